@@ -12,6 +12,9 @@ from scipy import special
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import quiet
 
+MAX_K = 0.7
+"""Beyond this shape of their tail, no practical number of weights gives a reliable average."""
+
 
 def _tail_length(count: int) -> int:
     return int(min(count / 5, 3 * math.sqrt(count)))

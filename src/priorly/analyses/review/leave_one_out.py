@@ -30,13 +30,12 @@ from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.pareto import smoothed_weights
+from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.posterior.points import SAMPLERS, Part
 from priorly.posterior.posterior import Posterior
 from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Column
 
-MAX_K = 0.7
 _SOME_VARIANCE, _MOST_VARIANCE = 0.1, 0.4
 """Of a row's log density over the draws. A row that alone informs an unknown has 0.5, and its k can look fine."""
 MOST_ROWS = 20_000

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import Number, add, call
-from priorly.analyses.review.leave_one_out import MAX_K
 from priorly.engines.planner import collapse, solve
 from priorly.errors import PriorlyError
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
@@ -24,7 +23,7 @@ from priorly.model.scope import Scope
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.pareto import smoothed_weights
+from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.posterior.drawn import Draws
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
