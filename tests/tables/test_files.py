@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from priorly.errors import DataError
+from priorly.tables.files import table as file_table
 from priorly.tables.sources import open_table
 
 NAN = math.nan
@@ -21,8 +22,11 @@ CLEAN = "place,minutes\nCafé,12.5\nPark,1300.25\nHome,-7.75\n"
 ROWS = CLEAN.partition("\n")[2]
 
 
-@pytest.fixture
-def save(tmp_path):
+@pytest.fixture(params=["numpy", "duckdb"])
+def save(tmp_path, request, monkeypatch):
+    if request.param == "duckdb":
+        monkeypatch.setattr(file_table, "SMALL_BYTES", 0)
+
     def save(content, name="table.csv"):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -279,8 +283,10 @@ import contextlib, sys
 from priorly.errors import DataError
 from priorly.tables.sources import open_table
 open_table({"x": [1, "2"]}, ["x"]).read(["x"], ["x"])
-assert "duckdb" not in sys.modules
 table = open_table(sys.argv[1], ["minutes"])
+table.read(["minutes"], ["place"])
+assert "duckdb" not in sys.modules
+sys.modules["priorly.tables.files.table"].SMALL_BYTES = 0
 table.read(["minutes"], ["place"])
 with contextlib.suppress(DataError):
     table.read(["place"], [])

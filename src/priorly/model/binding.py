@@ -37,7 +37,7 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
     plates = Plates(script, data)
     while True:
         binder = _Binder(outline, roles, plates, Scope(data, header))
-        for declaration in roles.order:
+        for declaration in outline.order:
             try:
                 binder.declare(declaration)
             except PriorlyError as error:
@@ -111,8 +111,8 @@ class _Binder:
     def _group_rows(self, level: Level, expressions: Sequence[Expr], name: str) -> Rows:
         """One row for each group, with the data that the expressions need."""
         rows = self.data.rows([level, *data_in(expressions)])
-        for datum in data_in(expressions):
-            varies = rows.maxima([level], datum) != -rows.maxima([level], -datum) if datum != level else np.zeros(0)
+        for datum in (datum for datum in data_in(expressions) if datum != level):
+            varies = rows.maxima([level], datum) != -rows.maxima([level], -datum)
             if varies.any():
                 label = level.plate.levels[int(rows.keys([level])[0][np.argmax(varies)])]
                 raise DataError(
@@ -293,8 +293,8 @@ class _Binder:
             for condition in factor.law.support(*factor.targets):
                 condition = condition._replace(demand=f"{condition.demand} under {factor.law.name}")
                 restrictions += check(condition, factor.rows, self.parameters, factor.place, factor.name)
-        elif not factor.observed:
-            for condition in factor.law.support(*factor.targets) if not isinstance(factor.law, VectorLaw) else ():
+        elif not factor.observed and not isinstance(factor.law, VectorLaw):
+            for condition in factor.law.support(*factor.targets) if any(e.symbols for e in factor.law.bounds()) else ():
                 if not condition.domain.integer and len(condition.value.symbols) > 1:
                     restrictions += check(condition, factor.rows, self.parameters, factor.place, factor.name)
         return factor._replace(requirements=tuple(c for c, _ in reader.requirements), restrictions=tuple(restrictions))

@@ -23,6 +23,8 @@ def check(
     `subject` names the target, if this is a condition on the support.
     """
     value, domain = condition.value, condition.domain
+    if isinstance(value, Number) and domain.contains(value.value):
+        return []
     demand = f"{subject} {condition.demand}".strip()
     demand = demand if subject else demand[0].upper() + demand[1:]
     if is_known(value):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from priorly.errors import ModelError, Place
@@ -23,6 +24,8 @@ class Declaration(NamedTuple):
     random: bool
     value: Node
     place: Place
+    needs: tuple[str, ...]
+    """The names that it uses. A censoring condition may name the observed column itself, which does not count."""
 
     @property
     def title(self) -> str:
@@ -59,31 +62,24 @@ class Outline:
                 self._by_name.setdefault(name, []).append(declaration)
                 if name.endswith("]") and "[" in name:
                     self._by_name.setdefault(name.partition("[")[0], []).append(declaration)
-        self.used = {name for declaration in self.declarations for name in self.needs(declaration)}
+        self.used = {name for declaration in self.declarations for name in declaration.needs}
         self.used |= {n.word for given in self.summaries.values() for node in given.values() for n in node.names()}
 
     def declares(self, name: str) -> bool:
         return name in self._by_name
 
-    def needs(self, declaration: Declaration) -> list[str]:
-        """The names that a declaration uses. A censoring condition may name the observed column itself."""
-        inputs = [declaration.value, *declaration.groups] + ([] if declaration.names else [declaration.target])
-        return [name for node in inputs for name in _names(node, declaration.names)]
-
-    def in_order(self) -> list[Declaration]:
+    @cached_property
+    def order(self) -> list[Declaration]:
         """Each declaration after those that it needs, and otherwise as written."""
         position = {id(declaration): at for at, declaration in enumerate(self.declarations)}
         graph: dict[int, list[int]] = {}
         for at, declaration in enumerate(self.declarations):
-            graph[at] = [
-                position[id(other)] for name in self.needs(declaration) for other in self._by_name.get(name, [])
-            ]
+            before = self._declaring(declaration.needs)
             if declaration.random:
-                own = [other for name in declaration.names for other in self._by_name[name] if not other.random]
-                graph[at] += [position[id(other)] for other in own]
                 summaries = [node for name in declaration.names for node in self.summaries.get(name, {}).values()]
-                needed = [name.word for node in summaries for name in node.names()]
-                graph[at] += [position[id(other)] for name in needed for other in self._by_name.get(name, [])]
+                before += [other for other in self._declaring(declaration.names) if not other.random]
+                before += self._declaring(name.word for node in summaries for name in node.names())
+            graph[at] = [position[id(other)] for other in before]
         try:
             return [self.declarations[at] for at in graphlib.TopologicalSorter(graph).static_order()]
         except graphlib.CycleError as error:
@@ -93,6 +89,9 @@ class Outline:
                 "Give one of them a distribution or a value that stands alone, or a new name.",
                 circle[0].place,
             ) from None
+
+    def _declaring(self, names: Iterable[str]) -> list[Declaration]:
+        return [declaration for name in names for declaration in self._by_name.get(name, [])]
 
     def _add_summary(self, target: Node, value: Node) -> None:
         if target.callee not in SUMMARIES or [child.kind for child in target.children] != ["name", "name"]:
@@ -117,7 +116,9 @@ class Outline:
             names, index = (f"{base.word}[{','.join(node.word for node in index)}]",), ()
         elif not statement.random:
             raise ModelError("Only a name, such as k or theta[group], can stand left of =.", target.place)
-        yield Declaration(target, names, index if names else (), statement.random, value, statement.place)
+        groups, inputs = (index, (value, *index)) if names else ((), (value, target))
+        needs = tuple(dict.fromkeys(name for node in inputs for name in _names(node, names)))
+        yield Declaration(target, names, groups, statement.random, value, statement.place, needs)
 
     def is_grouping(self, node: Node) -> bool:
         return node.kind == "name" and (node.word == "row" or node.word in self.defined or self._is_column(node.word))

@@ -49,11 +49,11 @@ class Plates:
     def _row_count(self, declaration: Declaration, scope: Scope) -> int:
         """The length of the typed-in lists that the name meets, or else of the table."""
         outline, names = self._outline, set(declaration.names)
-        for other in outline.in_order():
-            if not other.random and names.intersection(outline.needs(other)):
+        for other in outline.order:
+            if not other.random and names.intersection(other.needs):
                 names.update(other.names)
-        meeting = [d for d in outline.declarations if d is declaration or names.intersection(outline.needs(d))]
-        near = {name for other in meeting for name in [*other.names, *outline.needs(other)]}
+        meeting = [d for d in outline.declarations if d is declaration or names.intersection(d.needs)]
+        near = {name for other in meeting for name in [*other.names, *other.needs]}
         lists = {
             d.title: len(d.value.children) for d in outline.declarations if not d.random and d.value.kind == "list"
         }

@@ -53,9 +53,8 @@ class Roles:
         self.columns: dict[str, str] = {}
         """The table's column for each observed name that has one."""
         self.observed: list[Declaration] = []
-        self.order = outline.in_order()
-        for declaration in self.order:
-            holds_unknown = not self.uncertain.isdisjoint(outline.needs(declaration))
+        for declaration in outline.order:
+            holds_unknown = not self.uncertain.isdisjoint(declaration.needs)
             if declaration.random and self._is_observed(declaration, holds_unknown):
                 self.observed.append(declaration)
             elif declaration.random or holds_unknown:

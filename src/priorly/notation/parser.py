@@ -19,6 +19,8 @@ MAX_NESTING = 50
 MAX_SPAN = 2_000
 
 _SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×": "*", "·": "*"}
+_WORDS = {"NAME", "QUOTED", "TEXT", "NUMBER", "COMPARE", "TILDE", "EQUALS", "PLUS", "MINUS", "TIMES"}
+"""The tokens that a node keeps. The others only give it its place."""
 _CONTINUING = {"TILDE", "EQUALS", "PLUS", "MINUS", "TIMES", "COMPARE", "COMMA", "AND", "OR"}
 
 
@@ -29,7 +31,7 @@ class _Lines(PostLex):
         depth, last = 0, Token("_END", "", 0, end_pos=0)
         for token in stream:
             depth += (token.type in ("LPAR", "LSQB")) - (token.type in ("RPAR", "RSQB"))
-            if token != "\n" or not (depth > 0 or last.type in _CONTINUING):
+            if token.value != "\n" or not (depth > 0 or last.type in _CONTINUING):
                 last = token
                 yield token
         if last.type != "_END":
@@ -47,7 +49,7 @@ def _parser() -> Lark:
         lexer="basic",
         postlex=_Lines(),
         start=["model", "question", "assessment"],
-        propagate_positions=True,
+        keep_all_tokens=True,
         cache=str(tables),
     )
 
@@ -61,29 +63,19 @@ def parse_model(text: str) -> list[Statement]:
             f"The model has {len(trees):,} statements; the limit is {MAX_STATEMENTS:,}. "
             "Put the data in a table, and write one statement for all groups, as in theta[group]."
         )
-    statements = []
-    for tree in trees:
-        left, sign, right = tree.children
-        assert isinstance(left, Tree)
-        assert isinstance(right, Tree)
-        targets, value = _node(left, text, 0), _node(right, text, 0)
-        place = Place(text, targets.place.start, value.place.end)
-        statements.append(Statement(targets.children, sign != "=", value, place))
-    return statements
+    nodes = [_node(tree, text) for tree in trees]
+    return [Statement(node.children[0].children, node.word != "=", node.children[1], node.place) for node in nodes]
 
 
 def parse_question(text: str) -> Node:
     if not text.strip():
         raise NotationError("The question is empty. Ask something such as P(rate < 0.01) or E(1 / rate).")
-    (tree,) = _parse(text, "question").children
-    assert isinstance(tree, Tree)
-    return _node(tree, text, 0)
+    return _node(_parse(text, "question"), text).children[0]
 
 
 def parse_assessment(text: str) -> list[Node]:
     """Statements that may be bare comparisons. Each is a `claim`: its sides, with any `=` or `~` between as words."""
-    claims = [_node(tree, text, 0) for tree in _parse(text, "assessment").children if isinstance(tree, Tree)]
-    return [claim._replace(place=claim.place._replace(end=claim.children[-1].place.end)) for claim in claims]
+    return [_node(tree, text) for tree in _parse(text, "assessment").children if isinstance(tree, Tree)]
 
 
 def _parse(text: str, start: str) -> Tree[Token]:
@@ -119,20 +111,29 @@ def _advice(error: UnexpectedToken, before: str) -> str:
     return "A statement reads `name ~ Distribution(...)` or `name = value`; a question reads like P(x > 0)."
 
 
-def _node(tree: Tree[Token], text: str, depth: int) -> Node:
-    place = Place(text, tree.meta.start_pos, tree.meta.end_pos)
-    if depth > MAX_NESTING:
-        raise NotationError(f"This is nested more than {MAX_NESTING} deep. Name parts of it in definitions.", place)
-    kind = str(tree.data)
-    words = tuple(_word(token) for token in tree.children if isinstance(token, Token))
-    children = tuple(_node(child, text, depth + 1) for child in tree.children if isinstance(child, Tree))
+def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
+    kind, words, nodes = str(tree.data), [], []
+    ends: list[int] = []
+    for child in tree.children:
+        if isinstance(child, Tree):
+            if depth >= MAX_NESTING:
+                while isinstance(child, Tree):
+                    child = child.children[0]
+                place = Place(text, child.start_pos or 0, child.end_pos or 0)
+                raise NotationError(f"This is nested more than {MAX_NESTING} deep. Name parts in definitions.", place)
+            nodes.append(_node(child, text, depth + 1))
+            ends += nodes[-1].place[1:]
+        elif child.type != "_END":
+            words += [_word(child)] if child.type in _WORDS else []
+            ends += child.start_pos or 0, child.end_pos or 0
+    children, place = tuple(nodes), Place(text, ends[0], ends[-1])
     if kind == "tuple" and len(children) == 1:
         return children[0]._replace(place=place)
     if kind == "span":
         return Node("list", (), _span(children[0].word, children[1].word, place), place)
     if kind == "keyword" and children[0].kind != "name":
         return Node("comparison", ("==",), children, place)
-    return Node(kind, words, children, place)
+    return Node(kind, tuple(words), children, place)
 
 
 def _word(token: Token) -> str:

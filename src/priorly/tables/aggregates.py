@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -40,11 +41,12 @@ class Spread(NamedTuple):
         return Spread(self.weight[cells], *(array[cells][..., columns] for array in self[1:]))
 
 
-def _ranks(key: Floats) -> tuple[Floats, Integers]:
+def ranked(key: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
     """The distinct values in order, and each row's position among them. Small counts need no sorting."""
-    if len(key) and key.min() >= 0 and key.max() < 4 * len(key) and ((whole := key.astype(np.intp)) == key).all():
+    small = key.dtype.kind in "iuf" and len(key) and key.min() >= 0 and float(key.max()) < 4 * len(key)
+    if small and ((whole := key.astype(np.intp)) == key).all():
         present = np.bincount(whole) > 0
-        return np.flatnonzero(present).astype(float), (np.cumsum(present) - 1)[whole]
+        return present.nonzero()[0].astype(key.dtype), (present.cumsum() - 1)[whole]
     return np.unique(key, return_inverse=True)
 
 
@@ -57,20 +59,21 @@ class Cells:
         for key in keys:
             if self.size == rows and self.size > 1:
                 break
-            distinct, ranks = _ranks(key)
+            distinct, ranks = ranked(key)
             if self.size > 1:
-                distinct, ranks = _ranks((self.cell * len(distinct) + ranks).astype(float))
+                distinct, ranks = ranked(self.cell * len(distinct) + ranks)
             self.cell, self.size = ranks, len(distinct)
-        example = np.zeros(self.size, dtype=np.intp)
+        self.first: Integers = np.full(self.size, rows if keys else 0)
+        """The first row of each cell."""
         if keys:
-            example[self.cell] = np.arange(rows)
-        self.keys = [key[example] for key in keys]
+            np.minimum.at(self.first, self.cell, np.arange(rows))
+        self.keys = [key[self.first] for key in keys]
 
     def totals(self, values: Floats) -> Floats:
+        if self.size > 1:
+            return np.bincount(self.cell, values, self.size).astype(float, copy=False)
         with np.errstate(all="ignore"):
-            if self.size == 1:
-                return np.array([values.sum()])
-            return np.bincount(self.cell, values, self.size).astype(float)
+            return np.full(self.size, values.sum(), dtype=float)
 
     def maxima(self, values: Floats) -> Floats:
         result = np.full((self.size, *values.shape[1:]), -np.inf)
@@ -90,8 +93,10 @@ class Cells:
             np.copyto(centred[j], column, where=counted)
             for _ in range(2):
                 shift = self.totals(centred[j] if plain else centred[j] * weights) / divisor
-                centred[j] -= shift if self.size == 1 else shift[self.cell]
+                centred[j] -= shift if self.size == 1 else shift.take(self.cell)
                 mean[:, j] += shift
+                if not shift.any():
+                    break
         if self.size == len(weights):
             return Moments(total, mean, np.zeros((self.size, 0, len(columns))))
         if not plain:
@@ -119,10 +124,10 @@ class Cells:
         for j, column in enumerate(centred):
             root[:, j, j] = np.sqrt(self.totals(column * column))
             if root[:, j, j].any():
-                unit = column / np.where(root[:, j, j] > 0, root[:, j, j], 1.0)[self.cell]
+                unit = column / np.where(root[:, j, j] > 0, root[:, j, j], 1.0).take(self.cell)
                 for k in range(j + 1, len(centred)):
                     root[:, j, k] = self.totals(unit * centred[k])
-                    centred[k] -= unit * root[self.cell, j, k]
+                    centred[k] -= unit * root[:, j, k].take(self.cell)
         return root
 
 

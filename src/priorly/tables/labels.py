@@ -8,6 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from priorly.tables.aggregates import ranked
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
 from priorly.tables.table import Labels
@@ -48,7 +49,7 @@ def to_labels(values: object) -> Labels:
     array = as_array(values)
     if array.dtype.kind in "biufM":
         present = array == array
-        distinct, inverse = np.unique(array[present], return_inverse=True)
+        distinct, inverse = ranked(array[present])
         codes = np.full(len(array), -1, dtype=np.intp)
         codes[present] = inverse
         return Labels(codes, _Spelt(distinct))

@@ -13,7 +13,7 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.labels import to_labels
 from priorly.tables.names import position
-from priorly.tables.numerals import MARKS, read_cell, settle
+from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
 from priorly.tables.table import Columns, Labels, Scan
 
 
@@ -73,7 +73,7 @@ def _readings(array: NDArray[Any], marks: Sequence[str]) -> dict[str, Floats]:
     texts, codes = distinct_texts(array[~numeric])
     readings = {mark: values.copy() for mark in marks}
     for mark, reading in readings.items():
-        reading[~numeric] = np.array([read_cell(text, mark) for text in texts])[codes]
+        reading[~numeric] = read_cells(texts, mark)[codes]
     return readings
 
 

@@ -6,7 +6,8 @@ no finite number. Python and SQL build their readings from the same patterns.
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,15 @@ def read_cell(cell: str, mark: str) -> float:
     return float(cell.translate(_PLAIN[mark])) if is_numeral(cell, mark) else WORDS.get(cell.lower(), math.inf)
 
 
+def read_cells(cells: Sequence[str], mark: str) -> Floats:
+    """The reading of a column. On plain characters `float` follows the same rules, many times faster."""
+    if mark == "." and re.fullmatch("[-+0-9.eE ]*", "".join(cells)):
+        with suppress(ValueError):
+            return np.fromiter(map(float, cells), float, len(cells))
+    known = {cell: read_cell(cell, mark) for cell in set(cells)}
+    return np.fromiter(map(known.__getitem__, cells), float, len(cells))
+
+
 class Signs(NamedTuple):
     """What a column's readings show, each as the index of the first such cell, or None."""
 
@@ -76,6 +86,9 @@ def _signs(column: Mapping[str, Floats]) -> Signs:
 
     values = list(column.values())
     faults = {mark: np.isinf(reading) for mark, reading in column.items()}
+    if len(values) == 1:
+        hopeless = first(*faults.values())
+        return Signs(dict.fromkeys(column, hopeless), hopeless, None)
     return Signs(
         {mark: first(fault) for mark, fault in faults.items()},
         first(np.logical_and.reduce(list(faults.values()))),

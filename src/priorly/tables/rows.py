@@ -112,7 +112,7 @@ class HeldRows(Rows):
         return self._take(self.evaluate(condition) != 0)
 
     def one_for_each(self, key: Expr) -> HeldRows:
-        rows = self._take(np.unique(self.evaluate(key), return_index=True)[1])
+        rows = self._take(self.cells([key]).first)
         rows._weights = None
         return rows
 
@@ -173,7 +173,8 @@ class HeldRows(Rows):
         return self._cells[tuple(keys)]
 
     def evaluate(self, expr: Expr) -> Floats:
-        return np.broadcast_to(evaluate(expr, self._values), self.positions.shape)
+        values: Floats = self._values[expr] if expr in self._values else np.asarray(evaluate(expr, self._values))
+        return values if values.shape == self.positions.shape else np.broadcast_to(values, self.positions.shape)
 
     def _weighted(self, expr: Expr) -> Floats:
         return self.evaluate(expr) if self._weights is None else self.evaluate(expr) * self._weights

@@ -1,7 +1,12 @@
-"""Delimited text. DuckDB sees only a checked copy of the rows, so it never guesses."""
+"""Delimited text. NumPy and DuckDB see only a checked copy of the rows, so they never guess."""
 
-from collections.abc import Collection, Iterator, Sequence
+import io
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 
+import numpy as np
+
+from priorly.numerics.arrays import Floats
 from priorly.progress import Stage
 from priorly.tables.files.body import plain_rows, plain_separator
 from priorly.tables.files.casts import TEXT, file_literal, literal
@@ -10,7 +15,7 @@ from priorly.tables.files.header import find_layout
 from priorly.tables.files.part import Cells, reported, text_bulk
 from priorly.tables.files.records import MAX_LINE, STORED, head, whole_lines
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.numerals import MARKS, is_numeral
+from priorly.tables.numerals import MARKS, is_numeral, read_cells, settle
 
 
 class Delimited:
@@ -25,29 +30,37 @@ class Delimited:
         self._decimal = decimal
         self._layout = find_layout(head(self._lines()), wanted, decimal, lone, self.separator)
         self.names: Sequence[str] = [name.removeprefix(STORED) for name in self._layout.header.cells]
+        self._comma = '"' if self._layout.separator == "," else ","
+        """What shows that a cell may hold a comma."""
 
     @property
     def bulk(self) -> float:
         return text_bulk(self.content)
 
+    def read(self, numbers: Mapping[str, int], labels: Sequence[int]) -> tuple[dict[str, Floats], list[list[str]]]:
+        """The columns at some positions as numbers, and those at others as text, with no help from DuckDB."""
+        text, separator = "".join(plain_rows(self._lines, self._layout)), plain_separator(self._layout)
+        used = [*numbers.values(), *labels]
+        rows = np.loadtxt(io.StringIO(text), object, None, separator, usecols=used, ndmin=2, quotechar='"')
+        columns, marks = dict(zip(used, rows.T.tolist(), strict=True)), self._marks(self._comma in text)
+        readings = {name: {mark: read_cells(columns[at], mark) for mark in marks} for name, at in numbers.items()}
+        values = settle(readings, lambda name, index: columns[numbers[name]][index], self._usual)
+        return values, [columns[at] for at in labels]
+
     def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
-        layout, usual = self._layout, self._usual_mark()
-        comma = b'"' if layout.separator == "," else b","
-        marks = MARKS if usual is None else (".",)
+        layout, commas = self._layout, False
 
         def watched() -> Iterator[bytes]:
-            nonlocal marks
+            nonlocal commas
             for block in reported(plain_rows(self._lines, layout), self.content, progress):
-                if comma in block:
-                    marks = MARKS
+                commas |= self._comma.encode() in block
                 yield block
 
         copies = workspace.save_in_pieces(watched())
         source = text_source(copies, layout.width, plain_separator(layout), '"')
         source = f"(FROM {source} WHERE c0 IS NOT NULL)" if layout.width == 1 else source
         columns = [f"c{position}" for position in positions]
-        marks = (self._decimal,) if self._decimal else marks
-        return Cells(source, columns, [self.kind] * len(columns), marks, usual, copies=copies)
+        return Cells(source, columns, [self.kind] * len(columns), self._marks(commas), self._usual, copies=copies)
 
     def fingerprint(self) -> str:
         return self.content.digest()
@@ -55,7 +68,12 @@ class Delimited:
     def _lines(self) -> Iterator[str]:
         return whole_lines(self.content.text())
 
-    def _usual_mark(self) -> str | None:
+    def _marks(self, commas: bool) -> Sequence[str]:
+        """The decimal marks that the cells might use."""
+        return (self._decimal,) if self._decimal else MARKS if commas or self._usual is None else (".",)
+
+    @cached_property
+    def _usual(self) -> str | None:
         """The point, unless semicolons or the first rows suggest a country that writes decimal commas."""
         cells = (cell for row in self._layout.sample for cell in row.cells)
         commas = any("," in cell and is_numeral(cell, ",") and not is_numeral(cell, ".") for cell in cells)

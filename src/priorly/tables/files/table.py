@@ -10,6 +10,7 @@ from priorly.errors import DataError
 from priorly.progress import Stage, stage
 from priorly.tables.files.casts import TEXT, is_numeric, reading, spelling
 from priorly.tables.files.content import Content
+from priorly.tables.files.delimited import Delimited
 from priorly.tables.files.kinds import open_part
 from priorly.tables.files.part import Cells, Part
 from priorly.tables.files.paths import STANDARD_INPUT, find_files
@@ -19,6 +20,9 @@ from priorly.tables.labels import to_labels
 from priorly.tables.names import position
 from priorly.tables.numerals import no_number
 from priorly.tables.table import Columns, Labels, Scan
+
+SMALL_BYTES = 3_000_000
+"""Less delimited text than this is read in less time than DuckDB takes to start and read it."""
 
 
 class FileTable:
@@ -51,6 +55,9 @@ class FileTable:
         numbers, labels = list(dict.fromkeys(numbers)), list(dict.fromkeys(labels))
         if not numbers and not labels:
             return Columns({}, {})
+        small = [part for part in self._parts.values() if type(part) is Delimited]
+        if len(small) == len(self._parts) and sum(part.content.size(SMALL_BYTES) for part in small) < SMALL_BYTES:
+            return self._read_small(small, numbers, labels)
         workspace = Workspace()
         try:
             files = self._typed(numbers, labels, workspace)
@@ -89,11 +96,25 @@ class FileTable:
     def fingerprints(self) -> Mapping[str, str]:
         return {path: part.fingerprint() for path, part in self._parts.items()}
 
-    def _typed(self, numbers: Sequence[str], labels: Sequence[str], workspace: Workspace) -> list[Cells]:
-        positions, files = {}, []
+    def _read_small(self, parts: Sequence[Delimited], numbers: Sequence[str], labels: Sequence[str]) -> Columns:
+        files, split = [], len(numbers)
+        for part, (path, positions) in zip(parts, self._positions([*numbers, *labels]).items(), strict=True):
+            with self._reading(path):
+                files.append(part.read(dict(zip(numbers, positions, strict=False)), positions[split:]))
+        return Columns(
+            {name: np.concatenate([values[name] for values, _ in files]) for name in numbers},
+            {name: to_labels([cell for _, texts in files for cell in texts[at]]) for at, name in enumerate(labels)},
+        )
+
+    def _positions(self, names: Sequence[str]) -> dict[str, list[int]]:
+        positions = {}
         for path, part in self._parts.items():
             with self._reading(path):
-                positions[path] = [self._position(part, name) for name in (*numbers, *labels)]
+                positions[path] = [self._position(part, name) for name in names]
+        return positions
+
+    def _typed(self, numbers: Sequence[str], labels: Sequence[str], workspace: Workspace) -> list[Cells]:
+        positions, files = self._positions([*numbers, *labels]), []
         for path, part in self._parts.items():
             with self._reading(path) as progress:
                 cells = part.cells(positions[path], workspace, progress)
