@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from priorly.api.decide import Decision, decide
     from priorly.api.elicit import Elicitation, elicit
     from priorly.api.export import Export, export
-    from priorly.api.fitting import Fit, Review, fit, fit_density, load, update
+    from priorly.api.fitting import fit, fit_density, load, update
     from priorly.api.pick import Pick, pick
+    from priorly.api.posterior import Fit
+    from priorly.api.review import Review
     from priorly.posterior.marginal import Estimate, Marginal, Marginals
     from priorly.posterior.questions import Answer
 
@@ -74,7 +76,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.fitting": ("Fit", "Review", "fit", "fit_density", "load", "update"),
+    "api.fitting": ("fit", "fit_density", "load", "update"),
+    "api.posterior": ("Fit",),
+    "api.review": ("Review",),
     "api.comparing": ("Comparison", "compare"),
     "api.chains": ("ChainErrors", "ess_precision", "mcse", "minimum_ess"),
     "api.coherence": ("Coherence", "coherence"),

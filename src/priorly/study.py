@@ -39,6 +39,14 @@ class Reading(NamedTuple):
         names = {*wanted, *([self.weights] if self.weights else [])}
         return open_table(data, names, decimal=self.decimal, sheet=self.sheet, lone=lone)
 
+    def open_for(self, texts: Sequence[str], data: object) -> tuple[Table | None, list[Script]]:
+        """The columns that some models name, and each model beside them."""
+        parsed = list(map(parse_model, texts))
+        lone = {lone_column(statements) for statements in parsed} if data is not None else set()
+        wanted = {name for statements in parsed for name in mentioned_names(statements)}
+        table = self.open(data, wanted, lone.pop() if len(lone) == 1 else None)
+        return table, [Script(statements, table.names if table else ()) for statements in parsed]
+
 
 class Study(NamedTuple):
     text: str
@@ -50,12 +58,8 @@ class Study(NamedTuple):
     @classmethod
     def several(cls, texts: Sequence[str], data: object, reading: Reading) -> list[Study]:
         """Models of one table."""
-        parsed = list(map(parse_model, texts))
-        lone = {lone_column(statements) for statements in parsed} if data is not None else set()
-        wanted = {name for statements in parsed for name in mentioned_names(statements)}
-        table = reading.open(data, wanted, lone.pop() if len(lone) == 1 else None)
+        table, scripts = reading.open_for(texts, data)
         files = cache(partial(fed_files, table))
-        scripts = [Script(statements, table.names if table else ()) for statements in parsed]
         taken = [take_in(script, table, reading.weights, reading.decimal) for script in scripts]
         if taken and taken[0].table is not None:
             files()  # A small file is known now, in case it is overwritten before the next update.
@@ -74,7 +78,7 @@ class Study(NamedTuple):
         """Solve and explain the model once more, and keep what that asks of the rows."""
         from priorly.analyses.saving import Saved, refuse_unmergeable
         from priorly.display.derivation import explain
-        from priorly.display.record import row_records
+        from priorly.display.fit import row_records
         from priorly.tables.summed.data import SummedData
         from priorly.tables.summed.ledger import Ledger
 

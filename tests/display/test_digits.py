@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from priorly.display.digits import from_log, number, probability, shortened, uncertainty
+from priorly.display.digits import from_log, number, percent, probability, shortened, uncertainty
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,11 @@ from priorly.display.digits import from_log, number, probability, shortened, unc
         (probability(0.99713, 0.0002), "0.997"),
         (from_log(-1000 * math.log(10) + math.log(2.5), 1e-12), "2.500e-1000"),
         (shortened("Gamma(shape=1234567.5, rate=0.333333333333)"), "Gamma(shape=1234568, rate=0.333333)"),
+        (probability(math.nan, 0), "undefined"),
+        (percent(1 - 1e-12), "99.9999999999%"),
+        (percent(0.07), "7%"),
+        (uncertainty(math.nan), "undefined"),
+        (uncertainty(math.inf), "inf"),
         (uncertainty(0.0011), "0.002"),
         (uncertainty(9.5e-14), "1e-13"),
     ],

@@ -18,9 +18,9 @@ from priorly.algebra.expression import Symbol, call
 from priorly.cli import commands
 from priorly.display import plots
 from priorly.display.derivation import typeset
+from priorly.display.layout import Section
 from priorly.display.report import write_report
-from priorly.display.report.mathml import MathPage
-from priorly.display.subject import Section
+from priorly.display.typesetting.mathml import MathPage
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COIN = "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7"

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import priorly
-from priorly.display.text import table
+from priorly.display.layout import table
 
 WAITS = "rate ~ Gamma(2, 60); minutes ~ Exponential(rate); n(minutes) = 50; sum(minutes) = 6638"
 GROUPS = "r[g] ~ Gamma(2, 1); y ~ Poisson(r[g])"
@@ -34,7 +34,9 @@ def test_a_large_offset_keeps_the_digits_that_vary():
     assert row_of(lines, "m")[0].startswith("1000000000.375")
 
 
-@pytest.mark.parametrize(("question", "shown"), [("P(x>20)", "2.754e-89"), ("P(x<5)", "0.999999713")])
+@pytest.mark.parametrize(
+    ("question", "shown"), [("P(x>20)", "2.754e-89"), ("(P(x<5))", "0.999999713"), ("P(x<5)", "0.999999713")]
+)
 def test_extreme_probabilities(question, shown):
     assert row_of(lines_of("x ~ Normal(0, 1)", asks=[question]), question)[1] == shown
 
@@ -43,6 +45,20 @@ def test_a_simulated_row_says_so_and_shows_few_digits():
     row = row_of(lines_of("a, b, c ~ Gamma(2, 1); t = a + b + c"), "t")
     assert row[:2] == ["6.00", "2.45"]
     assert "simulated," in row
+
+
+def test_a_monte_carlo_error_is_not_passed_off_as_shrinkage():
+    sampled = "; ".join(f"m{i} ~ Normal(0, 1)" for i in range(5)) + "; z ~ Cauchy(m0 + m1 + m2 + m3 + m4, 3); z = 1"
+    model = f"a, b ~ Estimated(); r[g] ~ Gamma(a, b); y ~ Poisson(r[g]); {sampled}"
+    lines = lines_of(model, {"g": list("abcd"), "y": [1, 9, 30, 4]})
+    heading = next(line for line in lines if "shrinkage" in line)
+    assert next(line for line in lines if line.startswith("m0 ")).index("±") == heading.index("error")
+
+
+def test_a_check_that_is_cut_says_so():
+    fit = priorly.fit("; ".join(f"p{i} ~ Beta(2, 2); x{i} ~ Binomial(9, p{i}); x{i} = 4" for i in range(26)))
+    review = fit.check()
+    assert f"... and {len(review.findings.priors) - 24} more; --json has them all" in review.summary()
 
 
 def test_missing_moments_are_named():

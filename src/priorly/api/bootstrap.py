@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from priorly.analyses.bootstrap.analysis import Analysis
@@ -10,12 +10,12 @@ from priorly.analyses.bootstrap.function import Weighted
 from priorly.analyses.bootstrap.request import parse_request
 from priorly.analyses.bootstrap.sample import FEWEST_REPLICATES, Effort
 from priorly.analyses.bootstrap.source import Source
-from priorly.api.fitting import whole_number
-from priorly.display import Text
+from priorly.api.answering import Answering
+from priorly.api.result import several, whole_number
 from priorly.display.bootstrap import bootstrap_record, bootstrap_text
 from priorly.errors import NotationError, QuestionError
 from priorly.numerics.arrays import Floats
-from priorly.posterior.marginal import Marginal, Marginals, check_level
+from priorly.posterior.marginal import Marginal, Marginals
 from priorly.posterior.questions import Answer
 from priorly.study import Reading
 
@@ -48,7 +48,7 @@ def bootstrap(
     ):
         raise QuestionError(f"Monte Carlo errors need at least {FEWEST_REPLICATES:,} replicates, not {replicates}.")
     request = parse_request(statistics) if isinstance(statistics, str) else statistics
-    groups = [by] if isinstance(by, str) else list(map(str, by or ()))
+    groups = list(map(str, several(by)))
     entries = [] if callable(request) else request
     names = {name.word for entry in entries for name in entry.value.names()} - {entry.name for entry in entries}
     table = Reading(decimal, sheet, weights).open(data, {*names, *groups}, min(names) if len(names) == 1 else None)
@@ -56,13 +56,13 @@ def bootstrap(
     return Bootstrap(Analysis(request, Source(table, weights, groups, decimal), effort))
 
 
-class Bootstrap:
+class Bootstrap(Answering):
     """`result["mean(x)"]` is a marginal, for any expression in statistics. With groups it holds one for each."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self.names = analysis, list(analysis.quantities)
+        super().__init__(list(analysis.quantities))
+        self._analysis = analysis
         self._marginals: dict[str, Marginal | Marginals] = {}
-        self._answers: dict[str, Answer] = {}
 
     def __getitem__(self, expression: str) -> Any:
         """A `Marginal`, or `Marginals` by group."""
@@ -77,19 +77,14 @@ class Bootstrap:
             self._marginals[text] = Marginals(text, blocks) if quantity.grouped else Marginal(blocks[0])
         return self._marginals[text]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
+    def _answer(self, question: str) -> Answer:
+        return self._analysis.ask(question)
 
-    def ask(self, question: str) -> Answer:
-        """Answer P(event), E(x), SD(x), quantile(x, q), pdf(x, at) or a bare expression, about any statistics."""
-        if not isinstance(question, str):
-            raise QuestionError(f'A question is a text, such as "P(mean(x) > 0)", not {type(question).__name__}.')
-        if question not in self._answers:
-            self._answers[question] = self._analysis.ask(question)
-        return self._answers[question]
+    def _text(self, answers: Sequence[Answer], level: float) -> str:
+        return bootstrap_text(self._analysis, answers, level)
 
-    def _ask_all(self, asks: Sequence[str]) -> list[Answer]:
-        return list(map(self.ask, [asks] if isinstance(asks, str) else asks))
+    def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
+        return bootstrap_record(self._analysis, answers, level)
 
     def draws(self, count: int = 1000, *, seed: int | None = None) -> dict[str, Floats]:
         """Joint draws by name: of shape (count,), or (count, groups) in the order of `self[name]`."""
@@ -101,16 +96,3 @@ class Bootstrap:
             name: quantity.draws(drawn, slice(None)).T[:, slice(None) if quantity.grouped else 0]
             for name, quantity in self._analysis.quantities.items()
         }
-
-    def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
-        """The answer as the command prints it."""
-        check_level(level)
-        return Text(bootstrap_text(self._analysis, self._ask_all(asks), level))
-
-    def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> Mapping[str, Any]:
-        """The answer as `--json` prints it."""
-        check_level(level)
-        return bootstrap_record(self._analysis, self._ask_all(asks), level)
-
-    def __repr__(self) -> str:
-        return self.summary()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -16,7 +16,7 @@ from priorly.analyses.mcse.joint import unit_ess
 from priorly.analyses.mcse.quantiles import Quantile
 from priorly.analyses.mcse.region import Region
 from priorly.analyses.mcse.sources import read_draws
-from priorly.display import Text
+from priorly.api.result import Result, Text, several
 from priorly.display.mcse import errors_record, errors_text
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import Floats
@@ -46,9 +46,7 @@ def mcse(
     array([2.3])
     """
     check_level(level)
-    draws = read_draws(
-        chains, [parameters] if isinstance(parameters, str) else list(map(str, parameters)), decimal, sheet
-    )
+    draws = read_draws(chains, list(map(str, several(parameters))), decimal, sheet)
     with stage("estimating the errors"):
         return ChainErrors(Analysis(draws, choose_estimator(method, batch_size, lugsail, draws.lengths), float(level)))
 
@@ -85,13 +83,13 @@ def _positive(value: object, subject: str) -> float:
 
 
 def _checked(quantiles: Sequence[float], precision: float) -> tuple[list[float], float]:
-    listed = list(quantiles) if np.iterable(quantiles) else [quantiles]
+    listed = several(quantiles)
     for probability in listed:
         check_level(probability)
     return list(map(float, listed)), _positive(precision, "The precision")
 
 
-class ChainErrors:
+class ChainErrors(Result):
     """`mean`, `sd`, `error`, `ess`, `batch_size` and `mean_interval` are arrays in the order of `names`.
 
     What is undefined is NaN. `notes` holds the warnings.
@@ -129,15 +127,10 @@ class ChainErrors:
         joint, level = self._analysis.joint_of(rows), self._analysis.level
         return Region([self.names[row] for row in rows], self.mean[rows], joint, level)
 
-    def summary(self, quantiles: Sequence[float] = (), precision: float = 0.05) -> str:
-        """The answer as the command prints it."""
+    def summary(self, quantiles: Sequence[float] = (), precision: float = 0.05) -> Text:
         with stage("summarising the chains"):
             return Text(errors_text(self._analysis, *_checked(quantiles, precision)))
 
-    def to_dict(self, quantiles: Sequence[float] = (), precision: float = 0.05) -> Mapping[str, Any]:
-        """The answer as `--json` prints it."""
+    def to_dict(self, quantiles: Sequence[float] = (), precision: float = 0.05) -> dict[str, Any]:
         with stage("summarising the chains"):
             return errors_record(self._analysis, *_checked(quantiles, precision))
-
-    def __repr__(self) -> str:
-        return self.summary()

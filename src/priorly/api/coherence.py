@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from priorly.analyses.coherence.verdict import Bounds, Verdict
-from priorly.display import Text
+from priorly.api.result import Result, Text, several
 from priorly.display.coherence import coherence_record, coherence_text
 from priorly.errors import QuestionError
 from priorly.model.sources import source_text
@@ -26,7 +26,7 @@ def coherence(prices: str | os.PathLike[str]) -> Coherence:
         return Coherence(Verdict(source_text(prices, "prices", "P(rain) = 0.6; P(wind | rain) = 0.5")))
 
 
-class Coherence:
+class Coherence(Result):
     """`coherent` says whether the prices avoid a sure loss. `summary` and `to_dict` hold the proof."""
 
     def __init__(self, verdict: Verdict) -> None:
@@ -42,22 +42,17 @@ class Coherence:
             "The summary shows the Dutch book and the nearest coherent prices."
         )
 
-    def summary(self, asks: Sequence[str] = ()) -> str:
-        """The answer as the command prints it."""
+    def summary(self, asks: Sequence[str] = ()) -> Text:
         with stage("summarising the prices"):
             return Text(coherence_text(self._verdict, self._answers(asks)))
 
-    def to_dict(self, asks: Sequence[str] = ()) -> Mapping[str, Any]:
-        """The answer as `--json` prints it."""
+    def to_dict(self, asks: Sequence[str] = ()) -> dict[str, Any]:
         with stage("summarising the prices"):
             return coherence_record(self._verdict, self._answers(asks))
 
     def _answers(self, asks: Sequence[str]) -> dict[str, Bounds | None]:
-        questions = list(asks) if isinstance(asks, list | tuple) else [asks]
+        questions = several(asks)
         if not all(isinstance(question, str) for question in questions):
             raise QuestionError('A question is text, such as "P(rain)".')
         with stage("finding the bounds"):
             return {question: self._verdict.ask(question) for question in map(str, questions)}
-
-    def __repr__(self) -> str:
-        return self.summary()

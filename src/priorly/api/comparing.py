@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from priorly.analyses.comparison import Prediction, refuse_unlike, weigh_models, weigh_predictions
 from priorly.analyses.lindley import Lindley, find_paradox
-from priorly.api.fitting import Fit, ModelSource
-from priorly.display import Text
+from priorly.api.fitting import ModelSource
+from priorly.api.posterior import Fit
+from priorly.api.result import Result, Text
 from priorly.display.comparison import comparison_record, comparison_text
 from priorly.errors import QuestionError
 from priorly.model.sources import model_text
@@ -45,7 +46,7 @@ def compare(
     return Comparison([Fit(study, seed=seed).posterior for study in studies], prior_odds, loo)
 
 
-class Comparison:
+class Comparison(Result):
     """`models` holds the evidence for each model, in the order given; it is empty if only predictions are compared."""
 
     def __init__(self, posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None, loo: bool = False) -> None:
@@ -75,7 +76,7 @@ class Comparison:
         echoes = [posterior.model.echo for posterior in self._posteriors]
         return Text(comparison_text(echoes, self.models, self._scores, self.lindley))
 
-    def to_dict(self) -> Mapping[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return comparison_record(self.models, self._scores, self.lindley)
 
     def plot(self, *, ax: Axes | None = None, path: str | os.PathLike[str] | None = None) -> Figure:
@@ -85,6 +86,3 @@ class Comparison:
         if not self.models:
             raise QuestionError("The plot of a comparison shows evidences, which --loo leaves out.")
         return plot_comparison(self.models, self.lindley, ax, path)
-
-    def __repr__(self) -> str:
-        return self.summary()

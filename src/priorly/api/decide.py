@@ -9,8 +9,9 @@ from priorly.analyses.decide.actions import Action, Choice, choose
 from priorly.analyses.decide.experiments import experiments
 from priorly.analyses.decide.information import value_of_information
 from priorly.analyses.decide.losses import BayesEstimate, bayes_estimate
-from priorly.api.fitting import Fit, ModelSource, fit
-from priorly.display import Text
+from priorly.api.fitting import ModelSource, fit
+from priorly.api.posterior import Fit
+from priorly.api.result import Result, Text, several
 from priorly.display.decide import decision_record, decision_text
 from priorly.errors import QuestionError
 from priorly.posterior.marginal import Estimate
@@ -61,10 +62,10 @@ def decide(
 
 
 def _all(given: str | int | Sequence[str | int]) -> list[str]:
-    return [str(own) for own in given] if isinstance(given, list | tuple) else [str(given)]
+    return list(map(str, several(given)))
 
 
-class Decision:
+class Decision(Result):
     """`fit` is the posterior. `evpi` and `evsi` are the values of perfect information and of the further data."""
 
     def __init__(
@@ -80,8 +81,5 @@ class Decision:
             f"{self.fit.summary(level, asks)}\n\n{decision_text(self._choice, self.evsi, self.bayes_estimates)}"
         )
 
-    def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> Mapping[str, Any]:
+    def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> dict[str, Any]:
         return {**self.fit.to_dict(level, asks), **decision_record(self._choice, self.evsi, self.bayes_estimates)}
-
-    def __repr__(self) -> str:
-        return self.summary()

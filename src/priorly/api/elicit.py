@@ -1,15 +1,15 @@
 """`elicit`, and the prior that it returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from priorly.analyses.elicit.ranking import Ranking, rank
 from priorly.analyses.elicit.reading import read_beliefs
-from priorly.api.fitting import Fit, ModelSource
-from priorly.display import Text
+from priorly.api.fitting import ModelSource
+from priorly.api.posterior import Fit
 from priorly.display.elicit import elicitation_record, elicitation_text, notes
 from priorly.model.sources import source_text
-from priorly.posterior.marginal import check_level
+from priorly.posterior.questions import Answer
 from priorly.study import Reading, Study
 
 
@@ -29,13 +29,12 @@ class Elicitation(Fit):
 
     def __init__(self, ranking: Ranking, seed: int = 0) -> None:
         self._ranking, self.line, self.misfit = ranking, ranking.line, ranking.solutions[0].misfit
-        (study,) = Study.several([self.line], None, Reading(None, None, None))
+        (study,) = Study.several([self.line], None, Reading())
         super().__init__(study, prior=True, seed=seed)
 
-    def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
-        check_level(level)
-        return Text(elicitation_text(self._ranking, self[self.names[0]], self.ask_all(asks), level))
+    def _text(self, answers: Sequence[Answer], level: float) -> str:
+        return elicitation_text(self._ranking, self[self.names[0]], answers, level)
 
-    def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> Mapping[str, Any]:
-        record = super().to_dict(level, asks)
+    def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
+        record = super()._record(answers, level)
         return {**record, **elicitation_record(self._ranking), "notes": [*notes(self._ranking), *record["notes"]]}

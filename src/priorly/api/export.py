@@ -10,12 +10,10 @@ from typing import Any
 from priorly.analyses.export.jags import Jags
 from priorly.analyses.export.stan import Stan
 from priorly.analyses.export.translator import Program, Translator
-from priorly.display import Text
+from priorly.api.result import Result, Text
 from priorly.errors import DataError, QuestionError
 from priorly.model.binding import bind
-from priorly.model.script import Script, lone_column, mentioned_names
 from priorly.model.sources import model_text
-from priorly.notation.parser import parse_model
 from priorly.progress import stage
 from priorly.study import Reading
 from priorly.tables.data import Data
@@ -42,10 +40,7 @@ def export(
     """
     if (target := str(to).lower()) not in _TARGETS:
         raise QuestionError(f"A model can be exported to {' or '.join(_TARGETS)}, not to {to}.")
-    statements = parse_model(model_text(model))
-    lone = None if data is None else lone_column(statements)
-    table = Reading(decimal, sheet, weights).open(data, set(mentioned_names(statements)), lone)
-    script = Script(statements, table.names if table else ())
+    table, (script,) = Reading(decimal, sheet, weights).open_for([model_text(model)], data)
     column = script.header.find(weights) if weights else None
     if weights and not column:
         raise DataError(f"There is no column {weights} to take the weights from.{script.header.offer(weights)}")
@@ -54,7 +49,7 @@ def export(
         return Export(target, _TARGETS[target](bind(script, Data(table, column))[0]).translate())
 
 
-class Export:
+class Export(Result):
     """`program` is the text, and `data` and `inits` hold numbers and lists by the program's names.
 
     `names` gives the program's name for each number that a fit reports, and `groups` the labels of each variable's
@@ -86,6 +81,3 @@ class Export:
     def to_dict(self) -> dict[str, Any]:
         fields = ("target", "program", "data", "inits", "names", "groups")
         return {field: getattr(self, field) for field in fields}
-
-    def __repr__(self) -> str:
-        return self.summary()

@@ -1,13 +1,13 @@
 """`pick`, and what it returns."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 from priorly.analyses.pick.choosing import Outcome, chances, pick_from
 from priorly.analyses.pick.columns import Wanted
-from priorly.display import Text
+from priorly.api.result import Result, Text, several
 from priorly.display.pick import notes, pick_text
 from priorly.errors import DataError, QuestionError
 
@@ -29,10 +29,10 @@ def pick(
         raise DataError(f"A roster is the path of a file, which keeps the counts, not a {type(roster).__name__}.")
     if seed is not None and not isinstance(seed, Integral):
         raise QuestionError(f"The seed must be a whole number, not {seed!r}.")
-    return Pick(pick_from(roster, Wanted([name] if isinstance(name, str) else name, count), show, seed))
+    return Pick(pick_from(roster, Wanted(several(name), count), show, seed))
 
 
-class Pick:
+class Pick(Result):
     """`chosen` is a name, or None under `show`. `chances` are from before the pick, and `counts` from after it."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -41,12 +41,7 @@ class Pick:
         self.notes = list(notes(outcome))
 
     def summary(self) -> Text:
-        """The answer as the command prints it."""
         return Text(pick_text(self.chosen, self.counts, self.chances, self.notes))
 
-    def to_dict(self) -> Mapping[str, Any]:
-        """The answer as `--json` prints it."""
+    def to_dict(self) -> dict[str, Any]:
         return {"chosen": self.chosen, "chances": self.chances, "counts": self.counts, "notes": self.notes}
-
-    def __repr__(self) -> str:
-        return self.summary()

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from priorly.cli.options import ask_option, json_option, level_option, reading_options, seed_option, table_of, to_json
+import priorly as library
+from priorly.cli.options import ask_option, json_option, level_option, reading_options, seed_option, shown, table_of
 
 
 @click.command()
@@ -30,7 +31,5 @@ def bootstrap(
     priorly bootstrap "mean(hours); median(hours)" failures.csv --ask "P(mean(hours) > 100)"
     priorly bootstrap 'gap = mean(y | arm == "B") - mean(y | arm == "A")' trial.csv
     """
-    from priorly.api.bootstrap import bootstrap
-
-    result = bootstrap(statistics, table_of(tables), **options)
-    return to_json(result.to_dict(level, asks)) if as_json else result.summary(level, asks)
+    result = library.bootstrap(statistics, table_of(tables), **options)
+    return shown(result, as_json, level, asks)

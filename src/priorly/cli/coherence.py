@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import click
 
 import priorly as library
-from priorly.cli.options import to_json
+from priorly.cli.options import json_option, shown
 
 
 @click.command()
 @click.argument("prices")
 @click.option("--ask", "asks", multiple=True, metavar="QUESTION", help="Bound a further price: P(a), P(a | b) or E(x).")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every outcome and exact fractions.")
+@json_option
 def coherence(prices: str, asks: Sequence[str], as_json: bool) -> str:
     """A probability that agrees with PRICES, or a Dutch book. PRICES is a file or the text itself.
 
@@ -21,4 +21,4 @@ def coherence(prices: str, asks: Sequence[str], as_json: bool) -> str:
     priorly coherence "k ~ Exchangeable([1/3, 1/3, 1/3])" --ask "P(next(k) | k == 2)"
     """
     result = library.coherence(prices)
-    return to_json(result.to_dict(asks)) if as_json else result.summary(asks)
+    return shown(result, as_json, asks)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import priorly as library
-from priorly.cli.options import json_option, reading_options, seed_option, table_of, to_json
+from priorly.cli.options import json_option, reading_options, seed_option, shown, table_of
 
 
 def _odds(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -36,4 +36,4 @@ def compare(models: Sequence[str], data: Sequence[str], as_json: bool, plot: str
     result = library.compare(*models, data=table_of(data), **options)
     if plot is not None:
         result.plot(path=plot)
-    return to_json(result.to_dict()) if as_json else result.summary()
+    return shown(result, as_json)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import priorly as library
-from priorly.cli.options import ask_option, json_option, level_option, reading_options, seed_option, table_of, to_json
+from priorly.cli.options import ask_option, json_option, level_option, reading_options, seed_option, shown, table_of
 
 
 @click.command()
@@ -29,4 +29,4 @@ def decide(model: str, tables: Sequence[str], asks: Sequence[str], level: float,
     priorly decide "p ~ Beta(1, 1); x ~ Binomial(10, p); x = 7" --action "bet = 2 * p - 1" --action "pass = 0"
     """
     result = library.decide(model, table_of(tables), **options)
-    return to_json(result.to_dict(level, asks)) if as_json else result.summary(level, asks)
+    return shown(result, as_json, level, asks)

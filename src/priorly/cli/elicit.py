@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 import priorly as library
-from priorly.cli.options import ask_option, json_option, level_option, seed_option, to_json
+from priorly.cli.options import ask_option, json_option, level_option, seed_option, shown
 
 
 @click.command()
@@ -23,7 +23,7 @@ def elicit(judgements: str, asks: Sequence[str], level: float, as_json: bool, pl
     priorly elicit "t ~ [Gamma, LogNormal]; median(t) = 10; P(t < 4) = 0.1; P(t > 30) = 0.05"
     """
     result = library.elicit(judgements, seed=seed)
-    answer = to_json(result.to_dict(level, asks)) if as_json else result.summary(level, asks)
+    answer = shown(result, as_json, level, asks)
     if plot is not None:
         result.plot(level=level, path=plot)
     return answer

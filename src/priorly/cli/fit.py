@@ -20,7 +20,7 @@ from priorly.errors import ConvergenceError
 from priorly.progress import stage
 
 if TYPE_CHECKING:
-    from priorly.api.fitting import Fit
+    from priorly.api.posterior import Fit
 
 _answering = together(
     ask_option,
@@ -66,7 +66,7 @@ class _Wanted(NamedTuple):
         return text
 
     def _record(self, result: "Fit") -> dict[str, Any]:
-        record = dict(result.to_dict(self.level, self.asks))
+        record = result.to_dict(self.level, self.asks)
         record |= {"explanation": result.explain(self.latex)} if self.explain or self.latex else {}
         return record | (result.check(self.asks).to_dict() if self.check else {})
 

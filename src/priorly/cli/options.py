@@ -3,9 +3,12 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from priorly.api.result import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -14,14 +17,17 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return lambda command: reduce(lambda so_far, option: option(so_far), reversed(options), command)
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every group and all digits.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with all digits and nothing left out.")
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of anything simulated."
 )
-reading_options = together(
-    click.option("--weights", metavar="COLUMN", help="The column that says how many times each row occurs."),
+file_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a spreadsheet, by name or number."),
     click.option("--decimal", type=click.Choice([".", ","]), metavar="MARK", help="The table's decimal mark, . or ,"),
+)
+reading_options = together(
+    click.option("--weights", metavar="COLUMN", help="The column that says how many times each row occurs."),
+    file_options,
 )
 ask_option = click.option(
     "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), SD(x), quantile(x, q), pdf(x, at) or x."
@@ -45,6 +51,11 @@ def _checked(level: float) -> float:
 
 def to_json(record: Mapping[str, Any]) -> str:
     return json.dumps(record, allow_nan=False)
+
+
+def shown(result: "Result", as_json: bool, *arguments: object) -> str:
+    """The arguments are those of the result's `summary`."""
+    return to_json(result.to_dict(*arguments)) if as_json else result.summary(*arguments)
 
 
 def table_of(paths: Sequence[str]) -> str | Sequence[str] | None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import priorly as library
-from priorly.cli.options import to_json
+from priorly.cli.options import json_option, shown
 
 
 @click.command()
@@ -14,7 +14,7 @@ from priorly.cli.options import to_json
 @click.option("--name", multiple=True, metavar="COLUMN", help="The column of names. Repeat it to join several.")
 @click.option("--count", metavar="COLUMN", help="The column of counts.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Make the choice repeatable.  [default: random]")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with everyone's chance and count.")
+@json_option
 def pick(roster: str, as_json: bool, **options: Any) -> str:
     """Choose someone from ROSTER, with a probability proportional to 1/count, and add one to that count in the file.
 
@@ -23,4 +23,4 @@ def pick(roster: str, as_json: bool, **options: Any) -> str:
     priorly pick class.csv --show
     """
     result = library.pick(roster, **options)
-    return to_json(result.to_dict()) if as_json else result.summary()
+    return shown(result, as_json)

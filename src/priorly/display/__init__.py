@@ -1,8 +1,1 @@
-"""Answers as text, JSON and worked derivations."""
-
-
-class Text(str):
-    """A string that shows itself without quotes at a prompt."""
-
-    def __repr__(self) -> str:
-        return str(self)
+"""Answers as text and plain data, in one module for each command; derivations, plots and the report."""

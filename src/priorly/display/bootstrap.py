@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from priorly.analyses.bootstrap.analysis import Analysis
 from priorly.analyses.bootstrap.folding import Usage
 from priorly.analyses.bootstrap.solution import EXACT
-from priorly.display.record import Record, answer_records, block_records
-from priorly.display.text import MOST_ROWS, SHOWN_ROWS, answer_lines, cut_name, join, summary_table, wrap
+from priorly.display.digits import counted
+from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, cut_name, join, left_out, note_lines, wrap
+from priorly.display.records import Record
+from priorly.display.summaries import answer_lines, answer_records, block_records, summary_table
 from priorly.errors import printable
 from priorly.model.roles import listing
-from priorly.posterior.marginal import Block, Marginal
+from priorly.posterior.marginal import Block
 from priorly.posterior.questions import Answer
 from priorly.posterior.solution import SIMULATION
 
@@ -17,22 +19,19 @@ _FEW_ROWS = 20
 
 
 def bootstrap_text(analysis: Analysis, answers: Sequence[Answer], level: float) -> str:
-    entries: list[Marginal | str] = []
-    blocks: list[Block] = []
+    entries: list[Block | str] = []
     for name, quantity in analysis.quantities.items():
         shown = quantity.size if quantity.size <= MOST_ROWS else SHOWN_ROWS
-        blocks += (own := list(quantity.blocks(shown)))
-        entries += [Marginal(block, at) for block in own for at in range(block.size)]
+        entries += quantity.blocks(shown)
         if shown < quantity.size:
-            entries.append(f"... and {quantity.size - shown:,} more of {name}; --json has them all")
+            entries.append(left_out(f"{quantity.size - shown:,} more of {name}"))
+    blocks = [entry for entry in entries if isinstance(entry, Block)]
     return join(
-        [
-            [*_heading(analysis, blocks)],
-            [*_long_names(blocks)],
-            summary_table(entries, level, "Posterior", {}),
-            [line for answer in answers for line in answer_lines(answer, level)],
-            [line for note in _notes(analysis, _unsettled(blocks)) for line in wrap("Note: ", note)],
-        ]
+        [*_heading(analysis, blocks)],
+        [*_long_names(blocks)],
+        summary_table(entries, level, "Posterior"),
+        answer_lines(answers, level),
+        note_lines(_notes(analysis, _unsettled(blocks))),
     )
 
 
@@ -71,7 +70,7 @@ def _notes(analysis: Analysis, unsettled: Sequence[str]) -> Iterator[str]:
         yield f"A divisor comes too near 0 for a mean or sd of {listing(unsettled, 4)}. Use the median and interval."
     if (fewest := analysis.sample.fewest) < _FEW_ROWS:
         yield (
-            f"The bootstrap allows only values that were seen. From {fewest:.0f} row{'s' * (fewest != 1)}, "
+            f"The bootstrap allows only values that were seen. From {counted(round(fewest), 'row')}, "
             "its intervals tend to be too narrow."
         )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from priorly.analyses.coherence.layers import FEE, Book
 from priorly.analyses.coherence.simplex import Exact
 from priorly.analyses.coherence.verdict import Bounds, Verdict
 from priorly.display.digits import number, uncertainty
-from priorly.display.text import join, table, wrap
+from priorly.display.layout import join, left_out, table, wrap
+from priorly.display.records import Record
 
 _MOST_OUTCOMES = 16
 
@@ -29,7 +29,7 @@ def coherence_text(verdict: Verdict, answers: Mapping[str, Bounds | None]) -> st
     sections.append([line for question, answer in answers.items() for line in _answer(question, answer)])
     if any(answers.values()) and any(price.strict for price in verdict.prices):
         sections.append(["Note: a strict inequality may exclude the ends of an interval."])
-    return join(sections)
+    return join(*sections)
 
 
 def _figure(value: Fraction) -> str:
@@ -58,7 +58,7 @@ def _answer(question: str, answer: Bounds | None) -> Iterator[str]:
 def _by_outcome(verdict: Verdict, values: Exact, heading: str, title: str = "") -> list[str]:
     held = np.flatnonzero(values).tolist()
     rows = [[verdict.outcomes.describe(at), _figure(values[at])] for at in held[:_MOST_OUTCOMES]]
-    more = [[f"... and {len(held) - len(rows):,} more; --json has them all"]] if len(held) > len(rows) else []
+    more = [[left_out(f"{len(held) - len(rows):,} more")]] if len(held) > len(rows) else []
     return table([[title or "Outcome", heading], *rows, *more])
 
 
@@ -123,7 +123,7 @@ def _exchangeable(events: Exchangeable) -> Iterator[list[str]]:
         yield ["No further event can be exchangeable with these, as when an urn has been emptied."]
 
 
-def coherence_record(verdict: Verdict, answers: Mapping[str, Bounds | None]) -> dict[str, Any]:
+def coherence_record(verdict: Verdict, answers: Mapping[str, Bounds | None]) -> Record:
     book, near = verdict.book, verdict.nearest
     return {
         "coherent": not book,
@@ -145,7 +145,7 @@ def coherence_record(verdict: Verdict, answers: Mapping[str, Bounds | None]) -> 
     }
 
 
-def _answer_record(answer: Bounds | None) -> dict[str, Any]:
+def _answer_record(answer: Bounds | None) -> Record:
     return {
         "value": answer and list(answer.value),
         "error": answer and answer.error,
@@ -159,7 +159,7 @@ def _floats(values: Sequence[Fraction] | None) -> list[float] | None:
     return None if values is None else list(map(float, values))
 
 
-def _listed(verdict: Verdict, values: Exact, field: str) -> list[dict[str, Any]]:
+def _listed(verdict: Verdict, values: Exact, field: str) -> list[Record]:
     outcomes = verdict.outcomes
     return [
         {
@@ -175,7 +175,7 @@ def _listed(verdict: Verdict, values: Exact, field: str) -> list[dict[str, Any]]
     ]
 
 
-def _exchangeable_record(events: Exchangeable) -> dict[str, Any]:
+def _exchangeable_record(events: Exchangeable) -> Record:
     witness, mixing = events.witness, events.mixing
     one_more, infinite = events.predictions(events.one_more), events.predictions(events.infinite)
     return {

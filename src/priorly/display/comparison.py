@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from priorly.analyses.comparison import Contender, Prediction
 from priorly.analyses.lindley import Lindley
-from priorly.display.digits import from_log, number, probability, shortened, uncertainty
-from priorly.display.record import Record, estimate_record, plain
+from priorly.display.digits import from_log, number, probability, rounded, rounding, shortened, uncertainty
+from priorly.display.fit import model_lines
+from priorly.display.layout import join, table, wrap
+from priorly.display.records import Record, estimate_record, plain
 from priorly.display.review import loo_cell, loo_record
-from priorly.display.text import join, model_lines, rounding, table, wrap
 
 
 def comparison_text(
@@ -19,22 +20,20 @@ def comparison_text(
 ) -> str:
     echoes = [model_lines(echo, f"Model {k}") for k, echo in enumerate(models, 1)]
     scores = wrap("", predictions) if isinstance(predictions, str) else _scores(predictions)
-    return join(
-        [*echoes, _evidences(contenders) if contenders else [], scores, *(_paradox(lindley) if lindley else [])]
-    )
+    return join(*echoes, _evidences(contenders) if contenders else [], scores, *(_paradox(lindley) if lindley else []))
 
 
 def _evidences(contenders: Sequence[Contender]) -> list[str]:
     rows = [["", "log evidence", "method", "Bayes factor", "prior", "posterior probability"]]
     for k, c in enumerate(contenders, 1):
-        value, error, method = c.log_evidence
+        _, error, method = c.log_evidence
         unit = rounding(c.error, method)
         chance = (
             probability(c.probability, c.probability * unit)
             if c.probability > 0.5
             else from_log(c.log_probability, unit)
         )
-        evidence = f"{number(value, rounding(error, method), 0.1)} (±{uncertainty(error)})"
+        evidence = f"{rounded(c.log_evidence, 0.1)} (±{uncertainty(error)})"
         rows.append(
             [f"Model {k}", evidence, method, from_log(c.log_bayes_factor, unit), f"{c.prior_probability:.4g}", chance]
         )

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from priorly.analyses.decide.actions import Choice
 from priorly.analyses.decide.losses import BayesEstimate
-from priorly.display.digits import number, probability, uncertainty
-from priorly.display.record import Record, estimate_record
-from priorly.display.text import cut_name, join, table, wrap
+from priorly.display.digits import number, probability
+from priorly.display.layout import cut_name, join, table, wrap
+from priorly.display.records import Record, estimate_record
+from priorly.display.summaries import accuracy
 from priorly.model.roles import listing
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.points import METHODS
+from priorly.posterior.solution import SIMULATION
 
 
 def decision_text(choice: Choice | None, evsi: Estimate | None, estimates: Sequence[BayesEstimate]) -> str:
@@ -19,7 +21,7 @@ def decision_text(choice: Choice | None, evsi: Estimate | None, estimates: Seque
         for own in estimates
     ]
     heading = ["Bayes estimate", "loss", "estimate", "expected loss", "method"]
-    return join([*(_choice(choice, evsi) if choice else []), table([heading, *rows]) if rows else []])
+    return join(*(_choice(choice, evsi) if choice else []), table([heading, *rows]) if rows else [])
 
 
 def _choice(choice: Choice, evsi: Estimate | None) -> list[list[str]]:
@@ -44,9 +46,8 @@ def _cell(estimate: Estimate, scale: float = math.nan) -> str:
 
 def _accuracy(first: Estimate, *others: Estimate) -> str:
     """The method of the roughest, and the larger error of the first two, which are in the same units."""
-    method = max((own.method for own in (first, *others)), key=[*METHODS, "simulation"].index)
-    error = max(own.error for own in (first, *others[:1]) if not math.isnan(own.error))
-    return method + (f", ±{uncertainty(error)}" if error else "")
+    method = max((own.method for own in (first, *others)), key=[*METHODS, SIMULATION].index)
+    return accuracy(method, max((own.error for own in (first, *others[:1]) if own.error > 0), default=0))
 
 
 def decision_record(choice: Choice | None, evsi: Estimate | None, estimates: Sequence[BayesEstimate]) -> Record:

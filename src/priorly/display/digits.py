@@ -3,10 +3,13 @@
 import math
 import re
 
-USEFUL = 4
+from priorly.posterior.marginal import Estimate
+from priorly.posterior.points import SAMPLERS
+
+_USEFUL = 4
 
 
-def digits_of(value: float, error: float, scale: float = math.nan, useful: int = USEFUL) -> int:
+def _digits_of(value: float, error: float, scale: float, useful: int) -> int:
     """Enough significant digits for the value itself and to resolve its scale, down to the place of its error."""
     place = math.floor(math.log10(abs(value)))
     if math.isfinite(scale) and scale > 0:
@@ -15,7 +18,7 @@ def digits_of(value: float, error: float, scale: float = math.nan, useful: int =
     return min(useful, right, 15)
 
 
-def number(value: float, error: float = 0.0, scale: float = math.nan, useful: int = USEFUL) -> str:
+def number(value: float, error: float = 0.0, scale: float = math.nan, useful: int = _USEFUL) -> str:
     if math.isnan(value):
         return "undefined"
     if math.isinf(value):
@@ -23,7 +26,7 @@ def number(value: float, error: float = 0.0, scale: float = math.nan, useful: in
     error = error if math.isfinite(error) else 0.0
     if abs(value) <= 2 * error:
         return "0"
-    digits = max(digits_of(value, error, scale, useful), 1)
+    digits = max(_digits_of(value, error, scale, useful), 1)
     if value.is_integer() and abs(value) < 1e15 and error < 1e-9 * abs(value) and error < 0.5:
         return f"{value:.0f}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
@@ -33,9 +36,26 @@ def number(value: float, error: float = 0.0, scale: float = math.nan, useful: in
     return f"{mantissa}e{int(exponent)}"
 
 
+def rounding(error: float, method: str) -> float:
+    """What a number is rounded to. A sampler's is shown to about the place of its error, which stands beside it."""
+    return error / 5 if method in SAMPLERS else error
+
+
+def rounded(estimate: Estimate, scale: float = math.nan, useful: int = _USEFUL) -> str:
+    return number(estimate.value, rounding(estimate.error, estimate.method), scale, useful)
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.14g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def probability(value: float, error: float) -> str:
     """Near 1, the digits that show the complement."""
-    return number(value, error, 1 - value if value > 0.99 else math.nan) if value < 1 else "1"
+    return "1" if value >= 1 else number(value, error, 1 - value if value > 0.99 else math.nan)
 
 
 def from_log(log_value: float, error: float) -> str:
@@ -52,7 +72,9 @@ def shortened(name: str, centre: float = math.nan, sd: float = math.nan) -> str:
     def shorten(match: re.Match[str]) -> str:
         value = float(match[0])
         scale = sd if abs(value - abs(centre)) < 10 * sd else math.nan
-        return f"{value:.{max(digits_of(value, 0, scale, 6), len(f'{value:.0f}') * (value < 1e15))}g}" if value else "0"
+        return (
+            f"{value:.{max(_digits_of(value, 0, scale, 6), len(f'{value:.0f}') * (value < 1e15))}g}" if value else "0"
+        )
 
     return re.sub(r"\d+\.\d+(e[-+]\d+)?", shorten, name)
 
@@ -60,7 +82,7 @@ def shortened(name: str, centre: float = math.nan, sd: float = math.nan) -> str:
 def uncertainty(error: float) -> str:
     """An error, rounded up to one digit."""
     if not 0 < error < math.inf:
-        return "0"
+        return number(abs(error))
     place = math.floor(math.log10(max(error, 1e-307)))
     first = math.ceil(max(error, 1e-307) / 10.0**place - 1e-9)
     first, place = (1, place + 1) if first == 10 else (first, place)

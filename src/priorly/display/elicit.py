@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from priorly.analyses.elicit.judgements import Judgement
 from priorly.analyses.elicit.ranking import Ranking
 from priorly.analyses.elicit.solving import Solution, spelling
-from priorly.display.digits import number, probability, shortened
-from priorly.display.record import Record, plain
-from priorly.display.text import answer_lines, join, summary_table, table, wrap
+from priorly.display.digits import number, percent, probability, shortened
+from priorly.display.layout import join, left_out, note_lines, table, wrap
+from priorly.display.records import Record, plain
+from priorly.display.summaries import answer_lines, summary_table
 from priorly.distributions.family import Family
 from priorly.posterior.marginal import Marginal
 from priorly.posterior.questions import Answer
@@ -22,16 +23,14 @@ def elicitation_text(ranking: Ranking, prior: Marginal, answers: Sequence[Answer
     for judgement, implied, misfit in _compared(ranking):
         shown = probability(implied, 0) if judgement.kind == "probability" else number(implied, 0, _width(best.law))
         rows.append([f"  {judgement.text}", shown, f"{misfit:+.3f}" * bool(best.misfit)])
-    remarks = [*notes(ranking), *(note for answer in answers for note in answer.notes)]
-    sections = [
+    return join(
         [ranking.line],
         table(rows),
-        summary_table([prior], level, "Prior", {}),
+        summary_table([prior.block], level, "Prior"),
         _families(ranking, level),
-        [line for answer in answers for line in answer_lines(answer, level)],
-        [line for note in remarks for line in wrap("Note: ", note)],
-    ]
-    return join(sections)
+        answer_lines(answers, level),
+        note_lines([*notes(ranking), *(note for answer in answers for note in answer.notes)]),
+    )
 
 
 def elicitation_record(ranking: Ranking) -> Record:
@@ -80,11 +79,9 @@ def _families(ranking: Ranking, level: float) -> list[str]:
 
     if len(ranking.solutions) + len(ranking.declined) == 1:
         return []
-    lines = table(
-        [["Family", "misfit", f"{100 * level:.10g}% interval"], *map(row, ranking.solutions[:_MOST_FAMILIES])]
-    )
+    lines = table([["Family", "misfit", f"{percent(level)} interval"], *map(row, ranking.solutions[:_MOST_FAMILIES])])
     if (more := len(ranking.solutions) - _MOST_FAMILIES) > 0:
-        lines.append(f"  ... and {more} more; --json has them all")
+        lines.append("  " + left_out(f"{more} more"))
     return lines + (
         wrap("  ", f"Left out (--json says why): {', '.join(ranking.declined)}") if ranking.declined else []
     )

@@ -9,15 +9,15 @@ from priorly.analyses.mcse.analysis import Analysis
 from priorly.analyses.mcse.estimator import TITLES
 from priorly.analyses.mcse.joint import unit_ess
 from priorly.analyses.mcse.quantiles import shortest_interval
-from priorly.display.digits import number, uncertainty
-from priorly.display.record import Record, plain
-from priorly.display.text import MOST_ROWS, cut_name, join, table, wrap
+from priorly.display.digits import counted, number, percent, uncertainty
+from priorly.display.layout import MOST_ROWS, cut_name, join, left_out, note_lines, table, wrap
+from priorly.display.records import Record, plain
 from priorly.numerics.arrays import Floats
 
 
 def errors_text(analysis: Analysis, quantiles: Sequence[float], precision: float) -> str:
-    notes = [line for note in analysis.notes() for line in wrap("Note: ", note)]
-    return join([[*_heading(analysis)], _table(analysis, quantiles), _together(analysis, precision), notes])
+    notes = note_lines(analysis.notes())
+    return join([*_heading(analysis)], _table(analysis, quantiles), _together(analysis, precision), notes)
 
 
 def _span(values: Sequence[float] | Floats) -> str:
@@ -27,7 +27,7 @@ def _span(values: Sequence[float] | Floats) -> str:
 def _heading(analysis: Analysis) -> Iterator[str]:
     lengths, warm_up, estimator = analysis.draws.lengths, analysis.draws.warm_up, analysis.estimator
     dropped = f", after dropping {warm_up:,} of warm-up in all" * bool(warm_up)
-    yield f"Draws   {len(lengths):,} chain{'s' * (len(lengths) > 1)} of {_span(lengths)}{dropped}"
+    yield f"Draws   {counted(len(lengths), 'chain')} of {_span(lengths)}{dropped}"
     parts = [TITLES[estimator.method], *[f"lugsail {estimator.lugsail}"] * (estimator.lugsail > 1)]
     if len(sizes := analysis.each.size[analysis.moving]):
         optimal = " (optimal)" * (estimator.batch_size is None)
@@ -37,13 +37,9 @@ def _heading(analysis: Analysis) -> Iterator[str]:
 
 def _with_error(value: float, error: float, sd: float) -> str:
     """Down to the place of the error's one digit, or of the sd's if the error is undefined."""
-    if not (stated := float(uncertainty(sd if math.isnan(error) else error))):
+    if not 0 < (unit := sd if math.isnan(error) else error) < math.inf:
         return f"{value:.15g}"
-    return number(value, 0.4 * 10.0 ** math.floor(math.log10(stated)), useful=15)
-
-
-def _stated(error: float) -> str:
-    return "undefined" if math.isnan(error) else uncertainty(error)
+    return number(value, 0.4 * 10.0 ** math.floor(math.log10(float(uncertainty(unit)))), useful=15)
 
 
 def _table(analysis: Analysis, quantiles: Sequence[float]) -> list[str]:
@@ -51,17 +47,17 @@ def _table(analysis: Analysis, quantiles: Sequence[float]) -> list[str]:
     shown = np.sort(np.argsort(analysis.ess, kind="stable")[:MOST_ROWS])
     probabilities = sorted({round((1 - analysis.level) / 2, 15), 0.5, round((1 + analysis.level) / 2, 15), *quantiles})
     found = [analysis.quantile(probability, shown) for probability in probabilities]
-    rows = [["", "mean", "error", "ESS", "sd", *(f"{100 * probability:.10g}%" for probability in probabilities)]]
+    rows = [["", "mean", "error", "ESS", "sd", *map(percent, probabilities)]]
     for at, row in enumerate(shown):
         sd, error, ess = float(analysis.each.sd[row]), float(analysis.error[row]), float(analysis.ess[row])
-        cells = [_with_error(float(analysis.each.mean[row]), error, sd), _stated(error), _rough(ess)]
+        cells = [_with_error(float(analysis.each.mean[row]), error, sd), uncertainty(error), _rough(ess)]
         cells.append(_with_error(sd, sd / math.sqrt(2 * min(ess, analysis.total)), sd) if sd else "0")
         for values, errors in found:
             value, own = float(values[at]), float(errors[at])
-            cells.append(_with_error(value, own, sd) + f" ±{_stated(own)}" * (own > 0))
+            cells.append(_with_error(value, own, sd) + f" ±{uncertainty(own)}" * (own > 0))
         rows.append([cut_name(analysis.names[row]), *cells])
     if more := len(analysis.names) - len(shown):
-        rows.append([f"... and {more:,} more, with no lower ESS; --json has them all"])
+        rows.append([left_out(f"{more:,} more, with no lower ESS")])
     return table(rows)
 
 
@@ -75,7 +71,7 @@ def _together(analysis: Analysis, precision: float) -> list[str]:
     unit, count = unit_ess(len(analysis.moving), analysis.level), len(analysis.moving)
     return [
         *[f"Multivariate ESS  {_rough(joint.ess)}, for {count} parameters"] * (count > 1),
-        f"Precision         {math.sqrt(unit / joint.ess):.2g} sd at {100 * analysis.level:.10g}% confidence; "
+        f"Precision         {math.sqrt(unit / joint.ess):.2g} sd at {percent(analysis.level)} confidence; "
         f"{precision:g} needs an ESS of {round(unit / precision**2):,}",
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from priorly.analyses.pick.choosing import Outcome
-from priorly.display.text import join, table, wrap
+from priorly.display.layout import join, note_lines, table
 
 
 def pick_text(
@@ -17,7 +17,7 @@ def pick_text(
             chosen,
             f"  had a chance of {_percent(chances[chosen])} among {len(counts):,}; the count is now {counts[chosen]}",
         ]
-    return join([lines, [line for remark in remarks for line in wrap("Note: ", remark)]])
+    return join(lines, note_lines(remarks))
 
 
 def notes(outcome: Outcome) -> Iterator[str]:

@@ -9,11 +9,11 @@ from priorly.analyses.review.leave_one_out import Loo
 from priorly.analyses.review.residuals import Check
 from priorly.analyses.review.sensitivity import Move, Sensitivity
 from priorly.display.digits import number
-from priorly.display.record import Record, plain
-from priorly.display.subject import Section
-from priorly.display.text import MOST_ROWS, cut_name, join, table, wrap
+from priorly.display.layout import MOST_ROWS, Section, cut_name, join, left_out, table, wrap
+from priorly.display.records import Record, plain
 from priorly.model.roles import listing
 
+_MOST_LISTED = 2 * MOST_ROWS
 _ASPECTS = {
     "centre": "centre, in sds from the model's",
     "spread": "spread, over the model's",
@@ -35,12 +35,16 @@ def review_sections(findings: Findings) -> list[Section]:
 
 
 def sections_text(sections: Sequence[Section]) -> str:
-    return join(
-        [
-            [own.title, *wrap("  ", " ".join(own.sentences)), *(f"  {line}" for line in table(own.table))]
-            for own in sections
-        ]
-    )
+    return join(*map(_lines, sections))
+
+
+def _lines(section: Section) -> list[str]:
+    return [section.title, *wrap("  ", " ".join(section.sentences)), *(f"  {line}" for line in table(section.table))]
+
+
+def _rest(total: int) -> list[list[str]]:
+    """A last row, for a table that was cut."""
+    return [[left_out(f"{total - _MOST_LISTED:,} more")]] if total > _MOST_LISTED else []
 
 
 def _p(value: float) -> str:
@@ -116,7 +120,7 @@ def _sensitivity(found: Sensitivity) -> Section:
     change = f"Halving or doubling the weight of the prior of {listing(list(found.varied), 6)}"
     moved = [move.name for move in found.moves if move.matters]
     verdict = f"moves {listing(moved, 6)} by over" if moved else "moves nothing by as much as"
-    shown = sorted(found.moves, key=lambda move: not move.matters)[: 2 * MOST_ROWS]
+    shown = sorted(found.moves, key=lambda move: not move.matters)[:_MOST_LISTED]
     rows = [
         [
             cut_name(move.name),
@@ -127,7 +131,8 @@ def _sensitivity(found: Sensitivity) -> Section:
         if move in shown
     ]
     heading = ["", "as given", "weaker", "stronger", "move in sds"]
-    return Section(title, [f"{change} {verdict} a quarter of an sd."], [heading, *rows], bool(moved))
+    rows = [heading, *rows, *_rest(len(found.moves))]
+    return Section(title, [f"{change} {verdict} a quarter of an sd."], rows, bool(moved))
 
 
 def _scale(move: Move) -> float:
@@ -150,10 +155,10 @@ def _priors(priors: Sequence[Influence]) -> Section:
             if math.isfinite(prior.worth)
             else "more than the data",
         ]
-        for prior in sorted(priors, key=lambda prior: not prior.conflicts)[: 2 * MOST_ROWS]
+        for prior in sorted(priors, key=lambda prior: not prior.conflicts)[:_MOST_LISTED]
     ]
     heading = ["", "p-value of conflict", "worth in observations"]
-    return Section("Do prior and data agree?", [verdict], [heading, *rows], bool(names))
+    return Section("Do prior and data agree?", [verdict], [heading, *rows, *_rest(len(priors))], bool(names))
 
 
 def loo_record(loo: Loo) -> Record:

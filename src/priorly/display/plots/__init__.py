@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from priorly.display.plots.choice import choose
+from priorly.display.plots.choice import pictures
 from priorly.display.plots.picture import Picture
 from priorly.display.plots.sheet import drawn_on, format_of, laid_out, svg, write
 from priorly.errors import QuestionError
@@ -17,24 +17,15 @@ if TYPE_CHECKING:
 
     from priorly.analyses.comparison import Contender
     from priorly.analyses.lindley import Lindley
-    from priorly.model.scope import Scope
     from priorly.posterior.posterior import Posterior
 
-__all__ = ["Picture", "pictures", "plot_comparison", "plot_fit", "svg"]
+__all__ = ["pictures", "plot_comparison", "plot_fit", "svg"]
 
 Target = str | os.PathLike[str] | None
 
 
-def pictures(
-    posterior: Posterior, scope: Scope, level: float, kind: str | None = None, names: Sequence[str] = ()
-) -> list[Picture]:
-    """Those that the model calls for, which may be none; or those of some kinds, with commas between, or names."""
-    return choose(posterior, level, kind, names)
-
-
 def plot_fit(
     posterior: Posterior,
-    scope: Scope,
     kind: str | None,
     names: Sequence[str],
     level: float,
@@ -43,7 +34,7 @@ def plot_fit(
 ) -> Figure:
     if path is not None:
         format_of(path)
-    if not (found := pictures(posterior, scope, level, kind, names)):
+    if not (found := pictures(posterior, level, kind, names)):
         raise QuestionError("There is nothing to draw: an improper prior has no density. Give data, or a proper prior.")
     return _shown(found, ax, path)
 

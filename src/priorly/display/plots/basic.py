@@ -7,7 +7,8 @@ import numpy as np
 from priorly.analyses.curves.predictive import predictive
 from priorly.analyses.curves.source import Scalar, Source
 from priorly.analyses.curves.updating import Updating, updating
-from priorly.display.plots.laws import figure, marks_of, percent, scales, stretch
+from priorly.display.digits import counted, percent
+from priorly.display.plots.laws import figure, marks_of, scales, stretch
 from priorly.display.plots.marks import DATA, LIKELIHOOD, POSTERIOR, PRIOR, Band, Bars, Mark
 from priorly.display.plots.picture import Picture
 from priorly.model.graph import Factor, data_in
@@ -71,7 +72,7 @@ def predictive_picture(source: Source, factor: Factor, level: float) -> Picture:
     if found.histogram and (seen := found.seen):
         edges, heights = found.histogram
         beyond = seen.rows * float(seen.shares[~found.window.holds(seen.values)].sum())
-        label = "data (Kaplan–Meier)" if seen.censored else f"data ({seen.rows:,} row{'s' * (seen.rows > 1)})"
+        label = "data (Kaplan–Meier)" if seen.censored else f"data ({counted(seen.rows, 'row')})"
         marks.append(Bars(label, edges[:-1], edges[1:], heights, DATA))
         peaks.append(float(heights.max()))
         alt += f" The histogram shows {seen.rows:,} observed, from {stretch(seen.values.min(), seen.values.max())}"

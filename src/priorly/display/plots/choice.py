@@ -25,7 +25,7 @@ from priorly.model.roles import listing, nearest
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Column, Level
 
-MOST_PICTURES = 12
+_MOST_PICTURES = 12
 _MOST_UNASKED = 9
 
 
@@ -52,7 +52,7 @@ class Subjects:
         base, _, label = str(name).partition("[")
         quantities = self._families.get(base, [])
         if not label:
-            return list(islice((Scalar(q, group) for q in quantities for group in range(q.size)), MOST_PICTURES))
+            return list(islice((Scalar(q, group) for q in quantities for group in range(q.size)), _MOST_PICTURES))
         wanted = name, f"{base}[{label[:-1].strip(chr(34))}]"
         return [Scalar(q, group) for q in quantities for group, own in enumerate(q.labels()) if own in wanted][:1]
 
@@ -153,12 +153,13 @@ KINDS = {
 }
 
 
-def choose(posterior: Posterior, level: float, kinds: str | None, names: Sequence[str]) -> list[Picture]:
+def pictures(posterior: Posterior, level: float, kinds: str | None = None, names: Sequence[str] = ()) -> list[Picture]:
+    """Those that the model calls for, which may be none; or those of some kinds, with commas between, or names."""
     subjects = Subjects(Source(posterior), names)
     with np.errstate(all="ignore"):
         if kinds is not None:
             asked = [picture for kind in str(kinds).split(",") for picture in _of_kind(subjects, kind.strip(), level)]
-            return asked[:MOST_PICTURES]
+            return asked[:_MOST_PICTURES]
         if names:
             return _named(subjects, names, level)
         found = [
@@ -180,14 +181,14 @@ def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Pictu
         "regression": columns,
     }
     found = [picture for kind, own in wanted.items() if own for picture in _of_kind(subjects, kind, level, own)]
-    return found[:MOST_PICTURES]
+    return found[:_MOST_PICTURES]
 
 
 def _of_kind(subjects: Subjects, name: str, level: float, chosen: Sequence[Any] = ()) -> list[Picture]:
     if name not in KINDS:
         raise QuestionError(f"There is no picture {name}.{nearest(name, [*KINDS])} The kinds are {', '.join(KINDS)}.")
     kind = KINDS[name]
-    found, reasons = _attempt(subjects, kind, (chosen or kind.subjects(subjects))[:MOST_PICTURES], level)
+    found, reasons = _attempt(subjects, kind, (chosen or kind.subjects(subjects))[:_MOST_PICTURES], level)
     if not found:
         raise QuestionError(f"There is no {name} picture here: {reasons[0] if reasons else f'it needs {kind.needs}'}.")
     return found

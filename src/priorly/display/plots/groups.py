@@ -9,7 +9,8 @@ import numpy as np
 from priorly.analyses.curves.groups import forest
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.window import Window, window_of
-from priorly.display.plots.laws import figure, overlaid, percent
+from priorly.display.digits import percent
+from priorly.display.plots.laws import figure, overlaid
 from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Dots, Mark, Segments
 from priorly.display.plots.picture import Picture, Scale
 from priorly.model.graph import Quantity

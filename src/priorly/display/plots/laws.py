@@ -49,10 +49,6 @@ def overlaid(
     return *scales(name, window, tallest, [shape.peak for shape in shapes.values()], discrete), marks
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:.10g}%"
-
-
 def figure(value: float, scale: float = np.nan) -> str:
     return number(float(value), 0.0, scale, 3)
 

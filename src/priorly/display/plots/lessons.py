@@ -8,7 +8,8 @@ from priorly.analyses.curves.accumulation import accumulation
 from priorly.analyses.curves.laplace import laplace
 from priorly.analyses.curves.source import Scalar, Source
 from priorly.analyses.curves.window import window_of
-from priorly.display.plots.laws import figure, marks_of, overlaid, percent, scales, stretch
+from priorly.display.digits import counted, percent
+from priorly.display.plots.laws import figure, marks_of, overlaid, scales, stretch
 from priorly.display.plots.marks import POSTERIOR, PRIOR, SERIES, Pen
 from priorly.display.plots.picture import Picture
 
@@ -28,7 +29,7 @@ def laplace_picture(source: Source, scalar: Scalar, level: float) -> Picture:
 
 def accumulation_picture(source: Source, scalar: Scalar, level: float) -> Picture:
     stages, name = accumulation(source, scalar), scalar.label
-    laws = {f"{count:,} row{'s' * (count > 1)}" if count else "prior": law for count, law in stages.items()}
+    laws = {counted(count, "row") if count else "prior": law for count, law in stages.items()}
     (first, earliest), *_, (last, final) = [*laws.items()] * (1 + (len(laws) == 1))
     bulks = np.array([law.quantile([0.05, 0.95]) for law in laws.values()])
     window = window_of(final).towards(bulks.min(), bulks.max(), 1.25)

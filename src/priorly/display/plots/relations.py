@@ -10,7 +10,8 @@ from priorly.analyses.curves.joint import joint
 from priorly.analyses.curves.regression import regression
 from priorly.analyses.curves.source import Scalar, Source
 from priorly.analyses.curves.window import Window
-from priorly.display.plots.laws import figure, percent, stretch
+from priorly.display.digits import percent
+from priorly.display.plots.laws import figure, stretch
 from priorly.display.plots.marks import DATA, POSTERIOR, Band, Contour, Curve, Dots, Mark
 from priorly.display.plots.picture import Picture, Scale
 from priorly.model.graph import Factor

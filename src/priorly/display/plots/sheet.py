@@ -13,8 +13,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from priorly.display.files import write_file
 from priorly.display.plots.picture import Picture
-from priorly.errors import DataError, QuestionError
+from priorly.errors import QuestionError
 
 _WIDTH, _HEIGHT = 5.5, 3.6
 _DPI = 130
@@ -74,11 +75,7 @@ def rendered(figure: Figure, extension: str, salt: str = "priorly") -> bytes:
 
 
 def write(figure: Figure, path: str | os.PathLike[str]) -> None:
-    content = rendered(figure, format_of(path))
-    try:
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise DataError(f"The plot cannot be written to {path}: {error.strerror}. Choose another place.") from None
+    write_file("plot", path, rendered(figure, format_of(path)))
 
 
 def svg(picture: Picture) -> str:

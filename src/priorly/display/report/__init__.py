@@ -10,11 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from priorly.display.derivation import typeset
+from priorly.display.files import write_file
 from priorly.display.report.findings import Findings
-from priorly.display.report.mathml import MathPage
 from priorly.display.report.method import method_sections
 from priorly.display.report.recipe import recipe
-from priorly.display.subject import Subject
+from priorly.display.report.subject import Subject
+from priorly.display.typesetting.mathml import MathPage
 from priorly.errors import PriorlyError, printable
 
 _IN_NOTEBOOK = 2
@@ -22,15 +23,11 @@ _IN_NOTEBOOK = 2
 
 
 def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
-    target = Path(os.path.expanduser(path))
-    if target.suffix.lower() not in (".html", ".htm"):
+    if Path(path).suffix.lower() not in (".html", ".htm"):
         raise PriorlyError(f"A report is a web page, so its name ends in .html. {path} does not, and is left alone.")
     version = metadata.version("priorly")
     page = _render("page.html", subject, checks=subject.checks(), recipe=recipe(subject), version=version)
-    try:
-        target.write_bytes(page.encode(errors="backslashreplace"))
-    except (OSError, ValueError) as error:
-        raise PriorlyError(f"The report cannot be written to {path}: {getattr(error, 'strerror', error)}.") from None
+    write_file("report", path, page.encode(errors="backslashreplace"))
 
 
 def notebook_html(subject: Subject) -> str:
@@ -42,7 +39,7 @@ def _render(template: str, subject: Subject, most_pictures: int | None = None, *
     from priorly.display.plots import pictures, svg
 
     findings = Findings(subject)
-    chosen = pictures(subject.posterior, subject.scope, subject.level)[:most_pictures]
+    chosen = pictures(subject.posterior, subject.level)[:most_pictures]
     return (
         _templates()
         .get_template(template)

@@ -7,21 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.display.digits import shortened
-from priorly.display.report.sentences import (
-    Figures,
-    Sentence,
-    code,
-    estimate,
-    joined,
-    percent,
-    reply,
-    sentence,
-    strong,
-    written,
-)
-from priorly.display.subject import Subject
-from priorly.display.text import MOST_ROWS
+from priorly.display.digits import counted, percent, shortened
+from priorly.display.fit import by_name, fitted, notes_of
+from priorly.display.layout import MOST_ROWS
+from priorly.display.report.sentences import Figures, Sentence, code, estimate, listed, reply, sentence, strong, written
+from priorly.display.report.subject import Subject
+from priorly.display.summaries import Row, rows_of, share_of
 from priorly.model.graph import Quantity
 from priorly.model.roles import listing
 from priorly.posterior.marginal import Block, Marginal
@@ -41,31 +32,29 @@ class Shown(NamedTuple):
     """The marginals that stand for one name."""
 
     name: str
-    marginals: Sequence[Marginal]
+    rows: Sequence[Row]
     total: int
     ranked: bool = False
     """Whether they include those with the lowest and the highest mean."""
 
     @property
     def remark(self) -> str:
-        which = f"{_AT_EACH_END} lowest and {_AT_EACH_END} highest" if self.ranked else f"first {len(self.marginals)}"
-        cut = len(self.marginals) < self.total
+        which = f"{_AT_EACH_END} lowest and {_AT_EACH_END} highest" if self.ranked else f"first {len(self.rows)}"
+        cut = len(self.rows) < self.total
         return f"Of the {self.total:,} values of {self.name}, the table has the {which}." if cut else ""
 
 
 class Findings:
     def __init__(self, subject: Subject) -> None:
         self._subject, self._posterior, self._level = subject, subject.posterior, subject.level
-        by_name: dict[str, list[Quantity]] = {}
-        for quantity in self._posterior.quantities:
-            by_name.setdefault(quantity.name, []).append(quantity)
-        self._shown = [_choose(self._posterior, by_name[name]) for name in [*by_name][:_MOST_NAMES]]
-        self._others = [*by_name][_MOST_NAMES:]
+        named = by_name(self._posterior)
+        self._shown = [_choose(self._posterior, named[name], self._level) for name in [*named][:_MOST_NAMES]]
+        self._others = [*named][_MOST_NAMES:]
         self._shrinkage = self._posterior.shrinkage()
 
     @property
     def marginals(self) -> list[Marginal]:
-        return [marginal for shown in self._shown for marginal in shown.marginals]
+        return [row.marginal for shown in self._shown for row in shown.rows]
 
     @property
     def title(self) -> str:
@@ -81,60 +70,57 @@ class Findings:
             why = "The observations were left out" if posterior.is_prior else "No observation bears on the unknowns"
             yield sentence("{}, so these results describe only what was assumed beforehand: the prior.", why)
         else:
-            counts = [sentence("{} of {}", _counted(int(f.rows.count), "observation"), code(f.name)) for f in observed]
-            yield sentence(
-                "These results rest on {}, and on the model below.", _listed(counts) or "the values typed in"
-            )
+            counts = [sentence("{} of {}", counted(int(f.rows.count), "observation"), code(f.name)) for f in observed]
+            yield sentence("These results rest on {}, and on the model below.", listed(counts) or "the values typed in")
         for factor in (factor for factor in observed if factor.rows.skipped):
-            rows = strong(_counted(factor.rows.skipped, "row"))
+            rows = strong(counted(factor.rows.skipped, "row"))
             yield sentence("For {}, empty cells caused {} to be skipped.", code(factor.name), rows)
 
     def results(self) -> Iterator[Sentence]:
         yield from (reply(answer, self._level) for answer in self._subject.answers)
         for shown in sorted(self._shown, key=lambda shown: shown.total > 1)[:_MOST_TOLD]:
             if shown.total <= _FEW:
-                yield from (estimate(code(marginal.name), marginal, self._level) for marginal in shown.marginals)
+                yield from map(self._estimate, shown.rows)
             else:
                 yield self._span(shown)
 
     def _span(self, shown: Shown) -> Sentence:
         opening = sentence("{} has {} values.", code(shown.name), f"{shown.total:,}")
         if not shown.ranked:
-            return sentence("{} For the first, {}", opening, self._estimate(shown.marginals[0]))
-        ends = [self._estimate(end(shown.marginals, key=lambda marginal: marginal.mean)) for end in (max, min)]
+            return sentence("{} For the first, {}", opening, self._estimate(shown.rows[0]))
+        ends = [self._estimate(end(shown.rows, key=lambda row: row.mean.value)) for end in (max, min)]
         return sentence("{} At the top, {} At the bottom, {}", opening, *ends)
 
-    def _estimate(self, marginal: Marginal) -> Sentence:
-        return estimate(code(marginal.name), marginal, self._level)
+    def _estimate(self, row: Row) -> Sentence:
+        return estimate(code(row.marginal.name), row, self._level)
 
     def caveats(self) -> Iterator[Sentence]:
         posterior = self._posterior
-        fitted = [
+        values = [
             sentence("{} at {} (standard error {})", code(name), written(value, 1e-6 * sd, sd), written(sd, 1e-3 * sd))
-            for part in posterior.parts
-            for name, value, sd in part.estimates
+            for name, value, sd in fitted(posterior)
         ]
-        if fitted:
-            yield sentence("Fitting the prior puts {}.", _listed(fitted))
-        factors = [factor for factor in posterior.model.factors if factor.law.name != "Estimated"]
+        if values:
+            yield sentence("Fitting the prior puts {}.", listed(values))
+        estimated = {name for name, _, _ in fitted(posterior)}
+        factors = [factor for factor in posterior.model.factors if estimated.isdisjoint(factor.defines)]
         if improper := [code(f.name) for f in factors if not (f.law.proper or f.law.has_evidence)]:
             yield sentence(
                 "The prior of {} is improper: it gives relative weights, which do not add up to a probability.",
-                _listed(improper),
+                listed(improper),
             )
-        notes = [*posterior.notes, *(note for answer in self._subject.answers for note in answer.notes)]
-        yield from (sentence("{}", note) for note in dict.fromkeys(notes))
+        yield from (sentence("{}", note) for note in notes_of(posterior, self._subject.answers))
 
     def table(self) -> list[list[str]]:
-        shrinkage = self._shrinkage
-        marginals = [*self.marginals, *(answer.marginal for answer in self._subject.answers if answer.marginal)]
-        rows = [["", "mean", "sd", "median", f"{percent(self._level)} interval", *["shrinkage"] * bool(shrinkage)]]
-        for marginal in marginals:
-            *figures, lower, upper = Figures.of(marginal, self._level)
-            share = f"{shrinkage[marginal.name]:.1%}" if marginal.name in shrinkage else ""
+        shrinkage, level = self._shrinkage, self._level
+        asked = [rows_of(answer.marginal.block, level)[0] for answer in self._subject.answers if answer.marginal]
+        rows = [*(row for shown in self._shown for row in shown.rows), *asked]
+        lines = [["", "mean", "sd", "median", f"{percent(level)} interval", *["shrinkage"] * bool(shrinkage)]]
+        for row in rows:
+            name, (*figures, lower, upper) = row.marginal.name, Figures.of(row)
             interval = lower if lower == upper else f"{lower} to {upper}"
-            rows.append([marginal.name, *figures, interval, *[share] * bool(shrinkage)])
-        return rows if marginals else []
+            lines.append([name, *figures, interval, *[share_of(name, shrinkage)] * bool(shrinkage)])
+        return lines if rows else []
 
     def remarks(self) -> list[str]:
         """On the table."""
@@ -148,7 +134,7 @@ class Findings:
         return [f"{name} ~ {law}" for name, law in named] if len(named) <= MOST_ROWS else []
 
 
-def _choose(posterior: Posterior, quantities: Sequence[Quantity]) -> Shown:
+def _choose(posterior: Posterior, quantities: Sequence[Quantity], level: float) -> Shown:
     """All of a short list. Of a long one, both ends, which need only the means of the rest; or else the first few."""
     first, total = quantities[0], sum(quantity.size for quantity in quantities)
     if total > _MOST_LISTED and len(quantities) == len(posterior.blocks(first, 2)) == 1:
@@ -157,21 +143,12 @@ def _choose(posterior: Posterior, quantities: Sequence[Quantity]) -> Shown:
             order = np.argsort(means, kind="stable")
             ends = np.concatenate([order[:_AT_EACH_END], order[-_AT_EACH_END:]])
             block = Block(partial(list, [whole.labels[at] for at in ends]), posterior.solve(first, ends), len(ends))
-            return Shown(first.name, [Marginal(block, at) for at in range(len(ends))], total, True)
+            return Shown(first.name, rows_of(block, level), total, True)
     groups = None if total <= _MOST_LISTED else max(MOST_ROWS // len(quantities), 1)
     blocks = [block for quantity in quantities[:_MOST_LISTED] for block in posterior.blocks(quantity, groups)]
-    marginals = [Marginal(block, at) for block in blocks for at in range(block.size)]
-    return Shown(first.name, marginals, total, len(marginals) == total and _can_rank([m.mean for m in marginals]))
+    rows = [row for block in blocks for row in rows_of(block, level)]
+    return Shown(first.name, rows, total, len(rows) == total and _can_rank([row.mean.value for row in rows]))
 
 
 def _can_rank(means: ArrayLike) -> bool:
     return bool(np.isfinite(means).all() and np.ptp(means) > 1e-12 * np.abs(means).max())
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _listed(phrases: Sequence[Sentence]) -> Sentence:
-    phrases = [*phrases[:6], sentence("{} more", f"{len(phrases) - 6:,}")] if len(phrases) > 7 else phrases
-    return joined(" and ", [phrase for phrase in (joined(", ", phrases[:-1]), *phrases[-1:]) if phrase])

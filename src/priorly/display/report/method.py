@@ -2,43 +2,29 @@
 
 from collections.abc import Sequence
 
-from priorly.display.digits import number, probability, uncertainty
-from priorly.display.subject import Section, Subject
-from priorly.display.text import rounding
+from priorly.display.digits import rounded, uncertainty
+from priorly.display.fit import fitted
+from priorly.display.layout import Section
+from priorly.display.methods import DIAGNOSTICS, WORDINGS
+from priorly.display.report.subject import Subject
+from priorly.display.summaries import answer_value
 from priorly.model.roles import listing
 from priorly.posterior.marginal import Marginal
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.questions import Answer
-
-_METHODS = {
-    "exact": "The method is exact: the result follows from formulas, and needs no simulation or numerical grid.",
-    "quadrature": "The method is quadrature: what has no formula ({}) was integrated numerically, without randomness.",
-    "importance": "The method is importance sampling: what has no formula ({}) was simulated by weighted random draws.",
-    "nuts": "The method is the No-U-Turn sampler (NUTS): what has no formula ({}) was simulated by Markov chains.",
-}
-_DIAGNOSTICS = {
-    "draws": ("Draws", ",.0f"),
-    "ess": ("Independent draws that they are worth (ESS)", ",.0f"),
-    "tail_ess": ("The same in the tails", ",.0f"),
-    "pareto_k": ("Pareto k of the weights (best below 0.5)", ".2f"),
-    "r_hat": ("R-hat (1 if the chains agree)", ".3f"),
-    "divergences": ("Divergent steps", ",.0f"),
-}
+from priorly.posterior.solution import SIMULATION
 
 
 def method_sections(subject: Subject, marginals: Sequence[Marginal]) -> list[Section]:
     posterior = subject.posterior
     left = [name for part in posterior.parts for name in part.points.continuous]
-    sentences = [_METHODS[posterior.method].format(listing(left, 6))]
-    if fitted := [name for part in posterior.parts for name, _, _ in part.estimates]:
-        sentences.append(f"That holds for the values of {listing(fitted)} under which the data are most probable.")
+    sentences = [f"The method is {WORDINGS[posterior.method].plainly.format(listing(left, 6))}"]
+    if names := [name for name, _, _ in fitted(posterior)]:
+        sentences.append(f"That holds for the values of {listing(names)} under which the data are most probable.")
     sentences += [*_accuracy(marginals), *_evidence(posterior)]
-    diagnostics = [
-        [label, format(posterior.diagnostics[name], spec)]
-        for name, (label, spec) in _DIAGNOSTICS.items()
-        if name in posterior.diagnostics
-    ]
+    found = posterior.diagnostics
+    diagnostics = [[own.title, format(found[name], own.digits)] for name, own in DIAGNOSTICS.items() if name in found]
     sections = [Section("", sentences, [["The sampler", "value"], *diagnostics] if diagnostics else ())]
     if subject.answers:
         rows = [["Question", "value", "error", "method"], *map(_answer_row, subject.answers)]
@@ -50,7 +36,7 @@ def _accuracy(marginals: Sequence[Marginal]) -> list[str]:
     """The largest error of a mean, apart for those that were computed and those that were simulated."""
     worst = {False: 0.0, True: 0.0}
     for marginal in (marginal for marginal in marginals if marginal.sd > 0):
-        drawn = marginal.method in (*SAMPLERS, "simulation")
+        drawn = marginal.method in (*SAMPLERS, SIMULATION)
         worst[drawn] = max(worst[drawn], marginal.error / marginal.sd)
     patterns = {
         False: "The computed means in the table are off by less than {} of a standard deviation.",
@@ -65,12 +51,10 @@ def _evidence(posterior: Posterior) -> list[str]:
         return []
     if (evidence := posterior.log_evidence) is None:
         return [f"The evidence, by which models are compared, is undefined: {posterior.no_evidence}."]
-    value = number(evidence.value, rounding(evidence.error, evidence.method), 0.1)
+    value = rounded(evidence, 0.1)
     return [f"The log evidence, by which models are compared, is {value} (±{uncertainty(evidence.error)})."]
 
 
 def _answer_row(answer: Answer) -> list[str]:
-    unit, is_event = rounding(answer.error, answer.method), answer.question.lstrip().startswith("P(")
-    value = probability(answer.value, unit) if is_event else number(answer.value, unit, answer.scale)
     label = f"mean of {answer.question}" if answer.marginal else answer.question
-    return [label, value, f"±{uncertainty(answer.error)}", answer.method]
+    return [label, answer_value(answer), f"±{uncertainty(answer.error)}", answer.method]

@@ -4,7 +4,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from priorly.display.subject import Subject
+from priorly.display.report.subject import Subject
 
 _REPORT = "report.html"
 _TABLE = "table.csv"
@@ -27,7 +27,7 @@ def recipe(subject: Subject) -> Recipe:
         remark = "The function, its start and its bounds are not recorded here, and have to be given again."
         return Recipe(None, f"import priorly\n\n{fit}\n{report}", remark)
     paths, model = _paths(subject), subject.model_text
-    unfiled = not paths and bool(subject.scope.data.names)
+    unfiled = not paths and subject.has_table
     data = ["table"] if unfiled else [repr(paths if len(paths) > 1 else paths[0])] if paths else []
     fit = f"fit = priorly.fit({', '.join(['model', *data, *keywords])})"
     flags = [[f"--{name}"] if value is True else [f"--{name}", str(value)] for name, value in options.items()]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from priorly.display.digits import number
-from priorly.display.text import rounding
+from priorly.display.digits import number, percent, rounding
+from priorly.display.summaries import Row, rows_of
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.posterior.marginal import Marginal
 from priorly.posterior.questions import Answer
 from priorly.posterior.sampled import Sampled
 
@@ -42,12 +41,13 @@ def strong(text: str) -> Sentence:
     return [Span(text, "strong")]
 
 
-def joined(between: str, phrases: Sequence[Sentence]) -> Sentence:
+def _joined(between: str, phrases: Sequence[Sentence]) -> Sentence:
     return sentence(between.join(["{}"] * len(phrases)), *phrases)
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:.10g}%"
+def listed(phrases: Sequence[Sentence]) -> Sentence:
+    phrases = [*phrases[:6], sentence("{} more", f"{len(phrases) - 6:,}")] if len(phrases) > 7 else phrases
+    return _joined(" and ", [phrase for phrase in (_joined(", ", phrases[:-1]), *phrases[-1:]) if phrase])
 
 
 class Figures(NamedTuple):
@@ -60,25 +60,22 @@ class Figures(NamedTuple):
     upper: str
 
     @classmethod
-    def of(cls, marginal: Marginal, level: float, useful: int = _USEFUL) -> "Figures":
-        mean, sd, median, lower, upper, error, _ = marginal.summary(level)
-        errors = [error, error, *map(marginal.quantile_error, (0.5, (1 - level) / 2, (1 + level) / 2))]
-        values = zip((mean, sd, median, lower, upper), errors, strict=True)
-        return cls(*(written(x, rounding(own, marginal.method), (upper - lower) / 4, useful) for x, own in values))
+    def of(cls, row: Row) -> "Figures":
+        return cls(*(written(value, rounding(error, method), row.scale) for value, error, method in row[1:]))
 
 
-def written(value: float, error: float, scale: float = math.nan, useful: int = _USEFUL) -> str:
-    text = number(value, error, scale, useful)
+def written(value: float, error: float, scale: float = math.nan) -> str:
+    text = number(value, error, scale, _USEFUL)
     return {"inf": "infinite", "-inf": "minus infinity"}.get(text, text.replace("-", "−"))
 
 
-def estimate(subject: Sentence, marginal: Marginal, level: float) -> Sentence:
+def estimate(subject: Sentence, row: Row, level: float) -> Sentence:
     """The mean, unless it is a poor guide; then the median."""
-    mean, sd, median, lower, upper, *_ = marginal.summary(level)
+    marginal, (mean, sd, median, lower, upper) = row.marginal, (own.value for own in row[1:])
     if math.isnan(median):
         why = "its prior is improper, and no data bear on it" if marginal.block.solution is None else "it is undefined"
         return sentence("{} has no estimate: {}.", subject, why)
-    figures, law = Figures.of(marginal, level), marginal.block.solved.spread.law
+    figures, law = Figures.of(row), marginal.block.solved.spread.law
     lumpy = law.discrete or (not isinstance(law, Sampled) and law.atoms()[0].size > 0)
     if lower == upper:
         return sentence("{} is {}, with a probability of at least {}.", subject, strong(figures.median), percent(level))
@@ -99,7 +96,7 @@ def estimate(subject: Sentence, marginal: Marginal, level: float) -> Sentence:
 def reply(answer: Answer, level: float) -> Sentence:
     node = parse_question(answer.question)
     if answer.marginal:
-        first, *rest = estimate(_phrase(node), answer.marginal, level)
+        first, *rest = estimate(_phrase(node), rows_of(answer.marginal.block, level)[0], level)
         return [first if first.tag else Span(first.text[0].upper() + first.text[1:]), *rest]
     subject, *others = node.children[1:]
     at = [other.children[1] if other.kind == "keyword" else other for other in others]
@@ -131,18 +128,20 @@ def _phrase(node: Node, event: bool = False) -> Sentence:
     if node.kind == "given":
         return sentence("{}, given that {}", _phrase(parts[0], event), _phrase(parts[1], True))
     if event and node.kind in ("both", "either") and all(part.kind == "comparison" for part in parts):
-        return joined(" and " if node.kind == "both" else " or ", [_phrase(part, True) for part in parts])
+        return _joined(" and " if node.kind == "both" else " or ", [_phrase(part, True) for part in parts])
     if event and node.kind == "comparison" and node.words == ("<", "<"):
         return sentence("{} lies between {} and {}", *(_phrase(parts[at]) for at in (1, 0, 2)))
     if event and node.kind in ("comparison", "keyword"):
         signs = node.words if node.kind == "comparison" else ["=="]
         links = zip(parts, signs, parts[1:], strict=False)
-        return joined(" and ", [sentence("{} {} {}", _phrase(a), _RELATIONS[sign], _phrase(b)) for a, sign, b in links])
+        return _joined(
+            " and ", [sentence("{} {} {}", _phrase(a), _RELATIONS[sign], _phrase(b)) for a, sign, b in links]
+        )
     if event:
         return sentence("{} holds", code(node.source))
     if node.callee == "next":
         positional, keywords = node.arguments()
         if len(positional) == 1 and all(name.word != "n" for name, _ in keywords):
-            where = joined(", ", [code(f"{name.source} = {value.source}") for name, value in keywords])
+            where = _joined(", ", [code(f"{name.source} = {value.source}") for name, value in keywords])
             return sentence("a new value of {}" + " (with {})" * bool(where), code(parts[1].source), where)
     return [Span(node.source)] if node.kind == "number" else code(node.source)

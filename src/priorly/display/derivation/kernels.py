@@ -13,8 +13,8 @@ from priorly.algebra.tracing import SYMBOLIC
 from priorly.conjugacy.kernel import Logarithm, Statistic
 from priorly.conjugacy.recognition import Bell, Coefficients
 from priorly.conjugacy.update import Component, Outcome, Source, Update
-from priorly.display.densities import LONGEST, density_of
-from priorly.display.typesetting import Page
+from priorly.display.derivation.densities import LONGEST, density_of
+from priorly.display.typesetting.page import Page
 from priorly.distributions.family import Family
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known, names_in
@@ -76,7 +76,7 @@ def _together(kernels: Sequence[Mapping[Statistic, float]]) -> dict[Statistic, f
 
 def _kernel(page: Page, t: Expr, coefficients: Mapping[Statistic, float], held_plus_one: bool = False) -> str:
     terms = [Number(c - (held_plus_one and isinstance(s, Logarithm))) * s.of(t) for s, c in coefficients.items()]
-    return page.within(exponentiate(add(*terms)), 2)
+    return page.factor(exponentiate(add(*terms)))
 
 
 def _likelihood(page: Page, child: Source, t: Symbol, coefficients: Mapping[Statistic, float]) -> None:
@@ -121,20 +121,18 @@ def _bayes_rule(
     log_constant = math.fsum(terms) - float(law.log_density(x))
     page.say("Its normalising constant is therefore known:")
     integral = f"{page.relation('∫')} {result}{page.times}d{page(t)}"
-    page.show(integral, *_formula_of_constant(page, law, component), "=", page.exponential(log_constant))
+    page.show(integral, *_formula_of_constant(page, law, log_constant), "=", page.exponential(log_constant))
 
 
-def _formula_of_constant(page: Page, law: object, component: Component) -> list[str]:
-    """The reciprocal of the family's own constant, where its kernel is the one that was shown."""
-    if (
-        not isinstance(law, Family)
-        or isinstance(component.shape, Bell)
-        or law.name not in ("Gamma", "InverseGamma", "Beta", "Pareto")
-    ):
+def _formula_of_constant(page: Page, law: object, log_constant: float) -> list[str]:
+    """The reciprocal of the family's own constant, where that is the integral of the kernel that was shown."""
+    if not isinstance(law, Family) or len(law.arguments) > 2:  # With more, the formula is no help to a reader.
         return []
     x, arguments = Symbol("x"), [Numeral(float(argument)) for argument in law.arguments]
     constant = separate(lift(type(law).formula(SYMBOLIC, x, *arguments)), {x}, lambda _: (0.0, 1.0)).get(CONSTANT, ZERO)
-    return ["=", page(exponentiate(-constant))]
+    value = -float(evaluate(constant, {argument: argument.value for argument in arguments}))
+    agrees = constant.symbols and math.isclose(value, log_constant, rel_tol=1e-7, abs_tol=1e-7)
+    return ["=", page(exponentiate(-constant))] if agrees else []
 
 
 def _prior_share(page: Page, step: Update, t: Symbol, values: Values, extra: Coefficients, outcome: Outcome) -> None:

@@ -1,4 +1,4 @@
-"""A derivation as HTML with MathML. Browsers do not break a formula into lines, so it is handed over in pieces.
+"""A page in HTML with MathML. Browsers do not break a formula into lines, so it is handed over in pieces.
 
 A formula is built as a mixture of elements and bare numbers and signs, because `Style` looks at how a term begins.
 Users' text enters only inside elements, escaped. What is bare is marked up when the formula is shown.
@@ -11,8 +11,8 @@ from html import escape, unescape
 
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.display.digits import shortened
-from priorly.display.text import cut_name
-from priorly.display.typesetting import GREEK, Page
+from priorly.display.layout import cut_name
+from priorly.display.typesetting.page import GREEK, Page
 from priorly.errors import printable
 
 _UNBROKEN = 30
@@ -34,10 +34,10 @@ class MathPage(Page):
     times = _TIMES
     after_quotient = 0
 
-    def word(self, text: str) -> str:
-        base, bracket, rest = text.partition("[")
-        if bracket and base and rest.endswith("]"):
-            return f"<msub>{self.word(base)}<mtext>{escape(cut_name(rest[:-1]))}</mtext></msub>"
+    def labelled(self, name: str, label: str) -> str:
+        return f"<msub>{name}<mtext>{escape(cut_name(label))}</mtext></msub>"
+
+    def letters(self, text: str) -> str:
         if text in GREEK.split():
             text = unicodedata.lookup(f"GREEK SMALL LETTER {text.replace('lambda', 'lamda')}")
         upright = ' mathvariant="normal"' * (text == "Γ")
@@ -64,13 +64,13 @@ class MathPage(Page):
     def quotient(self, upper: Expr, lower: Expr) -> str:
         above, below = self(upper), self(lower)
         if _length(below) > _UNBROKEN:
-            return f"{self.within(upper, 2)}{self.times}" * (upper != ONE) + self.power(lower, Number(-1))
+            return f"{self.factor(upper)}{self.times}" * (upper != ONE) + self.power(lower, Number(-1))
         if _length(above) > _UNBROKEN:
-            return f"{self.quotient(ONE, lower)}{self.times}{self.within(upper, 2)}"
+            return f"{self.quotient(ONE, lower)}{self.times}{self.factor(upper)}"
         return f"<mfrac><mrow>{above}</mrow><mrow>{below}</mrow></mfrac>"
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        raised, by = self.within(base, 4), self(exponent)
+        raised, by = self.atom(base), self(exponent)
         if _length(by) > _UNBROKEN:
             return f"{raised}^({by})"
         if raised.startswith("<msub>") and raised.endswith("</msub>"):
@@ -84,7 +84,7 @@ class MathPage(Page):
         return " + ".join(", ".join(f"<mtext>{escape(part)}</mtext>" for part in term) for term in terms)
 
     def sum(self, sign: str, body: Expr) -> str:
-        return f'<mo form="prefix" lspace="0">{sign.replace("Σ", "∑")}</mo>{self.within(body, 2)}'
+        return f'<mo form="prefix" lspace="0">{sign.replace("Σ", "∑")}</mo>{self.factor(body)}'
 
     def matrix(self, rows: Sequence[Sequence[float]]) -> str:
         if len(rows) == 1:

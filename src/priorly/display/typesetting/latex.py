@@ -1,17 +1,15 @@
-"""A document of sentences and formulas, in plain text or in LaTeX. Users' names stay text in both."""
+"""A page in LaTeX."""
 
-import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from priorly.algebra.expression import Expr, Symbol
-from priorly.algebra.printing import Style
+from priorly.algebra.expression import Expr
 from priorly.display.digits import shortened
+from priorly.display.typesetting.page import GREEK, Page
 from priorly.errors import printable
 
-GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 _SIGNS = {
     "×": r"\times",
     "∝": r"\propto",
@@ -46,81 +44,16 @@ _ESCAPES = {
 }
 
 
-class Page(Style):
-    """Plain text."""
-
-    def __init__(self, name: Callable[[Symbol], str]) -> None:
-        super().__init__(name)
-        self.lines: list[str] = []
-        self.density = "p"
-        """The letter that stands for a density."""
-
-    def word(self, text: str) -> str:
-        base, bracket, rest = text.partition("[")
-        return f"`{base}`{bracket}{rest}" if re.search(r"^\d|[-+*/^ ]", base) and base[0] not in '("' else text
-
-    def number(self, value: float) -> str:
-        return (
-            f"{value + 0.0:.0f}"
-            if abs(value) < 1e12 and value == round(value)
-            else super().number(float(f"{value:.7g}"))
-        )
-
-    def exponential(self, log_value: float) -> str:
-        """A positive number, from its logarithm."""
-        return (
-            self.number(math.exp(log_value)) if abs(log_value) < 200 else self.function("exp", [self.number(log_value)])
-        )
-
-    def given_data(self, subject: str) -> str:
-        return f"{subject} {self.relation('|')} {self.word('data')}"
-
-    def law(self, description: str) -> str:
-        return shortened(description)
-
-    def sum(self, sign: str, body: Expr) -> str:
-        return f"{sign} {self.within(body, 2)}"
-
-    def matrix(self, rows: Sequence[Sequence[float]]) -> str:
-        spelt = [f"[{', '.join(map(self.number, row))}]" for row in rows]
-        return spelt[0] if len(rows) == 1 else f"[{', '.join(spelt)}]"
-
-    def heading(self, text: str) -> None:
-        self.lines += ["", printable(text)] if self.lines else [printable(text)]
-
-    def say(self, text: str) -> None:
-        self.lines += textwrap.wrap(printable(text), 100, initial_indent="  ", subsequent_indent="  ")
-
-    def show(self, *parts: str) -> None:
-        """One displayed formula. Every other part is a sign such as = or ×."""
-        first, *others = self._rows(parts)
-        indent = " " * min(len(parts[0]) + 1, 24)
-        self.lines += [f"      {printable(row)}" for row in [first, *(indent + row for row in others)]]
-
-    def _rows(self, parts: Sequence[str], mark: str = "") -> list[str]:
-        """One row; or, if that would be long, one for each link of a chain of relations, which `mark` precedes."""
-        long = len(re.sub(r"\\(left|right|text|frac|[,!])|[{}]", "", " ".join(parts))) > 80
-        rows, linked = [parts[0]], False
-        for sign, part in zip(parts[1::2], parts[2::2], strict=True):
-            if long and sign in "=∝" and "," not in parts:
-                rows += [""] * linked
-                rows[-1] += f"{' ' * (not linked)}{mark}{self.relation(sign)} {part}"
-                linked = True
-            else:
-                rows[-1] += f"{' ' * (sign != ',')}{self.relation(sign)} {part}"
-        return rows
-
-
 class LatexPage(Page):
     """A fragment that needs the amsmath package."""
 
     times = r"\, "
     after_quotient = 0
 
-    def word(self, text: str) -> str:
-        base, bracket, rest = text.partition("[")
-        if bracket and base and rest.endswith("]"):
-            return f"{{{self.word(base)}}}_{{\\text{{{_escape(rest[:-1])}}}}}"
+    def labelled(self, name: str, label: str) -> str:
+        return f"{{{name}}}_{{\\text{{{_escape(label)}}}}}"
+
+    def letters(self, text: str) -> str:
         if text in GREEK.split():
             return f"\\{text}"
         return text if re.fullmatch("[A-Za-z]", text) else _greek(text) or f"\\text{{{_escape(text)}}}"
@@ -146,13 +79,10 @@ class LatexPage(Page):
         return f"\\frac{{{self(upper)}}}{{{self(lower)}}}"
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        return f"{{{self.within(base, 4)}}}^{{{self(exponent)}}}"
+        return f"{{{self.atom(base)}}}^{{{self(exponent)}}}"
 
     def law(self, description: str) -> str:
         return f"\\text{{{_escape(shortened(description))}}}"
-
-    def sum(self, sign: str, body: Expr) -> str:
-        return f"{_SIGNS[sign]} {self.within(body, 2)}"
 
     def matrix(self, rows: Sequence[Sequence[float]]) -> str:
         body = r" \\ ".join(" & ".join(map(self.number, row)) for row in rows)

@@ -1,0 +1,226 @@
+"""`Fit`: the posterior of a model, and all that can be done with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from priorly.api.answering import Answering
+from priorly.api.result import Text, several, whole_number
+from priorly.display.fit import by_name, fit_record, fit_text, fitted
+from priorly.engines.planner import solve
+from priorly.errors import QuestionError
+from priorly.model.binding import bind
+from priorly.model.graph import Model
+from priorly.model.roles import listing, nearest
+from priorly.model.scope import Scope
+from priorly.numerics.arrays import Floats
+from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
+from priorly.posterior.posterior import evaluate_by_group
+from priorly.posterior.questions import Answer, ask
+from priorly.progress import stage
+from priorly.study import Reading, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
+    from priorly.api.review import Review
+    from priorly.display.report.subject import Subject
+
+MAX_DRAWN = 1_000_000_000
+
+
+class Fit(Answering):
+    """A posterior. `fit["rate"]` and `fit["p[A]"]` are marginals; `fit["p"]` holds those of all groups or parts."""
+
+    def __init__(
+        self, source: Study | tuple[Model, Scope], prior: bool = False, method: str | None = None, seed: int = 0
+    ) -> None:
+        model, self.scope = bind(source.script, source.data) if isinstance(source, Study) else source
+        self.posterior = solve(model, prior=prior, method=method, seed=whole_number(seed, "The seed"))
+        self._study, self._method = source if isinstance(source, Study) else None, method
+        self._quantities = by_name(self.posterior)
+        self._blocks: dict[str, list[Block]] = {}
+        super().__init__(list(self._quantities))
+
+    @property
+    def method(self) -> str:
+        """The least exact method that the posterior needed."""
+        return self.posterior.method
+
+    @property
+    def log_evidence(self) -> Estimate | None:
+        """None under an improper or a fitted prior."""
+        return self.posterior.log_evidence
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """What vouches for a sampler: the draws, their ESS, and Pareto k or R-hat. Empty if nothing was sampled."""
+        return self.posterior.diagnostics
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The values fitted to the names that are `Estimated()`."""
+        return {name: value for name, value, _ in fitted(self.posterior)}
+
+    def _blocks_of(self, name: str) -> list[Block]:
+        if name not in self._blocks:
+            self._blocks[name] = [
+                block for quantity in self._quantities[name] for block in self.posterior.blocks(quantity)
+            ]
+        return self._blocks[name]
+
+    def __getitem__(self, name: str) -> Any:
+        """A `Marginal`; or `Marginals`, for a name with groups or parts."""
+        base, _, label = (name := str(name)).partition("[")
+        if name in self.names:
+            quantity = self._quantities[name][0]
+            single = quantity.level is None and not quantity.part
+            return Marginal(self._blocks_of(name)[0]) if single else Marginals(name, self._blocks_of(name))
+        if base in self.names and label.endswith("]") and isinstance(parts := self[base], Marginals):
+            return parts[label[:-1] if label[:-1] in parts else label[:-1].strip('"')]
+        if parts_declared := [other for other in self.names if other.startswith(f"{name}[")]:
+            return Marginals(name, [block for other in parts_declared for block in self._blocks_of(other)])
+        raise NoSuchName(f"The model has no {name}.{nearest(name, self.names)} It has {listing(self.names)}.")
+
+    def _answer(self, question: str) -> Answer:
+        return ask(question, self.posterior, self.scope)
+
+    def _text(self, answers: Sequence[Answer], level: float) -> str:
+        return fit_text(self.posterior, answers, level)
+
+    def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
+        blocks = [block for name in self.names for block in self._blocks_of(name)]
+        return fit_record(self.posterior, blocks, answers, level)
+
+    def update(
+        self,
+        data: object,
+        *,
+        again: bool = False,
+        decimal: str | None = None,
+        sheet: str | int | None = None,
+        weights: str | None = None,
+    ) -> Fit:
+        """A new fit, of these rows together with all so far. A file that was fed before is refused, unless `again`.
+
+        >>> fit("p ~ Beta(1, 1); x ~ Bernoulli(p)", {"x": [1, 1, 0]}).update({"x": [1]})["p"]
+        <p: Beta(a=4, b=2)>
+        """
+        study = self.study.updated(data, Reading(decimal, sheet, weights), again)
+        return Fit(study, False, self._method, self.posterior.seed)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its sufficient statistics as JSON, for `priorly.load` and `priorly update`."""
+        from priorly.analyses.saving import write
+
+        with stage("saving the fit"):
+            write(self.study.saved(), path)
+
+    @property
+    def study(self) -> Study:
+        """The model and its rows, from which a fit goes on."""
+        if self._study is None:
+            raise QuestionError("A density that is given as a function has no rows to add to, and cannot be saved.")
+        if self.posterior.is_prior and self._study.data.names:
+            raise QuestionError("This answer leaves out the observations, so it cannot go on from them. Omit --prior.")
+        return self._study
+
+    def draws(self, count: int = 1000, *, seed: int | None = None) -> dict[str, Floats]:
+        """Joint draws by name: of shape (count,), or (count, k) in the order of `self[name]`."""
+        posterior, count = self.posterior, whole_number(count, "The number of draws")
+        seed = posterior.seed if seed is None else whole_number(seed, "The seed")
+        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= MAX_DRAWN:
+            raise QuestionError(f"Ask for at least one draw, and at most {MAX_DRAWN:,} numbers in all.")
+        values = posterior.draw(count, np.random.default_rng(seed))
+        columns: dict[str, list[Floats]] = {}
+        for quantity in posterior.quantities:
+            drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
+            single = quantity.level is None and not quantity.part
+            drawn = np.broadcast_to(drawn, (count, quantity.size))
+            columns.setdefault(quantity.name, []).append(drawn[:, 0] if single else drawn)
+        return {name: np.concatenate(parts, axis=-1) for name, parts in columns.items()}
+
+    def to_arviz(self, log_likelihood: bool = True) -> DataTree:
+        """Four chains of draws as ArviZ reads them, with labels, and each row's log-likelihood."""
+        from priorly.analyses.draws import Chains
+
+        return Chains(self.posterior).to_arviz(log_likelihood)
+
+    def write_draws(self, path: str | os.PathLike[str]) -> None:
+        """Four chains of draws as a CSV file."""
+        from priorly.analyses.draws import Chains, write_draws
+
+        write_draws(Chains(self.posterior).by_label(), path)
+
+    def predict(self, rows: object, name: str | None = None) -> Marginals:
+        """The predictive distribution of an observed name in each of some new rows, labelled from 1."""
+        from priorly.posterior.new_rows import predict
+
+        return predict(self.posterior, rows, name)
+
+    def explain(self, latex: bool = False) -> Text:
+        """The derivation with this model's own numbers, as text or as a LaTeX fragment that needs amsmath."""
+        from priorly.display.derivation import explain
+
+        return Text(explain(self.posterior, latex))
+
+    def check(self, asks: Sequence[str] = ()) -> Review:
+        """Whether the model fits, and how much its prior matters to each parameter and to the questions."""
+        from priorly.analyses.review import review
+        from priorly.api.review import Review
+
+        with stage("checking the model"):
+            return Review(review(self.posterior, self.scope, self._ask_all(asks)))
+
+    def plot(
+        self,
+        kind: str | None = None,
+        names: str | Sequence[str] = (),
+        *,
+        level: float = 0.95,
+        ax: Axes | Sequence[Axes] | None = None,
+        path: str | os.PathLike[str] | None = None,
+    ) -> Figure:
+        """The pictures that the model calls for, or those of one `kind` or some `names`.
+
+        They are drawn on the axes `ax`, or else on a new figure, and written to `path` as PNG, SVG or PDF.
+        """
+        from priorly.display.plots import plot_fit
+
+        check_level(level)
+        with stage("drawing"):
+            return plot_fit(self.posterior, kind, several(names), level, ax, path)
+
+    def report(self, path: str | os.PathLike[str], level: float = 0.95, asks: Sequence[str] = ()) -> None:
+        """Write one self-contained HTML page: the result, derivation, plots, checks, and how to repeat it."""
+        from priorly.display.report import write_report
+
+        with stage("writing the report"):
+            write_report(self._subject(level, asks), path)
+
+    def _repr_html_(self) -> str:
+        from priorly.display.report import notebook_html
+
+        return notebook_html(self._subject(0.95, ()))
+
+    def _subject(self, level: float, asks: Sequence[str]) -> Subject:
+        from priorly.display.report.subject import Subject
+
+        check_level(level)
+        study = self._study
+        return Subject(
+            self.posterior,
+            self._ask_all(asks),
+            level,
+            lambda: self.check(asks).sections if self.posterior.observations else [],
+            study and study.text,
+            bool(study and study.data.names),
+            study.files() if study else [],
+            {**(study.reading._asdict() if study else {}), "method": self._method},
+        )

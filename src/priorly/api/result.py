@@ -1,0 +1,41 @@
+"""What every command returns, and the checks of arguments that several take."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+from priorly.errors import QuestionError
+
+
+class Text(str):
+    """A string that shows itself without quotes at a prompt."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Result(ABC):
+    @abstractmethod
+    def summary(self) -> Text:
+        """The answer as the command prints it."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as `--json` prints it."""
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def several(given: object) -> list[Any]:
+    """An argument that is one thing, a collection of them, or None."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
+
+
+def whole_number(value: object, subject: str) -> int:
+    if (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())) and int(value) >= 0:
+        return int(value)
+    raise QuestionError(f"{subject} must be a whole number that is not negative, not {value!r}.")

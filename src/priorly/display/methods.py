@@ -1,0 +1,61 @@
+"""All that the text, the derivation and the report say of each method, and of a sampler's diagnostics."""
+
+from typing import NamedTuple
+
+
+class Wording(NamedTuple):
+    verb: str
+    """What it does to the unknowns that were not integrated out."""
+    plainly: str
+    """For a report, with a place for those unknowns."""
+    heading: str = ""
+    working: str = ""
+    """For a derivation, with places for the count of points, the error and the diagnostics."""
+
+
+WORDINGS = {
+    "exact": Wording(
+        "summed over", "exact: the result follows from formulas, and needs no simulation or numerical grid."
+    ),
+    "quadrature": Wording(
+        "integrated over",
+        "quadrature: what has no formula ({}) was integrated numerically, without randomness.",
+        "Integrating over {} numerically",
+        "The trapezoid rule runs over {count:,} nodes in stretched coordinates. Dropping every other node changes the "
+        "result by at most {error:.1g}, which is the error stated.",
+    ),
+    "importance": Wording(
+        "sampled",
+        "importance sampling: what has no formula ({}) was simulated by weighted random draws.",
+        "Sampling {}",
+        "A Student t was fitted at the mode and refitted to its own draws. Each of {count:,} draws from it is weighted "
+        "by the posterior over the t. They are worth {ess:,.0f} independent ones, and the Pareto k of the weights is "
+        "{pareto_k:.2f}. Their mean is the evidence.",
+    ),
+    "nuts": Wording(
+        "sampled",
+        "the No-U-Turn sampler (NUTS): what has no formula ({}) was simulated by Markov chains.",
+        "Sampling {}",
+        "Four chains of the No-U-Turn sampler made {count:,} draws, which are worth at least {ess:,.0f} independent "
+        "ones. The largest R-hat is {r_hat:.3f}. Any evidence comes from bridge sampling.",
+    ),
+}
+
+
+class Diagnostic(NamedTuple):
+    digits: str
+    brief: str
+    title: str
+
+    def briefly(self, value: float) -> str:
+        return self.brief.format(format(value, self.digits))
+
+
+DIAGNOSTICS = {
+    "draws": Diagnostic(",.0f", "{} draws", "Draws"),
+    "ess": Diagnostic(",.0f", "ESS {}", "Independent draws that they are worth (ESS)"),
+    "tail_ess": Diagnostic(",.0f", "tail ESS {}", "The same in the tails"),
+    "pareto_k": Diagnostic(".2f", "Pareto k {}", "Pareto k of the weights (best below 0.5)"),
+    "r_hat": Diagnostic(".3f", "R-hat {}", "R-hat (1 if the chains agree)"),
+    "divergences": Diagnostic(",.0f", "{} divergent", "Divergent steps"),
+}

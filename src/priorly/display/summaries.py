@@ -1,0 +1,151 @@
+"""Marginals and answers to questions, as text and as plain data, for every command that has them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from priorly.display.digits import percent, probability, rounded, rounding, shortened, uncertainty
+from priorly.display.layout import WIDTH, cut_name, table
+from priorly.display.records import Record, estimate_record, plain
+from priorly.display.sketch import sketch
+from priorly.notation.parser import parse_question
+from priorly.posterior.marginal import Block, Estimate, Marginal
+from priorly.posterior.points import SAMPLERS
+from priorly.posterior.questions import Answer
+from priorly.posterior.solution import SIMULATION
+
+
+class Row(NamedTuple):
+    """The summaries of a marginal, each with its own error."""
+
+    marginal: Marginal
+    mean: Estimate
+    sd: Estimate
+    median: Estimate
+    lower: Estimate
+    upper: Estimate
+
+    @property
+    def scale(self) -> float:
+        """A spread that exists even where the sd does not."""
+        return (self.upper.value - self.lower.value) / 4
+
+
+def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
+    return [Marginal(block, at) for block in blocks for at in range(block.size)]
+
+
+def rows_of(block: Block, level: float) -> list[Row]:
+    mean, sd, error = block.moments
+    tails = (0.5, False), ((1 - level) / 2, False), ((1 - level) / 2, True)
+    columns = [(mean, error), (sd, error), *((block.quantile(*tail), block.quantile_error(*tail)) for tail in tails)]
+    return [
+        Row(Marginal(block, at), *(Estimate(float(x[at]), float(errors[at]), block.method) for x, errors in columns))
+        for at in range(block.size)
+    ]
+
+
+def summary_table(
+    entries: Sequence[Block | str], level: float, title: str = "", shrinkage: Mapping[str, float] | None = None
+) -> list[str]:
+    """An entry that is text is a remark between the rows."""
+    sampled = any(isinstance(entry, Block) and entry.method in SAMPLERS for entry in entries)
+    regions = f"{percent(level)} interval", f"{percent(level)} HPD region"
+    lines = [[title, "mean", "sd", "median", *regions, "sketch", *["shrinkage"] * bool(shrinkage), "error" * sampled]]
+    for entry in entries:
+        lines += (
+            [[entry]] if isinstance(entry, str) else [_cells(row, level, shrinkage) for row in rows_of(entry, level)]
+        )
+    return table(lines) if entries else []
+
+
+def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> list[str]:
+    marginal, mean, sd, median, lower, upper = row
+
+    def end(x: float) -> str:
+        return rounded((upper if x > median.value else lower)._replace(value=x), row.scale)
+
+    region = [(end(start), end(stop)) for start, stop in marginal.hpd(level)]
+    stretches = [f"{{{start}}}" if start == stop else f"[{start}, {stop}]" for start, stop in region]
+    stretches = stretches if len(stretches) <= 4 else [*stretches[:3], f"{len(stretches) - 3} more"]
+    return [
+        cut_name(marginal.name),
+        rounded(mean, row.scale),
+        rounded(sd),
+        rounded(median, row.scale),
+        f"[{rounded(lower, row.scale)}, {rounded(upper, row.scale)}]" if region else "undefined",
+        " ∪ ".join(stretches) or "undefined",
+        sketch(marginal, lower.value, upper.value),
+        *([share_of(marginal.name, shrinkage)] if shrinkage else []),
+        _noise(row),
+    ]
+
+
+def share_of(name: str, shrinkage: Mapping[str, float]) -> str:
+    return f"{shrinkage[name]:.1%}" if name in shrinkage else ""
+
+
+def _noise(row: Row) -> str:
+    """The Monte Carlo error, where there is one."""
+    if row.mean.method == SIMULATION:
+        errors = [own.error for own in (row.mean, row.lower, row.upper) if not math.isnan(own.error)]
+        return f"simulated, ±{uncertainty(max(errors, default=math.nan))}"
+    return f"±{uncertainty(row.mean.error)}" if row.mean.method in SAMPLERS and row.mean.error > 0 else ""
+
+
+def law_lines(marginal: Marginal, indent: str = "") -> list[str]:
+    """The law by name, if it has one. A long mixture has a line for each component."""
+    if not marginal.distribution:
+        return []
+    start, law = f"{indent}{cut_name(marginal.name)} ~ ", shortened(marginal.distribution, marginal.median, marginal.sd)
+    first, *others = law.split(" + ") if len(start + law) > WIDTH else [law]
+    return [start + first, *(f"{'+ ':>{len(start)}}{term}" for term in others)]
+
+
+def answer_lines(answers: Sequence[Answer], level: float) -> list[str]:
+    lines = []
+    for answer in answers:
+        if answer.marginal:
+            lines += [*law_lines(answer.marginal), *summary_table([answer.marginal.block], level)]
+        else:
+            lines.append(f"{answer.question} = {answer_value(answer)}  ({accuracy(answer.method, answer.error)})")
+    return lines
+
+
+def answer_value(answer: Answer) -> str:
+    if parse_question(answer.question).callee == "P":
+        return probability(answer.value, rounding(answer.error, answer.method))
+    return rounded(Estimate(answer.value, answer.error, answer.method), answer.scale)
+
+
+def accuracy(method: str, error: float) -> str:
+    return f"{method}, ±{uncertainty(error)}" if error > 0 else method
+
+
+def block_records(block: Block, level: float) -> dict[str, Record]:
+    columns = [map(plain, column.tolist()) for column in block.summary(level)]
+    records = {}
+    for label, name, region, *numbers in zip(
+        block.labels, block.names(), block.hpd(level).tolist(), *columns, strict=True
+    ):
+        mean, sd, median, lower, upper, error, quantile_error = numbers
+        records[label] = {
+            "distribution": name,
+            "mean": mean,
+            "sd": sd,
+            "median": median,
+            "interval": None if lower is None else [lower, upper],
+            "hpd": [[plain(start), plain(end)] for start, end in region if not math.isnan(start)] or None,
+            "error": error,
+            "interval_error": quantile_error,
+            "method": block.method,
+        }
+    return records
+
+
+def answer_records(answers: Sequence[Answer], level: float) -> Record:
+    asks = {}
+    for answer in answers:
+        whole = block_records(answer.marginal.block, level)[answer.question] if answer.marginal else {}
+        asks[answer.question] = whole | estimate_record(answer)
+    return asks
