@@ -119,7 +119,16 @@ CASES = {
         "e = min(u, v) * log10(1 + abs(v)) + logit(Phi(v / 3)); y ~ Normal(u - v, 2); y = 1"
     ),
     "extreme units": Case(
-        "a ~ Normal(3e-8, 1e-8); b ~ Normal(1e10, precision=1e-20); y ~ Normal(1e8 * a - b / 1e10, 2); y = 1",
+        "a ~ Normal(3e-8, 1e-8); b ~ Normal(1e20, 1e20); y ~ Normal(1e8 * a - b / 1e20, 2); y = 1\n"
+        "c ~ MVN([0, 1e12], cov=[[1e24, 0], [0, 4e24]]); z ~ Normal(1e6 + (c[1] + c[2]) / 1e12, 1); z = 1000004\n"
+        "d ~ 0.5 * Point(0) + 0.5 * Uniform(-1e10, 1e10); w ~ Logistic(d / 1e10, 0.3); w = 0.7",
+        targets=JAGS,
+    ),
+    "large observations": Case(
+        "k ~ Lomax(3, 9); s ~ HalfCauchy(3); t ~ Weibull(1 + k, s)\n"
+        "t = [6e9, 9e9, 2e9, 8e9, 5e9, 7e9, 4e9, 3e9, 6e9, 5e9]\n"
+        "tau ~ HalfCauchy(1); m[row] ~ Normal(0, tau); y ~ Normal(m[row], 1e7)\n"
+        "y = [1e8, -2e8, 4e7, 2e8, -1e8, 3e8, 5e7, -8e7, 1e8, -2e8]",
         targets=JAGS,
     ),
     "discrete unknowns": Case(

@@ -119,6 +119,11 @@ def test_inits_have_a_density(to):
     assert min(inits["a"], inits["a"] + 3 * inits["b"], 0.5 + inits["s"]) > 0
 
 
+def test_the_usual_vague_priors_of_jags_keep_their_own_form():
+    model = "m ~ Normal(0, 1000); t ~ Gamma(0.001, 0.001); x[row] ~ Normal(m, precision=t); y ~ Normal(x[row], 1)"
+    assert "drawn" not in priorly.export(model, {"y": [1, 2]}, to="jags").program
+
+
 def test_nothing_is_overwritten_in_silence(tmp_path):
     (tmp_path / "data.json").write_text("mine")
     refused = command("--to", "stan", COIN, "--out", tmp_path)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from priorly.analyses.rows import by_draw, cells_at, held
 from priorly.errors import DataError, QuestionError
-from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.graph import Factor, Quantity
 from priorly.numerics.arrays import Floats
 from priorly.posterior.drawn import Draws
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 CHAINS = 4
 MAX_NUMBERS = 1_000_000_000
 _LENGTH = 1_000
-_CELLS_AT_ONCE = 1_000_000
 
 
 class Chains:
@@ -82,7 +82,8 @@ class Chains:
             rows = self._rows_of(factor)
             repeated = np.repeat(np.arange(len(rows.positions)), rows.times())
             axes = {f"{factor.name}_row": rows.positions[repeated] + 1}
-            groups["log_likelihood"][factor.name] = array(self._pointwise(factor, rows)[:, repeated], lead | axes)
+            logs = self._pointwise(factor, len(rows.positions))
+            groups["log_likelihood"][factor.name] = array(logs[:, repeated], lead | axes)
             axes |= {f"{factor.name}_part": np.arange(len(factor.targets)) + 1} if len(factor.targets) > 1 else {}
             values = np.column_stack([rows.evaluate(target)[repeated] for target in factor.targets])
             groups["observed_data"][factor.name] = array(values, axes)
@@ -94,18 +95,14 @@ class Chains:
 
     def _rows_of(self, factor: Factor) -> HeldRows:
         advice = " Pass log_likelihood=False."
-        if not isinstance(factor.rows, HeldRows) or factor.summarised:
+        if (rows := held(factor)) is None:
             raise QuestionError(f"Pointwise log-likelihoods need the rows of {factor.name} in memory.{advice}")
-        self._refuse_over(round(factor.rows.count), advice)
-        return factor.rows
+        self._refuse_over(round(rows.count), advice)
+        return rows
 
-    def _pointwise(self, factor: Factor, rows: HeldRows) -> Floats:
-        cells, size = CellValues({datum: rows.evaluate(datum) for datum in factor.data}), len(rows.positions)
-        logs, step = np.empty((CHAINS * self.length, size)), max(_CELLS_AT_ONCE // size, 1)
-        for start in range(0, len(logs), step):
-            some: Values = take_points(self.values, slice(start, start + step))
-            logs[start : start + step] = cells.evaluate(factor.log_density, some)
-        return logs
+    def _pointwise(self, factor: Factor, size: int) -> Floats:
+        log_density = partial(cells_at(factor).evaluate, factor.log_density)
+        return by_draw(log_density, self.values, (CHAINS * self.length, size), size)
 
 
 def write_draws(draws: Mapping[str, Floats], path: str | os.PathLike[str]) -> None:

@@ -7,9 +7,9 @@ from contextlib import suppress
 import numpy as np
 
 from priorly.algebra.expression import Expr
-from priorly.analyses.curves.observations import held
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.updating import prior_law
+from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.engines.planner import solve
 from priorly.errors import PriorlyError

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import Symbol, evaluate, substitute
-from priorly.analyses.curves.observations import Settings, held, values_at
+from priorly.analyses.curves.observations import Settings, values_at
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.curves.window import Window
+from priorly.analyses.rows import held
 from priorly.model.graph import Quantity, Unknown, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet

@@ -11,6 +11,7 @@ from priorly.algebra.expression import ONE, Expr, evaluate
 from priorly.analyses.curves.shapes import MOST_BARS, bin_edges, has_bars
 from priorly.analyses.curves.source import NoPicture
 from priorly.analyses.curves.window import Window
+from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.errors import PriorlyError
 from priorly.model.cells import Values
@@ -19,7 +20,6 @@ from priorly.model.laws import Censored, Law
 from priorly.numerics.arrays import Floats, Integers
 from priorly.posterior.drawn import resampled
 from priorly.posterior.predictions import uncensored
-from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Level
 
 Settings = Mapping[Expr, Floats]
@@ -38,10 +38,6 @@ class Histogram(NamedTuple):
     edges: Floats
     heights: Floats
     """A share of all the rows for each unit of the axis, so that rows outside the edges take their area with them."""
-
-
-def held(factor: Factor) -> HeldRows | None:
-    return factor.rows if isinstance(factor.rows, HeldRows) and not factor.summarised else None
 
 
 def observations(factor: Factor) -> Observations | None:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import ONE, Expr, evaluate
-from priorly.analyses.curves.observations import Settings, conditionals, held, settings, values_at
+from priorly.analyses.curves.observations import Settings, conditionals, settings, values_at
 from priorly.analyses.curves.source import NoPicture, Source
+from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.model.graph import Factor, data_in
 from priorly.model.laws import Censored, Law

@@ -1,7 +1,7 @@
 """The relations of a JAGS program."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from priorly.analyses.export.jags_words import JAGS
 from priorly.analyses.export.language import Form
 from priorly.analyses.export.spelling import Loop, Variable
 from priorly.analyses.export.translator import Translator, block
+from priorly.analyses.export.units import Units
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.uniform import Uniform
@@ -45,9 +46,14 @@ class Jags(Translator):
         self._precisions: dict[str, str] = {}
         """The Wishart node behind each inverse-Wishart unknown."""
 
+    @cached_property
+    def _units(self) -> Units:
+        return Units(self.model)
+
     def refuse(self, factor: Factor) -> None:
         law = factor.law
-        if not law.proper and not (isinstance(law, Improper) and np.isfinite(law.upper - law.lower) and _is_flat(law)):
+        uniform = isinstance(law, Improper) and np.isfinite(law.upper - law.lower) and not law.kernel.symbols
+        if not law.proper and not uniform:
             raise ModelError(
                 f"JAGS cannot express an improper prior, such as {law.name}. "
                 f"Give {factor.name} a proper one, or export to Stan."
@@ -79,64 +85,76 @@ class Jags(Translator):
     def prior(self, factor: Factor, loop: Loop, start: Floats | None) -> None:
         name, law = self.variable_of(factor).name, factor.law
         if not isinstance(law, VectorLaw):
-            self._draw(name, law, loop, start)
+            self._draw(name, factor, Named(Uniform, *law.bounds()) if isinstance(law, Improper) else law, loop, start)
             return
-        span = _span(law)
+        span, drawn = _span(law), name
+        value = Variable(name, span).at(loop.counter)
         if isinstance(law, Wishart) and law.inverse:
-            self._precisions[name] = self.symbols.names.new(f"{name} inverse")
-            precision = Variable(self._precisions[name], span).at(loop.counter)
-            loop.lines.append(f"{Variable(name, span).at(loop.counter)} <- inverse({precision})")
-        value = Variable(self._precisions.get(name, name), span).at(loop.counter)
-        loop.lines.append(f"{value} ~ {self._vector_law(law, loop)}")
+            drawn = self._precisions[name] = self.symbols.names.new(f"{name} inverse")
+            loop.lines.append(f"{value} <- inverse({Variable(drawn, span).at(loop.counter)})")
+        elif isinstance(law, MultivariateNormal) and (unit := self._units.of_vector(factor, law)) > 1:
+            drawn, law = self.symbols.names.new(f"{name} drawn"), _divided(law, unit)
+            loop.lines.append(f"{value} <- {loop(Number(unit))} * {Variable(drawn, span).at(loop.counter)}")
+        loop.lines.append(f"{Variable(drawn, span).at(loop.counter)} ~ {self._vector_law(law, loop)}")
 
-    def _draw(self, name: str, law: Law, loop: Loop, start: Floats | None) -> None:
-        """Relations that give the node of this name the law."""
-        variable = Variable(name)
-        if isinstance(law, Improper):
-            law = Named(Uniform, *law.bounds())
-        if distribution := self._distribution(law, loop):
-            loop.lines.append(f"{variable.at(loop.counter)} ~ {distribution}")
-            self.start(name, start, loop)
-        elif isinstance(law, PointMass):
-            self.define(variable, law.value, loop)
-        elif isinstance(law, Named) and law.name == "InverseGamma":
-            inverse = self._latent(f"{name} inverse", Named(Gamma, *law.expressions), loop, _inverse(start))
-            self.define(variable, 1 / inverse, loop)
+    def _draw(self, name: str, prior: Factor, law: Law, loop: Loop, start: Floats | None = None) -> None:
+        """Relations that give the node of this name a law, which is that of the prior or a part of it."""
+
+        def latent(title: str, law: Law, start: Floats | None = None) -> Expr:
+            new, node = self._node(f"{name} {title}", loop)
+            self._draw(new, prior, law, loop, start)
+            return node
+
+        if isinstance(law, PointMass):
+            self.define(Variable(name), law.value, loop)
         elif isinstance(law, Mixed):
-            choice = self._latent(f"{name} component", Categorical(law.weights), loop)
-            parts = [self._latent(f"{name} {k}", part, loop) for k, part in enumerate(law.components, 1)]
-            chosen = reduce(
-                lambda rest, k: call("where", call("==", choice, k), parts[k - 1], rest),
-                range(len(parts) - 1, 0, -1),
-                parts[-1],
-            )
-            self.define(variable, chosen, loop)
+            choice = latent("component", Categorical(law.weights))
+            parts = [latent(str(k), part) for k, part in enumerate(law.components, 1)]
+            chosen = parts[-1]
+            for k in range(len(parts) - 1, 0, -1):
+                chosen = call("where", call("==", choice, k), parts[k - 1], chosen)
+            self.define(Variable(name), chosen, loop)
+        elif law.name == "InverseGamma":
+            inverse = latent("inverse", Named(Gamma, *law.expressions), None if start is None else 1 / start)
+            self.define(Variable(name), 1 / inverse, loop)
         else:
-            self._reweigh(variable, law, loop, start)
+            unit, central = self._units.of_number(prior, law)
+            if unit > 1:
+                self._reweigh(name, law, loop, np.full(loop.size, central if start is None else start) / unit, unit)
+            elif not self._state(name, law, loop, start):
+                self._reweigh(name, law, loop, start, unit)
 
-    def _reweigh(self, variable: Variable, law: Law, loop: Loop, start: Floats | None) -> None:
-        """Draw from a law that JAGS has, over the same range, and add the log ratio of the densities."""
+    def _state(self, name: str, law: Law, loop: Loop, start: Floats | None) -> bool:
+        """Write the prior with `~`, and say whether JAGS has one."""
+        if distribution := self._distribution(law, loop):
+            loop.lines.append(f"{Variable(name).at(loop.counter)} ~ {distribution}")
+            self.start(name, start, loop)
+        return bool(distribution)
+
+    def _reweigh(self, name: str, law: Law, loop: Loop, start: Floats | None, unit: float) -> None:
+        """Draw so many units from a law that JAGS has, over the same range, and add the log ratio of the densities."""
         if law.atomic or getattr(law, "base", law).atomic:
             raise ModelError("JAGS cannot express a truncated prior with a point mass. Truncate the other components.")
         lower, upper = law.bounds()
         if law.discrete:
             lower, upper = -call("floor", -lower) - 0.5, call("floor", upper) + 0.5
+        lower, upper = lower / unit, upper / unit
         endless = lower == -INFINITY or upper == INFINITY
         carrier = Bounded(Named(Cauchy, ZERO, ONE), lower, upper) if endless else Named(Uniform, lower, upper)
-        drawn = self._latent(f"{variable.name} drawn", carrier, loop, start)
-        value = Form("round({0})", drawn) if law.discrete else drawn
-        self.define(variable, value, loop)
+        new, drawn = self._node(f"{name} drawn", loop)
+        self._state(new, carrier, loop, start)
+        value = Form("round({0})", unit * drawn) if law.discrete else unit * drawn
+        self.define(Variable(name), value, loop)
         own = log_density(JAGS, carrier, drawn) if endless else carrier.log_density(drawn)
         if (ratio := log_density(JAGS, law, value) - own).symbols:
             self.add(ratio, loop)
 
-    def _latent(self, title: str, law: Law, loop: Loop, start: Floats | None = None) -> Expr:
-        """A new node with this law."""
+    def _node(self, title: str, loop: Loop) -> tuple[str, Expr]:
+        """The name of a new node, and its symbol."""
         name = self.symbols.names.new(title)
-        self._draw(name, law, loop, start)
         key = f"\n{name}"  # No name of a model holds a line break.
         self.symbols.unknowns[key] = Variable(name, loop.counter)
-        return Unknown(key)
+        return name, Unknown(key)
 
     def observe(self, name: str, x: Sequence[Expr], law: Law, loop: Loop) -> bool:
         """Each observed node has data of its own, since JAGS lets no node stand left of two relations."""
@@ -196,12 +214,10 @@ class Jags(Translator):
         return "\n".join([*(f"# {remark}" for remark in remarks), *block("model", [*statements, *definitions])]) + "\n"
 
 
-def _is_flat(law: Improper) -> bool:
-    return not law.kernel.symbols
-
-
-def _inverse(values: Floats | None) -> Floats | None:
-    return None if values is None else 1 / values
+def _divided(law: MultivariateNormal, unit: float) -> MultivariateNormal:
+    factor = unit ** (2 if law.is_precision else -2)
+    matrix = [[factor * entry for entry in row] for row in law.matrix]
+    return MultivariateNormal([mean / unit for mean in law.mean], matrix, law.is_precision)
 
 
 def _span(law: VectorLaw) -> str:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, evaluate, head, substitute
-from priorly.analyses.review.observations import cells_at, rows_of, some_of
+from priorly.analyses.rows import cells_at, rows_of, some_of
 from priorly.conjugacy.collapse import Collapsed
 from priorly.conjugacy.gaussian import GaussianBlock
 from priorly.conjugacy.gaussian_law import GaussianLaw
@@ -128,7 +128,7 @@ def _score(posterior: Posterior, part: Part, factor: Factor, rows: HeldRows) -> 
     logs, shapes, width = np.zeros(len(chosen)), np.full(len(chosen), -np.inf), max(_AT_ONCE // count, 1)
     variances = np.zeros(len(chosen))
     for own in (slice(start, start + width) for start in range(0, len(chosen), width)):
-        cells, step = cells_at(factor, rows, chosen[own]), max(_AT_ONCE // (part.collapsed.cells + width), 1)
+        cells, step = cells_at(factor, chosen[own]), max(_AT_ONCE // (part.collapsed.cells + width), 1)
         parts = [
             np.broadcast_to(
                 predictor(cells, take_points(values, slice(at, at + step))), (min(step, count - at), len(logs[own]))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from priorly.analyses.review.observations import cells_at, rows_of, some_of
+from priorly.analyses.rows import cells_at, rows_of, some_of
 from priorly.model.cells import Values
 from priorly.model.graph import Factor
 from priorly.model.laws import Censored
@@ -62,7 +62,7 @@ def check_residuals(posterior: Posterior) -> tuple[list[Check], list[str]]:
 @quiet
 def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.random.Generator) -> list[Check]:
     chosen = some_of(rows, MOST_ROWS)
-    cells, size = cells_at(factor, rows, chosen), len(chosen)
+    cells, size = cells_at(factor, chosen), len(chosen)
     law, y = factor.law, rows.evaluate(factor.targets[0])[chosen]
     base, right, left = (law.base, law.right, law.left) if isinstance(law, Censored) else (law, None, None)
     each = base.realise(lambda expr: cells.evaluate(expr, values)).map(lambda a: np.broadcast_to(a, (count, size)))
