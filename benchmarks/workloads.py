@@ -7,7 +7,7 @@ _GROUPED = "mu ~ Normal(0, 5); tau ~ HalfNormal(2); a[g] ~ Normal(mu, tau); b ~ 
 
 
 def durations():
-    waits = np.random.default_rng(1).standard_exponential(50)
+    waits = np.random.default_rng(0).standard_exponential(50)
     return "rate ~ Gamma(2, 60); y ~ Exponential(rate)", {"y": 6638 * waits / waits.sum()}
 
 
@@ -19,7 +19,7 @@ def schools():
 
 
 def _trials(groups):
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(0)
     trials = rng.integers(20, 500, groups, endpoint=True)
     return {"n": trials, "y": rng.binomial(trials, rng.beta(12.5, 37.5, groups))}
 
@@ -33,9 +33,13 @@ def rates(groups=1_000):
     return f"{priors}; y ~ Binomial(n, theta[row])", _trials(groups)
 
 
+def _numbered(matrix):
+    return {f"x{k + 1}": matrix[:, k].copy() for k in range(matrix.shape[1])}
+
+
 def _grouped(rows, groups):
-    rng = np.random.default_rng(3)
-    table = {f"x{k}": rng.standard_normal(rows) for k in (1, 2, 3)} | {"g": rng.integers(groups, size=rows)}
+    rng = np.random.default_rng(0)
+    table = {"g": rng.integers(groups, size=rows)} | _numbered(rng.standard_normal((rows, 3)))
     slopes = 0.5 * table["x1"] - table["x2"] + 0.25 * table["x3"]
     return table, rng.normal(1, 0.7, groups)[table["g"]] + slopes, rng
 
@@ -47,10 +51,9 @@ def mixed(rows=5_000, groups=100):
 
 
 def logistic(rows=5_000, predictors=20):
-    rng = np.random.default_rng(5)
-    matrix = rng.standard_normal((predictors, rows))
-    table = {f"x{k + 1}": column for k, column in enumerate(matrix)}
-    table["y"] = rng.binomial(1, expit(rng.normal(0, 0.5, predictors) @ matrix))
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((rows, predictors))
+    table = _numbered(matrix) | {"y": rng.binomial(1, expit(matrix @ rng.normal(0, 0.5, predictors)))}
     return f"b ~ Normal(0, 2.5)^{predictors}; y ~ Bernoulli(logistic(dot(b, x1..x{predictors})))", table
 
 

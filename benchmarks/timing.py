@@ -1,0 +1,54 @@
+"""The clocks that the benchmarks share, and the job that they time in process."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import priorly
+
+
+def seconds(*jobs: Callable[[], object], runs: int = 7) -> list[float]:
+    """The best time of each job. They take turns, so that a busy spell slows all of them."""
+    best = [np.inf] * len(jobs)
+    for _ in range(runs):
+        for at, job in enumerate(jobs):
+            start = time.perf_counter()
+            job()
+            best[at] = min(best[at], time.perf_counter() - start)
+    return best
+
+
+def command(*words: object) -> Callable[[], subprocess.CompletedProcess[str]]:
+    return partial(subprocess.run, list(map(str, words)), check=True, capture_output=True, text=True)
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float
+    """At the peak, of it or its largest child."""
+    output: str
+
+
+def process(*words: object, folder: Path) -> Process:
+    """Run under GNU time, since a child of this process would start with its peak memory."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["time", "-f", "%M", "-o", usage.name, *map(str, words)], cwd=folder, capture_output=True, text=True
+        )
+        elapsed = time.perf_counter() - start
+        if done.returncode:
+            raise SystemExit(f"{words[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return Process(elapsed, int(usage.read()) * 1024 / 1e6, done.stdout)
+
+
+def summarise(model: str, table: dict[str, np.ndarray]) -> list[object]:
+    """From text and arrays to the mean, sd, median and 95% interval of every parameter."""
+    fit = priorly.fit(model, table)
+    return [(part.mean, part.sd, part.median, part.interval()) for part in map(fit.__getitem__, fit.names)]
