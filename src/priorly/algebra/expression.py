@@ -28,14 +28,15 @@ class Expr:
         self._identity = (type(self), identity, args)
         self._hash = hash(self._identity)
         self.args = args
-        self.size: int = 1
-        self.depth: int = 1
+        size, depth = 1, 0
         self.symbols: dict[Symbol, None] = {}
         """The symbols within, in order of appearance, so that no result depends on hashing."""
         for arg in args:
-            self.symbols.update(arg.symbols)
-            self.size += arg.size
-            self.depth = max(self.depth, arg.depth + 1)
+            self.symbols |= arg.symbols
+            size += arg.size
+            depth = arg.depth if arg.depth > depth else depth
+        self.size: int = size
+        self.depth: int = depth + 1
         if self.size > MAX_SIZE or self.depth > MAX_DEPTH:
             raise ModelError(
                 f"With its definitions written out, an expression exceeds the limit of {MAX_SIZE:,} terms "
@@ -91,18 +92,22 @@ Replacements = Mapping[Expr, Expr] | Callable[[Expr], Expr | None]
 class Number(Expr):
     """A constant. Its arithmetic is exact, so that (a - 1) + 1 keeps a tiny a."""
 
-    __slots__ = ("exact", "value")
+    __slots__ = ("_ratio", "value")
 
     def __init__(self, value: float | Fraction) -> None:
         try:
             self.value = float(value)
         except OverflowError:
             self.value = math.inf if value > 0 else -math.inf
-        self.exact: Fraction | None = None
+        self._ratio: tuple[int, int] | None = None
         if math.isfinite(self.value):
-            short = isinstance(value, Fraction) and value.denominator.bit_length() < 4000
-            self.exact = value if short and isinstance(value, Fraction) else Fraction(self.value)
-        super().__init__(repr(self.value) if self.exact is None else self.exact.as_integer_ratio())
+            short = type(value) is Fraction and value.denominator.bit_length() < 4000
+            self._ratio = (value if short else self.value).as_integer_ratio()
+        super().__init__(self._ratio or repr(self.value))
+
+    @property
+    def exact(self) -> Fraction | None:
+        return self._ratio and Fraction(*self._ratio)
 
 
 class Symbol(Expr):
@@ -163,14 +168,22 @@ def call(operation: str | Operation, *operands: Operand) -> Expr:
     args = tuple(map(lift, operands))
     if operation.name == "+":
         return add(*args)
-    if all(isinstance(arg, Number) for arg in args):
-        return _fold(operation, args)
-    return _simplify(operation.name, args) or Call(operation, args)
+    for arg in args:
+        if not isinstance(arg, Number):
+            return _simplify(operation.name, args) or Call(operation, args)
+    return _fold(operation, args)
+
+
+def _is_short(number: Number) -> bool:
+    """Whether it is a small multiple of a half, whose sums and products doubles hold exactly."""
+    return abs(number.value) < 2**24 and number._ratio is not None and number._ratio[1] <= 2
 
 
 def _fold(operation: Operation, args: tuple[Expr, ...]) -> Number:
     numbers = [arg for arg in args if isinstance(arg, Number)]
-    exact = [number.exact for number in numbers if number.exact is not None]
+    if operation.rational and operation.name != "/" and all(_is_short(number) for number in numbers):
+        return Number(operation.rational(*(number.value for number in numbers)) + 0.0)
+    exact = [fraction for number in numbers if (fraction := number.exact) is not None] if operation.rational else []
     if operation.rational and len(exact) == len(args) and not (operation.name == "/" and exact[1] == 0):
         return Number(operation.rational(*exact))
     with np.errstate(all="ignore"):

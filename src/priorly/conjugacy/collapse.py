@@ -11,7 +11,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, add, call, evaluate
 from priorly.algebra.printing import spell
 from priorly.conjugacy.bounds import tighten
-from priorly.conjugacy.squares import common_scale, find_squares, linear_unknowns
+from priorly.conjugacy.squares import common_scale, linear_unknowns
 from priorly.conjugacy.step import Declined, Piece, Step
 from priorly.conjugacy.update import Update
 from priorly.distributions.base import Distribution
@@ -25,6 +25,7 @@ from priorly.model.laws import Condition, Mixed, Named
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Booleans, Floats
+from priorly.numerics.elementwise import floats, quiet, spread
 
 _CELLS_AT_ONCE = 400_000
 
@@ -139,14 +140,14 @@ class Collapsed:
 
     def _gaussian(self, names: Sequence[str], only_with_groups: bool) -> None:
         unbounded = [name for name in names if self._is_free(name) and self.parameters[name].range == (-np.inf, np.inf)]
-        linear = linear_unknowns(
-            [n for n in unbounded if not self.parameters[n].discrete], self.pieces, self.parameters
-        )
+        candidates = [name for name in unbounded if not self.parameters[name].discrete]
+        if only_with_groups and all(self.parameters[name].size == 1 for name in candidates):
+            return
+        linear, squares, left = linear_unknowns(candidates, self.pieces, self.parameters)
         if not linear or (only_with_groups and self.parameters[linear[0]].size == 1):
             return
         from priorly.conjugacy.gaussian import GaussianBlock
 
-        squares, left = find_squares(linear, self.pieces, self.parameters) or ([], [])
         inputs = [name for name in (squares[0].inputs if squares else []) if self._is_free(name)]
         scales = {name: power for name in inputs if (power := common_scale(squares, name, self.parameters))}
         if len(linear) == 1 and all(len(square.slopes) == 1 and not square.inputs for square in squares):
@@ -190,13 +191,16 @@ class Collapsed:
         """The log of prior × likelihood at each point, with the steps' unknowns integrated out."""
         return in_blocks(partial(self._log_density, on=on), values, self.cells)
 
+    @quiet
     def _log_density(self, values: Values, on: Arithmetic) -> Floats:
-        with np.errstate(all="ignore"):
-            total = total_of(self.sums, values, on)[:, 0]
-            possible = (total > -np.inf) & (total_of(self.violations, values)[:, 0] == 0)
-            total = total + sum(step.log_marginal(values) for step in self.steps)
-            possible = possible & ~self._underflown(values) if np.isposinf(total).any() else possible
-        return np.where(possible & ~np.isnan(total), total, -np.inf)
+        total = total_of(self.sums, values, on)[:, 0]
+        if self.violations:
+            total = np.where(total_of(self.violations, values)[:, 0] == 0, total, -np.inf)
+        for step in self.steps:
+            total = total + step.log_marginal(values)
+        # NaN, as where a step is infinite at an impossible point, becomes -inf.
+        total = np.fmax(total, -np.inf)
+        return np.where(self._underflown(values), -np.inf, total) if total.max() == np.inf else total
 
     def _underflown(self, values: Values) -> Booleans:
         """The points so far out in a proper prior that an infinite density there comes from rounding."""
@@ -213,13 +217,13 @@ class Collapsed:
         return law.realise(lambda expr: evaluate(expr, {})) if plain else None
 
     def refuse_infinite(self, log_densities: Floats) -> None:
-        if np.isposinf(log_densities).any():
+        if (log_densities == np.inf).any():
             raise ImproperError(f"The posterior of {', '.join(self.parameters)} is improper. Give them proper priors.")
 
     def refuse_impossible(self, log_densities: Floats) -> None:
         self.refuse_infinite(log_densities)
         observed = [factor for factor in self.factors if factor.observed]
-        if np.isneginf(log_densities).all():
+        if (log_densities == -np.inf).all():
             for factor in observed:
                 for part in keys_of(factor.law.expressions):
                     check(Condition(part, REAL, "must be a finite number"), factor.rows, {}, factor.place, spell(part))
@@ -239,8 +243,7 @@ class Collapsed:
 def in_blocks(function: Callable[[Values], Floats], values: Values, cells: int) -> Floats:
     """Apply a function to a few points at a time, so that memory does not grow with their number."""
     count, size = max(map(len, values.values()), default=1), max(_CELLS_AT_ONCE // cells, 1)
-    results = []
-    for start in range(0, count, size):
-        block = take_points(values, slice(start, start + size))
-        results.append(np.broadcast_to(function(block), min(size, count - start)))
-    return np.concatenate(results)
+    if count <= size:
+        return floats(spread(function(values), (count,)))
+    blocks = (slice(start, min(start + size, count)) for start in range(0, count, size))
+    return np.concatenate([spread(function(take_points(values, own)), (own.stop - own.start,)) for own in blocks])

@@ -60,6 +60,13 @@ class Band(NamedTuple):
             columns = rows[:, start - offset : start - offset + data.shape[1]]
             columns += data[:, :, None] * factor if np.isfinite(factor).all() else weigh(data[:, :, None], factor)
 
+    def matrix(self, width: int) -> Floats:
+        """The data alone, by row and column."""
+        rows = np.zeros((len(self.groups), width))
+        for start, data, _ in self.entries:
+            rows[:, start : start + data.shape[1]] += data
+        return rows
+
     def merged(self) -> Band:
         """With the columns that share a function as one entry, unless that would pad them with many zeros."""
         entries = []
@@ -143,6 +150,9 @@ class Design:
 
     def _compressed(self, band: Band, sparse: int) -> Iterator[Band]:
         """Rotate rows that share their functions, until each group has `sparse` of them and the rest are a triangle."""
+        if len(band.groups) <= 1 or (sparse and np.bincount(band.groups).max() <= sparse):
+            yield band._replace(cell=np.zeros_like(band.cell))
+            return
         matrix = np.hstack([data for _, data, _ in band.entries])[:, :, None]
         edges = np.cumsum([data.shape[1] for _, data, _ in band.entries])[:-1]
 
@@ -154,14 +164,13 @@ class Design:
         if sparse:
             size = len(self.tiers[band.tier].plate)
             groups = np.concatenate([band.groups, padding(band.groups, size, sparse)])
-            padded = np.pad(matrix, [(0, len(groups) - len(matrix)), (0, 0), (0, 0)])
+            padded = np.concatenate([matrix, np.zeros((len(groups) - len(matrix), *matrix.shape[1:]))])
             heads, matrix = Sweep(groups, size, sparse)(padded)
             yield rebuilt(band.tier, np.repeat(np.arange(size), sparse), heads.reshape(size * sparse, -1), 0)
         rest = triangle(matrix)[:, :, 0] if len(matrix) > matrix.shape[1] else matrix[:, :, 0]
         if rest.any():
-            yield rebuilt(
-                len(self.tiers), np.zeros(len(rest), dtype=np.intp), np.pad(rest, [(0, 0), (sparse, 0)]), sparse
-            )
+            whole = np.hstack([np.zeros((len(rest), sparse)), rest])
+            yield rebuilt(len(self.tiers), np.zeros(len(rest), dtype=np.intp), whole, sparse)
 
 
 def _tiers(names: Sequence[str], squares: Sequence[Square], parameters: Mapping[str, Parameter]) -> list[Tier]:

@@ -8,12 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from priorly.conjugacy.bounds import Bounds
 from priorly.conjugacy.design import Design
+from priorly.conjugacy.factoring import Factored, OneWay, Rotations
 from priorly.conjugacy.gaussian_law import GaussianLaw, Scale
 from priorly.conjugacy.kernel import LOG, Power
 from priorly.conjugacy.recognition import Coefficients
@@ -25,19 +26,11 @@ from priorly.model.cells import Values
 from priorly.model.graph import Parameter, unknowns_in
 from priorly.model.sums import RowSum
 from priorly.numerics.arrays import EPSILON, Booleans, Floats
-from priorly.numerics.triangular import Sweep, padding, triangle
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 
 _SINGULAR = 2e-13
 """A pivot this small, beside its column, is rounding error."""
-
-
-class Solution(NamedTuple):
-    heads: list[Floats]
-    """For each tier and then the dense unknowns, the triangular rows by group, row, column and point."""
-    residuals: Floats
-    """The sum of squares at the mode, by point and, if the scale has groups, by group."""
-    sizes: list[Floats]
-    """For each tier and then the dense unknowns, the largest entry of each column, by point."""
 
 
 def _dependent_columns(head: Floats, sizes: Sequence[Floats]) -> Booleans:
@@ -66,17 +59,8 @@ class GaussianBlock(Step):
         self.count = sum(parameters[name].size for name in names)
         self.scale: Update | None = None
         self.power = Fraction(0)
-        self._sweeps: list[tuple[Sweep, int]] = []
-        carried, self.cells = np.zeros(0, dtype=np.intp), 0
-        for k, tier in enumerate(self.design.tiers):
-            groups = np.concatenate([carried, *(band.groups for band in self.design.bands if band.tier == k)])
-            groups = np.concatenate([groups, padding(groups, len(tier.plate), len(tier.names))])
-            sweep = Sweep(groups, len(tier.plate), len(tier.names))
-            self._sweeps.append((sweep, len(groups)))
-            self._rest_groups, carried = groups[sweep.rest], tier.parents[groups[sweep.rest]]
-            self.cells += 3 * len(groups) * (self.design.width + 1)
-        dense_rows = len(carried) + sum(len(b.groups) for b in self.design.bands if b.tier == len(self.design.tiers))
-        self.cells += 3 * (dense_rows + self.design.width) * (self.design.width + 1)
+        self._rotations = Rotations(self.design)
+        self.cells = self._rotations.cells
         self._refuse_singular()
 
     def absorb_scale(self, name: str, power: Fraction, bounds: Bounds) -> None:
@@ -84,33 +68,20 @@ class GaussianBlock(Step):
         scale = Update(name, self.left, self.parameters, bounds, extra=(LOG, Power(power)))
         given = list(dict.fromkeys(other for other in [*self.given, *scale.given] if other != name))
         values = trial_point(given, self.parameters)
-        scale.verify(values, self._kernel(self.solve({**values, name: np.ones((1, 1))}, scale.size), power))
+        scale.verify(values, self._kernel(self._measured({**values, name: np.ones((1, 1))}, scale.size), power))
         self.scale, self.power, self.given, self.left = scale, power, given, scale.left
         self.names = [*self.linear, name]
 
-    def solve(self, values: Values, groups: int = 1, measured: bool = True) -> Solution:
-        design, points = self.design, max((len(values[name]) for name in self.given if name in values), default=1)
-        heads, sizes, rows = [], [], np.zeros((0, design.width + 1, points))
-        with np.errstate(all="ignore"):
-            for k in range(len(design.tiers) + 1):
-                bands, at = [band for band in design.bands if band.tier == k], len(rows)
-                start = design.tiers[k].start if k < len(design.tiers) else design.dense_start
-                count = self._sweeps[k][1] if k < len(design.tiers) else at + sum(len(band.groups) for band in bands)
-                rows, carried = np.zeros((count, *rows.shape[1:])), rows
-                rows[:at] = carried
-                for band in bands:
-                    band.fill(rows[at : at + len(band.groups)], start, values)
-                    at += len(band.groups)
-                sizes += [np.abs(rows).max(axis=0, initial=0)] if measured else []
-                if k < len(design.tiers):
-                    head, rows = self._sweeps[k][0](rows)
-                    heads.append(head)
-            if groups > 1:
-                residuals = np.zeros((groups, points))
-                np.add.at(residuals, self._rest_groups, np.square(rows[: len(self._rest_groups), -1]))
-                return Solution([*heads, np.zeros((1, 0, 1, points))], residuals.T, sizes)
-            root = triangle(rows)
-            return Solution([*heads, root[None, :-1]], np.square(root[-1:, -1]).T, sizes)
+    @cached_property
+    def _one_way(self) -> OneWay | None:
+        suits = self.scale is None and self.given and OneWay.suits(self.design)
+        return OneWay(self.design, trial_point(self.given, self.parameters)) if suits else None
+
+    def _points(self, values: Values) -> int:
+        return max((len(values[name]) for name in self.given if name in values), default=1)
+
+    def _measured(self, values: Values, apart: int = 1) -> Factored:
+        return self._rotations.factor(values, self._points(values), True, apart)
 
     def _refuse_singular(self) -> None:
         """Only under a flat prior can a pivot vanish."""
@@ -119,8 +90,8 @@ class GaussianBlock(Step):
         }
         if flat.keys().isdisjoint(self.linear):
             return
-        design, solution = self.design, self.solve(trial_point(self.given, self.parameters))
-        dependent = [_dependent_columns(head, solution.sizes[: k + 1]) for k, head in enumerate(solution.heads)]
+        design, factored = self.design, self._measured(trial_point(self.given, self.parameters))
+        dependent = [_dependent_columns(head, factored.sizes[: k + 1]) for k, head in enumerate(factored.heads)]
         for name in (name for name in self.linear if name in flat):
             k, plate = design.tier_of(name), self.parameters[name].plate
             width = len(plate) if plate is not None and k == len(design.tiers) else 1
@@ -134,31 +105,33 @@ class GaussianBlock(Step):
                     flat[name].place,
                 )
 
-    def _kernel(self, solution: Solution, power: Fraction) -> Coefficients:
+    def _kernel(self, factored: Factored, power: Fraction) -> Coefficients:
         """What integrating out the block adds to the kernel of its scale."""
-        noise = 8 * EPSILON * np.max([sizes[-1] for sizes in solution.sizes], axis=0)[:, None]
-        residuals = np.where(np.sqrt(solution.residuals) <= noise, 0.0, solution.residuals)
+        noise = 8 * EPSILON * np.max([sizes[-1] for sizes in factored.sizes], axis=0)[:, None]
+        residuals = np.where(np.sqrt(factored.residuals) <= noise, 0.0, factored.residuals)
         return {Power(power): -residuals / 2, LOG: np.full((1, 1), -float(power) / 2 * self.count / residuals.shape[1])}
 
-    def solve_given(self, values: Values) -> tuple[Solution, Coefficients]:
-        """The solution with any scale set to 1, and the block's part in that scale's kernel."""
-        if self.scale is None:
-            return self.solve(values, measured=False), {}
-        solution = self.solve({**values, self.scale.name: np.ones((1, 1))}, self.scale.size)
-        return solution, self._kernel(solution, self.power)
+    def solve_given(self, values: Values, whole: bool = True) -> tuple[Factored, Coefficients]:
+        """The factors with any scale set to 1, and the block's part in that scale's kernel.
 
+        Unless they are `whole`, they may lack heads and sizes.
+        """
+        if self.scale is None:
+            quick = self._one_way and self._one_way.factor(values, self._points(values), whole)
+            return quick or self._rotations.factor(values, self._points(values), whole), {}
+        factored = self._measured({**values, self.scale.name: np.ones((1, 1))}, self.scale.size)
+        return factored, self._kernel(factored, self.power)
+
+    @quiet
     def log_marginal(self, values: Values) -> Floats:
-        solution, kernel = self.solve_given(values)
-        with np.errstate(all="ignore"):
-            pivots = [np.abs(np.einsum("gjjp->gjp", head[:, :, : head.shape[1]])) for head in solution.heads]
-            volume = self.count / 2 * math.log(2 * math.pi) - sum(np.log(pivot).sum(axis=(0, 1)) for pivot in pivots)
-            rest = self.scale.log_marginal(values, kernel) if self.scale else -solution.residuals[:, 0] / 2
-        return np.asarray(volume + rest)
+        factored, kernel = self.solve_given(values, whole=False)
+        rest = self.scale.log_marginal(values, kernel) if self.scale else -factored.residuals[:, 0] / 2
+        return np.asarray(self.count * LOG_ROOT_TWO_PI - factored.log_pivots + rest)
 
     def condition(self, values: Values) -> Conditional:
-        solution, kernel = self.solve_given(values)
+        factored, kernel = self.solve_given(values)
         scale = Scale(self.scale.name, self.scale.law(values, kernel), -self.power / 2) if self.scale else None
-        return GaussianLaw(self.linear, self.design, self.parameters, solution.heads, scale)
+        return GaussianLaw(self.linear, self.design, self.parameters, factored.heads, scale)
 
     def shrinkage(self, values: Values) -> dict[str, Floats]:
         """A prior's precision over the posterior's, given all the other unknowns, for the finest grouping."""
@@ -174,11 +147,9 @@ class GaussianBlock(Step):
 
     def rounding(self, values: Values) -> float:
         """Each residual is as uncertain as the last digit of the values that it is a difference of."""
-        solution = self.solve_given(values)[0] if self.scale else self.solve(values)
-        noise, residuals = (
-            4 * EPSILON * max(float(s[-1, 0]) for s in solution.sizes),
-            float(solution.residuals[0].sum()),
-        )
+        factored = self.solve_given(values)[0]
+        noise = 4 * EPSILON * max(float(sizes[-1, 0]) for sizes in factored.sizes)
+        residuals = float(factored.residuals[0].sum())
         rows = sum(square.factor.rows.count for square in self.squares)
         if self.scale is None:
             return noise * math.sqrt(residuals)

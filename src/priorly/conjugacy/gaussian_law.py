@@ -35,6 +35,11 @@ class Scale(NamedTuple):
     power: Fraction
 
 
+def _widened(array: Floats, columns: int) -> Floats:
+    """With columns of zeros in front."""
+    return np.concatenate([np.zeros((*array.shape[:2], columns, array.shape[3])), array], axis=2)
+
+
 class GaussianLaw(Conditional):
     def __init__(
         self,
@@ -63,9 +68,8 @@ class GaussianLaw(Conditional):
                 known = -np.einsum("gijp,gjkp->gikp", head[:, :, width:-1], above)
                 known[:, :, -1] += head[:, :, -1] + (0 if noise is None else noise[k])
                 if noise is None:
-                    own = np.broadcast_to(np.eye(width)[:, :, None], (*known.shape[:2], width, known.shape[3]))
-                    known = np.concatenate([own, known], axis=2)
-                    above = np.pad(above, [(0, 0), (0, 0), (width, 0), (0, 0)])
+                    known, above = _widened(known, width), _widened(above, width)
+                    known[:, :, :width] = np.eye(width)[:, :, None]
                 solved.insert(0, back_substitute(head[:, :, :width], known) if width else known)
                 if k:
                     above = np.broadcast_to(above, (len(known), above.shape[1], *known.shape[2:]))
@@ -93,6 +97,13 @@ class GaussianLaw(Conditional):
                 loadings[key] = loadings.get(key, 0.0) + row[:, at : at + width]
                 groups, at = tiers[k].parents[groups] if k < len(tiers) else groups, at + width
         return mean, loadings
+
+    def marginal(self, name: str, groups: Integers) -> Distribution | None:
+        if self.scale:
+            return None
+        row = self._pick(self._maps, name, groups)
+        sd = np.sqrt(np.square(row[:, :-1]).sum(axis=1))
+        return Normal(row[:, -1].T, sd.T) if sd.min() > 0 else None
 
     def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
         return self.represent([Unknown(name, Pick(groups)) for name in names], chain)

@@ -47,18 +47,18 @@ def find_squares(
 
 def linear_unknowns(
     candidates: Sequence[str], pieces: Sequence[Piece], parameters: Mapping[str, Parameter]
-) -> list[str]:
-    """As many candidates as are jointly Gaussian, the earlier ones by preference."""
-    if len(candidates) < 2 or find_squares(candidates, pieces, parameters) is None:
-        chosen: list[str] = []
-        barred: set[str] = set()
-        for name in candidates:
-            found = None if name in barred else find_squares([name], [p for p in pieces if p.holds([name])], parameters)
-            if found is not None:
-                chosen.append(name)
-                barred.update(names_in(e for square in found[0] for e in (square.precision, *square.slopes.values())))
-        return chosen
-    return list(candidates)
+) -> tuple[list[str], list[Square], list[Piece]]:
+    """As many candidates as are jointly Gaussian, the earlier ones by preference; their squares, and what remains."""
+    if candidates and (together := find_squares(candidates, pieces, parameters)):
+        return list(candidates), *together
+    chosen: list[str] = []
+    barred: set[str] = set()
+    for name in candidates if len(candidates) > 1 else ():
+        found = None if name in barred else find_squares([name], [p for p in pieces if p.holds([name])], parameters)
+        if found is not None:
+            chosen.append(name)
+            barred.update(names_in(e for square in found[0] for e in (square.precision, *square.slopes.values())))
+    return chosen, *((chosen and find_squares(chosen, pieces, parameters)) or ([], []))
 
 
 def common_scale(squares: Sequence[Square], name: str, parameters: Mapping[str, Parameter]) -> Fraction | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, substitute
 from priorly.algebra.ranges import Range
+from priorly.distributions.base import Distribution
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, picked, unknowns_in
@@ -39,6 +40,10 @@ class Conditional(ABC):
     @abstractmethod
     def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
         """These unknowns of one group, in terms of new variables of the chain. Different groups are independent."""
+
+    def marginal(self, name: str, groups: Integers) -> Distribution | None:
+        """The law of one unknown by point and group, if it is at hand without a chain."""
+        return None
 
     def represent(self, expressions: Sequence[Expr], chain: Chain) -> list[Expr]:
         """The expressions, with this step's unknowns written in variables of the chain."""

@@ -246,5 +246,8 @@ class Independent(Conditional):
     def __init__(self, name: str, law: Callable[[Integers], Distribution]) -> None:
         self.names, self.law = [name], law
 
+    def marginal(self, name: str, groups: Integers) -> Distribution:
+        return self.law(groups)
+
     def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
         return [chain.variable(self.law(groups))]

@@ -110,14 +110,15 @@ class Distribution(ABC):
 
     def quantile(self, p: ArrayLike) -> Floats:
         """The least x with P(X <= x) >= p."""
-        return self._either_quantile(floats(p), False)
+        return self.either_quantile(floats(p), False)
 
     def upper_quantile(self, q: ArrayLike) -> Floats:
         """The least x with P(X > x) <= q."""
-        return self._either_quantile(floats(q), True)
+        return self.either_quantile(floats(q), True)
 
     @quiet
-    def _either_quantile(self, mass: Floats, from_above: bool) -> Floats:
+    def either_quantile(self, mass: Floats, from_above: Booleans | bool) -> Floats:
+        """`quantile` or, where `from_above`, `upper_quantile`."""
         tail, upper = np.minimum(mass, 1 - mass), np.asarray((mass > 0.5) != from_above)
         x = self._quantile(np.where(tail > 0, tail, np.nan), upper)
         x = np.where(tail > 0, np.minimum(np.maximum(x, self.lower), self.upper), np.nan)

@@ -29,15 +29,18 @@ class Finite(Distribution):
         stand_in = np.take_along_axis(values, probabilities.argmax(axis=-1, keepdims=True), -1)
         values = np.where(probabilities > 0, values, stand_in)
         order = np.argsort(values, axis=-1)
-        self._values = np.take_along_axis(values, order, -1)
-        self._masses = _merge_ties(self._values, np.take_along_axis(probabilities, order, -1))
-        self._masses /= self._masses.sum(axis=-1, keepdims=True)
+        values = np.take_along_axis(values, order, -1)
+        masses = _merge_ties(values, np.take_along_axis(probabilities, order, -1))
+        self._tabulate(values, masses / masses.sum(axis=-1, keepdims=True), batch)
+
+    def _tabulate(self, values: Floats, masses: Floats, batch: tuple[int, ...]) -> None:
+        """From ascending values and their masses, by row."""
+        self._values, self._masses = values, masses
         # Column j holds the mass of the first j values, and of all the others.
-        nothing = np.zeros((len(values), 1))
-        self._below = np.hstack([nothing, _running_sum(self._masses)])
-        self._above = np.hstack([_running_sum(self._masses[:, ::-1])[:, ::-1], nothing])
-        self._moments = weighted_moments(self._values, self._masses)
-        self.discrete = bool(np.all(np.isfinite(values) & (values == np.floor(values))))
+        self._below, self._above = np.zeros((2, len(values), values.shape[1] + 1))
+        self._below[:, 1:], self._above[:, -2::-1] = _running_sum(masses), _running_sum(masses[:, ::-1])
+        self._moments = weighted_moments(values, masses)
+        self.discrete = bool((np.isfinite(values) & (values == np.floor(values))).all())
         self._point_at(np.arange(len(values)).reshape(batch))
 
     def _point_at(self, rows: Integers) -> None:

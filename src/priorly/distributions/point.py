@@ -12,8 +12,10 @@ from priorly.numerics.elementwise import floats, quiet
 class Point(Finite):
     """A known value. Like any `Finite` law, it is `discrete` if the value is whole, and lists its atom either way."""
 
+    @quiet
     def __init__(self, value: ArrayLike) -> None:
-        super().__init__(floats(value)[..., None], np.ones(1))
+        values = floats(value).reshape(-1, 1)
+        self._tabulate(values, np.ones(values.shape), np.shape(value))
 
     @property
     def value(self) -> Floats:

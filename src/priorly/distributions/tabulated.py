@@ -19,11 +19,13 @@ from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.coordinates import Opening, Stretch
-from priorly.numerics.elementwise import floats, quiet
+from priorly.numerics.elementwise import clip, floats, quiet
+from priorly.numerics.legendre import unit_rule
 
 STENCIL = 8
 _POINTS = 6
 _SLIVER = 2e-7
+_COMPARED_AT_ONCE = 20_000
 _LEVEL = 1e-7
 """Log densities this close count as equal in the search for peaks."""
 
@@ -41,8 +43,8 @@ class Table(NamedTuple):
 @cache
 def _gauss() -> tuple[Floats, Floats, Floats]:
     """Points and weights on [0, 1], and the matrix from values there to coefficients of rising powers."""
-    nodes, weights = np.polynomial.legendre.leggauss(_POINTS)
-    return (nodes + 1) / 2, weights / 2, floats(np.linalg.inv(np.vander((nodes + 1) / 2, increasing=True)).T)
+    nodes, weights = unit_rule(_POINTS)
+    return nodes, weights, floats(np.linalg.inv(np.vander(nodes, increasing=True)).T)
 
 
 @lru_cache(64)
@@ -102,7 +104,7 @@ class Tabulated(Distribution):
     def interpolation_error(self) -> float:
         """From how far the cdf moves under polynomials of lower degree, which are over four times as far off."""
         changes = (np.expm1(self._interpolate(STENCIL - 2) - self._logs) * self._densities) @ _gauss()[1]
-        return float(np.abs(np.cumsum(np.nan_to_num(changes), axis=0) / self.total).max()) / 4
+        return float(np.abs(np.cumsum(np.where(np.isnan(changes), 0, changes), axis=0) / self.total).max()) / 4
 
     def outside(self) -> float:
         """The most mass that lies beyond the table, in any row."""
@@ -129,7 +131,7 @@ class Tabulated(Distribution):
         rows, x = np.broadcast_arrays(self._rows, floats(x))
         u = self.table.opening.take(rows).open(x).reshape(rows.shape)
         position = (self.table.stretch.inverse(u, rows) - self.table.start) / self.table.step
-        inside = np.clip(position, 0, self._cells)
+        inside = clip(position, 0, self._cells)
         cell = np.fmin(inside, self._cells - 1).astype(np.intp)
         return rows, cell, inside - cell, np.sign(position - inside)
 
@@ -163,14 +165,19 @@ class Tabulated(Distribution):
     def log_sf(self, x: ArrayLike) -> Floats:
         return self._log_tail(x, True)
 
+    def _passed(self, nodes: Integers | slice, rows: Integers, tail: Floats, upper: Booleans) -> Booleans:
+        """Whether each quantile lies beyond these nodes."""
+        return np.asarray(np.where(upper, self._above[nodes, rows] > tail, self._below[nodes, rows] < tail))
+
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         zeros = np.zeros(np.broadcast_shapes(self.batch, tail.shape, upper.shape), dtype=np.intp)
         rows, tail, upper = self._rows + zeros, tail + zeros, upper + zeros > 0
         cell = zeros
-        for bit in reversed(range((self._cells - 1).bit_length())):
+        if zeros.size * self._cells <= _COMPARED_AT_ONCE:
+            cell = self._passed(slice(1, -1), rows, tail, upper).sum(axis=0)
+        for bit in reversed(range((self._cells - 1).bit_length())) if cell is zeros else ():
             further = np.minimum(cell + (1 << bit), self._cells - 1)
-            passed = np.where(upper, self._above[further, rows] > tail, self._below[further, rows] < tail)
-            cell = np.where(passed, further, cell)
+            cell = np.where(self._passed(further, rows, tail, upper), further, cell)
         before, density = self._polynomial(rows, cell, upper)
         way = _invert_integral(density, tail - before)
         x = self.table.opening.take(rows).value(self._forward(np.where(upper, 1 - way, way) + floats(cell), rows)[0])
@@ -231,14 +238,19 @@ class Tabulated(Distribution):
 
 def _invert_integral(density: Floats, mass: Floats) -> Floats:
     """How far into [0, 1] a polynomial density gathers this mass: Newton's method, kept within a bracket."""
-    integral = density / np.arange(1, _POINTS + 1)
+    rising = np.moveaxis(density, -1, 0)
+    both = np.stack([rising / np.arange(1, _POINTS + 1).reshape(-1, *(1,) * mass.ndim), rising], axis=1)
     low, high = np.zeros(mass.shape), np.ones(mass.shape)
-    way = np.clip(mass / integral.sum(axis=-1), 0, 1)
+    # The start is the answer for a density that runs straight from its value at 0.
+    start, whole = rising[0], both[:, 0].sum(axis=0)
+    way = np.fmin(np.fmax(2 * mass / (start + np.sqrt(start * start + 4 * (whole - start) * mass)), 0), 1)
     for _ in range(60):
-        powers = _powers(way)
-        excess = way * (integral * powers).sum(axis=-1) - mass
+        values = both[-1]
+        for coefficients in both[-2::-1]:
+            values = values * way + coefficients
+        excess = way * values[0] - mass
         low, high = np.where(excess < 0, way, low), np.where(excess > 0, way, high)
-        newton = way - excess / (density * powers).sum(axis=-1)
+        newton = way - excess / values[1]
         way, before = np.where((newton >= low) & (newton <= high), newton, (low + high) / 2), way
         if not (np.abs(way - before) > 1e-7).any():
             break

@@ -85,10 +85,10 @@ class Layout:
             heights, values = self.target(u), self.target.values(u)
             x = np.hstack([values[name] for name in self.target.names])
             leverage = np.log1p((np.abs((x - self._centre) / self._spread) ** self.orders).sum(axis=1))
-            logs = np.nan_to_num(heights + log_jacobian, nan=-np.inf, neginf=-np.inf, posinf=np.inf)
+            logs = np.fmax(heights + log_jacobian, -np.inf)
             scores = heights + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
         self.target.collapsed.refuse_infinite(logs)
-        return logs, np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
+        return logs, np.fmax(scores, -np.inf)
 
 
 def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -86,7 +86,7 @@ def _climbed(target: Surface, starts: Floats, known: Peaks | None) -> Peaks:
             np.vstack([known.basis, np.broadcast_to(known.basis[0], basis.shape)]),
         )
     peaks = climb(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True)
-    masses = np.nan_to_num(peaks.log_mass, nan=-np.inf, neginf=-np.inf)
+    masses = np.fmax(peaks.log_mass, -np.inf)
     order = np.argsort(-masses)[:_MOST_PEAKS]
     order = order[(masses[order] >= masses.max() - _NEGLIGIBLE) & (peaks.settled[order] | (order == order[0]))]
     return Peaks(*(array[order] for array in peaks))

@@ -16,6 +16,7 @@ from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Unknown, names_in, ranges_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening
+from priorly.numerics.elementwise import clip, floats, quiet, spread
 from priorly.numerics.logarithms import log_sum
 
 _LARGEST_SHAPE = 1e8
@@ -111,25 +112,25 @@ class Target:
             highest = min(highest, next((u - 2 for u in steps if too_far(u)), highest))
         return lowest, highest
 
+    @quiet
     def place(self, u: Floats) -> tuple[dict[str, Floats], Floats, list[Opening]]:
         """The values by name, the log Jacobian, and each unknown's bounds at these points."""
         values: dict[str, Floats] = dict(self.collapsed.fixed)
         log_jacobian, openings = np.zeros(len(u)), []
-        with np.errstate(all="ignore"):
-            for name, opening, limits, own in zip(self.names, self.openings, self._moving, u.T, strict=True):
-                lower, upper = opening.lower, opening.upper
-                for cells, intercept, slope in limits:
-                    a, b = np.broadcast_arrays(cells.evaluate(intercept, values), cells.evaluate(slope, values))
-                    edge = np.clip(np.nan_to_num(-a / b), -1e300, 1e300)
-                    lower = np.maximum(lower, np.where(b > 0, edge, -np.inf).max(axis=1))
-                    upper = np.minimum(upper, np.where(b < 0, edge, np.inf).min(axis=1))
-                openings.append(Opening(lower, np.maximum(upper, lower)) if limits else opening)
-                values[name] = openings[-1].value(own)[:, None]
-                log_jacobian += openings[-1].log_slope(own)
+        for name, opening, limits, own in zip(self.names, self.openings, self._moving, u.T, strict=True):
+            lower, upper = opening.lower, opening.upper
+            for cells, intercept, slope in limits:
+                a, b = np.broadcast_arrays(cells.evaluate(intercept, values), cells.evaluate(slope, values))
+                edge = clip(np.nan_to_num(-a / b), -1e300, 1e300)
+                lower = np.maximum(lower, np.where(b > 0, edge, -np.inf).max(axis=1))
+                upper = np.minimum(upper, np.where(b < 0, edge, np.inf).min(axis=1))
+            openings.append(Opening(lower, np.maximum(upper, lower)) if limits else opening)
+            values[name] = openings[-1].value(own)[:, None]
+            log_jacobian += openings[-1].log_slope(own)
         return values, log_jacobian, openings
 
     def values(self, u: Floats) -> dict[str, Floats]:
-        return self.place(np.clip(u, self.lowest, self.highest))[0]
+        return self.place(clip(u, self.lowest, self.highest))[0]
 
     def _within_reach(self, u: Floats) -> Floats:
         values, log_jacobian, _ = self.place(u)
@@ -141,22 +142,23 @@ class Target:
                 for name, value in values.items()
             }
             values |= {name: np.tile(value, (len(u), 1)) for name, value in self.others.items() if len(value) > 1}
-        logs = np.broadcast_to(self.collapsed.log_density({**self.others, **values}), len(u) * self.combinations)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(logs.reshape(len(u), -1) + log_jacobian[:, None])
+        logs = spread(self.collapsed.log_density({**self.others, **values}), (len(u) * self.combinations,))
+        return floats(logs.reshape(len(u), -1) + log_jacobian[:, None])
 
+    @quiet
     def joint(self, u: Floats) -> Floats:
         """By point and combination of the discrete unknowns."""
-        inside = np.clip(u, self.lowest, self.highest)
-        rows, axes = np.nonzero(inside != u)
+        inside = clip(u, self.lowest, self.highest)
+        rows, axes = (inside != u).nonzero()
+        if not rows.size:
+            return np.fmax(self._within_reach(u), -np.inf)
         nearer = inside[rows]
         nearer[np.arange(len(rows)), axes] -= np.sign((u - inside)[rows, axes])
         logs = self._within_reach(np.vstack([inside, nearer]))
         result = logs[: len(u)].copy()
-        with np.errstate(invalid="ignore"):
-            slopes = np.where(self.logarithmic[axes, None], logs[rows] - logs[len(u) :], -np.inf)
-            np.add.at(result, rows, slopes * np.abs(u - inside)[rows, axes, None])
-        return np.where(np.isnan(result), -np.inf, result)
+        slopes = np.where(self.logarithmic[axes, None], logs[rows] - logs[len(u) :], -np.inf)
+        np.add.at(result, rows, slopes * np.abs(u - inside)[rows, axes, None])
+        return np.fmax(result, -np.inf)
 
     def __call__(self, u: Floats) -> Floats:
         logs = self.joint(u)

@@ -1,12 +1,13 @@
 """Newton's method from many starts at once, with derivatives by differences in a basis that it learns as it goes."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.numerics.arrays import Booleans, Floats
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import clip, quiet
 
 PROBE = 0.1
 """The step of the differences, in widths of the peak."""
@@ -34,12 +35,17 @@ class Peaks(NamedTuple):
         return np.vstack([self.u[:1], self.u[1:][self.log_mass[1:] > self.log_mass[0] - depth]])
 
 
+@cache
+def _pairs(count: int) -> tuple[Integers, ...]:
+    return np.triu_indices(count, 1)
+
+
 def differences(
     function: Callable[[Floats], Floats], u: Floats, height: Floats, steps: Floats
 ) -> tuple[Floats, Floats]:
     """The gradient and Hessian along the columns of `steps`, in units of those steps."""
     count, size, free = steps.shape
-    first, second = np.triu_indices(free, 1)
+    first, second = _pairs(free)
     moves = np.concatenate([steps, steps[:, :, first] + steps[:, :, second]], axis=2).transpose(0, 2, 1)
     ahead, behind = function((u[:, None] + np.stack([moves, -moves])).reshape(-1, size)).reshape(2, count, -1)
     bends = ahead + behind - 2 * height[:, None]
@@ -79,7 +85,7 @@ def climb(
             continue
         curvature, turn = np.linalg.eigh(-hessian)
         noise = 1e-12 * (1 + np.abs(height[which, None]))
-        gain = np.clip(np.maximum(np.abs(curvature), noise) ** -0.5, 1e-3, 100)
+        gain = clip(np.maximum(np.abs(curvature), noise) ** -0.5, 1e-3, 100)
         turned = basis[which] @ turn
         gain = np.minimum(gain, 4 / np.abs(turned[:, logarithmic]).max(axis=1, initial=0))
         basis[which], slope = turned * gain[:, None], np.einsum("sij,si->sj", turn, gradient) * gain
@@ -98,7 +104,7 @@ def climb(
             rise = heights[best] - height[which]
             u[which[rise > 0]], height[which[rise > 0]] = trials[best][rise > 0], heights[best][rise > 0]
             settled[which] = (steady & ~(rise > 1e-4)) | (height[which] + 10 * np.fmax(rise, 0) < floor)
-        if rivals and len(u) > 1:
+        if rivals and np.count_nonzero(~dropped) > 1:
             # A start far below the best is given up, unless its recent pace would soon close the gap.
             hopeless = height + np.minimum(5 * (height - earlier[-5:][0]), 140) < height.max() - 60
             dropped |= _outdone(u, height, basis, dropped) | (settled.any() & (done > 10) & hopeless)

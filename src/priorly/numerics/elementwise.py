@@ -23,6 +23,16 @@ def spread(value: Value, shape: tuple[int, ...]) -> Value:
     return value if getattr(value, "shape", None) == shape else np.broadcast_to(value, shape)
 
 
+def clip(value: Value, lower: Value, upper: Value) -> Floats:
+    """`np.clip`, which on small arrays spends most of its time on its arguments."""
+    return floats(np.minimum(np.maximum(value, lower), upper))
+
+
+def finite_or(value: Value, other: Value) -> Floats:
+    """The value where it is finite, and the other elsewhere."""
+    return floats(np.where(np.isfinite(value), value, other))
+
+
 def patch(values: Value, where: Value, function: Callable[..., Value], *arguments: Value) -> Floats:
     """`values`, but `function(*arguments)` wherever `where` holds. The function sees only those entries, in 1-D."""
     if not np.count_nonzero(where):

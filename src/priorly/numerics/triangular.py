@@ -9,6 +9,8 @@ import numpy as np
 from priorly.numerics.arrays import Floats, Integers
 
 _UNEQUAL = 1e3
+_LEAST_KEPT = 1e-3
+"""The determinant of cross-products scaled to a unit diagonal. Its reciprocal bounds the loss of digits."""
 
 
 class Sweep:
@@ -18,7 +20,7 @@ class Sweep:
         self._rounds: list[tuple[int, Integers | slice, Integers | slice]] = []
         self.heads = np.zeros((size, width), dtype=np.intp)
         """The rows that end up triangular, by group."""
-        free = np.argsort(groups, kind="stable")
+        free, left = np.argsort(groups, kind="stable"), np.ones(len(groups), dtype=bool)
         for column in range(width):
             active = free
             while len(active) > size:
@@ -27,7 +29,8 @@ class Sweep:
                 self._rounds.append((column, _as_slice(active[seconds - 1]), _as_slice(active[seconds])))
                 active = active[rank % 2 == 0]
             self.heads[:, column] = active
-            free = free[~np.isin(free, active)]
+            left[active] = False
+            free = free[left[free]]
         self.rest = free
         """The other rows, in the order of their groups."""
         self._width = width
@@ -51,7 +54,8 @@ class Sweep:
 
 def _as_slice(positions: Integers) -> Integers | slice:
     """Neighbouring rows can be reached without copying them."""
-    return slice(positions[0], positions[-1] + 1) if len(positions) and (np.diff(positions) == 1).all() else positions
+    adjacent = len(positions) and (positions[1:] - positions[:-1] == 1).all()
+    return slice(positions[0], positions[-1] + 1) if adjacent else positions
 
 
 def padding(groups: Integers, size: int, width: int) -> Integers:
@@ -73,6 +77,44 @@ def triangle(rows: Floats) -> Floats:
         result[:, : min(count, width)] = np.linalg.qr(stacked, mode="r")
         result[~usable] = np.nan
     return result.transpose(1, 2, 0)
+
+
+class WeightedRows:
+    """Fixed rows, of kinds whose weights differ from point to point.
+
+    In a basis that makes the columns orthonormal at typical weights, the cross-products at other weights are one
+    matrix product, and their Cholesky factor seldom loses digits. At points where it does, the rows are factored.
+    """
+
+    def __init__(self, rows: Floats, kinds: Integers, typical: Floats) -> None:
+        """`typical` holds the weights at one point."""
+        width, counts = rows.shape[1], np.bincount(kinds)
+        if (crowded := np.flatnonzero(counts > 8 * width)).size:
+            members, few = np.split(rows[np.argsort(kinds)], np.cumsum(counts)), counts[kinds] <= 8 * width
+            rows = np.vstack([rows[few], *(triangle(members[kind][:, :, None])[:, :, 0] for kind in crowded)])
+            kinds = np.concatenate([kinds[few], np.repeat(crowded, width)])
+        self.rows, self._kinds = rows, kinds
+        self._basis = triangle(rows[:, :, None] * typical[kinds, None])[:, :, 0]
+        upright = back_substitute(self._basis.T[::-1, ::-1, None], rows.T[::-1, :, None])[::-1, :, 0].T
+        self._products = np.zeros((len(typical), width, width))
+        np.add.at(self._products, kinds, upright[:, :, None] * upright[:, None])
+
+    def triangle(self, weights: Floats) -> Floats:
+        """By row, column and point, for weights by kind and point."""
+        width = len(self._basis)
+        root = (self._products.reshape(len(weights), -1).T @ np.square(weights)).reshape(width, width, -1)
+        before = root.diagonal().copy()
+        for i in range(width):
+            root[i, i:] /= np.sqrt(root[i, i])
+            root[i + 1 :, i] = 0
+            root[i + 1 :, i + 1 :] -= root[i, i + 1 :, None] * root[i, i + 1 :]
+        after = np.square(root.diagonal())
+        after[:, -1] = np.minimum(after[:, -1] + 1, before[:, -1])  # The sum of squares is only ever added to others.
+        kept = (after / before).prod(axis=1)
+        root = self._basis.T @ root
+        if (lost := np.flatnonzero(~(kept > _LEAST_KEPT))).size:
+            root[:, :, lost] = triangle(self.rows[:, :, None] * weights[:, lost][self._kinds, None])
+        return root
 
 
 def back_substitute(upper: Floats, right: Floats) -> Floats:

@@ -13,12 +13,14 @@ from priorly.algebra.operations import weigh
 from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.finite import Finite
 from priorly.numerics.arrays import Floats, Integers
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.points import Points, Ray
 
 _AT_ONCE = 250_000
 _MOST_KEPT = 5_000_000
+_FAR_BEYOND = 30
+"""Times its size in the bulk: a function that stays below this is not growing."""
 _BORDERLINE, _UNSETTLED = 1e-3, 0.07
 """A tail index this close to a function's growth makes its expectation infinite, and impossible to compute."""
 
@@ -134,7 +136,7 @@ class Blend(Distribution):
         rules = np.vstack([self.points.weights, self.points.checks])
         rules = np.vstack([rules, np.where(rules[0] > 1e-3 * rules[0].max(), rules[0], 0.0)])
         sums, inner = np.zeros((order, len(rules), self._groups)), np.zeros(self._groups)
-        origin = np.nan_to_num(self.heaviest().mean, posinf=0.0, neginf=0.0) if order == 2 else np.zeros(self._groups)
+        origin = finite_or(self.heaviest().mean, 0.0) if order == 2 else np.zeros(self._groups)
         for block, law in self.blocks():
             for k, power in enumerate(_powers(law, origin, order)):
                 finite = np.isfinite(power)
@@ -147,8 +149,9 @@ class Blend(Distribution):
             sizes = _reaches(self._law_at(self.points.far, slice(0, len(self.points.far))), origin, order)
             scales = bulk[[0, 0, 1][: order + 1]]
             for k, ray in enumerate(self.points.rays):
-                down, *others = _divergence(ray, sizes[:, 3 * k : 3 * k + 3], scales)
-                sums[:, 0] += [others[0] - down, *others[1:]]
+                if (sizes[:, 3 * k + 2] > _FAR_BEYOND * scales).any():
+                    down, *others = _divergence(ray, sizes[:, 3 * k : 3 * k + 3], scales)
+                    sums[:, 0] += [others[0] - down, *others[1:]]
         shift, second = sums[0, 0], sums[-1, 0]
         sd = np.where(
             np.isinf(shift), np.inf, np.where(np.isnan(shift), np.nan, np.sqrt(np.maximum(second - shift**2, 0)))
@@ -190,7 +193,7 @@ def _reaches(law: Distribution, origin: Floats, order: int) -> Floats:
 def _divergence(ray: Ray, sizes: Floats, bulk: Floats) -> Floats:
     """By size and group: 0; infinity if its expectation is; or NaN if that converges too slowly to be summed."""
     growth, far = ray.growth(np.moveaxis(sizes, 1, 0)), sizes[:, -1]
-    grows = (growth > 0.05) & (far > 30 * bulk)
+    grows = (growth > 0.05) & (far > _FAR_BEYOND * bulk)
     if not grows.any() or np.isinf(index := ray.tail_index()):
         return np.zeros(far.shape)
     margin = np.where(grows, index - growth, np.inf)

@@ -96,11 +96,13 @@ def find_funnel(blend: Blend, opening: Opening, rules: Floats) -> Funnel | None:
     def spread(weights: Floats) -> Floats:
         weights = weights / weights.sum(axis=0)
         variance: Floats = (weights * (centres - (weights * centres).sum(axis=0)) ** 2).sum(axis=0)
-        return np.nan_to_num(np.sqrt(variance))
+        return np.fmax(np.sqrt(variance), 0.0)
 
     weights = blend.points.weights[:, None] * usable
     gap = blend.points.step * spread(weights * (widths < spread(weights) / 2))
-    shares = ndtr(np.nan_to_num(np.log(_NARROW * gap / widths), nan=-np.inf) / 0.1)
+    if not (widths < 2 * _NARROW * gap).any():
+        return None
+    shares = ndtr(np.fmax(np.log(_NARROW * gap / widths), -np.inf) / 0.1)
     near = np.abs(centres - (weights * centres).sum(axis=0)) < gap * _BANDWIDTH * _MOST_BINS / _BINS_PER_BANDWIDTH / 2.2
     shares = np.where(near, shares, 0.0)
     shares = np.where((shares > 1e-9) & (weights > 1e-14) & ((weights * shares).sum(axis=0) > _LEAST_MASS), shares, 0.0)

@@ -78,13 +78,24 @@ class Block:
         except QuestionError:
             return np.full(self.size, np.nan), np.full(self.size, np.nan), np.full(self.size, np.nan)
 
+    def quantiles(self, *wanted: tuple[float, bool]) -> list[Floats]:
+        """For each tail, and whether it is the upper one. One search for several is much quicker than one for each."""
+        for tail, _ in wanted:
+            check_level(tail)
+        if new := [key for key in dict.fromkeys(wanted) if key not in self._quantiles]:
+            found = np.full((len(new), self.size), np.nan)
+            if self.solution:
+                tails, upper = (np.array(column)[:, None] for column in zip(*new, strict=True))
+                found = self.solution.spread.law.either_quantile(tails.astype(float), upper)
+            self._quantiles.update(zip(new, found, strict=True))
+        return [self._quantiles[key] for key in wanted]
+
     def quantile(self, tail: float, upper: bool = False) -> Floats:
-        check_level(tail)
-        if (tail, upper) not in self._quantiles:
-            law = self.solution.spread.law if self.solution else None
-            found = np.full(self.size, np.nan) if law is None else (law.upper_quantile if upper else law.quantile)(tail)
-            self._quantiles[tail, upper] = found
-        return self._quantiles[tail, upper]
+        return self.quantiles((tail, upper))[0]
+
+    def interval(self, level: float) -> list[Floats]:
+        check_level(level)
+        return self.quantiles(((1 - level) / 2, False), ((1 - level) / 2, True))
 
     def quantile_error(self, tail: float, upper: bool = False) -> Floats:
         """How far the quantile moves if the cdf is off by its error."""
@@ -108,8 +119,9 @@ class Block:
     def summary(self, level: float) -> Summary[Floats]:
         check_level(level)
         tail, (mean, sd, error) = (1 - level) / 2, self.moments
+        median, lower, upper = self.quantiles((0.5, False), (tail, False), (tail, True))
         errors = np.maximum(self.quantile_error(tail), self.quantile_error(tail, True))
-        return Summary(mean, sd, self.quantile(0.5), self.quantile(tail), self.quantile(tail, True), error, errors)
+        return Summary(mean, sd, median, lower, upper, error, errors)
 
     def names(self) -> list[str | None]:
         """Each group's law by name, where it has one."""
@@ -163,8 +175,8 @@ class Marginal:
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The equal-tailed interval."""
-        check_level(level)
-        return self.quantile((1 - level) / 2), float(self.block.quantile((1 - level) / 2, True)[self._at])
+        lower, upper = self.block.interval(level)
+        return float(lower[self._at]), float(upper[self._at])
 
     def hpd(self, level: float = 0.95) -> Region:
         """The smallest region with this probability, as a list of intervals."""
@@ -230,6 +242,10 @@ class Marginals(Mapping[str, Marginal]):
         return np.concatenate([block.moments[1] for block in self.blocks])
 
     @property
+    def error(self) -> Floats:
+        return np.concatenate([block.moments[2] for block in self.blocks])
+
+    @property
     def median(self) -> Floats:
         return self.quantile(0.5)
 
@@ -237,9 +253,8 @@ class Marginals(Mapping[str, Marginal]):
         return np.concatenate([block.quantile(p) for block in self.blocks])
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        check_level(level)
-        tail = (1 - level) / 2
-        return self.quantile(tail), np.concatenate([block.quantile(tail, True) for block in self.blocks])
+        lower, upper = np.concatenate([block.interval(level) for block in self.blocks], axis=1)
+        return lower, upper
 
     def hpd(self, level: float = 0.95) -> list[Region]:
         return [marginal.hpd(level) for marginal in self.values()]

@@ -38,7 +38,7 @@ class Ray(NamedTuple):
             early, late = (np.log(sizes[k + 1] / sizes[k]) / run for k, run in enumerate(self.runs))
         # Growth that starts only at the very end is rounding error, and one that overflows there is judged earlier.
         steady = np.where(np.isinf(late), early, np.where(early > late / 10, late, 0.0))
-        return np.where(np.isinf(sizes[1]), np.inf, np.nan_to_num(steady, posinf=0.0))
+        return np.where(np.isinf(sizes[1]), np.inf, np.where(steady < np.inf, steady, 0.0))
 
 
 class Points:

@@ -17,6 +17,7 @@ from priorly.model.cells import Values, take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.cases import NoIntegral
 from priorly.posterior.points import Part, Points
 from priorly.posterior.reduction import law_of, simplify
@@ -97,14 +98,27 @@ class Query:
             expressions = chain.rewrite(expressions, partial(conditional.represent, chain=chain))
         return expressions[0], chain
 
+    @quiet
     def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
         """By point and group."""
-        with np.errstate(all="ignore"):
-            represented = self.represent(points.take(block), spread, partial(points.condition, block=block))
-            law = law_of(*simplify(*represented), (block.stop - block.start, self.groups), self.tolerance)
-        if law is None:
+        shape = block.stop - block.start, self.groups
+        if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
+            return law if law.batch == shape else law.map(lambda array: np.broadcast_to(array, shape))
+        represented = self.represent(points.take(block), spread, partial(points.condition, block=block))
+        if (law := law_of(*simplify(*represented), shape, self.tolerance)) is None:
             raise NoIntegral
         return law
+
+    def _law_of_unknown(
+        self, unknown: Unknown, points: Points, block: slice, spread: Mapping[str, Distribution]
+    ) -> Distribution | None:
+        """Most questions are about an unknown itself, which needs no algebra."""
+        name, groups = unknown.name, picked(unknown.index)
+        if name in self.staying and name not in spread:
+            from priorly.distributions.point import Point
+
+            return Point(points.take(block)[name][:, groups])
+        return spread.get(name) or points.condition(self.steps[0], block).marginal(name, groups)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws, by draw and group."""

@@ -12,6 +12,7 @@ import numpy as np
 from priorly.distributions.base import Distribution
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.numerics.elementwise import finite_or
 from priorly.posterior.blend import Blend
 from priorly.posterior.cases import NoIntegral
 from priorly.posterior.points import CERTAIN, METHODS, Points, product
@@ -80,7 +81,7 @@ class Solution:
                 sd = law.sd if with_sd else np.nan * law.lower
                 mean, error = law.mean, law.error
             with np.errstate(invalid="ignore"):
-                size = np.where(np.isfinite(sd), sd, np.nan_to_num(np.abs(mean), posinf=0.0))
+                size = finite_or(sd, finite_or(np.abs(mean), 0.0))
                 size = np.where(law.discrete & (law.upper - law.lower == 1) & (not with_sd), 1.0, size)
                 relative = np.where(np.isfinite(mean) & (size > 0), error / np.where(size > 0, size, 1), 0.0)
                 rounding = self._noise * (size if with_sd else self._sensitivity(law, mean)) + floor * size

@@ -7,7 +7,7 @@ from priorly.distributions.finite import Finite
 from priorly.distributions.tabulated import Table, Tabulated
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening, Stretch
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import finite_or, quiet
 from priorly.posterior.blend import Blend
 from priorly.posterior.funnel import find_funnel
 
@@ -16,6 +16,8 @@ _MOST_SUMMED = 3_000
 _MOST_LISTED = 2_000_000
 _MOST_NODES, _MOST_WORK = 1_500, 6e7
 _STEP, _REACH = 0.5, 12
+_CHEAP, _CHEAP_GRID = 1_000, (_STEP / 2, 38)
+"""With so few points and groups, spare nodes cost less than another round."""
 
 
 @quiet
@@ -65,14 +67,12 @@ class _Tabulation:
             np.where(np.isfinite(end).all(), end, sign * np.inf) for end, sign in ((blend.lower, -1), (blend.upper, 1))
         )
         hairs = [
-            np.nan_to_num(np.maximum(1e-14 * np.abs(far - end), 2.0**-34 * np.abs(end)), posinf=0.0)
+            finite_or(np.maximum(1e-14 * np.abs(far - end), 2.0**-34 * np.abs(end)), 0.0)
             for end, far in ((lower, quartiles[2]), (upper, quartiles[0]))
         ]
         self.opening = Opening(lower + hairs[0], upper - hairs[1])
         low, centre, high = self.opening.open(quartiles)
-        centre = np.where(
-            np.isfinite(centre), centre, np.where(np.isfinite(high), high, np.nan_to_num(low, posinf=0, neginf=0))
-        )
+        centre = finite_or(centre, finite_or(high, finite_or(low, 0.0)))
         width = np.where(high > low, (high - low) / 2, 1.0)
         self.rules = np.vstack([blend.points.weights, blend.points.checks])
         self.funnel = find_funnel(blend, self.opening, self.rules)
@@ -94,11 +94,11 @@ class _Tabulation:
             total += np.tensordot(self.rules[:, block], np.exp(logs, out=logs), 1)
         if self.funnel:
             total = np.pad(total, [(0, 1), (0, 0), (0, 0)]) + self.funnel.densities(u) * np.exp(log_slope)
-        return np.nan_to_num(total, posinf=0.0)
+        return finite_or(total, 0.0)
 
     def run(self, goal: float) -> tuple[Distribution, float]:
-        step = _STEP
-        t: Floats = step * np.arange(-_REACH, _REACH + 1.0)
+        step, reach = _CHEAP_GRID if len(self.blend.points) * len(self.rows) <= _CHEAP else (_STEP, _REACH)
+        t: Floats = step * np.arange(-reach, reach + 1.0)
         found, most = self.densities(t), np.clip(_MOST_WORK / len(self.blend.points) / len(self.rows), 120, _MOST_NODES)
 
         def extended(more: Floats) -> tuple[Floats, Floats]:
