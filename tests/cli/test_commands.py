@@ -147,3 +147,11 @@ def test_a_refusal_survives_a_terminal_without_unicode():
     assert (result.returncode, result.stdout) == (2, b"")
     assert b"must be positive" in result.stderr
     assert b"Traceback" not in result.stderr
+
+
+def test_a_plain_fit_imports_nothing_that_it_does_not_need(table):
+    result = process("fit", MODEL, table, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert (result.returncode, "scipy.special._ufuncs" in imported) == (0, True)
+    slow = ("jax", "jinja2", "matplotlib", "numpy.f2py", "numpy.testing", "scipy.stats", "priorly.analyses")
+    assert [name for name in imported if name.startswith(slow)] == []

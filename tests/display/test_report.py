@@ -16,7 +16,6 @@ from click.testing import CliRunner
 import priorly
 from priorly.algebra.expression import Symbol, call
 from priorly.cli import commands
-from priorly.display import plots
 from priorly.display.derivation import typeset
 from priorly.display.layout import Section
 from priorly.display.report import write_report
@@ -38,7 +37,7 @@ def code_in(page, name):
 @pytest.fixture
 def report(tmp_path, monkeypatch):
     """Without the slow parts, which are pictures and checks."""
-    monkeypatch.setattr(plots, "pictures", lambda *_: [])
+    monkeypatch.setattr("priorly.display.report.called_for", lambda *_: [])
 
     def page(fit, asks=(), checks=()):
         write_report(fit._subject(0.95, asks)._replace(checks=lambda: checks), tmp_path / "page.html")
@@ -218,3 +217,14 @@ def test_a_derivation_is_well_formed(model):
     assert elements
     assert {len(element) for element in elements if element.tag in ("mfrac", "msup", "msub")} <= {2}
     assert all(not e.tail and bool(e.text) == (e.tag in ("mi", "mn", "mo", "mtext")) for e in elements)
+
+
+def test_a_notebook_that_strips_markup_keeps_the_meaning_of_the_formulas():
+    shown = words(priorly.fit(FAILURES, EXAMPLES / "aircondit.csv")._repr_html_())
+    assert "rate^13 exp(-1497 rate) drate = Γ(14) / 1497^14" in shown
+
+
+def test_a_notebook_shows_how_far_an_elicited_prior_is_from_the_judgements():
+    prior = priorly.elicit("t ~ Exponential; median(t) = 10; P(t < 9) = 0.1; P(t > 11) = 0.05")
+    assert prior._repr_html_() is None
+    assert "far from the judgements" in repr(prior)

@@ -38,3 +38,6 @@ class Elicitation(Fit):
     def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
         record = super()._record(answers, level)
         return {**record, **elicitation_record(self._ranking), "notes": [*notes(self._ranking), *record["notes"]]}
+
+    def _repr_html_(self) -> None:
+        """A notebook shows the text, since a fit's page has neither the line nor the misfits."""

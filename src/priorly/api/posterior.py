@@ -204,7 +204,7 @@ class Fit(Answering):
         with stage("writing the report"):
             write_report(self._subject(level, asks), path)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from priorly.display.report import notebook_html
 
         return notebook_html(self._subject(0.95, ()))

@@ -1,6 +1,7 @@
 """Each command is a thin shell around the function of the same name."""
 
 from importlib import import_module
+from types import ModuleType
 
 import click
 
@@ -45,3 +46,16 @@ class _Commands(click.Group):
 @click.version_option(library.__version__)
 def priorly() -> None:
     """Bayesian inference from a blackboard model and a table."""
+    _put_off("f2py")
+    _put_off("testing")
+
+
+def _put_off(name: str) -> None:
+    """Import this part of NumPy only if something in it is used.
+
+    SciPy copies every name in NumPy's namespace, which loads the Fortran wrapper and the test tools. That takes longer
+    than a small fit.
+    """
+    stand_in = ModuleType(f"numpy.{name}")
+    vars(stand_in)["__getattr__"] = lambda attribute: getattr(import_module(f"numpy.{name}"), attribute)
+    vars(import_module("numpy")).setdefault(name, stand_in)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -113,7 +113,7 @@ class Kind(NamedTuple):
     make: Callable[[Source, Any, float], Picture]
     subjects: Callable[[Subjects], Sequence[Any]]
     needs: str
-    called_for: Callable[[Subjects], int]
+    how_many: Callable[[Subjects], int]
     """How many the model calls for, when no kind is asked for."""
 
 
@@ -155,20 +155,28 @@ KINDS = {
 
 def pictures(posterior: Posterior, level: float, kinds: str | None = None, names: Sequence[str] = ()) -> list[Picture]:
     """Those that the model calls for, which may be none; or those of some kinds, with commas between, or names."""
+    if kinds is None and not names:
+        return list(called_for(posterior, level))
     subjects = Subjects(Source(posterior), names)
     with np.errstate(all="ignore"):
-        if kinds is not None:
-            asked = [picture for kind in str(kinds).split(",") for picture in _of_kind(subjects, kind.strip(), level)]
-            return asked[:_MOST_PICTURES]
-        if names:
+        if kinds is None:
             return _named(subjects, names, level)
-        found = [
-            picture
-            for kind in KINDS.values()
-            if (count := kind.called_for(subjects))
-            for picture in _attempt(subjects, kind, kind.subjects(subjects)[:count], level)[0]
-        ]
-    return found[:_MOST_UNASKED]
+        asked = [picture for kind in str(kinds).split(",") for picture in _of_kind(subjects, kind.strip(), level)]
+    return asked[:_MOST_PICTURES]
+
+
+def called_for(posterior: Posterior, level: float) -> Iterator[Picture]:
+    """Each is made only when it is reached."""
+    subjects = Subjects(Source(posterior), ())
+
+    def each() -> Iterator[Picture]:
+        for kind in KINDS.values():
+            with np.errstate(all="ignore"):
+                chosen = kind.subjects(subjects)[:count] if (count := kind.how_many(subjects)) else ()
+            for subject in chosen:
+                yield from _attempt(subjects, kind, [subject], level)[0]
+
+    return islice(each(), _MOST_UNASKED)
 
 
 def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Picture]:
@@ -194,6 +202,7 @@ def _of_kind(subjects: Subjects, name: str, level: float, chosen: Sequence[Any] 
     return found
 
 
+@np.errstate(all="ignore")
 def _attempt(subjects: Subjects, kind: Kind, chosen: Sequence[Any], level: float) -> tuple[list[Picture], list[str]]:
     """The pictures that can be made, and why the others cannot."""
     found, reasons = [], []

@@ -4,6 +4,7 @@ import base64
 import os
 from functools import cache
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from priorly.display.derivation import typeset
 from priorly.display.files import write_file
+from priorly.display.plots.choice import called_for
+from priorly.display.plots.sheet import svg
 from priorly.display.report.findings import Findings
 from priorly.display.report.method import method_sections
 from priorly.display.report.recipe import recipe
 from priorly.display.report.subject import Subject
 from priorly.display.typesetting.mathml import MathPage
+from priorly.display.typesetting.page import Page
 from priorly.errors import PriorlyError, printable
 
 _IN_NOTEBOOK = 2
@@ -25,33 +29,32 @@ _IN_NOTEBOOK = 2
 def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise PriorlyError(f"A report is a web page, so its name ends in .html. {path} does not, and is left alone.")
-    version = metadata.version("priorly")
-    page = _render("page.html", subject, checks=subject.checks(), recipe=recipe(subject), version=version)
+    page = _render(
+        "page.html",
+        subject,
+        derivation=typeset(subject.posterior, MathPage),
+        checks=subject.checks(),
+        recipe=recipe(subject),
+        version=metadata.version("priorly"),
+    )
     write_file("report", path, page.encode(errors="backslashreplace"))
 
 
 def notebook_html(subject: Subject) -> str:
-    """A notebook shows this unasked, so it leaves out what is slow: the checks, and all but the first pictures."""
-    return _render("notebook.html", subject, _IN_NOTEBOOK)
+    """A notebook shows this unasked, so it leaves out what is slow: the checks, and all but the first pictures.
+
+    The formulas are plain text. Until a notebook is trusted Jupyter strips MathML, and 1497^14 would read 149714.
+    """
+    return _render("notebook.html", subject, _IN_NOTEBOOK, derivation=typeset(subject.posterior, Page))
 
 
 def _render(template: str, subject: Subject, most_pictures: int | None = None, **more: Any) -> str:
-    from priorly.display.plots import pictures, svg
-
     findings = Findings(subject)
-    chosen = pictures(subject.posterior, subject.level)[:most_pictures]
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            subject=subject,
-            findings=findings,
-            derivation=typeset(subject.posterior, MathPage),
-            pictures=[(picture, base64.b64encode(svg(picture).encode()).decode()) for picture in chosen],
-            method=method_sections(subject, findings.marginals),
-            **more,
-        )
-    )
+    chosen = islice(called_for(subject.posterior, subject.level), most_pictures)
+    pictures = [(picture, base64.b64encode(svg(picture).encode()).decode()) for picture in chosen]
+    method = method_sections(subject, findings.marginals)
+    page = _templates().get_template(template)
+    return page.render(subject=subject, findings=findings, pictures=pictures, method=method, **more)
 
 
 @cache

@@ -67,7 +67,8 @@ class Findings:
         if subject.model_text is None:
             yield sentence("These results describe a density that was given as a Python function.")
         elif not posterior.parts:
-            why = "The observations were left out" if posterior.is_prior else "No observation bears on the unknowns"
+            left_out = posterior.is_prior and any(factor.observed for factor in posterior.model.factors)
+            why = "The observations were left out" if left_out else "No observation bears on the unknowns"
             yield sentence("{}, so these results describe only what was assumed beforehand: the prior.", why)
         else:
             counts = [sentence("{} of {}", counted(int(f.rows.count), "observation"), code(f.name)) for f in observed]
