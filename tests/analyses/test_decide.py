@@ -34,6 +34,38 @@ def test_three_arms_are_integrated(common):
         assert action.regret.value == pytest.approx(10 * (largest - LAWS[at].mean()), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        "p[A] > max(p[B], p[C])",
+        "max(p) <= p[A]",
+        "p[A] == max(p)",
+        "p[B] < p[A] and p[A] > p[C]",
+        "min(1 / p[A], 1 / p[B], 1 / p[C]) == 1 / p[A]",
+        "-p[A] < min(-p[B], -p[C])",
+    ],
+)
+def test_a_fit_integrates_the_chance_of_being_best(event):
+    answer = priorly.fit(ARMS, TABLE).ask(f"P({event})")
+    assert answer.method == "exact"
+    assert abs(answer.value - integral(lambda x: unbeaten(x, 0))) < answer.error + 1e-13 < 1e-9
+
+
+def test_a_remote_chance_of_being_best_keeps_its_digits():
+    """For Exponentials of rate 1, P(a > t + max(b, c)) is exp(-t) / 3."""
+    answer = priorly.fit("a, b, c ~ Exponential(1)").ask("P(a - 100 > max(b, c))")
+    assert answer.value == pytest.approx(np.exp(-100) / 3, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("event", "truth"),
+    [("a > max(a, b, c)", 0), ("a == max(b, c)", 0), ("a > b and b > c", 1 / 6), ("a + c > max(b + c, d + c)", 1 / 3)],
+)
+def test_events_that_are_no_contest_are_not_taken_for_one(event, truth):
+    answer = priorly.fit("a, b, c, d ~ Gamma(2, 1)").ask(f"P({event})")
+    assert abs(answer.value - truth) <= 4 * answer.error
+
+
 def test_a_sure_thing_competes_with_the_arms():
     decision = priorly.decide(ARMS, TABLE, actions={"A": "p[A]", "B": "p[B]", "C": "p[C]", "sell": 0.16})
     assert decision.best == "sell"

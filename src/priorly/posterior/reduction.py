@@ -159,9 +159,10 @@ def law_of(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: float) -
     """The law at each point and group, or None if it would need more than two integrals."""
     if (known := closed_form(expr, chain)) is not None:
         return known.map(lambda array: np.broadcast_to(array, shape))
-    variables = chain.ancestry([expr])
-    if len(variables) > 2:
-        return None
+    if len(chain.ancestry([expr])) > 2:
+        from priorly.posterior.contest import law_of_winning
+
+        return law_of_winning(expr, chain, tolerance) if shape == (1, 1) else None
     from priorly.posterior.derived import derived_law
 
     return derived_law(expr, chain, shape, tolerance)

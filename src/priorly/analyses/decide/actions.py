@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
 from typing import NamedTuple
 
-from priorly.algebra.expression import ONE, ZERO, Expr, call
-from priorly.analyses.decide.contest import contest
+from priorly.algebra.expression import Expr
+from priorly.analyses.decide.regret import chances_and_regret
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.scope import Scope
 from priorly.notation.parser import parse_model
@@ -49,9 +48,7 @@ def choose(posterior: Posterior, scope: Scope, texts: Sequence[str]) -> Choice:
     utilities = {name: question.bind(own.value) for name, own in statements.items()}
     values = {name: _value(question, utilities[name], own) for name, own in statements.items()}
     best = max(values, key=lambda name: values[name].value)
-    chances, evpi = contest(question, list(utilities.values()), utilities[best]) or _by_questions(
-        question, list(utilities.values()), utilities[best]
-    )
+    chances, evpi = chances_and_regret(question, list(utilities.values()), utilities[best])
     actions, rivals = {}, []
     for (name, value), chance in zip(values.items(), chances, strict=True):
         gap, error = values[best].value - value.value, (values[best].error + value.error) * (name != best)
@@ -87,13 +84,3 @@ def _value(question: Question, utility: Expr, statement: Statement) -> Estimate:
         error.place = error.place or statement.value.place
         raise
     return value
-
-
-def _by_questions(question: Question, utilities: Sequence[Expr], best: Expr) -> tuple[list[Estimate], Estimate]:
-    """Each action's chance of being best, and the value of perfect information."""
-    unbeaten = [
-        reduce(partial(call, "and"), [call(">=", own, other) for other in utilities if other != own] or [ONE])
-        for own in utilities
-    ]
-    shortfall = reduce(partial(call, "max"), [other - best for other in utilities if other != best], ZERO)
-    return list(map(question.expectation, unbeaten)), question.expectation(shortfall)
