@@ -113,11 +113,21 @@ def test_each_trial_of_a_multinomial_is_an_observation():
     assert_near(priorly.decide(model, actions={k: f"w[{k}]" for k in "123"}, more=10).evsi, truth)
 
 
-@pytest.mark.parametrize(("offset", "law"), [(0, "Normal(m, 2)"), (1e9, "Normal(m, 2)"), (0, "LogNormal(m, 2)")])
-def test_the_value_of_more_measurements(offset, law):
+@pytest.mark.parametrize(
+    ("offset", "unit", "law"),
+    [
+        (0, 1, "y ~ Normal(m, 2)"),
+        (1e9, 1, "y ~ Normal(m, 2)"),
+        (1e9, 1, "y ~ Normal(m, s); s ~ Uniform(1.999, 2.001)"),
+        (0, 1, "y ~ LogNormal(m, 2)"),
+        (10, 1e-8, "y ~ LogNormal(m, 2e-8)"),
+        (1e9, 1, "y ~ MVN([m, m], cov=[[7, 1], [1, 7]])"),
+    ],
+)
+def test_the_value_of_more_measurements(offset, unit, law):
     spread = np.sqrt(1 - 1 / (1 + 8 / 4))
     truth = stats.norm(-0.3, spread).expect(lb=0)
-    model, actions = f"m ~ Normal({offset}, 1); y ~ {law}", {"go": f"m - {offset} - 0.3", "stop": 0}
+    model, actions = f"m ~ Normal({offset}, {unit}); {law}", {"go": f"(m - {offset}) / {unit} - 0.3", "stop": 0}
     assert_near(priorly.decide(model, actions=actions, more="next(y, n=8)").evsi, truth)
 
 

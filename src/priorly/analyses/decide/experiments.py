@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, Symbol, add, call, evaluate, head, substitute
-from priorly.algebra.separation import as_expression, separate
+from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call, evaluate, head, product, substitute
+from priorly.algebra.separation import CONSTANT, as_expression, monomial_of, separate
 from priorly.distributions.binomial import Binomial
 from priorly.errors import QuestionError
 from priorly.model.cells import Values
@@ -26,75 +25,79 @@ from priorly.posterior.predictions import Predictor, QuestionScope, Setting, rep
 from priorly.tables.symbols import Level
 
 MAX_GROUPS = 50
-_LARGEST_TERM = 1e12
-"""In a log likelihood. Beyond it, differences between terms would be lost to rounding."""
 
 
-class Experiment(NamedTuple):
-    law: Law
-    parts: int
-    size: int
+class Experiment:
+    """So many independent draws from a law, each of which has some parts.
 
-    @property
-    def symbols(self) -> list[Symbol]:
-        return [Symbol(f"new {part}") for part in range(self.parts)]
+    The log likelihood of one is a sum of `terms`, each a function of the unknowns with its statistic, and a `rest`.
+    """
 
-    def terms(self) -> tuple[dict[Expr, Expr], Expr]:
-        """The log likelihood of one observation: functions of the unknowns with their statistics, and the rest."""
-        x = self.symbols
-        bounds = [call("log", holds(own)) for own in self.law.support(*x) if unknowns_in([own.value])]
-        density = self.law.log_density(*x)
-        density = substitute(density, lambda node: node.args[0] * node.args[0] if head(node) == "square" else None)
-        terms = {as_expression(m): c for m, c in separate(density, unknowns_in([density]), lambda _: None).items() if m}
-        mixed = [function for function in terms if function.symbols.keys() & set(x)]
-        rest = add(*(terms.pop(function) * function for function in mixed), *bounds)
-        return terms, rest
-
-    def summed(self) -> Law | None:
-        """The law of the total, if the likelihood depends on nothing else."""
-        terms, rest = self.terms()
+    def __init__(self, law: Law, parts: int, size: int) -> None:
+        self.law, self._size, self._x = law, size, [Symbol(f"new {part}") for part in range(parts)]
+        self._centres: dict[Expr, Symbol] = {}
+        """For each statistic within a square, a symbol for a value near it."""
+        density = law.log_density(*self._x)
+        density = add(*(call("weigh", s, self._multiplied_out(f)) for f, s in _terms(density).items()))
+        terms = _terms(density)
+        mixed = [function for function in terms if function.symbols.keys() & set(self._x)]
+        bounds = [call("log", holds(own)) for own in law.support(*self._x) if unknowns_in([own.value])]
+        self._rest, self._terms = add(*(terms.pop(function) * function for function in mixed), *bounds), terms
         linear = all(
-            set(separate(own, self.symbols, lambda _: None)) <= {frozenset(), frozenset([(self.symbols[0], 1)])}
-            for own in terms.values()
+            set(separate(own, self._x, lambda _: None)) <= {CONSTANT, monomial_of(self._x[0])} for own in terms.values()
         )
-        return repeated(self.law, self.size, "sum") if linear and not rest.symbols else None
+        self._total = repeated(law, size, "sum") if linear and not self._rest.symbols else None
+        """The law of the sum, if the likelihood depends on nothing else."""
+
+    def _multiplied_out(self, expr: Expr) -> Expr:
+        """With each squared residual expanded about a typical observation, since about 0 its terms would cancel."""
+        if head(expr) == "*":
+            return product(*map(self._multiplied_out, expr.args))
+        if head(expr) != "square" or expr.symbols.keys().isdisjoint(self._x):
+            return expr
+        terms = separate(expr.args[0], self._x, lambda _: None)
+        typical, deviation = terms.pop(CONSTANT, ZERO), ZERO
+        for statistic, slope in ((as_expression(monomial), slope) for monomial, slope in terms.items()):
+            if unknowns_in([statistic]):
+                return expr
+            centre = self._centres.setdefault(statistic, Symbol(f"centre {len(self._centres)}"))
+            typical, deviation = typical + slope * centre, deviation + slope * (statistic - centre)
+        return call("square", typical) + deviation * (2 * typical + deviation)
 
     def cost(self, candidates: int) -> int:
         """The numbers computed for one imagined outcome."""
-        return 1 if self.summed() else self.size * (10 + candidates * bool(self.terms()[1].symbols))
+        return 1 if self._total else self._size * (10 + candidates * bool(self._rest.symbols))
 
     def log_likelihoods(self, values: Values, candidates: int, outcomes: int, rng: np.random.Generator) -> Floats:
         """By outcome and by candidate draw of the unknowns. Outcome k is drawn from candidate k."""
-        total, chain = self.summed(), Chain()
-        law = (total or self.law).map(lambda expr: at_draws(expr, values, chain, slice(outcomes)))
-        drawn = chain.draw(law.represent(range(self.parts), chain), (outcomes, 1 if total else self.size), rng)
-        x: dict[Expr, Floats] = {
-            s: own / (self.size if total else 1) for s, own in zip(self.symbols, drawn, strict=True)
-        }
+        chain, shape = Chain(), (outcomes, 1 if self._total else self._size)
+        law = (self._total or self.law).map(lambda expr: at_draws(expr, values, chain, slice(outcomes)))
+        drawn = chain.draw(law.represent(range(len(self._x)), chain), shape, rng)
+        x: dict[Expr, Floats] = {s: own / (self._size // shape[1]) for s, own in zip(self._x, drawn, strict=True)}
+        centres: dict[Expr, Floats] = {symbol: _middle(evaluate(own, x)) for own, symbol in self._centres.items()}
 
         def by_candidate(expr: Expr, row: dict[Expr, Floats]) -> Floats:
             placed = at_draws(expr, values, own := Chain(), slice(None))
-            return np.asarray(evaluate(placed, {**{s: c.T for s, c in own.constants.items()}, **row}))
+            return np.asarray(evaluate(placed, {**{s: c.T for s, c in own.constants.items()}, **centres, **row}))
 
-        terms, rest = self.terms()
-        logs = np.zeros((outcomes, candidates))
-        if terms:
-            sums = np.column_stack(
-                [np.broadcast_to(evaluate(own, x), drawn[0].shape).mean(axis=1) for own in terms.values()]
-            )
-            functions = np.vstack([np.broadcast_to(by_candidate(own, {}), (1, candidates)) for own in terms])
-            logs = self.size * sums @ np.nan_to_num(functions, posinf=1e200, neginf=-1e200)
-            largest = self.size * np.max(np.abs(sums).max(axis=0) * np.median(np.abs(functions), axis=1))
-            if self.law.name == "Normal" and largest > _LARGEST_TERM:
-                # Two points with the sample's mean and sd have its likelihood, and need no square multiplied out.
-                ((y, sample),) = x.items()
-                points = (
-                    sample.mean(axis=1, keepdims=True) + side * sample.std(axis=1, keepdims=True) for side in (-1, 1)
-                )
-                return self.size / 2 * np.add(*(by_candidate(self.law.log_density(y), {y: own}) for own in points))
-        for at in range(self.size if rest.symbols else 0):
-            logs += by_candidate(rest, {s: own[:, [at]] for s, own in x.items()})
-        return np.fmax(logs, -1e300) if rest.symbols else logs
+        means, functions = np.empty((outcomes, len(self._terms))), np.empty((len(self._terms), candidates))
+        for at, (function, statistic) in enumerate(self._terms.items()):
+            means[:, at] = np.broadcast_to(evaluate(statistic, x | centres), shape).mean(axis=1)
+            functions[at] = by_candidate(function, {})
+        logs: Floats = self._size * means @ np.nan_to_num(functions, posinf=1e200, neginf=-1e200)
+        for at in range(self._size if self._rest.symbols else 0):
+            logs += by_candidate(self._rest, {s: own[:, [at]] for s, own in x.items()})
+        return np.fmax(logs, -1e300) if self._rest.symbols else logs
+
+
+def _terms(density: Expr) -> dict[Expr, Expr]:
+    """Each function of the unknowns, with its coefficient. What holds no unknown is left out."""
+    return {as_expression(m): c for m, c in separate(density, unknowns_in([density]), lambda _: None).items() if m}
+
+
+def _middle(values: Floats) -> Floats:
+    finite = values[np.isfinite(values)]
+    return np.asarray(np.median(finite) if finite.size else 0.0)
 
 
 def at_draws(expr: Expr, values: Values, chain: Chain, which: slice) -> Expr:
@@ -138,6 +141,6 @@ def _more_of(predictor: Predictor, factor: Factor, count: int) -> Iterator[Exper
         raise QuestionError(
             f"Say which rows to add, as in next({factor.name}, {wanted}, n={count}), once for each kind."
         )
-    for labels in product(*(level.plate.levels[:] for level in levels)):
+    for labels in itertools.product(*(level.plate.levels[:] for level in levels)):
         setting: Setting = {level.columns[0]: label for level, label in zip(levels, labels, strict=True)}
         yield Experiment(predictor.law(factor, setting), len(factor.targets), 1 if trials else count)
