@@ -137,7 +137,7 @@ def test_every_family_is_listed():
     assert [spelling for spelling in spellings if spelling not in PAGES["docs/distributions.md"]] == []
 
 
-@pytest.mark.parametrize("name", commands.COMMANDS)
+@pytest.mark.parametrize("name", commands.priorly.commands)
 def test_every_option_is_listed(name):
     options = [own.opts[0] for own in commands.priorly.get_command(None, name).params if own.opts[0].startswith("--")]
     page = PAGES["docs/commands.md"].partition(f"\n## {name}\n")[2].partition("\n## ")[0] or PAGES[f"docs/{name}.md"]

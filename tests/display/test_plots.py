@@ -9,7 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import priorly
-from priorly.display.plots import pictures, svg
+from priorly.display.plots.choice import pictures
+from priorly.display.plots.sheet import svg
 
 COIN = "p ~ Beta(2, 3); x ~ Bernoulli(p); x = [1, 0, 0, 1, 1, 1]"
 GROUPS = "p[g] ~ Beta(1, 1); x ~ Binomial(9, p[g])"

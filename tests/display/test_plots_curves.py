@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from scipy import integrate, special, stats
 
 import priorly
-from priorly.display.plots import pictures
+from priorly.display.plots.choice import pictures
 
 HOURS = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
 FAILURES = f"rate ~ Gamma(2, 200); hours ~ Exponential(rate); hours = {HOURS}"

@@ -42,10 +42,8 @@ def bootstrap(
     """
     if not isinstance(statistics, str) and not callable(statistics):
         raise NotationError(f'Give a text such as "mean(x)", or a function, not {type(statistics).__name__}.')
-    if (
-        replicates is not None
-        and (replicates := whole_number(replicates, "The number of replicates")) < FEWEST_REPLICATES
-    ):
+    replicates = None if replicates is None else whole_number(replicates, "The number of replicates")
+    if replicates is not None and replicates < FEWEST_REPLICATES:
         raise QuestionError(f"Monte Carlo errors need at least {FEWEST_REPLICATES:,} replicates, not {replicates}.")
     request = parse_request(statistics) if isinstance(statistics, str) else statistics
     groups = list(map(str, several(by)))

@@ -119,11 +119,8 @@ class ChainErrors(Result):
     def region(self, *names: str) -> Region:
         """The confidence region for the means of these parameters, or of all that are not constant."""
         position = {name: row for row, name in enumerate(self.names)}
-        rows = (
-            np.array([position[n] for n in chosen(self.names, list(map(str, names)))])
-            if names
-            else self._analysis.moving
-        )
+        named = [position[name] for name in chosen(self.names, list(map(str, names)))] if names else []
+        rows = np.array(named) if names else self._analysis.moving
         joint, level = self._analysis.joint_of(rows), self._analysis.level
         return Region([self.names[row] for row in rows], self.mean[rows], joint, level)
 

@@ -81,8 +81,9 @@ class Comparison(Result):
 
     def plot(self, *, ax: Axes | None = None, path: str | os.PathLike[str] | None = None) -> Figure:
         """The models' probabilities and, for a point null, its Bayes factor against the width of the other prior."""
-        from priorly.display.plots import plot_comparison
+        from priorly.display.plots.comparison import comparison_pictures
+        from priorly.display.plots.sheet import figure_of
 
         if not self.models:
             raise QuestionError("The plot of a comparison shows evidences, which --loo leaves out.")
-        return plot_comparison(self.models, self.lindley, ax, path)
+        return figure_of(comparison_pictures(self.models, self.lindley), ax, path)

@@ -40,29 +40,23 @@ def decide(
     """
     if isinstance(model, Fit) and (data is not None or options):
         raise QuestionError("A fit already has its data and options. Leave them out, or give the model's text.")
-    texts = (
-        [f"`{name}` = {utility}" for name, utility in actions.items()]
-        if isinstance(actions, Mapping)
-        else _all(actions)
-    )
-    if not (texts or estimate):
+    if isinstance(actions, Mapping):
+        actions = [f"`{name}` = {utility}" for name, utility in actions.items()]
+    texts, further, names, losses = (list(map(str, several(own))) for own in (actions, more, estimate, loss))
+    if not (texts or names):
         raise QuestionError('Give actions, as in --action "ship = p - 0.1" --action "keep = 0", or --estimate p.')
-    if (_all(more) and not texts) or (loss and not estimate):
+    if (further and not texts) or (losses and not names):
         raise QuestionError("--more needs actions to choose among, and --loss needs something to --estimate.")
     result = model if isinstance(model, Fit) else fit(model, data, **options)
     posterior, scope = result.posterior, result.scope
-    planned = experiments(posterior, scope, _all(more))
+    planned = experiments(posterior, scope, further)
     with stage("weighing the actions"):
-        losses = _all(loss) or ["squared", "absolute"]
-        estimates = [bayes_estimate(posterior, scope, name, own) for name in _all(estimate) for own in losses]
+        losses = losses or ["squared", "absolute"]
+        estimates = [bayes_estimate(posterior, scope, name, own) for name in names for own in losses]
         choice = choose(posterior, scope, texts) if texts else None
     with stage("simulating further observations"):
         evsi = value_of_information(posterior, choice, planned) if choice and planned else None
     return Decision(result, choice, evsi, estimates)
-
-
-def _all(given: str | int | Sequence[str | int]) -> list[str]:
-    return list(map(str, several(given)))
 
 
 class Decision(Result):
@@ -77,9 +71,8 @@ class Decision(Result):
         self.actions: Mapping[str, Action] = choice.actions if choice else {}
 
     def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
-        return Text(
-            f"{self.fit.summary(level, asks)}\n\n{decision_text(self._choice, self.evsi, self.bayes_estimates)}"
-        )
+        decision = decision_text(self._choice, self.evsi, self.bayes_estimates)
+        return Text(f"{self.fit.summary(level, asks)}\n\n{decision}")
 
     def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> dict[str, Any]:
         return {**self.fit.to_dict(level, asks), **decision_record(self._choice, self.evsi, self.bayes_estimates)}

@@ -19,9 +19,8 @@ def elicit(judgements: ModelSource, *, seed: int = 0) -> "Elicitation":
     >>> elicit("p ~ Beta; mean(p) = 0.3; worth(p) = 20").line
     'p ~ Beta(a=6, b=14)'
     """
-    return Elicitation(
-        rank(read_beliefs(source_text(judgements, "judgements", "p ~ Beta; median(p) = 0.3; P(p > 0.5) = 0.1"))), seed
-    )
+    text = source_text(judgements, "judgements", "p ~ Beta; median(p) = 0.3; P(p > 0.5) = 0.1")
+    return Elicitation(rank(read_beliefs(text)), seed)
 
 
 class Elicitation(Fit):

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from priorly.api.review import Review
     from priorly.display.report.subject import Subject
 
-MAX_DRAWN = 1_000_000_000
+_MOST_DRAWN = 1_000_000_000
 
 
 class Fit(Answering):
@@ -70,9 +70,7 @@ class Fit(Answering):
 
     def _blocks_of(self, name: str) -> list[Block]:
         if name not in self._blocks:
-            self._blocks[name] = [
-                block for quantity in self._quantities[name] for block in self.posterior.blocks(quantity)
-            ]
+            self._blocks[name] = [block for own in self._quantities[name] for block in self.posterior.blocks(own)]
         return self._blocks[name]
 
     def __getitem__(self, name: str) -> Any:
@@ -135,8 +133,8 @@ class Fit(Answering):
         """Joint draws by name: of shape (count,), or (count, k) in the order of `self[name]`."""
         posterior, count = self.posterior, whole_number(count, "The number of draws")
         seed = posterior.seed if seed is None else whole_number(seed, "The seed")
-        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= MAX_DRAWN:
-            raise QuestionError(f"Ask for at least one draw, and at most {MAX_DRAWN:,} numbers in all.")
+        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= _MOST_DRAWN:
+            raise QuestionError(f"Ask for at least one draw, and at most {_MOST_DRAWN:,} numbers in all.")
         values = posterior.draw(count, np.random.default_rng(seed))
         columns: dict[str, list[Floats]] = {}
         for quantity in posterior.quantities:
@@ -191,11 +189,12 @@ class Fit(Answering):
 
         They are drawn on the axes `ax`, or else on a new figure, and written to `path` as PNG, SVG or PDF.
         """
-        from priorly.display.plots import plot_fit
+        from priorly.display.plots.choice import pictures
+        from priorly.display.plots.sheet import figure_of
 
         check_level(level)
         with stage("drawing"):
-            return plot_fit(self.posterior, kind, several(names), level, ax, path)
+            return figure_of(pictures(self.posterior, level, kind, several(names)), ax, path)
 
     def report(self, path: str | os.PathLike[str], level: float = 0.95, asks: Sequence[str] = ()) -> None:
         """Write one self-contained HTML page: the result, derivation, plots, checks, and how to repeat it."""

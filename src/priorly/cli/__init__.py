@@ -5,6 +5,8 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
+from types import ModuleType
 
 
 def run() -> None:
@@ -24,3 +26,14 @@ def run() -> None:
         sys.stderr.flush()
         atexit._run_exitfuncs()  # They remove the working copies of large files.
         os._exit(ending.code if isinstance(ending.code, int) else 0)
+
+
+def put_off(name: str) -> None:
+    """Import this part of NumPy only if something in it is used.
+
+    SciPy copies every name in NumPy's namespace, which loads the Fortran wrapper and the test tools. That takes longer
+    than a small fit.
+    """
+    stand_in = ModuleType(f"numpy.{name}")
+    vars(stand_in)["__getattr__"] = lambda attribute: getattr(import_module(f"numpy.{name}"), attribute)
+    vars(import_module("numpy")).setdefault(name, stand_in)

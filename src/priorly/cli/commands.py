@@ -1,33 +1,38 @@
 """Each command is a thin shell around the function of the same name."""
 
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
 import priorly as library
+from priorly.cli import put_off
+from priorly.cli.options import (
+    Tables,
+    ask_option,
+    file_options,
+    json_option,
+    level_option,
+    reading_options,
+    seed_option,
+    shown,
+    table_of,
+    tables_argument,
+    to_json,
+)
 from priorly.cli.terminal import showing_progress
-from priorly.errors import PriorlyError
+from priorly.cli.wanted import Wanted, wanted_options
+from priorly.errors import ConvergenceError, PriorlyError, printable
 
 REFUSED = 2
 INTERRUPTED = 130
-
-COMMANDS = ("fit", "update", "compare", "decide", "elicit", "coherence", "bootstrap", "mcse", "pick", "export")
-"""Each is defined in the module of its name, or of the command that it goes with."""
-_BESIDE = {"update": "fit"}
 
 
 class _Commands(click.Group):
     """A command returns its answer, which is printed once the line of progress is gone."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"priorly.cli.{_BESIDE.get(cmd_name, cmd_name)}"), cmd_name)
-        return command
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -46,16 +51,237 @@ class _Commands(click.Group):
 @click.version_option(library.__version__)
 def priorly() -> None:
     """Bayesian inference from a blackboard model and a table."""
-    _put_off("f2py")
-    _put_off("testing")
+    put_off("f2py")
+    put_off("testing")
 
 
-def _put_off(name: str) -> None:
-    """Import this part of NumPy only if something in it is used.
+@priorly.command()
+@click.argument("model")
+@tables_argument
+@wanted_options
+@click.option("--latex", is_flag=True, help="Print only the derivation, as LaTeX.")
+@click.option("--prior", is_flag=True, help="Answer before seeing the observations.")
+@click.option("--method", metavar="NAME", help="Force a method: exact, quadrature, importance or nuts.")
+@click.option("--save", metavar="FILE", help="Keep the model and its statistics, for priorly update.")
+@click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if NUTS is refused.")
+@seed_option
+@reading_options
+def fit(model: str, tables: Tables, save: str | None, draws: str | None, **options: Any) -> str:
+    """The posterior of MODEL, a file or the text itself, given the rows of each TABLE.
 
-    SciPy copies every name in NumPy's namespace, which loads the Fortran wrapper and the test tools. That takes longer
-    than a small fit.
+    \b
+    priorly fit "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7" --ask "P(p > 0.5)"
+    priorly fit "rate ~ Gamma(2, 200); hours ~ Exponential(rate)" failures.csv
     """
-    stand_in = ModuleType(f"numpy.{name}")
-    vars(stand_in)["__getattr__"] = lambda attribute: getattr(import_module(f"numpy.{name}"), attribute)
-    vars(import_module("numpy")).setdefault(name, stand_in)
+    wanted = Wanted.take(options)
+    try:
+        result = library.fit(model, tables, **options)
+    except ConvergenceError as refusal:
+        if draws is not None:
+            from priorly.analyses.draws import write_draws
+
+            write_draws(refusal.draws, draws)
+            refusal.message = f"{refusal.message.partition(' To inspect')[0]} The draws are in {draws}."
+        raise
+    answer = wanted.answer(result)
+    if draws is not None:
+        result.write_draws(draws)
+    if save is not None:
+        result.save(save)
+    return answer
+
+
+@priorly.command()
+@click.argument("saved")
+@tables_argument
+@wanted_options
+@click.option("--save", metavar="FILE", help="Write the result here, and leave SAVED as it is.")
+@click.option("--again", is_flag=True, help="Take a file even if one with the same content was fed before.")
+@seed_option
+@reading_options
+def update(saved: str, tables: Tables, **options: Any) -> str:
+    """Add the rows of each TABLE to a fit that --save wrote, and write it back. With no TABLE, show it.
+
+    \b
+    priorly fit "rate ~ Gamma(2, 200); hours ~ Exponential(rate)" january.csv --save failures.json
+    priorly update failures.json february.csv
+    """
+    wanted = Wanted.take(options)
+    answers: list[str] = []
+    library.update(saved, tables, before_writing=lambda result: answers.append(wanted.answer(result)), **options)
+    return answers[0]
+
+
+def _odds(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(":")]
+    except ValueError:
+        raise click.BadParameter("write one number for each model, with colons between, as in 3:1") from None
+
+
+@priorly.command()
+@click.argument("models", nargs=-1, required=True)
+@click.option("--data", multiple=True, callback=table_of, metavar="TABLE", help="The table that all the models read.")
+@click.option(
+    "--prior-odds", callback=_odds, metavar="A:B", help="The odds of the models before the data.  [default: even]"
+)
+@click.option("--loo", is_flag=True, help="Compare leave-one-out predictions alone, which improper priors allow.")
+@click.option("--plot", metavar="FILE", help="Draw the comparison, as PNG, SVG or PDF.")
+@seed_option
+@reading_options
+@json_option
+def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None, **options: Any) -> str:
+    """Evidences, Bayes factors and posterior probabilities of MODELS.
+
+    \b
+    priorly compare "x ~ Binomial(20, 0.5); x = 15" "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 15"
+    """
+    result = library.compare(*models, data=data, **options)
+    if plot is not None:
+        result.plot(path=plot)
+    return shown(result, as_json)
+
+
+@priorly.command()
+@click.argument("model")
+@tables_argument
+@click.option("--action", "actions", multiple=True, metavar="NAME=UTILITY", help="An action, and what it would bring.")
+@click.option("--more", multiple=True, metavar="N", help="Value N more observations in each group, or next(x, n=N).")
+@click.option("--estimate", multiple=True, metavar="X", help="Estimate X with the least expected loss.")
+@click.option("--loss", multiple=True, metavar="LOSS", help="squared, absolute, or costs of too low:too high, as 3:1.")
+@click.option("--prior", is_flag=True, help="Decide before seeing the observations.")
+@ask_option
+@level_option
+@json_option
+@seed_option
+@reading_options
+def decide(model: str, tables: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
+    """The action with the largest expected utility under MODEL, and what more information would be worth.
+
+    \b
+    priorly decide "p ~ Beta(1, 1); x ~ Binomial(10, p); x = 7" --action "bet = 2 * p - 1" --action "pass = 0"
+    """
+    result = library.decide(model, tables, **options)
+    return shown(result, as_json, level, asks)
+
+
+@priorly.command()
+@click.argument("judgements")
+@ask_option
+@level_option
+@json_option
+@click.option("--plot", metavar="FILE", help="Draw the prior, as PNG, SVG or PDF.")
+@seed_option
+def elicit(judgements: str, asks: Sequence[str], level: float, as_json: bool, plot: str | None, seed: int) -> str:
+    """The prior that meets JUDGEMENTS, a file or the text itself: P, quantile, median, mean, sd, mode or worth.
+
+    \b
+    priorly elicit "p ~ Beta; P(p < 0.2) = 0.05; P(p < 0.6) = 0.95"
+    priorly elicit "t ~ [Gamma, LogNormal]; median(t) = 10; P(t < 4) = 0.1; P(t > 30) = 0.05"
+    """
+    result = library.elicit(judgements, seed=seed)
+    answer = shown(result, as_json, level, asks)
+    if plot is not None:
+        result.plot(level=level, path=plot)
+    return answer
+
+
+@priorly.command()
+@click.argument("prices")
+@click.option("--ask", "asks", multiple=True, metavar="QUESTION", help="Bound a further price: P(a), P(a | b) or E(x).")
+@json_option
+def coherence(prices: str, asks: Sequence[str], as_json: bool) -> str:
+    """A probability that agrees with PRICES, or a Dutch book. PRICES is a file or the text itself.
+
+    \b
+    priorly coherence "P(rain) = 0.6; P(wind | rain) = 0.5" --ask "P(wind)"
+    priorly coherence "ball = [red, black, yellow]; P(red) > P(black); P(not red) > P(not black)"
+    priorly coherence "k ~ Exchangeable([1/3, 1/3, 1/3])" --ask "P(next(k) | k == 2)"
+    """
+    result = library.coherence(prices)
+    return shown(result, as_json, asks)
+
+
+@priorly.command()
+@click.argument("statistics")
+@tables_argument
+@click.option("--by", multiple=True, metavar="COLUMN", help="Answer for each label of this column.")
+@ask_option
+@level_option
+@json_option
+@click.option("--replicates", type=int, metavar="N", help="How many sets of weights to draw.  [default: by size]")
+@seed_option
+@reading_options
+def bootstrap(statistics: str, tables: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
+    """The Bayesian bootstrap of STATISTICS of the rows of each TABLE, with no model.
+
+    The statistics are mean(x), median(x), quantile(x, q), sd(x), var(x), cov(x, y), cor(x, y), slope(y, x, ...),
+    intercept(y, x, ...), and arithmetic on them.
+
+    \b
+    priorly bootstrap "mean(hours); median(hours)" failures.csv --ask "P(mean(hours) > 100)"
+    priorly bootstrap 'gap = mean(y | arm == "B") - mean(y | arm == "A")' trial.csv
+    """
+    result = library.bootstrap(statistics, tables, **options)
+    return shown(result, as_json, level, asks)
+
+
+@priorly.command()
+@click.argument("chains", nargs=-1, required=True)
+@click.option("--parameter", "parameters", multiple=True, metavar="NAME", help="Only this one, or its parts.")
+@click.option("--method", default="bm", metavar="NAME", help="bm (default), obm, bartlett, tukey, geyer or dai-jones.")
+@click.option("--batch-size", type=int, metavar="N", help="Draws in a batch, or lags in a window.  [default: optimal]")
+@click.option("--lugsail", type=int, metavar="R", help="The lugsail ratio; 1 turns it off.  [default: 3]")
+@level_option
+@click.option("--quantile", "quantiles", type=float, multiple=True, metavar="Q", help="Add a quantile and its error.")
+@click.option("--precision", default=0.05, show_default=True, help="The relative precision that the ESS should give.")
+@file_options
+@json_option
+def mcse(chains: Sequence[str], quantiles: Sequence[float], precision: float, as_json: bool, **options: Any) -> str:
+    """Monte Carlo errors and effective sample sizes of CHAINS: tables, CmdStan output or CODA files.
+
+    \b
+    priorly mcse output_1.csv output_2.csv
+    priorly mcse CODAindex.txt CODAchain1.txt CODAchain2.txt
+    """
+    result = library.mcse(list(chains), **options)
+    return shown(result, as_json, quantiles, precision)
+
+
+@priorly.command()
+@click.argument("roster")
+@click.option("--show", is_flag=True, help="Give the current chances, without choosing or writing.")
+@click.option("--name", multiple=True, metavar="COLUMN", help="The column of names. Repeat it to join several.")
+@click.option("--count", metavar="COLUMN", help="The column of counts.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Make the choice repeatable.  [default: random]")
+@json_option
+def pick(roster: str, as_json: bool, **options: Any) -> str:
+    """Choose someone from ROSTER, with a probability proportional to 1/count, and add one to that count in the file.
+
+    \b
+    priorly pick class.csv
+    priorly pick class.csv --show
+    """
+    result = library.pick(roster, **options)
+    return shown(result, as_json)
+
+
+@priorly.command()
+@click.argument("model")
+@tables_argument
+@click.option("--to", required=True, type=click.Choice(["stan", "jags"], case_sensitive=False), help="The target.")
+@click.option("--out", metavar="DIRECTORY", help="Write the program, its data and its inits there.")
+@click.option("--overwrite", is_flag=True, help="Replace the files of an earlier export.")
+@json_option
+@reading_options
+def export(model: str, tables: Tables, out: str | None, overwrite: bool, as_json: bool, **options: Any) -> str:
+    """Write MODEL and its data for Stan or JAGS. Without --out, print the program.
+
+    \b
+    priorly export --to jags "m ~ Normal(0, 10); x ~ Normal(m, 2); x = [3, 5]"
+    """
+    result = library.export(model, tables, **options)
+    files = [] if out is None else list(map(str, result.write(out, overwrite=overwrite)))
+    if as_json:
+        return to_json({**result.to_dict(), "files": files})
+    return "\n".join(f"Wrote {printable(path)}" for path in files) or result.summary()

@@ -11,12 +11,25 @@ if TYPE_CHECKING:
     from priorly.api.result import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
+Tables = str | list[str] | None
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return lambda command: reduce(lambda so_far, option: option(so_far), reversed(options), command)
 
 
+def _checked(_: click.Context, __: click.Parameter, level: float) -> float:
+    from priorly.posterior.marginal import check_level
+
+    check_level(level)
+    return level
+
+
+def table_of(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> Tables:
+    return list(paths) if len(paths) > 1 else next(iter(paths), None)
+
+
+tables_argument = click.argument("tables", nargs=-1, callback=table_of, metavar="[TABLE]...")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with all digits and nothing left out.")
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of anything simulated."
@@ -33,20 +46,8 @@ ask_option = click.option(
     "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), SD(x), quantile(x, q), pdf(x, at) or x."
 )
 level_option = click.option(
-    "--level",
-    type=float,
-    default=0.95,
-    show_default=True,
-    callback=lambda _, __, level: _checked(level),
-    help="The probability of the intervals.",
+    "--level", type=float, default=0.95, show_default=True, callback=_checked, help="The probability of the intervals."
 )
-
-
-def _checked(level: float) -> float:
-    from priorly.posterior.marginal import check_level
-
-    check_level(level)
-    return level
 
 
 def to_json(record: Mapping[str, Any]) -> str:
@@ -56,7 +57,3 @@ def to_json(record: Mapping[str, Any]) -> str:
 def shown(result: "Result", as_json: bool, *arguments: object) -> str:
     """The arguments are those of the result's `summary`."""
     return to_json(result.to_dict(*arguments)) if as_json else result.summary(*arguments)
-
-
-def table_of(paths: Sequence[str]) -> str | Sequence[str] | None:
-    return list(paths) if len(paths) > 1 else next(iter(paths), None)

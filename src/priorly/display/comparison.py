@@ -27,12 +27,8 @@ def _evidences(contenders: Sequence[Contender]) -> list[str]:
     rows = [["", "log evidence", "method", "Bayes factor", "prior", "posterior probability"]]
     for k, c in enumerate(contenders, 1):
         _, error, method = c.log_evidence
-        unit = rounding(c.error, method)
-        chance = (
-            probability(c.probability, c.probability * unit)
-            if c.probability > 0.5
-            else from_log(c.log_probability, unit)
-        )
+        unit, share = rounding(c.error, method), c.probability
+        chance = probability(share, share * unit) if share > 0.5 else from_log(c.log_probability, unit)
         evidence = f"{rounded(c.log_evidence, 0.1)} (±{uncertainty(error)})"
         rows.append(
             [f"Model {k}", evidence, method, from_log(c.log_bayes_factor, unit), f"{c.prior_probability:.4g}", chance]

@@ -3,7 +3,19 @@
 import os
 from pathlib import Path
 
-from priorly.errors import DataError
+from priorly.errors import DataError, QuestionError
+
+_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
+
+
+def format_of(what: str, path: str | os.PathLike[str]) -> str:
+    """Any other ending is refused, so that a slip cannot overwrite a table."""
+    *others, last = endings = _ENDINGS[what]
+    if (ending := Path(path).suffix.lower()) not in endings:
+        raise QuestionError(
+            f"A {what}'s name ends in {', '.join(others)} or {last}. {path} does not, and is left alone."
+        )
+    return ending[1:]
 
 
 def write_file(what: str, path: str | os.PathLike[str], content: bytes) -> None:

@@ -87,11 +87,9 @@ def _fit(checks: Sequence[Check], remarks: Sequence[str]) -> Section:
 
 
 def _rough(value: float) -> str:
-    return (
-        f"{value:.2f}".rstrip("0").removesuffix(".")
-        if 0.1 <= abs(value) < 1e6
-        else f"{value:.{1 + 5 * (abs(value) > 1)}g}"
-    )
+    if 0.1 <= abs(value) < 1e6:
+        return f"{value:.2f}".rstrip("0").removesuffix(".")
+    return f"{value:.6g}" if abs(value) > 1 else f"{value:.1g}"
 
 
 def loo_cell(value: float, error: float) -> str:
@@ -168,9 +166,8 @@ def loo_record(loo: Loo) -> Record:
 
 def review_record(findings: Findings) -> Record:
     def fields(item: Check | Move | Influence, flag: bool) -> Record:
-        return {k: plain(float(v)) if isinstance(v, float) else v for k, v in item._asdict().items()} | {
-            "alarming": bool(flag)
-        }
+        own = {name: plain(float(x)) if isinstance(x, float) else x for name, x in item._asdict().items()}
+        return own | {"alarming": bool(flag)}
 
     reasons = [*findings.unchecked, *([findings.loo] if isinstance(findings.loo, str) else [])]
     return {

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Symbol, call, evaluate
+from priorly.algebra.expression import Expr, Symbol, call, evaluate
 from priorly.algebra.printing import Numeral
 from priorly.conjugacy.gaussian import GaussianBlock
 from priorly.display.derivation.densities import LONGEST, density_of
 from priorly.display.derivation.steps import derive
+from priorly.display.fit import fitted
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
@@ -37,8 +38,9 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
     taken = {*model.parameters, *(factor.name for factor in model.factors)}
     page.density = next((letter for letter in "pfg" if letter not in taken), "p")
     page.heading("The model")
+    estimated = {name for name, _, _ in fitted(posterior)}
     for factor in model.factors[:_MOST_FACTORS]:
-        _state(page, factor)
+        _state(page, factor, density_of(factor) if estimated.isdisjoint(factor.defines) else None)
     if len(model.factors) > _MOST_FACTORS:
         page.say(f"The other {len(model.factors) - _MOST_FACTORS:,} statements are left out here.")
     for part in posterior.parts[:_MOST_SHOWN]:
@@ -58,9 +60,8 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
         page.say("Nothing is observed, so the answer is the prior.")
     elif evidence := posterior.log_evidence:
         page.say("The evidence is the integral of likelihood times prior, with all their constants:")
-        page.show(
-            page.function("log", [page.function(page.density, [page.word("data")])]), "=", page.number(evidence.value)
-        )
+        density = page.function(page.density, [page.word("data")])
+        page.show(page.function("log", [density]), "=", page.number(evidence.value))
     else:
         page.say(f"It is undefined: {posterior.no_evidence}.")
     return "\n".join(page.lines)
@@ -76,7 +77,7 @@ def _name(labels: Mapping[str, str], symbol: Symbol) -> str:
     return name.replace("[", f"[{index},", 1) if symbol.name in labels else f"{name}[{index}]"
 
 
-def _state(page: Page, factor: Factor) -> None:
+def _state(page: Page, factor: Factor, density: Expr | None) -> None:
     """The family of a statement, its range and its density."""
     law = factor.law.base if isinstance(factor.law, Censored) else factor.law
     family = "a mixture" if isinstance(law, Mixed) else law.name
@@ -84,7 +85,6 @@ def _state(page: Page, factor: Factor) -> None:
     count = int(factor.rows.count)
     copies = f", independently in each of {count:,} {'rows' if factor.observed else 'groups'}" if count > 1 else ""
     censored = ". Where a value is censored, a tail probability stands for its density" * (law is not factor.law)
-    density = density_of(factor)
     page.say(f"{opening} {family}, {_range(law, Page(page.name))}{copies}{censored}{':' if density else '.'}")
     if density:
         given = [page(u) for u in unknowns_in(factor.law.expressions) if u.name not in factor.defines]
@@ -104,13 +104,13 @@ def _range(law: Law, plain: Page) -> str:
 
 def _remainder(page: Page, part: Part) -> None:
     collapsed, points = part.collapsed, part.points
-    fitted = [name for name, _, _ in part.estimates]
-    if fitted:
-        page.heading(f"Fitting {listing(fitted)}")
+    estimated = [name for name, _, _ in part.estimates]
+    if estimated:
+        page.heading(f"Fitting {listing(estimated)}")
         page.say(
             "They are set where the marginal likelihood is largest. Its curvature there gives their standard errors."
         )
-    summed = [name for name in collapsed.staying if name not in (*points.continuous, *fitted)]
+    summed = [name for name in collapsed.staying if name not in (*points.continuous, *estimated)]
     if summed:
         page.heading(f"Summing over {listing(summed)}")
         page.say("By Bayes' theorem, each value has the probability prior times likelihood, over the sum of all those:")

@@ -19,7 +19,7 @@ _DELTA = Operation("δ", lambda x: np.equal(x, 0) * 1.0)
 
 def density_of(factor: Factor) -> Expr | None:
     """None if it has no formula of a readable length."""
-    if factor.log_density.size > LONGEST or factor.law.name == "Estimated":
+    if factor.log_density.size > LONGEST:
         return None
     return substitute(_density(factor.law, factor.targets), _labelled)
 

@@ -34,9 +34,8 @@ def derive_update(page: Page, step: Update, values: Values, extra: Coefficients)
     likelihood = _together([*kernels, integral])
     if extra:
         page.say("The factors in front of the squares, times that integral, make the likelihood:")
-        page.show(
-            _kernel(page, t, _together(kernels)), "×", _kernel(page, t, integral), "=", _kernel(page, t, likelihood)
-        )
+        in_front, integrated, whole = (_kernel(page, t, own) for own in (_together(kernels), integral, likelihood))
+        page.show(in_front, "×", integrated, "=", whole)
     for child, own in list(zip(step.children, kernels, strict=True))[:_MOST_SHOWN] if not extra else ():
         _likelihood(page, child, t, own)
     if any(step.name in names_in(child.factor.law.bounds()) for child in step.children):
@@ -53,9 +52,8 @@ def derive_update(page: Page, step: Update, values: Values, extra: Coefficients)
         page.say("Each component's weight is multiplied by its average of the likelihood's kernel, and normalised:")
         for k, (component, log_joint) in enumerate(zip(step.components, logs, strict=True), 1):
             log_weight = _first(component.log_weight(values))
-            product = (
-                f"{page.number(math.exp(log_weight))} {page.relation('×')} {page.exponential(log_joint - log_weight)}"
-            )
+            prior, average = page.number(math.exp(log_weight)), page.exponential(log_joint - log_weight)
+            product = f"{prior} {page.relation('×')} {average}"
             page.show(page.word(f"weight[{k}]"), "∝", product, "→", page.number(math.exp(log_joint - log_sum(logs))))
     else:
         _prior_share(page, step, t, values, extra, outcomes[0])

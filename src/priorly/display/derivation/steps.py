@@ -1,7 +1,5 @@
 """The working of each kind of step that integrates unknowns out."""
 
-from functools import singledispatch
-
 import numpy as np
 
 from priorly.algebra.expression import ONE, Call, Expr, Symbol, add, call
@@ -28,18 +26,23 @@ from priorly.model.sums import split_data, total_of
 _MOST_SHOWN = 8
 
 
-@singledispatch
 def derive(step: Step, page: Page, values: Values) -> None:
-    raise TypeError(type(step))
+    match step:
+        case Update():
+            derive_update(page, step, values, {})
+        case GaussianBlock():
+            _gaussian(step, page, values)
+        case DirichletUpdate():
+            _dirichlet(step, page, values)
+        case WishartUpdate():
+            _wishart(step, page, values)
+        case FiniteSum(name=name, values=own):
+            page.say(f"In each group, prior times likelihood is summed over the {len(own)} values of {name}.")
+        case _:
+            raise TypeError(type(step))
 
 
-@derive.register
-def _(step: Update, page: Page, values: Values) -> None:
-    derive_update(page, step, values, {})
-
-
-@derive.register
-def _(step: GaussianBlock, page: Page, values: Values) -> None:
+def _gaussian(step: GaussianBlock, page: Page, values: Values) -> None:
     names = listing(list(step.linear), 6)
     page.say(f"The log density holds {names} only in these squares of linear forms, each times -1/2:")
     for square in step.squares[:_MOST_SHOWN]:
@@ -100,8 +103,7 @@ def _unsigned(column: Expr) -> Expr:
     return min(column, -column, key=lambda expr: expr.size)
 
 
-@derive.register
-def _(step: DirichletUpdate, page: Page, values: Values) -> None:
+def _dirichlet(step: DirichletUpdate, page: Page, values: Values) -> None:
     before = [float(a(values)[0, 0]) for a in step.concentrations]
     counts = [float(total_of(own, values)[0, 0]) for own in step.counts]
     after = [a + count for a, count in zip(before, counts, strict=True)]
@@ -120,8 +122,7 @@ def _(step: DirichletUpdate, page: Page, values: Values) -> None:
         page.say(f"In the posterior mean, the prior's mean has {100 * sum(before) / sum(after):.3g}% of the weight.")
 
 
-@derive.register
-def _(step: WishartUpdate, page: Page, values: Values) -> None:
+def _wishart(step: WishartUpdate, page: Page, values: Values) -> None:
     df, before, after, centre, weight = step.posterior(values)
     page.say(
         "The matrix enters only through its determinant and a trace, so the count, mean and scatter matrix are "
@@ -135,8 +136,3 @@ def _(step: WishartUpdate, page: Page, values: Values) -> None:
     if step.mean:
         page.say(f"Given the covariance, the mean is Normal with that covariance over {weight:.10g}, about")
         page.show(page.matrix([centre[0, :10].tolist()]))
-
-
-@derive.register
-def _(step: FiniteSum, page: Page, values: Values) -> None:
-    page.say(f"In each group, prior times likelihood is summed over the {len(step.values)} values of {step.name}.")

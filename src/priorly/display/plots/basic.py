@@ -1,7 +1,5 @@
 """The two basic pictures: from prior to posterior, and the predictives over the data."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from priorly.analyses.curves.predictive import predictive
@@ -33,11 +31,7 @@ def posterior_picture(source: Source, scalar: Scalar, level: float) -> Picture:
         alt += f" Beside it {'are the scaled likelihood and' if found.likelihood else 'is'} {prior}."
     elif not source.is_prior:
         alt += " There is no proper prior to draw."
-    peaks = [
-        shape.peak
-        for shape in (found.prior, found.likelihood)
-        if shape and not (found.improper and shape is found.prior)
-    ]
+    peaks = [shape.peak for shape in (None if found.improper else found.prior, found.likelihood) if shape]
     title = f"{'Prior and posterior' if found.prior else word.capitalize()} of {name}"
     return Picture("posterior", title, alt, *scales(name, found.window, found.posterior, peaks, law.discrete), marks)
 

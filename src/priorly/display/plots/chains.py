@@ -1,7 +1,5 @@
 """Pictures of the chains of NUTS."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from priorly.analyses.curves.mixing import RANK_BINS, chains, rank_counts

@@ -1,7 +1,5 @@
 """Which pictures a model calls for, and what each kind can be a picture of."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property

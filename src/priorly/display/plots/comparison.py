@@ -1,7 +1,5 @@
 """Pictures of a comparison of models."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -16,7 +14,12 @@ from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, Bars, Curve, Dot
 from priorly.display.plots.picture import Picture, Scale
 
 
-def models_picture(contenders: Sequence[Contender]) -> Picture:
+def comparison_pictures(contenders: Sequence[Contender], lindley: Lindley | None) -> list[Picture]:
+    """The Lindley curve comes first, so that one axes gets it."""
+    return [*([_lindley_picture(lindley)] if lindley and lindley.widths else []), _models_picture(contenders)]
+
+
+def _models_picture(contenders: Sequence[Contender]) -> Picture:
     at = np.arange(1.0, len(contenders) + 1)
     after, before = np.array([(model.probability, model.prior_probability) for model in contenders]).T
     marks: list[Mark] = [
@@ -29,7 +32,7 @@ def models_picture(contenders: Sequence[Contender]) -> Picture:
     return Picture("models", "Probability of each model", alt, x, Scale("probability", Window(0, 1.03)), marks)
 
 
-def lindley_picture(lindley: Lindley) -> Picture:
+def _lindley_picture(lindley: Lindley) -> Picture:
     widths, logs, given = np.array([(row.width, row.log_bayes_factor, row.given) for row in lindley.widths]).T
     decades, own, null = logs / math.log(10), given > 0, f"{lindley.name} = {lindley.value:g}"
     x = Window(widths[0] / 2, widths[-1] * 2, True)

@@ -1,7 +1,5 @@
 """Pictures of the groups or parts of one name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -57,10 +55,8 @@ def overlay_picture(source: Source, quantities: Sequence[Quantity], level: float
         raise NoPicture(f"{name} has more than {len(SERIES)} groups")
     scalars = [Scalar(quantity, group) for quantity in quantities for group in range(quantity.size)]
     laws = {scalar.label: source.law(scalar) for scalar in scalars}
-    windows, centres = (
-        [window_of(law, may_be_log=False) for law in laws.values()],
-        [law.median for law in laws.values()],
-    )
+    windows = [window_of(law, may_be_log=False) for law in laws.values()]
+    centres = [law.median for law in laws.values()]
     reach = 4 * np.median([own.width for own in windows])
     window = Window(
         max(min(own.lower for own in windows), float(np.min(centres) - reach)),

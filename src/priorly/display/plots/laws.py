@@ -1,7 +1,5 @@
 """Marks, scales and words for the laws of one number."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -16,11 +14,8 @@ from priorly.distributions.base import Distribution
 
 def marks_of(label: str, shape: Shape, pen: Pen) -> list[Mark]:
     if not shape.x.size:
-        return [
-            Dots(
-                label, shape.values, shape.masses, pen, 6 if len(shape.values) < 25 else 4, joined=len(shape.values) > 8
-            )
-        ]
+        count = len(shape.values)
+        return [Dots(label, shape.values, shape.masses, pen, 6 if count < 25 else 4, joined=count > 8)]
     # A pole is drawn as a line that leaves the picture.
     curve = Curve(label, shape.x, np.minimum(shape.density, 1e3 * shape.peak), pen)
     spikes = Spikes("", shape.values, shape.masses, pen, -1 if pen is PRIOR else 1)

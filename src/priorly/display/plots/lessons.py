@@ -1,7 +1,5 @@
 """Pictures of two large-sample lessons: the posterior becomes Normal, and the rows overwhelm the prior."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from priorly.analyses.curves.accumulation import accumulation

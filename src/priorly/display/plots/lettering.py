@@ -12,14 +12,10 @@ SIZE = 11.0
 _FAMILY = "DejaVu Sans"
 
 
-def shorten(text: str, most: int) -> str:
-    """With its middle left out, since labels often differ only at their ends."""
+def legible(text: str, most: int) -> str:
+    """A character that no installed font has is spelt by its code. A long text loses its middle."""
+    text = "".join(c if _family_with(c) else ascii(c)[1:-1] for c in printable(text[:1000]))
     return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
-
-
-def legible(text: str, most: int = 60) -> str:
-    """A character that no installed font has is spelt by its code."""
-    return shorten("".join(c if _family_with(c) else ascii(c)[1:-1] for c in printable(text[:1000])), most)
 
 
 def font(*texts: str, size: float = SIZE) -> dict[str, Any]:

@@ -1,18 +1,16 @@
 """What a picture is made of. Each mark holds its numbers, and draws itself."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 
 from priorly.display.plots.lettering import font
 from priorly.numerics.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
 
 
 class Pen(NamedTuple):
@@ -23,6 +21,10 @@ class Pen(NamedTuple):
     width: float = 1.7
     marker: str = "o"
     hollow: bool = False
+
+    @property
+    def dots(self) -> dict[str, Any]:
+        return {"color": self.colour, "marker": self.marker, "markerfacecolor": "white" if self.hollow else self.colour}
 
 
 POSTERIOR = Pen("#0072B2", "-", 2.2)
@@ -69,17 +71,8 @@ class Dots(NamedTuple):
 
     def draw(self, ax: Axes) -> Artist:
         pen = self.pen
-        face = "white" if pen.hollow else pen.colour
-        style: dict[str, Any] = {"marker": pen.marker, "markersize": self.size, "markerfacecolor": face}
-        return ax.plot(
-            self.x,
-            self.y,
-            linestyle=pen.dashes if self.joined else "",
-            linewidth=0.7,
-            color=pen.colour,
-            alpha=self.opacity,
-            **style,
-        )[0]
+        line: dict[str, Any] = {"linestyle": pen.dashes if self.joined else "", "linewidth": 0.7}
+        return ax.plot(self.x, self.y, markersize=self.size, alpha=self.opacity, **line, **pen.dots)[0]
 
 
 class Band(NamedTuple):
@@ -106,8 +99,6 @@ class Bars(NamedTuple):
     floor: float = 0.0
 
     def draw(self, ax: Axes) -> Artist:
-        from matplotlib.collections import PolyCollection
-
         x, y = np.array([self.left, self.left, self.right, self.right]), np.outer([0, 1, 1, 0], self.heights)
         corners = list(np.stack([x.T, self.floor + y.T], axis=-1))
         bars = PolyCollection(corners, facecolors=[(self.pen.colour, self.opacity)], edgecolors="white", linewidths=0.6)
@@ -126,43 +117,27 @@ class Segments(NamedTuple):
 
 
 class Spikes(NamedTuple):
-    """Point masses beside a density. The height of the axes stands for a probability of `full`."""
+    """Point masses beside a density. A probability of 1 ends a little below the top of the axes."""
 
     label: str
     values: Floats
     masses: Floats
     pen: Pen
     side: int = 1
-    full: float = 1.12
 
     def draw(self, ax: Axes) -> Artist:
-        pen, heights = self.pen, self.masses / self.full
-        style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "color": pen.colour}
-        ax.vlines(self.values, 0, heights, linestyle=pen.dashes, linewidth=pen.width, **style)
+        pen, heights, frame = self.pen, self.masses / 1.12, ax.get_xaxis_transform()
+        ax.vlines(self.values, 0, heights, linestyle=pen.dashes, linewidth=pen.width, color=pen.colour, transform=frame)
+        lower, upper = ax.get_xlim()
+        box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
+        style = {"xycoords": frame, "textcoords": "offset points", "color": pen.colour, "bbox": box, **font(size=10)}
         for at in np.argsort(-self.masses)[:3]:
-            lower, upper = ax.get_xlim()
             # Near an edge the label turns inwards, and drops below that of the other stem.
             share = (self.values[at] - lower) / (upper - lower)
             side = 1 if share < 0.2 else -1 if share > 0.8 else self.side
-            place, align = (self.values[at], heights[at]), "left" if side > 0 else "right"
-            text = f"P = {self.masses[at]:.2g}"
-            box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
-            offset: dict[str, Any] = {
-                "xytext": (6 * side, 2 if side == self.side else -16),
-                "textcoords": "offset points",
-            }
-            ax.annotate(
-                text,
-                place,
-                xycoords=style["transform"],
-                ha=align,
-                color=pen.colour,
-                bbox=box,
-                **offset,
-                **font(size=10),
-            )
-        face = "white" if pen.hollow else pen.colour
-        return ax.plot(self.values, heights, linestyle="", marker=pen.marker, markerfacecolor=face, **style)[0]
+            place, offset = (self.values[at], heights[at]), (6 * side, 2 if side == self.side else -16)
+            ax.annotate(f"P = {self.masses[at]:.2g}", place, offset, ha="left" if side > 0 else "right", **style)
+        return ax.plot(self.values, heights, linestyle="", transform=frame, **pen.dots)[0]
 
 
 class Contour(NamedTuple):
@@ -175,8 +150,6 @@ class Contour(NamedTuple):
     pen: Pen
 
     def draw(self, ax: Axes) -> Artist:
-        from matplotlib.lines import Line2D
-
         pen = self.pen
         ax.contourf(*self.grid, self.heights, [self.threshold, np.inf], colors=[pen.colour], alpha=0.14)
         style: dict[str, Any] = {"colors": [pen.colour], "linestyles": [pen.dashes], "linewidths": pen.width}

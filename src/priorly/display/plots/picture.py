@@ -1,23 +1,21 @@
 """One picture: its words, its axes and its marks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from priorly.analyses.curves.window import Window
 from priorly.display.plots.lettering import SIZE, font, legible
 from priorly.display.plots.marks import Mark
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-
 _LEGEND_WIDTH, _LEGEND_ROW = 58, 14.0
 """In characters, and in points."""
+_LEGEND_PLACE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False, "borderaxespad": 0.4}
+_LEGEND_GAPS: dict[str, Any] = {"borderpad": 0, "labelspacing": 0.3, "columnspacing": 1.2, "handletextpad": 0.5}
 _TICK_LABEL = 20
 
 
@@ -55,15 +53,14 @@ class Picture(NamedTuple):
         ax.spines[["top", "right"]].set_visible(False)
         if entries := [entry for entry in drawn if entry[1]]:
             handles, labels = zip(*entries, strict=True)
-            spacing: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 1.2}
-            place: dict[str, Any] = {
-                "loc": "lower left",
-                "bbox_to_anchor": (0, 1),
-                "ncols": self._columns,
-                "frameon": False,
-            }
             legend = ax.legend(
-                handles, labels, fontsize=SIZE - 1, handlelength=1.8, handletextpad=0.5, **spacing, **place
+                handles,
+                labels,
+                ncols=self._columns,
+                fontsize=SIZE - 1,
+                handlelength=1.8,
+                **_LEGEND_PLACE,
+                **_LEGEND_GAPS,
             )
             for text in legend.get_texts():
                 text.update(font(text.get_text(), size=SIZE - 1))

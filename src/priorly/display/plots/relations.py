@@ -1,7 +1,5 @@
 """Pictures of two things against each other: an observation and a column, or two unknowns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,11 +1,8 @@
 """Pictures laid out on a figure, and the figure as a file."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -13,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from priorly.display.files import write_file
+from priorly.display.files import format_of, write_file
 from priorly.display.plots.picture import Picture
 from priorly.errors import QuestionError
 
@@ -30,10 +27,22 @@ class Sheet(Figure):
     """A figure that a notebook shows although pyplot does not know of it."""
 
     def _repr_png_(self) -> bytes:
-        return rendered(self, "png")
+        return _rendered(self, "png")
 
 
-def laid_out(pictures: Sequence[Picture]) -> Figure:
+def figure_of(
+    pictures: Sequence[Picture], ax: Axes | Sequence[Axes] | None, path: str | os.PathLike[str] | None
+) -> Figure:
+    """On the axes, or else on a new figure; and in a file, if there is a path."""
+    if not pictures:
+        raise QuestionError("There is nothing to draw: an improper prior has no density. Give data, or a proper prior.")
+    figure = _laid_out(pictures) if ax is None else _drawn_on(pictures, ax)
+    if path is not None:
+        write_file("plot", path, _rendered(figure, format_of("plot", path)))
+    return figure
+
+
+def _laid_out(pictures: Sequence[Picture]) -> Figure:
     """Margins are reckoned from the texts, since a layout engine would draw everything twice."""
     columns = 1 if len(pictures) == 1 else 2 if len(pictures) in (2, 4) else 3
     rows = -(-len(pictures) // columns)
@@ -49,7 +58,7 @@ def laid_out(pictures: Sequence[Picture]) -> Figure:
     return figure
 
 
-def drawn_on(pictures: Sequence[Picture], ax: Axes | Sequence[Axes]) -> Figure:
+def _drawn_on(pictures: Sequence[Picture], ax: Axes | Sequence[Axes]) -> Figure:
     """One picture on each of the axes, for as long as both last."""
     axes = np.ravel(np.array(ax, dtype=object)).tolist()
     if not axes or not all(isinstance(own, Axes) for own in axes):
@@ -60,13 +69,7 @@ def drawn_on(pictures: Sequence[Picture], ax: Axes | Sequence[Axes]) -> Figure:
     return figure
 
 
-def format_of(path: str | os.PathLike[str]) -> str:
-    if (extension := Path(path).suffix.lower()[1:]) not in _UNDATED:
-        raise QuestionError(f"A plot's file must end in .png, .svg or .pdf, which {os.fspath(path)} does not.")
-    return extension
-
-
-def rendered(figure: Figure, extension: str, salt: str = "priorly") -> bytes:
+def _rendered(figure: Figure, extension: str, salt: str = "priorly") -> bytes:
     """The same bytes in every run."""
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": salt, "svg.fonttype": "none", "savefig.bbox": None}):
@@ -74,11 +77,7 @@ def rendered(figure: Figure, extension: str, salt: str = "priorly") -> bytes:
     return file.getvalue()
 
 
-def write(figure: Figure, path: str | os.PathLike[str]) -> None:
-    write_file("plot", path, rendered(figure, format_of(path)))
-
-
 def svg(picture: Picture) -> str:
     """One picture as a standalone SVG, with its text as text."""
-    text = rendered(laid_out([picture]), "svg", ascii(picture.title)).decode()
+    text = _rendered(_laid_out([picture]), "svg", ascii(picture.title)).decode()
     return text[text.index("<svg") :]

@@ -5,13 +5,12 @@ import os
 from functools import cache
 from importlib import metadata
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from priorly.display.derivation import typeset
-from priorly.display.files import write_file
+from priorly.display.files import format_of, write_file
 from priorly.display.plots.choice import called_for
 from priorly.display.plots.sheet import svg
 from priorly.display.report.findings import Findings
@@ -20,15 +19,14 @@ from priorly.display.report.recipe import recipe
 from priorly.display.report.subject import Subject
 from priorly.display.typesetting.mathml import MathPage
 from priorly.display.typesetting.page import Page
-from priorly.errors import PriorlyError, printable
+from priorly.errors import printable
 
 _IN_NOTEBOOK = 2
 """Pictures."""
 
 
 def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise PriorlyError(f"A report is a web page, so its name ends in .html. {path} does not, and is left alone.")
+    format_of("report", path)
     page = _render(
         "page.html",
         subject,

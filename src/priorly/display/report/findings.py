@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from priorly.display.digits import counted, percent, shortened
 from priorly.display.fit import by_name, fitted, notes_of
 from priorly.display.layout import MOST_ROWS
-from priorly.display.report.sentences import Figures, Sentence, code, estimate, listed, reply, sentence, strong, written
+from priorly.display.report.sentences import Sentence, code, estimate, figures, listed, reply, sentence, strong, written
 from priorly.display.report.subject import Subject
 from priorly.display.summaries import Row, rows_of, share_of
 from priorly.model.graph import Quantity
@@ -118,9 +118,9 @@ class Findings:
         rows = [*(row for shown in self._shown for row in shown.rows), *asked]
         lines = [["", "mean", "sd", "median", f"{percent(level)} interval", *["shrinkage"] * bool(shrinkage)]]
         for row in rows:
-            name, (*figures, lower, upper) = row.marginal.name, Figures.of(row)
+            name, (*middle, lower, upper) = row.marginal.name, figures(row)
             interval = lower if lower == upper else f"{lower} to {upper}"
-            lines.append([name, *figures, interval, *[share_of(name, shrinkage)] * bool(shrinkage)])
+            lines.append([name, *middle, interval, *[share_of(name, shrinkage)] * bool(shrinkage)])
         return lines if rows else []
 
     def remarks(self) -> list[str]:

@@ -50,18 +50,9 @@ def listed(phrases: Sequence[Sentence]) -> Sentence:
     return _joined(" and ", [phrase for phrase in (_joined(", ", phrases[:-1]), *phrases[-1:]) if phrase])
 
 
-class Figures(NamedTuple):
-    """The summaries of a marginal, written out."""
-
-    mean: str
-    sd: str
-    median: str
-    lower: str
-    upper: str
-
-    @classmethod
-    def of(cls, row: Row) -> "Figures":
-        return cls(*(written(value, rounding(error, method), row.scale) for value, error, method in row[1:]))
+def figures(row: Row) -> list[str]:
+    """The mean, sd, median and both ends, written out."""
+    return [written(value, rounding(error, method), row.scale) for value, error, method in row[1:]]
 
 
 def written(value: float, error: float, scale: float = math.nan) -> str:
@@ -71,25 +62,26 @@ def written(value: float, error: float, scale: float = math.nan) -> str:
 
 def estimate(subject: Sentence, row: Row, level: float) -> Sentence:
     """The mean, unless it is a poor guide; then the median."""
-    marginal, (mean, sd, median, lower, upper) = row.marginal, (own.value for own in row[1:])
-    if math.isnan(median):
+    marginal, mean, sd, median, lower, upper = row
+    mean_text, sd_text, median_text, lower_text, upper_text = figures(row)
+    if math.isnan(median.value):
         why = "its prior is improper, and no data bear on it" if marginal.block.solution is None else "it is undefined"
         return sentence("{} has no estimate: {}.", subject, why)
-    figures, law = Figures.of(row), marginal.block.solved.spread.law
+    if lower.value == upper.value:
+        return sentence("{} is {}, with a probability of at least {}.", subject, strong(median_text), percent(level))
+    law = marginal.block.solved.spread.law
     lumpy = law.discrete or (not isinstance(law, Sampled) and law.atoms()[0].size > 0)
-    if lower == upper:
-        return sentence("{} is {}, with a probability of at least {}.", subject, strong(figures.median), percent(level))
-    by_mean = math.isfinite(sd) and abs(mean - median) < (upper - lower) / 8
-    lacking = f"standard deviation is {figures.sd}" if math.isfinite(mean) else f"mean is {figures.mean}"
+    by_mean = math.isfinite(sd.value) and abs(mean.value - median.value) < row.scale / 2
+    lacking = f"standard deviation is {sd_text}" if math.isfinite(mean.value) else f"mean is {mean_text}"
     return sentence(
         "{} is about {} ({}), and lies between {} and {} with a probability of {}.{}",
         subject,
-        strong(figures.mean if by_mean else figures.median),
+        strong(mean_text if by_mean else median_text),
         "mean" if by_mean else "median",
-        strong(figures.lower),
-        strong(figures.upper),
+        strong(lower_text),
+        strong(upper_text),
         "at least " * lumpy + percent(level),
-        "" if math.isfinite(mean + sd) else f" Extreme values are likely enough that its {lacking}.",
+        "" if math.isfinite(mean.value + sd.value) else f" Extreme values are likely enough that its {lacking}.",
     )
 
 

@@ -41,17 +41,12 @@ class Page(Style):
         return self.within(expr, 4)
 
     def number(self, value: float) -> str:
-        return (
-            f"{value + 0.0:.0f}"
-            if abs(value) < 1e12 and value == round(value)
-            else super().number(float(f"{value:.7g}"))
-        )
+        whole = abs(value) < 1e12 and value == round(value)
+        return f"{value + 0.0:.0f}" if whole else super().number(float(f"{value:.7g}"))
 
-    def exponential(self, log_value: float) -> str:
+    def exponential(self, log: float) -> str:
         """A positive number, from its logarithm."""
-        return (
-            self.number(math.exp(log_value)) if abs(log_value) < 200 else self.function("exp", [self.number(log_value)])
-        )
+        return self.number(math.exp(log)) if abs(log) < 200 else self.function("exp", [self.number(log)])
 
     def given_data(self, subject: str) -> str:
         return f"{subject} {self.relation('|')} {self.word('data')}"
