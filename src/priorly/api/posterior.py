@@ -107,6 +107,7 @@ class Fit(Answering):
     ) -> Fit:
         """A new fit, of these rows together with all so far. A file that was fed before is refused, unless `again`.
 
+        >>> from priorly import fit
         >>> fit("p ~ Beta(1, 1); x ~ Bernoulli(p)", {"x": [1, 1, 0]}).update({"x": [1]})["p"]
         <p: Beta(a=4, b=2)>
         """
