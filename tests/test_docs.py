@@ -15,7 +15,6 @@ from click.testing import CliRunner
 
 import priorly
 from priorly.cli import commands
-from priorly.distributions.catalogue import families
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -130,11 +129,6 @@ def test_a_mistake_is_refused(model, words):
 def test_which_questions_are_integrated(question, method):
     _, _, _, model, table, *_ = shlex.split(blocks("docs/questions.md", "console")[0].partition("\\")[0])
     assert priorly.fit(model, table).ask(question).method == method
-
-
-def test_every_family_is_listed():
-    spellings = [f"`{family.name}({', '.join(family.parameters)})`" for family in families()]
-    assert [spelling for spelling in spellings if spelling not in PAGES["docs/distributions.md"]] == []
 
 
 @pytest.mark.parametrize("name", commands.priorly.commands)

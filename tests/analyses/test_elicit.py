@@ -6,43 +6,14 @@ import re
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from distributions.references import TABLE
 from scipy import optimize, stats
 
 import priorly
 from priorly.cli import commands
 from priorly.distributions.catalogue import families
 
-CONTINUOUS = {
-    "Beta": (stats.beta(2.5, 7), [2.5, 7]),
-    "BetaPrime": (stats.betaprime(3, 5, scale=20), [3, 5, 20]),
-    "Cauchy": (stats.cauchy(-3, 2), [-3, 2]),
-    "ChiSquared": (stats.chi2(7), [7]),
-    "Exponential": (stats.expon(scale=4), [0.25]),
-    "Gamma": (stats.gamma(0.6, scale=50), [0.6, 0.02]),
-    "GeneralisedGamma": (stats.gengamma(2, 1.5, scale=3), [2, 3, 1.5]),
-    "HalfCauchy": (stats.halfcauchy(scale=5), [5]),
-    "HalfNormal": (stats.halfnorm(scale=0.1), [0.1]),
-    "InverseGamma": (stats.invgamma(3, scale=8), [3, 8]),
-    "Laplace": (stats.laplace(10, 3), [10, 3]),
-    "LogNormal": (stats.lognorm(0.8, scale=np.exp(-2)), [-2, 0.8]),
-    "Logistic": (stats.logistic(1, 0.5), [1, 0.5]),
-    "Lomax": (stats.lomax(2.5, scale=30), [2.5, 30]),
-    "Normal": (stats.norm(100, 15), [100, 15]),
-    "Pareto": (stats.pareto(2.2, scale=1000), [2.2, 1000]),
-    "PowerLaw": (stats.truncpareto(1.5, 10, scale=2), [-1.5, 2, 20]),
-    "StudentT": (stats.t(4, 2, 3), [4, 2, 3]),
-    "Uniform": (stats.uniform(-2, 9), [-2, 7]),
-    "Weibull": (stats.weibull_min(1.7, scale=900), [1.7, 900]),
-}
-COUNTS = {
-    "Bernoulli": (stats.bernoulli(0.3), [0.3], [0]),
-    "BetaBinomial(n=20)": (stats.betabinom(20, 2, 5), [20, 2, 5], [2, 9]),
-    "BetaNegativeBinomial(r=4, a=5)": (stats.betanbinom(4, 5, 6), [4, 5, 6], [2]),
-    "Binomial(n=30)": (stats.binom(30, 0.2), [30, 0.2], [4]),
-    "Geometric": (stats.geom(0.1, loc=-1), [0.1], [5]),
-    "NegativeBinomial": (stats.nbinom(3.5, 0.2), [3.5, 0.2], [5, 25]),
-    "Poisson": (stats.poisson(12), [12], [15]),
-}
+SOLVABLE = [family for family in families() if not all(domain.integer for domain in family.parameters.values())]
 
 
 def numbers(prior):
@@ -53,26 +24,25 @@ def quantiles(law, levels):
     return "; ".join(f"quantile(x, {level}) = {law.ppf(level)}" for level in levels)
 
 
-def test_every_family_with_a_continuous_parameter_is_tried():
-    solvable = {f.name for f in families() if not all(domain.integer for domain in f.parameters.values())}
-    assert solvable == {name.partition("(")[0] for name in CONTINUOUS | COUNTS}
-
-
-@pytest.mark.parametrize("family", CONTINUOUS)
+@pytest.mark.parametrize("family", [family for family in SOLVABLE if not family.discrete])
 def test_quantiles_lead_back_to_their_law(family):
-    law, expected = CONTINUOUS[family]
-    prior = priorly.elicit(f"x ~ {family}; {quantiles(law, [0.1, 0.95, 0.6][: len(expected)])}")
-    assert numbers(prior) == pytest.approx(expected, rel=1e-9)
+    case = TABLE[family.name].cases[0]
+    prior = priorly.elicit(f"x ~ {family.name}; {quantiles(family(*case).to_scipy(), [0.1, 0.95, 0.6][: len(case)])}")
+    assert numbers(prior) == pytest.approx(case, rel=1e-9)
 
 
-@pytest.mark.parametrize("family", COUNTS)
+@pytest.mark.parametrize("family", [family for family in SOLVABLE if family.discrete])
 def test_probabilities_of_counts_lead_back_to_their_law(family):
-    law, expected, points = COUNTS[family]
-    judgements = [
-        f"P(x <= {points[0]}) = {law.cdf(points[0])}",
-        *(f"P(x >= {k}) = {law.sf(k - 1)}" for k in points[1:]),
-    ]
-    assert numbers(priorly.elicit(f"x ~ {family}; {'; '.join(judgements)}")) == pytest.approx(expected, rel=1e-9)
+    case = TABLE[family.name].cases[0]
+    law, free = family(*case).to_scipy(), [name for name, domain in family.parameters.items() if not domain.integer]
+    free = free if len(free) < 3 else free[-1:]  # A search over three takes too long.
+    fixed = ", ".join(
+        f"{name}={value}" for name, value in zip(family.parameters, case, strict=True) if name not in free
+    )
+    low, high = law.ppf([0.2, 0.9])
+    judgements = [f"P(x <= {low}) = {law.cdf(low)}", f"P(x >= {high}) = {law.sf(high - 1)}"][: len(free)]
+    prior = priorly.elicit(f"x ~ {family.name}({fixed}); {'; '.join(judgements)}")
+    assert numbers(prior) == pytest.approx(case, rel=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -147,7 +117,7 @@ def test_more_judgements_than_parameters_are_fitted_by_least_squares():
 
 @pytest.mark.parametrize("start", ["", "x ~ [Gamma, LogNormal, Weibull];", "x ~ Normal or Weibull;"])
 def test_the_true_family_ranks_first(start):
-    record = priorly.elicit(start + quantiles(CONTINUOUS["Weibull"][0], [0.05, 0.3, 0.6, 0.99])).to_dict()
+    record = priorly.elicit(start + quantiles(stats.weibull_min(1.7, scale=900), [0.05, 0.3, 0.6, 0.99])).to_dict()
     misfits = [family["misfit"] for family in record["families"]]
     assert record["line"] == "x ~ Weibull(shape=1.7, scale=900)"
     assert misfits == sorted(misfits)

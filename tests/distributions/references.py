@@ -4,7 +4,8 @@ A reference takes the parameters and returns (density, lower tail, upper tail), 
 for only where it is the smaller one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import mpmath
@@ -20,6 +21,8 @@ class Row(NamedTuple):
     reference: Callable
     cases: list[tuple[float, ...]]
     """The first is an ordinary law, which SciPy and the textbook formula can also handle."""
+    keywords: Mapping[str, Callable] = MappingProxyType({})
+    """For each alternative keyword, its value under a law."""
 
 
 def integral_outwards(log_density, start, step):
@@ -194,6 +197,10 @@ def power_law(exponent, lower, upper):
     return lambda x: x ** (exponent - 1) / whole, lambda x: area(lower, x) / whole, lambda x: area(x, upper) / whole
 
 
+def spreads(variance):
+    return {"var": variance, "precision": lambda law: 1 / variance(law)}
+
+
 TABLE = {
     "Bernoulli": Row(lambda p: binomial(1, p), [(0.3,), (1e-200,)]),
     "Beta": Row(
@@ -206,38 +213,57 @@ TABLE = {
     "Cauchy": Row(lambda location, scale: student(mp.one, location, scale), [(1, 2)]),
     "ChiSquared": Row(lambda df: generalised_gamma(df / 2, 2, 1), [(5,), (1,)]),
     "DiscreteUniform": Row(lambda lower, upper: uniform(lower - 1, upper), [(-2, 9), (1, 1e12)]),
-    "Exponential": Row(lambda rate: generalised_gamma(1, 1 / rate, 1), [(2.5,), (1e-12,)]),
+    "Exponential": Row(
+        lambda rate: generalised_gamma(1, 1 / rate, 1),
+        [(2.5,), (1e-12,)],
+        {"mean": lambda law: law.mean, "scale": lambda law: law.sd},
+    ),
     "Gamma": Row(
         lambda shape, rate: generalised_gamma(shape, 1 / rate, 1),
         [(52, 6698), (1e-3, 3), (0.4, 1e-9), (999, 1), (1001, 1), (1e7, 2), (1e12, 4)],
+        {"scale": lambda law: law.sd**2 / law.mean},
     ),
     "GeneralisedGamma": Row(generalised_gamma, [(3, 2, 1.5), (6, 2, -2), (1e-3, 1, 40), (0.3, 5, -0.5), (1e6, 1, -2)]),
     "Geometric": Row(lambda p: negative_binomial(mp.one, p), [(0.2,), (1e-9,)]),
     "HalfCauchy": Row(
         lambda scale: transformed(beta_prime(HALF, HALF, scale**2), lambda x: x * x, lambda x: 2 * x), [(2.5,)]
     ),
-    "HalfNormal": Row(lambda sd: generalised_gamma(HALF, sd * mp.sqrt(2), 2), [(2.5,)]),
+    "HalfNormal": Row(
+        lambda sd: generalised_gamma(HALF, sd * mp.sqrt(2), 2), [(2.5,)], spreads(lambda law: law.mean**2 + law.sd**2)
+    ),
     "Hypergeometric": Row(hypergeometric, [(50, 20, 12), (30, 25, 20), (1e12, 3e11, 200)]),
     "InverseGamma": Row(
         lambda shape, scale: generalised_gamma(shape, scale, -1), [(6, 3), (1e-3, 1e-3), (1.5, 1), (1e9, 1)]
     ),
     "Laplace": Row(
-        lambda *placed: symmetric(lambda z: mp.exp(-abs(z)) / 2, lambda z: mp.exp(-z) / 2, *placed), [(1, 2)]
+        lambda *placed: symmetric(lambda z: mp.exp(-abs(z)) / 2, lambda z: mp.exp(-z) / 2, *placed),
+        [(1, 2)],
+        {"rate": lambda law: law.log_density(8) - law.log_density(9)},
     ),
-    "LogNormal": Row(lambda *log: transformed(normal(*log), mp.log, lambda x: 1 / x), [(1, 0.5), (-3, 4), (0, 1e-5)]),
+    "LogNormal": Row(
+        lambda *log: transformed(normal(*log), mp.log, lambda x: 1 / x),
+        [(1, 0.5), (-3, 4), (0, 1e-5)],
+        spreads(lambda law: 2 * np.log(law.mean / law.median)),
+    ),
     "Logistic": Row(
         lambda *placed: symmetric(lambda z: mp.sech(z / 2) ** 2 / 4, lambda z: mp.sigmoid(-z), *placed), [(1, 2)]
     ),
     "Lomax": Row(lambda shape, scale: beta_prime(mp.one, shape, scale), [(6, 3), (0.7, 1), (1e12, 1e10)]),
-    "NegativeBinomial": Row(negative_binomial, [(3.5, 0.4), (1e-3, 0.01), (1e12, 0.5), (5, 1e-9)]),
-    "Normal": Row(normal, [(1, 2), (0, 1e-200)]),
+    "NegativeBinomial": Row(
+        negative_binomial, [(3.5, 0.4), (1e-3, 0.01), (1e12, 0.5), (5, 1e-9)], {"mean": lambda law: law.mean}
+    ),
+    "Normal": Row(normal, [(1, 2), (0, 1e-200)], spreads(lambda law: law.sd**2)),
     "Pareto": Row(
         lambda shape, scale: transformed(beta_prime(mp.one, shape, scale), lambda x: x - scale, lambda x: 1),
         [(6, 3), (1.5, 10)],
     ),
-    "Poisson": Row(poisson, [(4.2,), (1e-9,), (1e7,), (1e12,)]),
+    "Poisson": Row(poisson, [(4.2,), (1e-9,), (1e7,), (1e12,)], {"mean": lambda law: law.mean}),
     "PowerLaw": Row(power_law, [(-2.5, 1, 4), (3, 0, 2), (0, 1, 100), (1e-9, 2, 3), (-1e4, 5, 9), (1e4, 1, 2)]),
     "StudentT": Row(student, [(7, 1, 2), (0.3, 0, 1), (2, 0, 1), (1e12, 0, 1)]),
     "Uniform": Row(uniform, [(-1, 3)]),
-    "Weibull": Row(lambda shape, scale: generalised_gamma(1, scale, shape), [(1.7, 3), (0.2, 1), (1e4, 2)]),
+    "Weibull": Row(
+        lambda shape, scale: generalised_gamma(1, scale, shape),
+        [(1.7, 3), (0.2, 1), (1e4, 2)],
+        {"rate": lambda law: -law.log_sf(1)},
+    ),
 }

@@ -11,31 +11,6 @@ from priorly.distributions import domain
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.log_normal import LogNormal
-from priorly.numerics.namespace import NUMPY
-
-KEYWORDS = {
-    ("Exponential", "mean"): ({}, lambda law: law.mean),
-    ("Exponential", "scale"): ({}, lambda law: law.sd),
-    ("Gamma", "scale"): ({"shape": 3.0}, lambda law: law.mean / 3),
-    ("HalfNormal", "precision"): ({}, lambda law: 1 / (law.mean**2 + law.sd**2)),
-    ("HalfNormal", "var"): ({}, lambda law: law.mean**2 + law.sd**2),
-    ("Laplace", "rate"): ({"location": 0.0}, lambda law: law.log_density(0) - law.log_density(1)),
-    ("LogNormal", "precision"): ({"mean": 0.0}, lambda law: 0.5 / np.log(law.mean)),
-    ("LogNormal", "var"): ({"mean": 0.0}, lambda law: 2 * np.log(law.mean)),
-    ("NegativeBinomial", "mean"): ({"r": 3.0}, lambda law: law.mean),
-    ("Normal", "precision"): ({"mean": 1.0}, lambda law: law.sd**-2),
-    ("Normal", "var"): ({"mean": 1.0}, lambda law: law.sd**2),
-    ("Poisson", "mean"): ({}, lambda law: law.mean),
-    ("Weibull", "rate"): ({"shape": 3.0}, lambda law: -law.log_sf(2) / 8),
-}
-
-
-@pytest.mark.parametrize(("name", "keyword"), [(f.name, key) for f in families() for key in f.alternatives])
-def test_a_keyword_means_what_it_says(name, keyword):
-    family, (others, measure) = find_family(name), KEYWORDS[name, keyword]
-    alternative = family.alternatives[keyword]
-    law = family(**others, **{alternative.replaces: alternative.convert(NUMPY, 2.5, others)})
-    assert measure(law) == pytest.approx(2.5, rel=1e-12)
 
 
 @pytest.mark.parametrize(

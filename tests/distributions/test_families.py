@@ -153,7 +153,7 @@ class TestOrdinaryLaw:
                 continue
             distance = (1e-40 if end == 0 else 2.0**-30) * np.array([2, 1])
             near, far = log_tail(end - outwards * distance if np.isfinite(end) else outwards * np.array([1e40, 2e40]))
-            slope = (near - far) / np.log(2)
+            slope = (near - far) / np.log(2) if far > -np.inf else np.inf
             assert slope > 100 if index == np.inf else slope == pytest.approx(index, rel=1e-6)
 
     def test_related_laws(self, name):
@@ -169,6 +169,13 @@ class TestOrdinaryLaw:
                 assert_allclose(power.cdf(x**k), law.cdf(x) if k > 0 else law.sf(x), rtol=1e-10)
         if (total := law.summed(3)) is not None:
             assert_allclose([total.mean, total.sd], [3 * law.mean, np.sqrt(3) * law.sd], rtol=1e-12)
+
+    def test_a_keyword_means_what_it_says(self, name):
+        law, measures = ordinary(name), TABLE[name].keywords
+        given = dict(zip(law.parameters, law.arguments, strict=True))
+        assert measures.keys() == law.alternatives.keys()
+        for keyword, (replaced, _, convert) in law.alternatives.items():
+            assert convert(NUMPY, measures[keyword](law), given) == pytest.approx(given[replaced], rel=1e-12)
 
     def test_declarations(self, name):
         family, case = find_family(name), TABLE[name].cases[0]

@@ -16,6 +16,7 @@ from priorly.analyses.likelihood_ratio import likelihood_ratio_statistic
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
+from priorly.distributions.location_scale import LocationScale, Scaled
 from priorly.distributions.normal import Normal
 from priorly.engines.planner import solve
 from priorly.errors import PriorlyError
@@ -146,7 +147,7 @@ def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law 
     """A prior on the same range, centred on the null and so many times as wide; None if there is no such."""
     lower, upper = float(own.lower), float(own.upper)
     sd = float(f"{widening * _half_width(own):.2g}")
-    if isinstance(law, Named) and (law.family is Normal or "location" in law.family.parameters):
+    if isinstance(law, Named) and (law.family is Normal or issubclass(law.family, LocationScale)):
         *shapes, _, scale = law.expressions
         return Named(law.family, *shapes, Number(value), scale * widening)
     if names_in(law.expressions):
@@ -164,6 +165,6 @@ def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law 
         )
     if (lower, upper) == (-math.inf, math.inf):
         return Named(Normal, Number(value), Number(sd))
-    if isinstance(law, Named) and lower == value == 0 and law.family.name in ("HalfNormal", "HalfCauchy"):
-        return Named(law.family, law.expressions[0] * widening)
+    if isinstance(law, Named) and lower == value == 0 and issubclass(law.family, Scaled):
+        return Named(law.family, *law.expressions[:-1], law.expressions[-1] * widening)
     return None

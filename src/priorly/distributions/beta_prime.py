@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Family, log_power_at_zero, only_stretches
+from priorly.distributions.family import log_power_at_zero
+from priorly.distributions.location_scale import Scaled
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import patch
 from priorly.numerics.incomplete_beta import beta_odds_quantile, log_beta_tail
@@ -15,13 +15,12 @@ from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import Split, log_beta_term
 
 
-class BetaPrime(Family):
+class BetaPrime(Scaled):
     name = "BetaPrime"
     parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE, "scale": POSITIVE}
 
     a: Floats
     b: Floats
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, a: Value, b: Value, scale: Value) -> Value:
@@ -52,9 +51,6 @@ class BetaPrime(Family):
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return self.a, self.b
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return BetaPrime(self.a, self.b, self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.betaprime(self.a, self.b, scale=self.scale)

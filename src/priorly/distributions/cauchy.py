@@ -8,27 +8,20 @@ from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
-from priorly.distributions.family import Family, information_of_location, information_of_scale
+from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.namespace import Namespace
 
 
-class Cauchy(Family):
+class Cauchy(LocationScale):
     name = "Cauchy"
     parameters: ClassVar = {"location": REAL, "scale": POSITIVE}
-    log_information: ClassVar = {"location": information_of_location, "scale": information_of_scale(1)}
-
-    location: Floats
-    scale: Floats
+    symmetric = True
 
     @staticmethod
     def formula(xp: Namespace, x: Value, location: Value, scale: Value) -> Value:
         return -xp.log1p(((x - location) / scale) ** 2) - xp.log(scale) - math.log(math.pi)
-
-    @staticmethod
-    def bounds(location: Value, scale: Value) -> tuple[Value, Value]:
-        return -math.inf, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return np.log(self.scale / math.pi) - 2 * np.log(np.hypot(x - self.location, self.scale))
@@ -44,14 +37,8 @@ class Cauchy(Family):
     def _moments(self) -> tuple[Value, Value]:
         return math.nan, math.nan
 
-    def _turning_point(self) -> Value:
-        return self.location
-
     def _tail_indices(self) -> tuple[Value, Value]:
         return 1.0, 1.0
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Cauchy(shift + scale * self.location, np.abs(scale) * self.scale)
 
     def summed(self, n: ArrayLike) -> Distribution | None:
         return Cauchy(self.location * floats(n), self.scale * floats(n))

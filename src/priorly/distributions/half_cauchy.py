@@ -5,20 +5,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Family, information_of_scale, only_stretches
+from priorly.distributions.family import information_of_scale
+from priorly.distributions.location_scale import Scaled
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.namespace import Namespace
 
 
-class HalfCauchy(Family):
+class HalfCauchy(Scaled):
     name = "HalfCauchy"
     parameters: ClassVar = {"scale": POSITIVE}
     includes_ends = (True, False)
     log_information: ClassVar = {"scale": information_of_scale(0)}
-
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, scale: Value) -> Value:
@@ -44,9 +42,6 @@ class HalfCauchy(Family):
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return 1.0, 1.0
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return HalfCauchy(self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.halfcauchy(scale=self.scale)

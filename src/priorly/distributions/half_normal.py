@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Family, information_of_scale, only_stretches
+from priorly.distributions.family import information_of_scale
+from priorly.distributions.location_scale import Scaled
 from priorly.distributions.normal import SPREAD_KEYWORDS
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
@@ -16,15 +16,13 @@ from priorly.numerics.logarithms import LOG_ROOT_TWO_PI, LOG_TWO, log_complement
 from priorly.numerics.namespace import Namespace
 
 
-class HalfNormal(Family):
+class HalfNormal(Scaled):
     name = "HalfNormal"
     parameters: ClassVar = {"sd": POSITIVE}
     alternatives: ClassVar = SPREAD_KEYWORDS
     attributes = ("scale",)
     includes_ends = (True, False)
     log_information: ClassVar = {"sd": information_of_scale(0)}
-
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, sd: Value) -> Value:
@@ -49,9 +47,6 @@ class HalfNormal(Family):
 
     def _moments(self) -> tuple[Value, Value]:
         return self.scale * math.sqrt(2 / math.pi), self.scale * math.sqrt(1 - 2 / math.pi)
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return HalfNormal(self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.halfnorm(scale=self.scale)

@@ -6,21 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
-from priorly.distributions.family import Family, information_of_location, information_of_scale
+from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.namespace import Namespace
 
 
-class Logistic(Family):
+class Logistic(LocationScale):
     name = "Logistic"
     parameters: ClassVar = {"location": REAL, "scale": POSITIVE}
-    log_information: ClassVar = {"location": information_of_location, "scale": information_of_scale(1)}
-
-    location: Floats
-    scale: Floats
+    symmetric = True
 
     @staticmethod
     def formula(xp: Namespace, x: Value, location: Value, scale: Value) -> Value:
@@ -30,10 +26,6 @@ class Logistic(Family):
     def survival_formula(xp: Namespace, x: Value, location: Value, scale: Value) -> Value:
         return -xp.softplus((x - location) / scale)
 
-    @staticmethod
-    def bounds(location: Value, scale: Value) -> tuple[Value, Value]:
-        return -math.inf, math.inf
-
     def _log_tail(self, x: Floats, upper: bool) -> Value:
         return special.log_expit((self.location - x if upper else x - self.location) / self.scale)
 
@@ -42,12 +34,6 @@ class Logistic(Family):
 
     def _moments(self) -> tuple[Value, Value]:
         return self.location, math.pi / math.sqrt(3) * self.scale
-
-    def _turning_point(self) -> Value:
-        return self.location
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Logistic(shift + scale * self.location, np.abs(scale) * self.scale)
 
     def _scipy(self, stats: Any) -> Any:
         return stats.logistic(self.location, self.scale)

@@ -5,23 +5,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Family, information_of_scale, log_survival, only_stretches
+from priorly.distributions.family import information_of_scale, log_survival
+from priorly.distributions.location_scale import Scaled
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.logarithms import log1p_ratio, log_complement
 from priorly.numerics.namespace import Namespace
 
 
-class Lomax(Family):
+class Lomax(Scaled):
     name = "Lomax"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
     includes_ends = (True, False)
     log_information: ClassVar = {"shape": information_of_scale(0), "scale": information_of_scale(1)}
 
     shape: Floats
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
@@ -51,9 +50,6 @@ class Lomax(Family):
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return 1.0, self.shape
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Lomax(self.shape, self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.lomax(self.shape, scale=self.scale)

@@ -3,15 +3,15 @@
 import math
 from typing import Any, ClassVar
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Family, information_of_scale, only_stretches
+from priorly.distributions.family import information_of_scale
+from priorly.distributions.location_scale import Scaled
 from priorly.distributions.lomax import Lomax
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.namespace import Namespace
 
 
-class Pareto(Family):
+class Pareto(Scaled):
     name = "Pareto"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
     ambiguous = frozenset({"Pareto"})
@@ -19,7 +19,6 @@ class Pareto(Family):
     log_information: ClassVar = {"shape": information_of_scale(0)}
 
     shape: Floats
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
@@ -52,9 +51,6 @@ class Pareto(Family):
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return 1.0, self.shape
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Pareto(self.shape, self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.pareto(self.shape, scale=self.scale)

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
-from priorly.distributions.family import Family, information_of_location, information_of_scale
+from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.incomplete_beta import beta_odds_quantile, log_beta_tail
@@ -19,24 +18,18 @@ from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import Split, log_scaled_rising
 
 
-class StudentT(Family):
+class StudentT(LocationScale):
     name = "StudentT"
     aliases = ("t", "T", "Student")
     parameters: ClassVar = {"df": POSITIVE, "location": REAL, "scale": POSITIVE}
-    log_information: ClassVar = {"location": information_of_location, "scale": information_of_scale(2)}
+    symmetric = True
 
     df: Floats
-    location: Floats
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, df: Value, location: Value, scale: Value) -> Value:
         constant = xp.gammaln((df + 1) / 2) - xp.gammaln(df / 2) - 0.5 * xp.log(math.pi * df) - xp.log(scale)
         return constant - (df + 1) / 2 * xp.log1p(((x - location) / scale) ** 2 / df)
-
-    @staticmethod
-    def bounds(df: Value, location: Value, scale: Value) -> tuple[Value, Value]:
-        return -math.inf, math.inf
 
     def _split(self, x: Floats) -> Split:
         """The odds z^2 / df are those of a Beta(1/2, df/2)."""
@@ -63,17 +56,11 @@ class StudentT(Family):
         sd = self.scale * np.sqrt(self.df / np.maximum(self.df - 2, 0.0))
         return np.where(self.df > 1, self.location, np.nan), np.where(self.df > 1, sd, np.nan)
 
-    def _turning_point(self) -> Value:
-        return self.location
-
     def _tail_indices(self) -> tuple[Value, Value]:
         return self.df, self.df
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
         return self.location + self.scale * rng.standard_t(self.df, shape)
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return StudentT(self.df, shift + scale * self.location, np.abs(scale) * self.scale)
 
     def _scipy(self, stats: Any) -> Any:
         return stats.t(self.df, self.location, self.scale)

@@ -6,17 +6,17 @@ With `rate=`, the survival function is exp(-rate x^shape).
 import math
 from typing import Any, ClassVar
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
-from priorly.distributions.family import Alternative, Family, information_of_scale, log_survival, only_stretches
+from priorly.distributions.family import Alternative, Family, information_of_scale, log_survival
 from priorly.distributions.generalised_gamma import GeneralisedGamma
+from priorly.distributions.location_scale import Scaled
 from priorly.distributions.special_case import SpecialCase
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.namespace import Namespace
 
 
-class Weibull(SpecialCase):
+class Weibull(Scaled, SpecialCase):
     name = "Weibull"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
     alternatives: ClassVar = {
@@ -25,7 +25,6 @@ class Weibull(SpecialCase):
     log_information: ClassVar = {"scale": information_of_scale(1)}
 
     shape: Floats
-    scale: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
@@ -44,9 +43,6 @@ class Weibull(SpecialCase):
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         return floats(self.scale * (-log_survival(tail, upper)) ** (1 / self.shape))
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Weibull(self.shape, self.scale * scale) if only_stretches(shift, scale) else None
 
     def _scipy(self, stats: Any) -> Any:
         return stats.weibull_min(self.shape, scale=self.scale)

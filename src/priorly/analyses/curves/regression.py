@@ -12,8 +12,10 @@ from priorly.analyses.curves.observations import Settings, conditionals, setting
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
+from priorly.distributions.location_scale import LocationScale
+from priorly.distributions.normal import Normal
 from priorly.model.graph import Factor, data_in
-from priorly.model.laws import Censored, Law
+from priorly.model.laws import Censored, Law, Named
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -43,11 +45,16 @@ def predictors(factor: Factor) -> list[Column]:
     """The columns that move the centre of the law, those with the most values first."""
     if (rows := held(factor)) is None or isinstance(law := uncensored(factor.law), VectorLaw):
         return []
-    located = law.name in ("Normal", "Cauchy", "Laplace", "Logistic", "StudentT") or _trials(law) != ONE
-    moving = [law.expressions[-1 if law.name == "Binomial" else -2]] if located else law.expressions
-    columns = [datum for datum in data_in(moving) if isinstance(datum, Column)]
+    columns = [datum for datum in data_in(_moving(law)) if isinstance(datum, Column)]
     counts = {column: min(len(np.unique(rows.evaluate(column)[:_PAIRS])), 10) for column in columns}
     return sorted((c for c in columns if np.ptp(rows.range(c)) > 0), key=lambda column: -counts[column])
+
+
+def _moving(law: Law) -> Sequence[Expr]:
+    """The arguments that set its centre, for each trial if it has several."""
+    if isinstance(law, Named) and (law.family is Normal or issubclass(law.family, LocationScale)):
+        return law.expressions[-2:-1]
+    return law.expressions[law.name == "Binomial" :]
 
 
 @quiet
