@@ -225,6 +225,14 @@ TABLE = {
     ),
     "GeneralisedGamma": Row(generalised_gamma, [(3, 2, 1.5), (6, 2, -2), (1e-3, 1, 40), (0.3, 5, -0.5), (1e6, 1, -2)]),
     "Geometric": Row(lambda p: negative_binomial(mp.one, p), [(0.2,), (1e-9,)]),
+    "Gumbel": Row(
+        lambda location, scale: (
+            lambda x: mp.exp((location - x) / scale - mp.exp((location - x) / scale)) / scale,
+            lambda x: mp.exp(-mp.exp((location - x) / scale)),
+            lambda x: -mp.expm1(-mp.exp((location - x) / scale)),
+        ),
+        [(1, 2), (0, 1e-9)],
+    ),
     "HalfCauchy": Row(
         lambda scale: transformed(beta_prime(HALF, HALF, scale**2), lambda x: x * x, lambda x: 2 * x), [(2.5,)]
     ),
