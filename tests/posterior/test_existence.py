@@ -1,7 +1,8 @@
 """A moment that does not exist is infinite or undefined, and one that does is found."""
 
-from math import e, inf, nan, pi, sqrt
+from math import e, inf, isnan, nan, pi, sin, sqrt
 
+import mpmath
 import pytest
 
 import priorly
@@ -56,3 +57,22 @@ def test_a_lognormal_with_an_unknown_mean_has_its_moments():
     assert sum(ends) == pytest.approx(2 * e**0.25, rel=1e-8)
     simulated = fit.ask("E(sum(next(x, n=3)))")
     assert simulated.value == pytest.approx(3 * e**0.25, abs=4 * simulated.error)
+
+
+def test_a_mean_that_lies_ten_sds_out_is_still_integrated():
+    fit = priorly.fit("a ~ Normal(0, 10); y ~ Bernoulli(logistic(a))", {"y": [1, 1, 1, 1]})
+
+    def integral(tilt):
+        return mpmath.quad(
+            lambda a: mpmath.exp(tilt * a - a * a / 200) / (1 + mpmath.exp(-a)) ** 4, range(-60, 221, 20)
+        )
+
+    assert fit.ask("E(exp(a))").value == pytest.approx(float(integral(1) / integral(0)), rel=1e-6)
+
+
+def test_a_simulated_mean_that_rests_on_a_few_draws_is_undefined():
+    """The true mean of the first is 2e13, nearly all of it from values that no draw reaches."""
+    fit = priorly.fit("a, b, c ~ Logistic(0, 0.01); d, e, f ~ Truncated(Normal(0, 4.5), lower=-90, upper=90)")
+    assert isnan(fit.ask("E(exp(d + e + f))").value)
+    mild = fit.ask("E(exp(a + b + c))")
+    assert mild.value == pytest.approx((0.01 * pi / sin(0.01 * pi)) ** 3, abs=4 * mild.error)

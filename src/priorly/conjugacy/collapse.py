@@ -23,7 +23,7 @@ from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, names_in
 from priorly.model.laws import Condition, Mixed, Named
 from priorly.model.sums import RowSum, total_of
-from priorly.model.vector_laws import VectorLaw
+from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import floats, quiet, spread
 
@@ -94,7 +94,7 @@ class Collapsed:
         priors = {name: factor for factor in self.factors for name in factor.defines}
         by_size = sorted(self.staying, key=lambda name: -self.parameters[name].size)
         grouped = [name for name in by_size if self.parameters[name].size > 1]
-        matrices = [name for name in by_size if priors[name].law.name.endswith("Wishart")]
+        matrices = [name for name in by_size if isinstance(priors[name].law, Wishart)]
         for name in matrices:
             self._attempt(name, priors[name])
         # The block comes before the other groups, so that a scale for each group can follow it.
@@ -113,17 +113,17 @@ class Collapsed:
             try:
                 self._accept(self._step(name, prior))
             except Declined as reason:
-                for part in prior.defines if prior.law.name != "MultivariateNormal" else [name]:
+                for part in [name] if isinstance(prior.law, MultivariateNormal) else prior.defines:
                     self.obstacles.setdefault(part, str(reason))
 
     def _step(self, name: str, prior: Factor) -> Step:
         if not all(map(self._is_free, prior.defines)):
             raise Declined(f"another part of {prior.name} stays")
-        if prior.law.name == "Dirichlet":
+        if isinstance(prior.law, Dirichlet):
             from priorly.conjugacy.dirichlet import DirichletUpdate
 
             return DirichletUpdate(prior, self.pieces, self.parameters)
-        if prior.law.name.endswith("Wishart"):
+        if isinstance(prior.law, Wishart):
             from priorly.conjugacy.wishart import WishartUpdate
 
             return WishartUpdate(prior, self.pieces, self.parameters)

@@ -26,7 +26,12 @@ _FIRST_GRIDS = {1: (0.22, 22.0), 2: (0.44, 20.0), 3: (0.44, 20.5), 4: (0.55, 17.
 _WORST_ERROR = 1e-3
 
 
-def integrate(target: Target, peaks: Peaks | None = None, cuts: Mapping[str, Sequence[float]] | None = None) -> Grid:
+def integrate(
+    target: Target,
+    peaks: Peaks | None = None,
+    cuts: Mapping[str, Sequence[float]] | None = None,
+    twin: Grid | None = None,
+) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
     tails = Tails(target, peaks or find_peaks(target))
@@ -36,12 +41,12 @@ def integrate(target: Target, peaks: Peaks | None = None, cuts: Mapping[str, Seq
     most = max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
     haste = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // target.cost), 1)
     try:
-        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, haste))
+        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, haste), twin)
     except Exhausted:
         raise Declined(
             f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
         ) from None
-    while grid.error > grid.goal and (finer := grid.halved(grid.rough_axes)):
+    while grid.error > max(grid.goal, twin.error if twin else 0) and (finer := grid.halved(grid.rough_axes)):
         grid = finer
     if not grid.error < _WORST_ERROR:
         raise Declined(f"quadrature over {names} does not converge; try narrower priors or a simpler spelling")
@@ -51,7 +56,9 @@ def integrate(target: Target, peaks: Peaks | None = None, cuts: Mapping[str, Seq
 class Grid:
     """Points are the nodes of a lattice, each with every combination of the discrete unknowns that has weight there."""
 
-    def __init__(self, layout: Layout, lattice: Lattice) -> None:
+    def __init__(self, layout: Layout, lattice: Lattice, twin: Grid | None = None) -> None:
+        """A `twin` is an accurate grid for the same posterior, which measures this one's error better than it can."""
+        self._twin = twin
         self.layout, self.lattice, self.target, self.peaks = layout, lattice, layout.target, layout.tails.peaks
         self.size = len(self.target.names)
         self.goal = 5e-7 if self.size < max(_FIRST_GRIDS) else 5e-5
@@ -66,9 +73,13 @@ class Grid:
         self.values, self.owner, self.weights = self._with_discrete()
         fringe = np.where(lattice.matters[kept], 0.0, 2.0)
         checks = np.vstack([lattice.parities(self.nodes), fringe])[:, self.owner] * self.weights
-        self._errors = np.abs(checks @ self._tested().T).max(axis=1)
+        self._errors = np.abs(checks @ self._tested(self).T).max(axis=1)
         self.error = float(self._errors.max())
         """In the evidence, and in each mean and sd that exists, in sds."""
+        if twin:
+            gaps = twin._tested(self) @ self.weights - twin._tested(twin) @ twin.weights
+            gap = float(np.abs([*gaps, self.log_evidence - twin.log_evidence]).max())
+            self.error = min(self.error, max(2 * gap, twin.error))
         self.checks: Floats = checks - checks.sum(axis=1, keepdims=True) * self.weights
         """One for each set of axes along which nodes can be dropped, and a last for the nodes on the fringe."""
 
@@ -82,14 +93,14 @@ class Grid:
         weights = shares[owner, which] * self.masses[owner]
         return {**take_points(target.others, which), **target.values(self.u[owner])}, owner, weights / weights.sum()
 
-    def _tested(self) -> Floats:
-        """The functions whose integrals must be accurate, by function and point."""
-        functions, weights = [np.ones(len(self.weights))], self.weights
+    def _tested(self, at: Grid) -> Floats:
+        """The functions whose integrals must be accurate, by function and point of this grid or its twin."""
+        functions, weights = [np.ones(len(at.weights))], self.weights
         with np.errstate(all="ignore"):
             for name, order in zip(self.target.names, self.layout.orders, strict=True):
-                z = self.values[name][:, 0] - self.values[name][np.argmax(weights), 0]
-                z = z - weights @ z
-                z = z / (weights @ np.abs(z) ** order) ** (1 / max(order, 1))
+                own, z = (grid.values[name][:, 0] - self.values[name][np.argmax(weights), 0] for grid in (self, at))
+                centre = weights @ own
+                z = (z - centre) / (weights @ np.abs(own - centre) ** order) ** (1 / max(order, 1))
                 functions += [z, (z * z - 1) / 2][: int(order)]
         return np.nan_to_num(np.array(functions))
 
@@ -110,7 +121,7 @@ class Grid:
         deeper = max(deeper, 6.0 * (self._errors[-1] > self.goal / 4 or not axes.any()))
         most = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
         try:
-            return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most))
+            return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most), self._twin)
         except Exhausted:
             return None
 
@@ -119,10 +130,16 @@ class Grid:
         """Whether an unknown depends on the axes before its own, so that only the first has an axis to itself."""
         return self.layout.sheared or self.target.coupled
 
-    def rotated(self, first: int, cuts: Mapping[str, Sequence[float]] | None = None) -> Grid:
-        """The same posterior, with its axes in a cycle that starts at this one."""
+    def rotated(
+        self, first: int, cuts: Mapping[str, Sequence[float]] | None = None, checked_here: bool = False
+    ) -> Grid:
+        """The same posterior, with its axes in a cycle that starts at this one.
+
+        If it is `checked_here`, it is refined only until it agrees with this grid, and its own checks may be large.
+        """
         order = np.roll(np.arange(self.size), -first)
         target = Target(self.target.collapsed, [self.target.names[k] for k in order], self.target.others)
         u, height, basis, settled = self.peaks
         moved = target.coupled or self.target.coupled
-        return integrate(target, None if moved else Peaks(u[:, order], height, basis[:, order], settled), cuts)
+        peaks = None if moved else Peaks(u[:, order], height, basis[:, order], settled)
+        return integrate(target, peaks, cuts, self if checked_here else None)

@@ -1,4 +1,6 @@
-"""A few weighted points that integrate smooth functions as a large weighted cloud does."""
+"""A few weighted points that integrate smooth functions as a large weighted grid does."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,19 +19,16 @@ def _gauss_nodes(x: Floats, weights: Floats, count: int) -> Floats:
     return np.asarray(np.linalg.eigvalsh(matrix[:count, :count]))
 
 
-def product_rule(cloud: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
-    """The grid of each coordinate's Gauss nodes, weighted to be exact for the polynomials that it can interpolate.
+def product_rule(axes: Sequence[Floats], masses: Floats, count: int) -> tuple[Floats, Floats]:
+    """For masses on the grid of some axes: the grid of their Gauss nodes, and its weights.
 
-    The weights are all positive if the coordinates are nearly independent.
+    It is exact for the polynomials that it can interpolate. The weights are all positive if the axes are nearly
+    independent.
     """
-    axes = [_gauss_nodes(x, weights, count) for x in cloud.T]
-    shares, others = weights[:, None], ~np.eye(count, dtype=bool)
-    lagranges = [
-        np.where(others, (x[:, None, None] - nodes) / np.where(others, nodes[:, None] - nodes, 1), 1).prod(axis=2)
-        for x, nodes in zip(cloud.T, axes, strict=True)
-    ]
-    for lagrange in lagranges[:-1]:
-        shares = (shares[:, :, None] * lagrange[:, None]).reshape(len(cloud), -1)
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)), (
-        shares.T @ lagranges[-1]
-    ).ravel()
+    chosen, weights, others = [], masses, ~np.eye(count, dtype=bool)
+    for at, x in enumerate(axes):
+        nodes = _gauss_nodes(x, np.moveaxis(masses, at, 0).reshape(len(x), -1).sum(axis=1), count)
+        ratios = (x[:, None, None] - nodes) / np.where(others, nodes[:, None] - nodes, 1)
+        weights = np.tensordot(weights, np.where(others, ratios, 1).prod(axis=2), (0, 0))
+        chosen.append(nodes)
+    return np.stack(np.meshgrid(*chosen, indexing="ij"), axis=-1).reshape(-1, len(axes)), weights.ravel()

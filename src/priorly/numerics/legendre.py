@@ -1,4 +1,4 @@
-"""The Gauss-Legendre rule, for short smooth integrals inside special functions."""
+"""The Gauss-Legendre rule."""
 
 from functools import cache
 

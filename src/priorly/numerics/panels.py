@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
+from priorly.numerics.legendre import unit_rule
 
 _ORDER = 20
 _MOST_HALVINGS = 45
@@ -45,9 +46,12 @@ Integrand: TypeAlias = Callable[[Panels, Floats], tuple[Floats, Floats]]
 @cache
 def _rule() -> tuple[Floats, Floats, Floats]:
     """Nodes and weights on [0, 1], and the rows that give the last two Legendre coefficients."""
-    nodes, weights = np.polynomial.legendre.leggauss(_ORDER)
-    last = np.polynomial.legendre.legvander(nodes, _ORDER - 1).T[-2:] * weights * np.sqrt(_ORDER)
-    return (nodes + 1) / 2, weights / 2, last
+    nodes, weights = unit_rule(_ORDER)
+    return (
+        nodes,
+        weights,
+        np.polynomial.legendre.legvander(2 * nodes - 1, _ORDER - 1).T[-2:] * weights * 2 * _ORDER**0.5,
+    )
 
 
 def between(edges: Floats, singular: Floats) -> Panels:

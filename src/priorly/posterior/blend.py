@@ -145,7 +145,7 @@ class Blend(Distribution):
             inner += weigh(self.points.weights[block, None], law.error).sum(axis=0)
         # The last rule covers only the bulk, which gives the scale against which growth is told from rounding.
         sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
-        if self.points.rays and not self._bounded:
+        if self.points.rays and not self._bounded and not np.isnan(sums[0, 0]).all():
             sizes = _reaches(self._law_at(self.points.far, slice(0, len(self.points.far))), origin, order)
             scales = bulk[[0, 0, 1][: order + 1]]
             for k, ray in enumerate(self.points.rays):

@@ -55,13 +55,8 @@ class Cases:
 
 
 def from_score(law: Distribution, z: Floats) -> Floats:
-    """The quantiles at Φ(z), each from its nearer tail. The law has the shape of z."""
-    x = np.empty(z.shape)
-    for upper, chosen in ((False, z <= 0), (True, z > 0)):
-        if chosen.any():
-            part, tail = law[chosen], ndtr(-np.abs(z[chosen]))
-            x[chosen] = part.upper_quantile(tail) if upper else part.quantile(tail)
-    return x
+    """The quantiles at Φ(z), each from its nearer tail."""
+    return law.either_quantile(ndtr(-np.abs(z)), z > 0)
 
 
 def to_score(law: Distribution, x: Floats) -> Floats:

@@ -30,10 +30,4 @@ class Monotone(Integrated):
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         origin, tail, upper = np.broadcast_arrays(self._origin, tail, upper)
-        base, from_above = self._base(origin), upper == self._rising
-        x = np.where(
-            from_above,
-            base.upper_quantile(np.where(from_above, tail, np.nan)),
-            base.quantile(np.where(from_above, np.nan, tail)),
-        )
-        return self._forward(x, origin)
+        return self._forward(self._base(origin).either_quantile(tail, upper == self._rising), origin)

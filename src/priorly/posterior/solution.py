@@ -223,10 +223,13 @@ class Solution:
         return Sampled(draws.T)
 
     def _simulated_moments(self) -> Moments:
+        from priorly.numerics.pareto import MAX_K, tail_shape
         from priorly.posterior.existence import simulated_growth
 
         law = self._sampled
         mean, sd = simulated_growth(self.query).settle(law.mean, law.sd)
-        # Without a variance, the average of draws has no standard error, and so is no answer.
-        mean = np.where(np.isfinite(mean) & np.isinf(sd), np.nan, mean)
+        # An average of draws is no answer if it has no variance, or rests on its few largest terms.
+        shapes = np.array([max(tail_shape(draws), tail_shape(-draws)) for draws in law.values])
+        mean = np.where(np.isfinite(mean) & (np.isinf(sd) | (shapes > MAX_K)), np.nan, mean)
+        sd = np.where(np.isfinite(sd) & (shapes > MAX_K), np.nan, sd)
         return Moments(mean, sd, np.where(np.isfinite(mean), law.moment_error(), 0.0), SIMULATION)

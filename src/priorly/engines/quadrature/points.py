@@ -16,7 +16,8 @@ from priorly.numerics.cubature import product_rule
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.points import Points, Ray
 
-_MOST_REFINEMENTS = 2
+_DEEPER = (10, 100)
+"""How much further down the log density each refinement reaches, for a function whose mean lies in the tail."""
 _MOST_WORK_TO_REFINE = 2e7
 _METROPOLIS_ROUNDS = 3
 _GAUSS_ORDERS = {1: (10, 20), 2: (5, 9, 14), 3: (5, 8, 12), 4: (4, 6, 9)}
@@ -46,12 +47,10 @@ class GridPoints(Points):
 
     @cached_property
     def _finer(self) -> Points | None:
-        if (
-            self._refinements == _MOST_REFINEMENTS
-            or len(self) * self.grid.target.collapsed.cells > _MOST_WORK_TO_REFINE
-        ):
+        grid = self.grid
+        if self._refinements == len(_DEEPER) or len(self) * grid.target.collapsed.cells > _MOST_WORK_TO_REFINE:
             return None
-        finer = self.grid.halved(np.ones(self.grid.size, dtype=bool), deeper=10)
+        finer = grid.halved(np.ones(grid.size, dtype=bool), _DEEPER[self._refinements if grid.size < 3 else 0])
         return GridPoints(finer, self._refinements + 1) if finer else None
 
     def thinned(self) -> Points:
@@ -77,7 +76,9 @@ class GridPoints(Points):
 
     def marginal(self, name: str) -> tuple[Distribution, float]:
         if name not in self._marginals:
-            grid = self._with_first(self.continuous.index(name)) if self.grid.is_ordered else self.grid
+            axis, grid = self.continuous.index(name), self.grid
+            if grid.is_ordered:
+                grid = self._rotations.get(axis) or grid.rotated(axis, checked_here=True)
             self._marginals[name] = slices.marginal(grid, grid.target.names.index(name))
         return self._marginals[name]
 
@@ -118,7 +119,9 @@ class _Thinned(Points):
 
     def __init__(self, whole: GridPoints, orders: Sequence[int]) -> None:
         grid = whole.grid
-        (nodes, weights), (others, cruder) = (product_rule(grid.t, grid.masses, orders[0] - k) for k in (0, 1))
+        axes, masses = grid.lattice.axes, np.zeros(grid.lattice.logs.shape)
+        masses[tuple(grid.nodes)] = grid.masses
+        (nodes, weights), (others, cruder) = (product_rule(axes, masses, orders[0] - k) for k in (0, 1))
         values = {**grid.target.others, **grid.target.values(grid.layout.open(np.vstack([nodes, others]))[0])}
         # A weight that comes out negative is dropped, which the check then counts as error.
         positive = np.maximum(weights, 0) / np.maximum(weights, 0).sum()
