@@ -62,7 +62,7 @@ def refusal(model, data=None, kind=PriorlyError):
         ("p ~ Truncated(Beta(1, 1), lower=2)", "room", "Truncated(Beta(1, 1), lower=2)"),
         ("p ~ Truncated(Beta(1, 1))", "lower= or upper=", "Truncated(Beta(1, 1))"),
         ("(a, b, c) ~ Beta(1, 1) ⊗ Beta(1, 1)", "one name for each", "(a, b, c)"),
-        ("p ~ Dirichlet([1])", "two or more", "[1]"),
+        ("p ~ Dirichlet([1])", "2 to 2,000 parts", "[1]"),
         ("m ~ MVN([0, 0], cov=[[1, 2], [3, 1]])", "symmetric", "[[1, 2], [3, 1]]"),
         ("m ~ MVN(0, cov=[[1, 2], [2, 1]])", "positive definite", "[[1, 2], [2, 1]]"),
         ("p ~ Dirichlet([1, 1]); q = p[3]", "has no 3", "3"),

@@ -11,8 +11,8 @@ import numpy as np
 from priorly.algebra.expression import ZERO, Expr, add, call
 from priorly.analyses.review.leave_one_out import Loo, leave_one_out
 from priorly.errors import ImproperError, MethodError, ModelError
+from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor
-from priorly.model.laws import Censored, Mixed
 from priorly.model.roles import listing
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.marginal import Estimate

@@ -18,10 +18,11 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.domain import REAL
 from priorly.errors import DataError, ImproperError
 from priorly.model import accuracy
+from priorly.model.built_laws import Mixed
 from priorly.model.cells import NUMPY, Arithmetic, Values, keys_of, take_points
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, names_in
-from priorly.model.laws import Condition, Mixed, Named
+from priorly.model.laws import Condition, Named
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Booleans, Floats

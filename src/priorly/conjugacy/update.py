@@ -19,10 +19,11 @@ from priorly.conjugacy.step import Conditional, Declined, Piece, Step, trial_poi
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.accuracy import cancels, steady_log_density
+from priorly.model.built_laws import Mixed
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, is_known, names_in, ranges_in, unknowns_in
-from priorly.model.laws import Law, Mixed, PointMass, X
+from priorly.model.laws import Law, PointMass, X
 from priorly.model.sums import RowSum, total_of
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.logarithms import log_sum

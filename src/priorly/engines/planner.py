@@ -15,8 +15,8 @@ from priorly.conjugacy.recognition import GammaPower
 from priorly.conjugacy.step import Declined
 from priorly.conjugacy.update import Update
 from priorly.errors import ImproperError, MethodError
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Model, Parameter, names_in
-from priorly.model.laws import Mixed
 from priorly.model.rewrites import Aliases, Rewriter
 from priorly.posterior.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part
 from priorly.posterior.posterior import Posterior

@@ -3,8 +3,9 @@
 import math
 
 from priorly.algebra.expression import Expr
+from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, is_known
-from priorly.model.laws import Bounded, Censored, Mixed, Named
+from priorly.model.laws import Named
 from priorly.model.vector_laws import Multinomial
 from priorly.numerics.arrays import EPSILON
 from priorly.tables.rows import HeldRows

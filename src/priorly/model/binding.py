@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number
+from priorly.algebra.expression import Expr
 from priorly.algebra.ranges import range_of
-from priorly.distributions.domain import REAL
 from priorly.errors import DataError, ModelError, PriorlyError
-from priorly.model.conditions import check, is_whole
-from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, is_known, ranges_in, unknowns_in
-from priorly.model.implied_priors import jeffreys_prior, range_of_use
-from priorly.model.laws import Categorical, Censored, Condition, Improper, Law, PointMass
+from priorly.model.built_laws import Censored
+from priorly.model.conditions import is_whole
+from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in
+from priorly.model.implied_priors import implied
+from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.outline import Declaration, Outline
-from priorly.model.plates import Plates
+from priorly.model.plates import MAX_COPIES, Plates
+from priorly.model.requirements import Requirements
 from priorly.model.roles import Roles, listing
-from priorly.model.scope import Binding, Nested, Scope, flatten
+from priorly.model.scope import Binding, Scope
 from priorly.model.script import Script
 from priorly.model.spelling import LawReader
 from priorly.model.summaries import summary_rows
+from priorly.model.targets import observed_targets
 from priorly.model.vector_laws import Dirichlet, VectorLaw, Wishart
-from priorly.notation.syntax import Node
+from priorly.model.vectors import Nested, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.rows import Rows
-from priorly.tables.symbols import Column, Level, Plate
+from priorly.tables.symbols import Column, Level
+
+MAX_ALL_COPIES = 10 * MAX_COPIES
 
 
 def bind(script: Script, data: Data) -> tuple[Model, Scope]:
@@ -43,26 +45,22 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
             except PriorlyError as error:
                 error.place = error.place or declaration.place
                 raise
-        if not plates.drop_idle_groups([draft.factor for draft in binder.drafts]):
+        if not plates.drop_idle_groups(binder.factors):
+            binder.scope.terms = 0  # Each question has the whole limit to itself.
             return binder.finish(), binder.scope
-
-
-class _Draft(NamedTuple):
-    """A factor whose conditions are yet to be checked."""
-
-    factor: Factor
-    reader: LawReader
-    summaries: Mapping[str, float] | None = None
 
 
 class _Binder:
     def __init__(self, outline: Outline, roles: Roles, plates: Plates, scope: Scope) -> None:
         self.outline, self.roles, self.plates, self.scope, self.data = outline, roles, plates, scope, scope.data
-        self.drafts: list[_Draft] = []
+        self.factors: list[Factor] = []
+        self.required: list[Requirements] = []
+        """By factor."""
         self.parameters = scope.parameters
         self.quantities: dict[int, list[Quantity]] = {}
         self.echo: dict[int, str] = {}
         self.notes: list[str] = []
+        self.copies = 0.0
 
     def declare(self, declaration: Declaration) -> None:
         if not declaration.random:
@@ -84,7 +82,8 @@ class _Binder:
             text = f"{text if node.kind == 'call' else f'({text})'}^⊗{copies:.0f}"
         remarks = "".join(f"  # {remark}" for remark in dict.fromkeys(reader.remarks))
         self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{remarks}"
-        (self._observe if observed else self._introduce)(declaration, law, reader, copies)
+        self.factors.append((self._observe if observed else self._introduce)(declaration, law, copies))
+        self.required.append(reader.required)
 
     def _define(self, declaration: Declaration) -> None:
         name, level = declaration.title, self.plates.level(declaration, self.scope)
@@ -103,7 +102,7 @@ class _Binder:
             self.scope.bindings[name] = Binding(value, level)
         rows = None if level is None else self._group_rows(level, entries, name)
         if name in self.roles.uncertain and (level is not None or not data_in(entries)):
-            parts = [""] if isinstance(value, Expr) else _part_names(value)
+            parts = part_names(value)
             self.quantities[id(declaration)] = [
                 Quantity(name, entry, part, level, rows) for entry, part in zip(entries, parts, strict=True)
             ]
@@ -120,7 +119,7 @@ class _Binder:
                 )
         return rows.one_for_each(level)
 
-    def _introduce(self, declaration: Declaration, law: Law, reader: LawReader, copies: float | None) -> None:
+    def _introduce(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
         name, names = declaration.title, declaration.names
         level = self.plates.level(declaration, self.scope, copies)
         if isinstance(law, Censored):
@@ -137,6 +136,9 @@ class _Binder:
         if len(names) not in (1, len(parts)):
             raise ModelError(f"{law.name} has {len(parts)} part{'s' * (len(parts) > 1)}, not {len(names)}.")
         keys = names if len(names) == len(parts) else [f"{name}[{part}]" for part in parts]
+        self.copies += len(keys) * (copies or 0)
+        if self.copies > MAX_ALL_COPIES:
+            raise ModelError(f"A model may have at most {MAX_ALL_COPIES:,} copies of unknowns in all.")
         targets = tuple(Unknown(key, level) for key in keys)
         ranges = ranges_in(self.parameters, rows)
         for at, key in enumerate(keys):
@@ -154,13 +156,12 @@ class _Binder:
         if isinstance(law, Dirichlet):
             self.scope.simplices.append(list(keys))
         self.quantities[id(declaration)] = quantities
-        self.drafts.append(_Draft(Factor(name, targets, law, rows, False, declaration.place), reader))
+        return Factor(name, targets, law, rows, False, declaration.place)
 
-    def _observe(self, declaration: Declaration, law: Law, reader: LawReader, copies: float | None) -> None:
+    def _observe(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
         name, target = declaration.title, declaration.target
         if not law.proper:
             raise ModelError(f"{name} has values, so it needs a proper distribution, which {law.name} is not.")
-        summaries = None
         if name in self.outline.summaries:
             summaries = {key: self.scope.constant(node) for key, node in self.outline.summaries[name].items()}
             summaries.setdefault("n", copies or 0)
@@ -173,7 +174,7 @@ class _Binder:
             self.scope.summaries[name] = summaries
             count = summaries["n"]
         else:
-            targets = self._targets(target, name, law, reader)
+            targets = observed_targets(target, name, law, self.scope, self.factors)
             rows = self.data.rows(data_in([*targets, *law.expressions]))
             count = rows.count
             if not count:
@@ -181,65 +182,21 @@ class _Binder:
                 raise DataError(f"No row has all the values that {name} needs: each has an empty cell{none}.")
         if copies and copies != count:
             raise DataError(f"The model says that {name} has {copies:.0f} values, but it has {count:.0f}.")
-        self.drafts.append(_Draft(Factor(name, tuple(targets), law, rows, True, declaration.place), reader, summaries))
-
-    def _targets(self, target: Node, name: str, law: Law, reader: LawReader) -> list[Expr]:
-        """What is observed, with anything that was typed in as columns."""
-        if isinstance(law, Categorical) and (labelled := self._categories(target, law, reader)):
-            return [labelled]
-        if not isinstance(law, VectorLaw):
-            value = self.scope.scalar(target)
-            entries = [[value]]
-        else:
-            vector = self.scope.vector(target)
-            entries = (
-                [flatten(vector)]
-                if isinstance(vector, Expr) or isinstance(vector[0], Expr)
-                else list(map(flatten, vector))
-            )
-            if isinstance(law, Wishart) or any(len(row) != law.size for row in entries):
-                raise ModelError(f"{law.name} has {law.size} parts here, and {name} must be a list of as many.")
-        if not all(is_known(entry) for row in entries for entry in row):
-            raise ModelError(f"Left of ~ stands a name, or an expression in the data alone; {name} holds an unknown.")
-        if len(entries) == 1 and all(entry.symbols for entry in entries[0]):
-            return entries[0]
-        names = [f"{name}[{k}]" for k in range(1, law.size + 1)] if isinstance(law, VectorLaw) else [name]
-        for key, column in zip(names, zip(*entries, strict=True), strict=True):
-            if not all(isinstance(entry, Number) for entry in column):
-                raise ModelError(f"{name} must be made of columns alone, or of numbers alone.")
-            self.data.add(key, np.array([getattr(entry, "value", math.nan) for entry in column]))
-        return [Column(key) for key in names]
-
-    def _categories(self, target: Node, law: Categorical, reader: LawReader) -> Expr | None:
-        """The number of each row's label, if the column holds labels other than 1 to K."""
-        column, count = self.scope.label_column(target), len(law.expressions)
-        found = self.data.labels((column,)).levels if column else []
-        if column is None or (reader.labels is None and set(found) <= {str(k) for k in range(1, count + 1)}):
-            return None
-        priors = [d.factor for d in self.drafts if d.factor.defines == [u.name for u in unknowns_in(law.expressions)]]
-        symmetric = len(set(law.expressions)) == 1 or any(len(set(prior.law.expressions)) == 1 for prior in priors)
-        if reader.labels is None and (len(found) != count or not symmetric):
-            raise ModelError(
-                f"Say which of the {count} probabilities belongs to which label of {column} ({listing(found)}), "
-                'by adding labels=["...", "..."] to Categorical.'
-            )
-        plate = Plate((), reader.labels or found)
-        for prior in priors:
-            if self.scope.part_labels.setdefault(prior.name, plate.levels[:]) != plate.levels[:]:
-                raise ModelError(f"The parts of {prior.name} already have other labels. Give the same labels= to both.")
-        return Level((column,), plate) + 1
+        return Factor(name, tuple(targets), law, rows, True, declaration.place)
 
     def finish(self) -> Model:
-        self._imply_priors()
+        conditions = [condition for required in self.required for condition in required.conditions]
         factors, incomplete = [], []
-        for factor, reader, summaries in self.drafts:
-            if summaries is not None:
+        for factor, required in zip(implied(self.factors, conditions, self.parameters), self.required, strict=True):
+            if summaries := self.scope.summaries.get(factor.name):
                 (x,) = factor.targets
                 assert isinstance(x, Column)
                 rows, complete = summary_rows(x, summaries, factor.law, self.parameters, factor.place)
                 factor = factor._replace(rows=rows, summarised=summaries["n"] > 1)
                 incomplete += [] if complete else [factor.name]
-            factors.append(self._restrict(factor, reader, support=summaries is None))
+            factor, remarks = required.enforce(factor, support=not summaries)
+            factors.append(factor)
+            self.notes += remarks
         written = [id(declaration) for declaration in self.outline.declarations]
         quantities = [self._labelled(quantity) for key in written for quantity in self.quantities.get(key, [])]
         if not quantities and not self.roles.observed:
@@ -261,46 +218,3 @@ class _Binder:
     def _labelled(self, quantity: Quantity) -> Quantity:
         labels = self.scope.part_labels.get(quantity.name)
         return quantity._replace(part=labels[int(quantity.part) - 1]) if labels else quantity
-
-    def _imply_priors(self) -> None:
-        conditions = [requirement.condition for draft in self.drafts for requirement in draft.reader.requirements]
-        implied = [at for at, draft in enumerate(self.drafts) if draft.factor.law.name in ("Jeffreys", "Estimated")]
-        for name in (self.drafts[at].factor.defines[0] for at in implied):
-            self.parameters[name] = self.parameters[name]._replace(range=range_of_use(name, conditions))
-        for at in implied:
-            factor = self.drafts[at].factor
-            law: Law = Improper("Estimated", Number(0), *self.parameters[factor.defines[0]].range)
-            if factor.law.name == "Jeffreys":
-                law = jeffreys_prior(factor, [draft.factor for draft in self.drafts], self.parameters)
-            self.drafts[at] = self.drafts[at]._replace(factor=factor._replace(law=law))
-
-    def _restrict(self, factor: Factor, reader: LawReader, support: bool) -> Factor:
-        restrictions = []
-        for condition, place in reader.requirements:
-            left = check(condition, factor.rows, self.parameters, place)
-            if left:
-                self.notes.append(f"The density is taken as zero unless {condition.demand.replace('must be', 'is')}.")
-            restrictions += left
-        if factor.observed and support:
-            for value in factor.targets if not isinstance(factor.targets[0], Column) else ():
-                check(
-                    Condition(value, REAL, "must be a finite number"),
-                    factor.rows,
-                    self.parameters,
-                    factor.place,
-                    factor.name,
-                )
-            for condition in factor.law.support(*factor.targets):
-                condition = condition._replace(demand=f"{condition.demand} under {factor.law.name}")
-                restrictions += check(condition, factor.rows, self.parameters, factor.place, factor.name)
-        elif not factor.observed and not isinstance(factor.law, VectorLaw):
-            for condition in factor.law.support(*factor.targets) if any(e.symbols for e in factor.law.bounds()) else ():
-                if not condition.domain.integer and len(condition.value.symbols) > 1:
-                    restrictions += check(condition, factor.rows, self.parameters, factor.place, factor.name)
-        return factor._replace(requirements=tuple(c for c, _ in reader.requirements), restrictions=tuple(restrictions))
-
-
-def _part_names(value: Nested) -> list[str]:
-    if isinstance(value, Expr):
-        return [""]
-    return [f"{k},{rest}".rstrip(",") for k, entry in enumerate(value, 1) for rest in _part_names(entry)]

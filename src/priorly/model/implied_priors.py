@@ -13,6 +13,20 @@ from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_
 from priorly.model.laws import Condition, Improper, Law, Named, X
 
 
+def implied(
+    factors: Sequence[Factor], conditions: Sequence[Condition], parameters: dict[str, Parameter]
+) -> list[Factor]:
+    """The factors with such priors worked out. Their unknowns get their ranges in `parameters`."""
+    done, open_ = list(factors), [at for at, f in enumerate(factors) if f.law.name in ("Jeffreys", "Estimated")]
+    for name in (factors[at].defines[0] for at in open_):
+        parameters[name] = parameters[name]._replace(range=range_of_use(name, conditions))
+    for at in open_:
+        prior = factors[at]
+        law: Law = Improper("Estimated", Number(0), *parameters[prior.defines[0]].range)
+        done[at] = prior._replace(law=_jeffreys(prior, factors, parameters) if prior.law.name == "Jeffreys" else law)
+    return done
+
+
 def range_of_use(name: str, conditions: Sequence[Condition]) -> Range:
     """The values for which the arguments that hold the unknown can lie in their domains."""
     lower, upper = EVERYTHING
@@ -35,7 +49,7 @@ def _factors(value: Expr) -> list[Expr]:
     return [value]
 
 
-def jeffreys_prior(prior: Factor, factors: Sequence[Factor], parameters: Mapping[str, Parameter]) -> Law:
+def _jeffreys(prior: Factor, factors: Sequence[Factor], parameters: Mapping[str, Parameter]) -> Law:
     """The root of the Fisher information about this unknown, with any others held fixed."""
     name = prior.defines[0]
     lower, upper = parameters[name].range

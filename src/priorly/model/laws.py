@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, Symbol, add, call, lift, substitute
+from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, lift, substitute
 from priorly.algebra.operations import Operation
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.base import Distribution
@@ -125,7 +125,7 @@ class Named(Law):
     def log_survival(self, x: Expr) -> Expr:
         if self.family.survival_formula is None:
             return super().log_survival(x)
-        inside = _extreme("max", x, self.bounds()[0] - self.discrete)
+        inside = extreme("max", x, self.bounds()[0] - self.discrete)
         return lift(self.family.survival_formula(SYMBOLIC, inside, *self.expressions))
 
     def map(self, rewrite: Rewriter) -> Law:
@@ -200,14 +200,15 @@ class Categorical(Law):
     name = "Categorical"
     discrete = True
 
-    def __init__(self, probabilities: Sequence[Expr]) -> None:
-        self.expressions = tuple(probabilities)
+    def __init__(self, probabilities: Sequence[Expr], labels: Sequence[str] | None = None) -> None:
+        """`labels` says which label each number stands for, if the model does."""
+        self.expressions, self.labels = tuple(probabilities), labels
 
     def log_density(self, *x: Expr) -> Expr:
         return add(*(SYMBOLIC.xlogy(call("==", x[0], k), p) for k, p in enumerate(self.expressions, 1)))
 
     def map(self, rewrite: Rewriter) -> Law:
-        return Categorical([rewrite(p) for p in self.expressions])
+        return Categorical([rewrite(p) for p in self.expressions], self.labels)
 
     def realise(self, value: Evaluator) -> Distribution:
         from priorly.distributions.finite import Finite
@@ -219,116 +220,6 @@ class Categorical(Law):
         return ONE, Number(len(self.expressions))
 
 
-class Mixed(Law):
-    """One of several laws, chosen with given weights."""
-
-    name = "the mixture"
-
-    def __init__(self, weights: Sequence[Expr], components: Sequence[Law]) -> None:
-        self.weights, self.components = tuple(weights), tuple(components)
-        self.expressions = (*weights, *(expr for component in components for expr in component.expressions))
-        self.points = [component for component in components if isinstance(component, PointMass)]
-        whole = all(isinstance(point.value, Number) and point.value.value.is_integer() for point in self.points)
-        self.discrete = whole and all(component.discrete or component in self.points for component in components)
-        self.atomic = bool(self.points) and not self.discrete
-
-    def log_density(self, *x: Expr) -> Expr:
-        masses: list[Expr] = []
-        densities: list[Expr] = []
-        for weight, component in zip(self.weights, self.components, strict=True):
-            term = call("log", weight) + component.log_density(*x)
-            if component not in self.points and len(self.components) - len(self.points) + self.discrete > 1:
-                inside = reduce(lambda a, b: call("and", a, b), map(holds, component.support(*x)), ONE)
-                term = call("where", inside, term, -INFINITY)
-            (masses if self.atomic and component in self.points else densities).append(term)
-        if not masses or not densities:
-            return _log_sum(masses + densities)
-        # Beside a point mass, a density counts for nothing.
-        alone = call("log", self.weights[self.components.index(self.points[0])])
-        return call("where", self.on_point(x[0]), alone if len(masses) == 1 else _log_sum(masses), _log_sum(densities))
-
-    def on_point(self, x: Expr) -> Expr:
-        return reduce(lambda a, b: call("or", a, b), (call("==", x, point.value) for point in self.points))
-
-    def map(self, rewrite: Rewriter) -> Law:
-        return Mixed([rewrite(w) for w in self.weights], [component.map(rewrite) for component in self.components])
-
-    def realise(self, value: Evaluator) -> Distribution:
-        from priorly.distributions.mixture import Mixture
-
-        with np.errstate(all="ignore"):
-            log_weights = [np.log(value(weight)) for weight in self.weights]
-        return Mixture([component.realise(value) for component in self.components], log_weights)
-
-    def bounds(self) -> tuple[Expr, Expr]:
-        lowers, uppers = zip(*(component.bounds() for component in self.components), strict=True)
-        return reduce(lambda a, b: _extreme("min", a, b), lowers), reduce(lambda a, b: _extreme("max", a, b), uppers)
-
-    def support(self, *x: Expr) -> list[Condition]:
-        spread = [component for component in self.components if component not in self.points]
-        if len(spread) == 1 and self.points and not any(expr.symbols for expr in spread[0].bounds()):
-            return [c._replace(when=call("not", self.on_point(x[0]))) for c in spread[0].support(*x)]
-        return super().support(*x)
-
-
-class Bounded(Law):
-    """A law within bounds, which it includes."""
-
-    def __init__(self, base: Law, lower: Expr, upper: Expr) -> None:
-        self.base, self.lower, self.upper = base, lower, upper
-        self.name, self.discrete = f"Truncated({base.name})", base.discrete
-        self.expressions = (*base.expressions, lower, upper)
-
-    def log_density(self, *x: Expr) -> Expr:
-        def log_mass(*values: Value) -> Value:
-            mass = self.realise(dict(zip(self.expressions, values, strict=True)).__getitem__).log_mass  # type: ignore[attr-defined]
-            # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
-            return np.where(mass == -np.inf, np.inf, mass)
-
-        normaliser = call(Operation(f"log_mass of {self.name}", log_mass), *self.expressions)
-        if self.upper == INFINITY and isinstance(self.base, Named) and self.base.family.survival_formula is not None:
-            normaliser = self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
-        return self.base.log_density(*x) - normaliser
-
-    def map(self, rewrite: Rewriter) -> Law:
-        return Bounded(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper))
-
-    def realise(self, value: Evaluator) -> Distribution:
-        from priorly.distributions.truncated import Truncated
-
-        return Truncated(self.base.realise(value), value(self.lower), value(self.upper))
-
-    def bounds(self) -> tuple[Expr, Expr]:
-        lower, upper = self.base.bounds()
-        return _extreme("max", lower, self.lower), _extreme("min", upper, self.upper)
-
-    def includes_ends(self) -> tuple[bool, bool]:
-        ends = zip(self.bounds(), self.base.bounds(), self.base.includes_ends(), strict=True)
-        lower, upper = (end != own or closed for end, own, closed in ends)
-        return lower, upper
-
-
-class Censored(Law):
-    """Where `right` holds the true value is at least the recorded one, and where `left` holds it is at most that."""
-
-    def __init__(self, base: Law, right: Expr, left: Expr) -> None:
-        self.base, self.right, self.left = base, right, left
-        self.name, self.discrete = base.name, base.discrete
-        self.expressions = (*base.expressions, right, left)
-
-    def log_density(self, *x: Expr) -> Expr:
-        exact_or_left = call("where", self.left, self.base.method("log_cdf", x[0]), self.base.log_density(*x))
-        return call("where", self.right, self.base.log_survival(x[0] - self.discrete), exact_or_left)
-
-    def map(self, rewrite: Rewriter) -> Law:
-        return Censored(self.base.map(rewrite), rewrite(self.right), rewrite(self.left))
-
-    def support(self, *x: Expr) -> list[Condition]:
-        exact = call("not", call("or", self.right, self.left))
-        both = Condition(-call("and", self.right, self.left), NON_NEGATIVE, "cannot be censored on both sides")
-        return [both, *(c if c.domain.integer else c._replace(when=exact) for c in self.base.support(*x))]
-
-
 def holds(condition: Condition) -> Expr:
     """The test of a condition."""
     value, domain = condition.value, condition.domain
@@ -338,10 +229,7 @@ def holds(condition: Condition) -> Expr:
     return call("where", condition.when, reduce(lambda a, b: call("and", a, b), tests), ONE)
 
 
-def _extreme(operation: str, a: Expr, b: Expr) -> Expr:
+def extreme(operation: str, a: Expr, b: Expr) -> Expr:
+    """The min or max of two bounds, without those that are infinite or equal."""
     neutral = INFINITY if operation == "min" else -INFINITY
     return b if a in (neutral, b) else a if b == neutral else -neutral if -neutral in (a, b) else call(operation, a, b)
-
-
-def _log_sum(terms: Sequence[Expr]) -> Expr:
-    return reduce(lambda a, b: call("logaddexp", a, b), terms) if terms else call("log", ZERO)

@@ -9,10 +9,11 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, Number, call, substitute
 from priorly.algebra.ranges import range_of
+from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, data_in, names_in, picked, ranges_in, unknowns_in
-from priorly.model.laws import Categorical, Law, Mixed, PointMass
+from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.tables.symbols import Level

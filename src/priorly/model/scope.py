@@ -5,33 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, call, substitute
-from priorly.algebra.ranges import range_of
+from priorly.algebra.expression import ZERO, Expr, Number, add, call
 from priorly.distributions.catalogue import find_family
-from priorly.errors import DataError, ModelError, PriorlyError
-from priorly.model.conditions import is_whole
-from priorly.model.graph import Parameter, Unknown, data_in, is_known, ranges_in
+from priorly.errors import ModelError, PriorlyError
+from priorly.model.graph import Parameter, Unknown, data_in, is_known
+from priorly.model.indexing import at_group, indexed, label_position
+from priorly.model.reductions import REDUCTIONS, of_column, of_summaries, of_vector
 from priorly.model.roles import Header, listing, nearest
+from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, fold, rank
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
-from priorly.tables.labels import find_label, to_labels
-from priorly.tables.symbols import Column, Datum, Level, Match, Plate
+from priorly.tables.labels import to_labels
+from priorly.tables.symbols import Column, Level, Match
 
-Nested: TypeAlias = "Expr | tuple[Nested, ...]"
-"""A number, a vector or a matrix."""
-
-MAX_VECTOR = 2_000
+MAX_TERMS = 200_000
+MAX_DEPTH = 100
+"""Of a model or a question with its vectors written out, since a short text can stand for a vast one."""
 FUNCTIONS = {
     **dict.fromkeys(["log", "log10", "exp", "sqrt", "abs", "logistic", "logit", "probit", "Phi"], 1),
     "where": 3,
 }
-REDUCTIONS = ("sum", "mean", "sd", "min", "max", "n")
+_ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center"], 1), "dot": 2}
 
 
 class Binding(NamedTuple):
@@ -44,22 +44,11 @@ class Binding(NamedTuple):
     """Whether it was repeated by `^n`, and so is a vector that needs no index."""
 
 
-def apply(function: Callable[..., Expr], *operands: Nested) -> Nested:
-    """Apply a function entry by entry. A number stands for every entry."""
-    lengths = {len(operand) for operand in operands if isinstance(operand, tuple)}
-    if not lengths:
-        return function(*operands)
-    if len(lengths) > 1:
-        raise ModelError(f"Vectors of {' and '.join(map(str, sorted(lengths)))} entries cannot be combined.")
-    return tuple(apply(function, *(o[i] if isinstance(o, tuple) else o for o in operands)) for i in range(min(lengths)))
-
-
-def flatten(value: Nested) -> list[Expr]:
-    return [value] if isinstance(value, Expr) else [entry for part in value for entry in flatten(part)]
-
-
 class Scope:
     """A list means a column where a number is wanted (`scalar`), and a vector where one is (`vector`)."""
+
+    has_rows = True
+    """Whether a name in an index may be a column. In a question it is always a label."""
 
     def __init__(self, data: Data, header: Header) -> None:
         self.data, self.header = data, header
@@ -72,6 +61,7 @@ class Scope:
         self.simplices: list[list[str]] = []
         """The names of the parts of each Dirichlet unknown."""
         self.summaries: dict[str, Mapping[str, float]] = {}
+        self.terms = self._depth = 0
         self._scalars: dict[str, Expr | PriorlyError] = {}
         self._vectors: dict[str, Nested] = {}
 
@@ -92,6 +82,8 @@ class Scope:
         return self._bind(node, True)
 
     def constant(self, node: Node) -> float:
+        if node.kind == "number":
+            return _number(node)
         value = self.scalar(node)
         if not isinstance(value, Number) or not math.isfinite(value.value):
             raise ModelError(f"{node.source} must be a plain, finite number.", node.place)
@@ -117,20 +109,51 @@ class Scope:
             return None
         return self.header.find(name, node.place) or (name if name == "row" else None)
 
+    def is_bound(self, node: Node) -> bool:
+        """Whether it is an expression or a declared name, and so no bare label."""
+        return node.kind != "name" or node.word in self.bindings or node.word in self.definitions
+
+    def declared_parts(self, name: str) -> dict[str, Expr]:
+        """The parts of a name that were declared one by one, as `p[A]` and `p[B]`."""
+        keys = [key for key in [*self.bindings, *self.definitions] if key.startswith(f"{name}[")]
+        parts = {
+            key[len(name) + 1 : -1]: self.bindings[key].value
+            if key in self.bindings
+            else self.scalar(self.definitions[key])
+            for key in sorted(keys, key=lambda key: (len(key), key))
+        }
+        self._spend(len(parts))
+        return {label: part for label, part in parts.items() if isinstance(part, Expr)}
+
+    def _spend(self, terms: int) -> None:
+        self.terms += terms
+        if self.terms > MAX_TERMS or self._depth > MAX_DEPTH:
+            raise ModelError(
+                f"With its vectors written out, this exceeds the limit of {MAX_TERMS:,} terms or {MAX_DEPTH} levels of "
+                "nesting. Put the data in a table, and write one statement for all groups, as in theta[group]."
+            )
+
+    def _entrywise(self, function: Callable[[Sequence[Expr]], Expr], operands: Sequence[Nested]) -> Nested:
+        self._spend(len(operands) * (max(len(flatten(operand)) for operand in operands) - 1))
+        return apply(lambda *values: function(values), *operands)
+
     def _bind(self, node: Node, vector: bool) -> Nested:
+        self._depth += 1
         try:
-            return self._dispatch(node, vector)
+            self._spend(0)
+            value = self._dispatch(node, vector)
+            self._spend(0 if node.kind in ("number", "list") else len(flatten(value)))
+            return value
         except PriorlyError as error:
             error.place = error.place or node.place
             raise
+        finally:
+            self._depth -= 1
 
     def _dispatch(self, node: Node, vector: bool) -> Nested:
         match node.kind:
             case "number":
-                value = float(node.word)
-                if math.isinf(value):
-                    raise ModelError(f"{node.word} is too large: numbers end near 1e308. Rescale the units.")
-                return Number(Fraction(repr(value)))
+                return Number(Fraction(repr(_number(node))))
             case "name":
                 return self._name(node, vector)
             case "index":
@@ -138,7 +161,7 @@ class Scope:
             case "call":
                 return self._call(node, vector)
             case "list" | "tuple":
-                return tuple(map(self.vector, node.children)) if vector else self._column(node, node.source)
+                return self._list(node) if vector else self._column(node, node.source)
             case "comparison":
                 tests = [
                     self._compare(word, *pair) for word, pair in zip(node.words, pairwise(node.children), strict=True)
@@ -150,7 +173,7 @@ class Scope:
                 sign = {"keyword": "A keyword", "given": "A condition with |"}.get(node.kind, "The sign ⊗")
                 raise ModelError(f"{sign} cannot stand here.{' Only P and E take one.' * (node.kind == 'given')}")
         operands = [self.vector(child) if vector else self.scalar(child) for child in node.children]
-        return apply(lambda *values: _operate(node, values), *operands)
+        return self._entrywise(partial(_operate, node), operands)
 
     def _name(self, node: Node, vector: bool) -> Nested:
         name = node.word
@@ -168,11 +191,12 @@ class Scope:
             if level is not None and vector:
                 if len(level.plate) > MAX_VECTOR:
                     raise ModelError(f"{name} has {len(level.plate):,} parts; a vector may have {MAX_VECTOR:,}.")
-                return tuple(self._reindex(name, Number(at)) for at in range(len(level.plate)))
+                return tuple(at_group(self, name, Number(at)) for at in range(len(level.plate)))
             if level is not None and not copies:
-                raise ModelError(f"There is one {name} for each {level.name}: write {name}[{self._example(level)}].")
+                example = level.name if self.has_rows else level.plate.levels[0]
+                raise ModelError(f"There is one {name} for each {level.name}: write {name}[{example}].")
             return value
-        if parts := self._declared_parts(name):
+        if parts := self.declared_parts(name):
             return tuple(parts.values())
         if column := self.header.find(name, node.place) or (name if name == "row" else None):
             return Column(column)
@@ -181,33 +205,30 @@ class Scope:
         offer = self.header.offer(name, [*self.bindings, *self.definitions])
         raise ModelError(f"{name} has no distribution, value or column.{offer or ' Give it one, or give a table.'}")
 
-    def _example(self, level: Level) -> str:
-        return level.name
+    def _index(self, node: Node, vector: bool) -> Nested:
+        return indexed(self, *node.children)
 
-    def _declared_parts(self, name: str) -> dict[str, Expr]:
-        """The parts of a name that were declared one by one, as `p[A]` and `p[B]`."""
-        keys = [key for key in [*self.bindings, *self.definitions] if key.startswith(f"{name}[")]
-        values = [
-            self.bindings[key].value if key in self.bindings else self.scalar(self.definitions[key]) for key in keys
-        ]
-        return {
-            key[len(name) + 1 : -1]: v
-            for key, v in sorted(zip(keys, values, strict=True), key=_natural)
-            if isinstance(v, Expr)
-        }
+    def _list(self, node: Node) -> Nested:
+        entries = tuple(map(self.vector, node.children))
+        if not entries:
+            raise ModelError("This list has no values.")
+        if rank(entries) > 3:
+            raise ModelError("Lists go three deep at most, as in a list of matrices.")
+        return entries
 
     def _column(self, node: Node, name: str) -> Expr:
         """A typed-in list of numbers or of labels, as a column of that name."""
         items = node.children if node.kind != "text" else (node,)
-        given = [item for item in items if not (item.kind == "name" and item.word == "NA")]
+        given = [item for item in items if not _is_missing(item)]
         if not given:
             raise ModelError("This list has no values.", node.place)
         if all(item.kind == "text" for item in given):
             self.data.add(name, None, to_labels([item.word if item.kind == "text" else None for item in items]))
             return Column(name)
-        if any(item.kind in ("list", "tuple") or not isinstance(self.scalar(item), Number) for item in given):
+        named = [item for item in given if item.kind != "number"]
+        if any(item.kind in ("list", "tuple") or not isinstance(self.scalar(item), Number) for item in named):
             raise ModelError("A vector or a matrix cannot stand here. Pick one part, as in x[1].", node.place)
-        numbers = [math.nan if item.kind == "name" and item.word == "NA" else self.constant(item) for item in items]
+        numbers = [math.nan if _is_missing(item) else self.constant(item) for item in items]
         self.data.add(name, np.array(numbers))
         return Column(name)
 
@@ -226,189 +247,45 @@ class Scope:
         if column is None or column == "row":
             self.scalar(node)
             raise ModelError(f"{node.source} is not a column of labels, so it cannot be compared with a text.")
-        levels = self.data.labels((column,)).levels
-        self.position(text, levels, column)
+        label_position(text, self.data.labels((column,)).levels, column)
         return Match(column, text.word)
-
-    @staticmethod
-    def position(label: Node | str, levels: Sequence[str] | Plate, owner: str) -> int:
-        word = (
-            label
-            if isinstance(label, str)
-            else label.word
-            if label.kind in ("name", "text", "number")
-            else label.source
-        )
-        plate = levels if isinstance(levels, Plate) else Plate((), levels)
-        position = plate.positions[word] if word in plate.positions else find_label(plate.levels, word)
-        if position < 0:
-            raise ModelError(
-                f"{owner} has no {word}.{nearest(word, plate.levels[:5000])} It has {listing(plate.levels)}.",
-                None if isinstance(label, str) else label.place,
-            )
-        return position
-
-    def _index(self, node: Node, vector: bool) -> Nested:
-        base, *index = node.children
-        name = base.word if base.kind == "name" else ""
-        level = self.bindings[name].level if name in self.bindings else None
-        chosen = name in self.bindings and self.bindings[name].copies and self._is_uncertain(index[0])
-        if level is not None and not chosen:
-            width = len(level.plate.columns)
-            value, index = self._reindex(name, self._level(name, level.plate, index[:width])), index[width:]
-        elif parts := self._declared_parts(name):
-            if len(index) == 1 and (column := self._grouping(index[0], list(parts))):
-                return self._choose(Level((column,), Plate((), list(parts))), tuple(parts.values()))
-            return list(parts.values())[self.position(",".join(map(_word, index)), list(parts), name)]
-        else:
-            value = self.vector(base)
-        owner = base.children[0].word if base.kind == "index" and base.children[0].words else name
-        for label in index:
-            if isinstance(value, Expr):
-                raise ModelError(f"{base.source} has no parts to pick from.", label.place)
-            numbers = [str(k) for k in range(1, len(value) + 1)]
-            labels = self.part_labels.get(owner, numbers) if _word(label) not in numbers else numbers
-            if column := self._grouping(label, labels):
-                value = self._choose(Level((column,), Plate((), labels)), value)
-            elif _word(label) not in labels and label.kind not in ("text", "number") and self._is_bound(label):
-                value = self._choose(self._computed_index(label, len(value)) - 1, value)
-            else:
-                value = value[self.position(label, labels, base.source)]
-        return value
-
-    def _computed_index(self, node: Node, count: int) -> Expr:
-        index = self.scalar(node)
-        if all(isinstance(symbol, Datum | Unknown) for symbol in index.symbols):
-            rows = self.data.rows(data_in([index]))
-            lower, upper = range_of(index, ranges_in(self.parameters, rows))
-            if lower < 1 or upper > count or not is_whole(index, rows, self.parameters):
-                raise ModelError(
-                    f"The index must be a whole number from 1 to {count}, but {node.source} has values "
-                    f"from {lower:g} to {upper:g}.",
-                    node.place,
-                )
-        return index
-
-    def _is_uncertain(self, node: Node) -> bool:
-        """Whether an index is an unknown, such as the class of a row."""
-        base = node.children[0] if node.kind == "index" else node
-        return base.kind == "name" and base.word in self.parameters
-
-    def _is_bound(self, node: Node) -> bool:
-        return node.kind != "name" or node.word in self.bindings or node.word in self.definitions
-
-    def _grouping(self, node: Node, labels: Sequence[str] | Plate) -> str | None:
-        """The column that an index ranges over, if it is not one label."""
-        return self.label_column(node)
-
-    def _choose(self, position: Expr, options: tuple[Nested, ...]) -> Nested:
-        """The option at a position that varies, from 0, by halving."""
-
-        def pick(start: int, *entries: Expr) -> Expr:
-            half = len(entries) // 2
-            if not half:
-                return entries[0]
-            below = call("<", position, start + half)
-            return call("where", below, pick(start, *entries[:half]), pick(start + half, *entries[half:]))
-
-        return apply(lambda *entries: pick(0, *entries), *options)
-
-    def _level(self, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
-        columns = [self._grouping(node, plate) for node in index]
-        if len(index) == len(plate.columns) and all(columns):
-            return Level(tuple(column for column in columns if column), plate)
-        return Number(self.position(",".join(map(_word, index)), plate, name))
-
-    def _reindex(self, name: str, index: Expr) -> Nested:
-        value, level, _ = self.bindings[name]
-        if index == level or level is None:
-            return value
-        others = [datum for datum in data_in(flatten(value)) if datum != level]
-        known: dict[Expr, float] = {}
-        if others and isinstance(index, Number):
-            row = self.data.rows([level, *others]).one_for_each(level).first(call("==", level, index))
-            if row is None:
-                raise DataError(f"{name}[{level.plate.levels[int(index.value)]}] needs a cell that is empty.")
-            known = row.values
-        elif others:
-            raise ModelError(f"{name} is defined from {others[0].name}, so only {level.name} or a label can index it.")
-
-        def replace(expr: Expr) -> Expr | None:
-            if isinstance(expr, Unknown) and isinstance(expr.index, Datum):
-                return Unknown(expr.name, replace(expr.index))
-            return index if expr == level else Number(known[expr]) if isinstance(expr, Datum) else None
-
-        return apply(lambda entry: substitute(entry, replace), value)
 
     def _call(self, node: Node, vector: bool) -> Nested:
         name, arguments = node.callee, node.children[1:]
         bind = self.vector if vector else self.scalar
-        count = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center"], 1), "dot": 2}
         if name in ("min", "max") and len(arguments) > 1:
-            return apply(lambda *values: _fold(name, values), *map(bind, arguments))
-        if name not in count:
+            return self._entrywise(partial(fold, name), list(map(bind, arguments)))
+        if name not in _ARGUMENTS:
             if find_family(name):
                 raise ModelError(f"{name} is a distribution, not a value. Give it to a name, as in x ~ {name}(...).")
-            raise ModelError(f"There is no function {name}.{nearest(name, count)} There are {listing([*count], 30)}.")
-        if len(arguments) != count[name]:
-            raise ModelError(f"{name} takes {count[name]} argument{'s' * (count[name] > 1)}, not {len(arguments)}.")
+            offer = f"{nearest(name, _ARGUMENTS)} There are {listing([*_ARGUMENTS], 30)}."
+            raise ModelError(f"There is no function {name}.{offer}")
+        if len(arguments) != (count := _ARGUMENTS[name]):
+            raise ModelError(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}.")
         if name in FUNCTIONS:
             return apply(lambda *values: call(name, *values), *map(bind, arguments))
         if name == "dot":
             a, b = map(self.vector, arguments)
             if isinstance(a, Expr) or isinstance(b, Expr):
                 raise ModelError("dot takes two vectors, as in dot(b, x1..x3) with b ~ Normal(0, 1)^3.")
-            return reduce(lambda x, y: apply(Expr.__add__, x, y), apply(Expr.__mul__, a, b))  # type: ignore[arg-type]
+            return apply(add, *apply(Expr.__mul__, a, b))  # type: ignore[misc]
         if name == "center":
-            return apply(lambda column: column - self._reduce_column("mean", column), bind(arguments[0]))
+            return apply(lambda column: column - of_column("mean", column, self.data), bind(arguments[0]))
         return self._reduce(name, arguments[0])
 
     def _reduce(self, name: str, argument: Node) -> Expr:
-        if argument.kind == "name" and (given := dict(self.summaries.get(argument.word, {}))):
-            if "sum" in given or "mean" in given:
-                given.setdefault("mean", given.get("sum", 0) / given["n"])
-                given.setdefault("sum", given["mean"] * given["n"])
-            if name not in given:
-                raise ModelError(f"{argument.word} is known by summaries, and its {name} is not among them.")
-            return Number(given[name])
+        if argument.kind == "name" and argument.word in self.summaries:
+            return of_summaries(name, self.summaries[argument.word], argument.word)
         try:
             column = self.scalar(argument)
         except PriorlyError:
             column = None
         if column is not None and is_known(column):
-            return self._reduce_column(name, column)
+            return of_column(name, column, self.data)
         vector = self.vector(argument)
         if isinstance(vector, Expr):
             raise ModelError(f"{name} needs a column of data, or a vector.")
-        return reduce_entries(name, flatten(vector))
-
-    def _reduce_column(self, name: str, column: Expr) -> Expr:
-        """A reduction over the rows that have the column, frozen into a number."""
-        if not is_known(column):
-            raise ModelError("Only data can be centred, not unknowns.")
-        rows = self.data.to_reduce(data_in([column]))
-        if rows.count < 1 + (name == "sd") or not all(map(math.isfinite, rows.range(column))):
-            raise DataError(f"The {name} of these values is undefined: they are too few, or not all finite.")
-        weight, mean, root = rows.moments([], ONE, [column])
-        sd = abs(root.sum()) / math.sqrt(max(rows.count - 1, 1))
-        least, most = rows.range(column)
-        results = {"n": weight[0], "sum": rows.totals([], column)[0], "mean": mean[0, 0], "sd": sd}
-        return Number(float({**results, "min": least, "max": most}[name]))
-
-
-def reduce_entries(name: str, entries: Sequence[Expr]) -> Expr:
-    mean = add(*entries) / len(entries)
-    if name == "sd":
-        return call("sqrt", add(*((entry - mean) ** 2 for entry in entries)) / (len(entries) - 1))
-    if name in ("min", "max"):
-        return _fold(name, entries)
-    return {"n": Number(len(entries)), "sum": add(*entries), "mean": mean}[name]
-
-
-def _fold(operation: str, values: Sequence[Expr]) -> Expr:
-    """An associative operation on many values, as a shallow tree."""
-    half = len(values) // 2
-    return call(operation, _fold(operation, values[:half]), _fold(operation, values[half:])) if half else values[0]
+        return of_vector(name, flatten(vector))
 
 
 def _operate(node: Node, values: Sequence[Expr]) -> Expr:
@@ -423,12 +300,14 @@ def _operate(node: Node, values: Sequence[Expr]) -> Expr:
             return values[0] ** values[1]
         case "not":
             return call("not", values[0])
-    return _fold("and" if node.kind == "both" else "or", values)
+    return fold("and" if node.kind == "both" else "or", values)
 
 
-def _word(node: Node) -> str:
-    return node.word if node.kind in ("name", "text", "number") else node.source
+def _number(node: Node) -> float:
+    if math.isinf(value := float(node.word)):
+        raise ModelError(f"{node.word} is too large: numbers end near 1e308. Rescale the units.", node.place)
+    return value
 
 
-def _natural(item: tuple[str, object]) -> tuple[int, str]:
-    return len(item[0]), item[0]
+def _is_missing(node: Node) -> bool:
+    return node.kind == "name" and node.word == "NA"

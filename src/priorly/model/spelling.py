@@ -1,25 +1,23 @@
-"""From the spelling of a distribution to its law, the conditions on its arguments, and its echo."""
+"""From the spelling of a distribution to its law and its echo."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-from priorly.algebra import matrices
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call, head, lift
-from priorly.algebra.matrices import Matrix
+from priorly.algebra.expression import INFINITY, ZERO, Number, call, lift
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.catalogue import families, find_family
-from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE, PROBABILITY
 from priorly.distributions.family import Family
-from priorly.errors import ModelError, Place
+from priorly.errors import ModelError
+from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import is_known, unknowns_in
-from priorly.model.laws import Bounded, Categorical, Censored, Condition, Improper, Law, Mixed, Named, PointMass, X
+from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
+from priorly.model.requirements import Requirements
 from priorly.model.roles import listing, nearest
-from priorly.model.scope import FUNCTIONS, Scope, flatten
-from priorly.model.vector_laws import SUM_TOLERANCE, Dirichlet, Multinomial, MultivariateNormal, Wishart, sums_to
+from priorly.model.scope import FUNCTIONS, Scope
+from priorly.model.vector_spelling import read_vector_law
 from priorly.notation.syntax import Node
 
 IMPROPER = {
@@ -31,7 +29,8 @@ IMPROPER = {
     "Estimated": Improper("Estimated", ZERO),
 }
 IMPROPER_AT_ZERO = ("Beta", "Gamma", "InverseGamma")
-MAX_ORDER = 200
+MAX_LAYERS = 6
+"""Of distributions within distributions. Each layer multiplies the cost of a tail area."""
 
 # The keywords of each construction that is not a family, and how many may be given by position.
 _FORMS = {
@@ -49,30 +48,25 @@ _FORMS = {
 _SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", "InvWishart": "InverseWishart"}
 
 
-class Requirement(NamedTuple):
-    """A condition on an argument, and where the argument stands."""
-
-    condition: Condition
-    place: Place
-
-
 class LawReader:
     """Reads one right-hand side, and collects what its arguments must satisfy."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.requirements: list[Requirement] = []
+        self.required = Requirements(scope)
         self.remarks: list[str] = []
-        self.labels: Sequence[str] | None = None
-        """The order of a Categorical's labels, if it was given."""
 
-    def read(self, node: Node) -> tuple[Law, str]:
+    def read(self, node: Node, layer: int = 1) -> tuple[Law, str]:
         """The law, and its spelling with every keyword written out."""
+        if layer > MAX_LAYERS:
+            raise ModelError(
+                f"Distributions may be nested {MAX_LAYERS} deep. Merge some bounds or mixtures.", node.place
+            )
         if node.kind in ("sum", "product"):
-            return self._mixture(node)
+            return self._mixture(node, layer)
         name = _SHORT.get(node.callee, node.callee)
         if name in _FORMS:
-            return self._construction(name, self._arguments(node, *_FORMS[name]), node)
+            return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
             return self._family(family, node)
         word = node.callee or (node.word if node.kind == "name" else "")
@@ -82,28 +76,6 @@ class LawReader:
             offer = nearest(word, [*(family.name for family in families()), *_FORMS])
             raise ModelError(f"There is no distribution {word}.{offer}", node.place)
         raise ModelError("A distribution must stand here, as in Normal(0, 1). To define a value, use =.", node.place)
-
-    def _require(self, value: Expr, domain: Domain, subject: str, node: Node) -> None:
-        self.requirements.append(
-            Requirement(Condition(value, domain, f"{subject} must be {domain.description}"), node.place)
-        )
-
-    def _require_unit_sum(self, parts: Sequence[Expr], subject: str, node: Node) -> None:
-        if self.scope.is_simplex(parts):
-            return
-        total = add(*parts)
-        if all(head(part) == "/" and part.args[1] == parts[0].args[1] for part in parts):
-            # Shares of one whole, as in a softmax: the numerators must add up to it.
-            total = add(*(part.args[0] for part in parts)) - parts[0].args[1] + 1
-        terms = separate(total, set(unknowns_in(parts)), lambda _: None)
-        known = terms.pop(CONSTANT, ZERO)
-        if any(not isinstance(rest, Number) or abs(rest.value) > SUM_TOLERANCE for rest in terms.values()):
-            raise ModelError(
-                f"The {subject} must sum to 1 whatever the unknowns are. "
-                "Write the last as 1 minus the others, or give them a Dirichlet prior.",
-                node.place,
-            )
-        self.requirements.append(Requirement(sums_to([known], ONE, f"the {subject} must sum to 1"), node.place))
 
     def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
         positional, named = node.arguments()
@@ -136,7 +108,7 @@ class LawReader:
         for parameter, keyword in chosen.items():
             domain = family.parameters[keyword] if keyword == parameter else family.alternatives[keyword].domain
             if not (improper and values[parameter] == ZERO):
-                self._require(values[parameter], domain, f"the {keyword} of {family.name}", given[keyword])
+                self.required.within(values[parameter], domain, f"the {keyword} of {family.name}", given[keyword])
         for parameter, keyword in chosen.items():
             if keyword != parameter:
                 others = {name: value for name, value in values.items() if name != parameter}
@@ -146,8 +118,7 @@ class LawReader:
             strict = not family.discrete
             demand = f"the {names[larger]} of {family.name} must be {'above' if strict else 'at least'} its other bound"
             gap = assemble(separate(larger - smaller, set(unknowns_in([smaller, larger])), lambda _: None))
-            condition = Condition(gap, POSITIVE if strict else NON_NEGATIVE, demand)
-            self.requirements.append(Requirement(condition, node.place))
+            self.required.add(Condition(gap, POSITIVE if strict else NON_NEGATIVE, demand), node)
         if family.remark:
             self.remarks.append(family.remark)
         law, text = Named(family, *values.values()), _echo(family.name, {k: given[k] for k in chosen.values()})
@@ -169,10 +140,11 @@ class LawReader:
                 spread.place,
             )
 
-    def _mixture(self, node: Node) -> tuple[Law, str]:
+    def _mixture(self, node: Node, layer: int) -> tuple[Law, str]:
         weights, components, texts = [], [], []
+        added = node.kind == "sum" and "-" not in node.words
         for term in node.children if node.kind == "sum" else [node]:
-            if term.kind != "product" or term.words[-1] != "*" or "-" in node.words or node.kind == "product":
+            if not added or term.kind != "product" or term.words[-1] != "*":
                 raise ModelError(
                     "A distribution must stand here, or a mixture such as 0.8 * Beta(20, 70) + 0.2 * Beta(1, 1). "
                     "To shift or scale an unknown, use a definition with =.",
@@ -180,23 +152,23 @@ class LawReader:
                 )
             *factors, last = term.children
             spelt = Node("product", term.words[:-1], tuple(factors), term.place._replace(end=factors[-1].place.end))
-            component, text = self.read(last)
+            component, text = self.read(last, layer + 1)
             if not component.proper or not isinstance(component, Named | PointMass | Bounded | Categorical):
                 raise ModelError(
                     f"{last.source} cannot be part of a mixture: each must be a proper law of one number.", last.place
                 )
             weights.append(self.scope.scalar(spelt))
-            self._require(weights[-1], PROBABILITY, "a weight of a mixture", spelt)
+            self.required.within(weights[-1], PROBABILITY, "a weight of a mixture", spelt)
             components.append(component)
             texts.append(f"{spelt.source} * {text}")
         if len({component.discrete for component in components if not isinstance(component, PointMass)}) > 1:
             raise ModelError(
                 "A mixture cannot join counts and continuous values. Use Point(...) for single values.", node.place
             )
-        self._require_unit_sum(weights, "weights of a mixture", node)
+        self.required.sum_to_one(weights, "weights of a mixture", node)
         return Mixed(weights, components), " + ".join(texts)
 
-    def _construction(self, name: str, given: dict[str, Node], node: Node) -> tuple[Law, str]:
+    def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
         optional = ("lower", "upper", "right", "left", "labels", "cov", "precision")
         for keyword in _FORMS[name][0]:
             if keyword not in given and keyword not in optional:
@@ -206,11 +178,11 @@ class LawReader:
         if name == "Point":
             return PointMass(self.scope.scalar(given["value"])), f"Point({given['value'].source})"
         if name in ("Truncated", "Censored"):
-            return self._limited(name, given, node)
-        return self._vector_law(name, given, node), _echo(name, given)
+            return self._limited(name, given, node, layer)
+        return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
 
-    def _limited(self, name: str, given: dict[str, Node], node: Node) -> tuple[Law, str]:
-        base, text = self.read(given.pop("distribution"))
+    def _limited(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
+        base, text = self.read(given.pop("distribution"), layer + 1)
         limits = {keyword: self.scope.scalar(value) for keyword, value in given.items()}
         if not limits:
             raise ModelError(f"{name} needs {' or '.join(f'{k}=' for k in _FORMS[name][0][1:])}.", node.place)
@@ -227,79 +199,12 @@ class LawReader:
         if len(limits) == 2 or not (least.symbols or most.symbols):
             width = call("min", most - least, 1) if not (least.symbols or most.symbols) else upper - lower
             demand = f"the bounds of Truncated must leave some room for {base.name}"
-            self.requirements.append(
-                Requirement(Condition(width, NON_NEGATIVE if base.discrete else POSITIVE, demand), node.place)
-            )
+            self.required.add(Condition(width, NON_NEGATIVE if base.discrete else POSITIVE, demand), node)
         if not isinstance(base, Improper):
             return law, text
         if not isinstance(least, Number) or not isinstance(most, Number):
             raise ModelError("The bounds of an improper prior must be plain numbers.", node.place)
         return Improper(base.name, base.kernel, least.value, most.value), text
-
-    def _vector_law(self, name: str, given: dict[str, Node], node: Node) -> Law:
-        if name == "Dirichlet":
-            concentrations = self._vector(given["concentration"])
-            for value in concentrations:
-                self._require(value, NON_NEGATIVE if value == ZERO else POSITIVE, "a concentration of Dirichlet", node)
-            return Dirichlet(concentrations)
-        if name in ("Categorical", "Multinomial"):
-            p = self._vector(given["p"])
-            for value in p:
-                self._require(value, PROBABILITY, f"a probability of {name}", given["p"])
-            self._require_unit_sum(p, f"probabilities of {name}", given["p"])
-            if name == "Multinomial":
-                self._require(n := self.scope.scalar(given["n"]), COUNT, "the n of Multinomial", given["n"])
-                return Multinomial(n, p)
-            if "labels" in given:
-                self.labels = [item.word for item in given["labels"].children if item.kind in ("text", "number")]
-                if len(set(self.labels)) != len(p) or len(self.labels) != len(p):
-                    raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
-            return Categorical(p)
-        if name == "MultivariateNormal":
-            if ("cov" in given) == ("precision" in given):
-                raise ModelError("MultivariateNormal needs one of cov= and precision=.", node.place)
-            matrix, mean = self._matrix(given.get("cov") or given["precision"]), self.scope.vector(given["mean"])
-            means = [mean] * len(matrix) if isinstance(mean, Expr) else self._vector(given["mean"])
-            if len(means) != len(matrix):
-                raise ModelError(f"The mean has {len(means)} parts, but the matrix has {len(matrix)} rows.", node.place)
-            for value in means:
-                self._require(value, REAL, "the mean of MultivariateNormal", given["mean"])
-            return MultivariateNormal(means, matrix, "precision" in given)
-        df, scale = self.scope.scalar(given["df"]), self._matrix(given["scale"])
-        above = POSITIVE._replace(lower=len(scale) - 1, description=f"above {len(scale) - 1}")
-        self._require(df, above, f"the df of {name}", given["df"])
-        return Wishart(df, scale, inverse=name == "InverseWishart")
-
-    def _vector(self, node: Node) -> list[Expr]:
-        spelt_out = node.kind == "list" and all(child.kind != "list" for child in node.children)
-        value = tuple(map(self.scope.scalar, node.children)) if spelt_out else self.scope.vector(node)
-        if isinstance(value, Expr) or len(value) < 2 or not all(isinstance(entry, Expr) for entry in value):
-            raise ModelError(f"{node.source} must be a vector of two or more parts, as in [1, 1, 1].", node.place)
-        return flatten(value)
-
-    def _matrix(self, node: Node) -> Matrix:
-        value = self.scope.vector(node)
-        matrix = [] if isinstance(value, Expr) else [flatten(row) for row in value]
-        if not 2 <= len(matrix) <= MAX_ORDER or any(len(row) != len(matrix) for row in matrix):
-            raise ModelError(
-                f"{node.source} must be a square matrix of 2 to {MAX_ORDER} rows, as in [[1, 0], [0, 1]].", node.place
-            )
-        if any(not _same(row[j], matrix[j][i]) for i, row in enumerate(matrix) for j in range(i)):
-            raise ModelError(f"{node.source} must be symmetric: spell mirrored entries alike.", node.place)
-        if all(is_known(entry) for row in matrix for entry in row):
-            smallest = call("min", 1, call("exp", matrices.log_determinant(matrix) / len(matrix)))
-            self.requirements.append(
-                Requirement(Condition(smallest, POSITIVE, "the matrix must be positive definite"), node.place)
-            )
-        return matrix
-
-
-def _same(a: Expr, b: Expr) -> bool:
-    if isinstance(a, Number) and isinstance(b, Number):
-        return math.isclose(a.value, b.value, rel_tol=1e-12)
-    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
-        separate(b, b.symbols, lambda _: None).items()
-    )
 
 
 def _looks_squared(node: Node) -> bool:

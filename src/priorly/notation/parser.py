@@ -17,7 +17,9 @@ MAX_CHARACTERS = 500_000
 MAX_STATEMENTS = 2_000
 MAX_NESTING = 50
 MAX_SPAN = 2_000
+MAX_SPANS = 100
 
+_SHORTEN = "Put the data in a table, and write one statement for all groups, as in theta[group]."
 _SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×": "*", "·": "*"}
 _WORDS = {"NAME", "QUOTED", "TEXT", "NUMBER", "COMPARE", "TILDE", "EQUALS", "PLUS", "MINUS", "TIMES"}
 """The tokens that a node keeps. The others only give it its place."""
@@ -58,13 +60,32 @@ def parse_model(text: str) -> list[Statement]:
     trees = [tree for tree in _parse(text, "model").children if isinstance(tree, Tree)]
     if not trees:
         raise NotationError("The model is empty. Write statements such as: p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7")
-    if len(trees) > MAX_STATEMENTS:
-        raise NotationError(
-            f"The model has {len(trees):,} statements; the limit is {MAX_STATEMENTS:,}. "
-            "Put the data in a table, and write one statement for all groups, as in theta[group]."
-        )
     nodes = [_node(tree, text) for tree in trees]
-    return [Statement(node.children[0].children, node.word != "=", node.children[1], node.place) for node in nodes]
+    statements = [
+        Statement(node.children[0].children, node.word != "=", node.children[1], node.place) for node in nodes
+    ]
+    if (count := sum(map(_count, statements))) > MAX_STATEMENTS:
+        raise NotationError(f"The model has {count:,} statements; the limit is {MAX_STATEMENTS:,}. {_SHORTEN}")
+    if sum(len(s.targets) * _length(s.value) for s in statements if len(s.targets) > 1) > MAX_CHARACTERS:
+        raise NotationError(f"With a statement for each name, this has over {MAX_CHARACTERS:,} characters. {_SHORTEN}")
+    return statements
+
+
+def _count(statement: Statement) -> int:
+    """How many it stands for: one for each name on the left, and for each factor of a product."""
+    copied = statement.value.kind in ("copies", "power")
+    return sum(
+        len(statement.value.children)
+        if statement.value.kind == "tensor"
+        else len(target.children)
+        if copied and target.kind in ("tuple", "list")
+        else 1
+        for target in statement.targets
+    )
+
+
+def _length(node: Node) -> int:
+    return sum(map(len, node.words)) + sum(map(_length, node.children))
 
 
 def parse_question(text: str) -> Node:
@@ -84,7 +105,7 @@ def _parse(text: str, start: str) -> Tree[Token]:
             f"The {start} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Put the data in a table."
         )
     try:
-        return _parser().parse(text, start=start)
+        tree = _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
         at = error.pos_in_stream or 0
         advice = "It is never closed." if error.char in "`\"'" else "Put an awkward column name in `backticks`."
@@ -98,6 +119,9 @@ def _parse(text: str, start: str) -> Tree[Token]:
         place = Place(text, token.start_pos or 0, token.end_pos or 0)
         found = f"the end of the {start if start == 'question' else 'statement'}" if token.type == "_END" else token
         raise NotationError(f"Did not expect {found} here. {_advice(error, text[: place.end])}", place) from None
+    if text.count("..") > MAX_SPANS and len(list(tree.find_data("span"))) > MAX_SPANS:
+        raise NotationError(f"The {start} has over {MAX_SPANS} runs such as x1..x24. Give them names in definitions.")
+    return tree
 
 
 def _advice(error: UnexpectedToken, before: str) -> str:

@@ -9,8 +9,9 @@ from priorly.algebra.expression import ONE, Expr, Number, Symbol, call
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.lomax import Lomax
 from priorly.distributions.uniform import Uniform
+from priorly.model.built_laws import Bounded
 from priorly.model.graph import Factor, Unknown
-from priorly.model.laws import Bounded, Improper, Law, Named
+from priorly.model.laws import Improper, Law, Named
 from priorly.posterior.draws import Draw
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Datum

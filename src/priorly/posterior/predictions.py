@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import copy
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.distributions.normal import Normal
 from priorly.distributions.poisson import Poisson
 from priorly.errors import PriorlyError, QuestionError
+from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Unknown, data_in, ranges_in, unknowns_in
-from priorly.model.laws import Censored, Condition, Law, Named, holds
+from priorly.model.indexing import label_position
+from priorly.model.laws import Condition, Law, Named, holds
 from priorly.model.roles import listing, nearest
-from priorly.model.scope import MAX_VECTOR, Nested, Scope, apply
+from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw
+from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
 from priorly.posterior.draws import Draw, Repeated
 from priorly.tables.labels import find_label
@@ -77,7 +81,7 @@ class Predictor:
                 or find_label(datum.plate.levels, label) >= 0
                 or not isinstance(node, Unknown)
             ):
-                position = Number(Scope.position(label, datum.plate, datum.name))
+                position = Number(label_position(label, datum.plate, datum.name))
                 return Unknown(node.name, position) if isinstance(node, Unknown) else position
             return self._new_group(node, datum.plate, label, setting)
         if isinstance(value := setting[datum.name], str):
@@ -111,22 +115,18 @@ class Upcoming(NamedTuple):
 
 
 class QuestionScope(Scope):
+    has_rows = False
+
     def __init__(self, model: Model, scope: Scope, question: Node) -> None:
         vars(self).update(vars(scope))
-        self._model_scope, self.predictor = scope, Predictor(model)
+        self._model_scope, self.predictor = copy.copy(scope), Predictor(model)
         self._calls = list(_calls_of_next(question, ""))
-
-    def _grouping(self, node: Node, labels: Sequence[str] | Plate) -> str | None:
-        return None
-
-    def _example(self, level: Level) -> str:
-        return level.plate.levels[0]
 
     def _match(self, node: Node, text: Node) -> Expr:
         if node.callee == "next":
             for level in data_in(self.upcoming(node).factor.targets):
                 if isinstance(level, Level):
-                    return call("==", self.scalar(node), 1 + self.position(text, level.plate, level.name))
+                    return call("==", self.scalar(node), 1 + label_position(text, level.plate, level.name))
                 if isinstance(level, Match) and level.label == text.word:
                     return self.scalar(node)
                 if isinstance(level, Match):
@@ -181,7 +181,7 @@ class QuestionScope(Scope):
             if column in setting or (keyword.word == "n" and count):
                 raise QuestionError(f"{keyword.word} is given twice. Keep one.", keyword.place)
             if column in allowed:
-                plain = given.kind == "name" and not self._is_bound(given)
+                plain = given.kind == "name" and not self.is_bound(given)
                 setting[column or ""] = given.word if given.kind == "text" or plain else self.constant(given)
             elif keyword.word == "n":
                 if (count := self.constant(given)) < 1 or not count.is_integer():

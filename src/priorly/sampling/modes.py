@@ -5,8 +5,8 @@ import numpy as np
 from priorly.conjugacy.collapse import Collapsed
 from priorly.errors import MethodError
 from priorly.integration.peaks import find_peaks
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import names_in, unknowns_in
-from priorly.model.laws import Mixed
 from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.climbing import Peaks

@@ -79,10 +79,10 @@ def _in_order(levels: list[str]) -> list[str]:
     for mark in MARKS:
         if all(is_numeral(level, mark) for level in levels):
             return sorted(levels, key=lambda level: read_cell(level, mark))
-    return sorted(levels, key=_natural)
+    return sorted(levels, key=natural)
 
 
-def _natural(level: str) -> str:
+def natural(level: str) -> str:
     """A key that ignores case and puts B2 before B10, by writing its length before each run of digits."""
     parts = _DIGITS.split(level.casefold())
     for index in range(1, len(parts), 2):

@@ -8,8 +8,10 @@ from priorly.algebra.expression import ONE, Expr, Symbol, call, head, substitute
 from priorly.algebra.operations import TESTS
 from priorly.errors import ModelError
 from priorly.model.graph import data_in
+from priorly.model.indexing import label_position
 from priorly.model.roles import Header, listing, nearest
-from priorly.model.scope import FUNCTIONS, Nested, Scope
+from priorly.model.scope import FUNCTIONS, Scope
+from priorly.model.vectors import Nested
 from priorly.notation.syntax import Node
 from priorly.posterior.marginal import check_level
 from priorly.posterior.questions import as_equality
@@ -126,5 +128,5 @@ class StatisticScope(Scope):
             raise ModelError(f"{base.source} has no groups to pick from. Give their column with --by.")
         levels: Sequence[str] = self.data.labels(self.by).levels
         label = ",".join(part.word if part.kind in ("name", "text") else part.source for part in index)
-        group = levels[self.position(label, levels, ", ".join(self.by))]
+        group = levels[label_position(label, levels, ", ".join(self.by))]
         return substitute(expr, {s: s.within(group) for s in statistics if s.group is None})

@@ -14,8 +14,9 @@ from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.distributions.location_scale import LocationScale
 from priorly.distributions.normal import Normal
+from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, data_in
-from priorly.model.laws import Censored, Law, Named
+from priorly.model.laws import Law, Named
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet

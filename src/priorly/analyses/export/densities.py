@@ -10,8 +10,9 @@ from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
 from priorly.errors import ModelError
+from priorly.model.built_laws import Bounded, Mixed
 from priorly.model.graph import is_known
-from priorly.model.laws import Bounded, Condition, Law, Mixed, Named, PointMass, Rewriter
+from priorly.model.laws import Condition, Law, Named, PointMass, Rewriter
 
 _HALVES: dict[str, type[Family]] = {"HalfNormal": Normal, "HalfCauchy": Cauchy}
 

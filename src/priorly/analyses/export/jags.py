@@ -17,8 +17,9 @@ from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.uniform import Uniform
 from priorly.errors import ModelError
+from priorly.model.built_laws import Bounded, Mixed
 from priorly.model.graph import Factor, Model, Unknown, names_in
-from priorly.model.laws import Bounded, Categorical, Improper, Law, Mixed, Named, PointMass
+from priorly.model.laws import Categorical, Improper, Law, Named, PointMass
 from priorly.model.vector_laws import Multinomial, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Floats
 

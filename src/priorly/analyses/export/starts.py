@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from priorly.analyses.rows import cells_at
+from priorly.model.built_laws import Bounded, Censored
 from priorly.model.cells import CellValues
 from priorly.model.graph import Factor, Model
-from priorly.model.laws import Bounded, Censored
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows

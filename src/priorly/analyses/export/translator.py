@@ -15,8 +15,9 @@ from priorly.analyses.export.language import Language
 from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
 from priorly.errors import ModelError, PriorlyError
+from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Quantity, Unknown
-from priorly.model.laws import Censored, Law
+from priorly.model.laws import Law
 from priorly.model.vector_laws import VectorLaw, Wishart
 from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows, Rows

@@ -11,8 +11,9 @@ from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, Expr, head, substitute
 from priorly.analyses.rows import cells_at
 from priorly.distributions.base import Distribution
+from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, Model, names_in
-from priorly.model.laws import Bounded, Censored, Improper, Law, Mixed, Named
+from priorly.model.laws import Improper, Law, Named
 from priorly.model.vector_laws import MultivariateNormal, VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening

@@ -13,8 +13,9 @@ from priorly.conjugacy.kernel import LOG
 from priorly.conjugacy.recognition import GammaPower
 from priorly.conjugacy.update import Update
 from priorly.distributions.base import Distribution
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Quantity, names_in, unknowns_in
-from priorly.model.laws import Mixed, Named
+from priorly.model.laws import Named
 from priorly.model.sums import RowSum
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats

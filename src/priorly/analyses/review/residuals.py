@@ -14,9 +14,9 @@ import numpy as np
 from scipy import special
 
 from priorly.analyses.rows import cells_at, rows_of, some_of
+from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
 from priorly.model.graph import Factor
-from priorly.model.laws import Censored
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet

@@ -14,8 +14,9 @@ from priorly.display.fit import fitted
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
+from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor, Unknown, unknowns_in
-from priorly.model.laws import Categorical, Censored, Law, Mixed
+from priorly.model.laws import Categorical, Law
 from priorly.model.roles import listing
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.points import Part

@@ -6,8 +6,9 @@ from priorly.algebra.expression import Call, Expr, Number, Symbol, add, head, su
 from priorly.algebra.operations import Operation
 from priorly.algebra.printing import Numeral
 from priorly.algebra.products import exponentiate, tidy
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor
-from priorly.model.laws import Categorical, Law, Mixed, Named, PointMass
+from priorly.model.laws import Categorical, Law, Named, PointMass
 from priorly.model.vector_laws import Multinomial
 from priorly.tables.symbols import Level
 

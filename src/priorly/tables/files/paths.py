@@ -2,11 +2,11 @@
 
 import glob
 import os
-import re
 import stat
 from collections.abc import Iterable
 
 from priorly.errors import DataError
+from priorly.tables.labels import natural
 
 STANDARD_INPUT = "-"
 
@@ -14,7 +14,9 @@ STANDARD_INPUT = "-"
 def find_files(patterns: Iterable[str]) -> list[str]:
     """Each file once, in natural order, so that it does not matter whether the shell or priorly expands a pattern."""
     found: dict[object, str] = {}
-    for path in sorted((path for pattern in patterns for path in _expand(pattern)), key=_natural):
+    for path in sorted(
+        (path for pattern in patterns for path in _expand(pattern)), key=lambda path: (natural(path), path)
+    ):
         if (identity := _identity(path)) in found:
             again = "" if found[identity] == path else f", once as {found[identity]}"
             raise DataError(f"{path} is named twice{again}, which would count its rows twice. Name it once.")
@@ -35,11 +37,6 @@ def _expand(pattern: str) -> list[str]:
     if matches := list(filter(os.path.isfile, glob.glob(path, recursive=True))):
         return matches
     raise DataError(f"There is no file that matches {pattern}. Check the pattern and the directory.")
-
-
-def _natural(path: str) -> tuple[list[str | int], str]:
-    parts = re.split("([0-9]{1,100})", path.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
 
 
 def _identity(path: str) -> object:

@@ -1,0 +1,92 @@
+"""From the arguments of a distribution that takes vectors or matrices to its law."""
+
+import math
+from collections.abc import Mapping
+
+from priorly.algebra import matrices
+from priorly.algebra.expression import ZERO, Expr, Number, call
+from priorly.algebra.matrices import Matrix
+from priorly.algebra.separation import separate
+from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
+from priorly.errors import ModelError
+from priorly.model.graph import is_known
+from priorly.model.laws import Categorical, Condition, Law
+from priorly.model.requirements import Requirements
+from priorly.model.scope import Scope
+from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, Wishart
+from priorly.model.vectors import MAX_VECTOR, flatten
+from priorly.notation.syntax import Node
+
+MAX_ORDER = 200
+
+
+def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:
+    if name == "Dirichlet":
+        concentrations = _vector(given["concentration"], scope)
+        for value in concentrations:
+            required.within(value, NON_NEGATIVE if value == ZERO else POSITIVE, "a concentration of Dirichlet", node)
+        return Dirichlet(concentrations)
+    if name in ("Categorical", "Multinomial"):
+        p = _vector(given["p"], scope)
+        for value in p:
+            required.within(value, PROBABILITY, f"a probability of {name}", given["p"])
+        required.sum_to_one(p, f"probabilities of {name}", given["p"])
+        if name == "Multinomial":
+            required.within(n := scope.scalar(given["n"]), COUNT, "the n of Multinomial", given["n"])
+            return Multinomial(n, p)
+        labels = None
+        if "labels" in given:
+            labels = [item.word for item in given["labels"].children if item.kind in ("text", "number")]
+            if len(set(labels)) != len(p) or len(labels) != len(p):
+                raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
+        return Categorical(p, labels)
+    if name == "MultivariateNormal":
+        if ("cov" in given) == ("precision" in given):
+            raise ModelError("MultivariateNormal needs one of cov= and precision=.", node.place)
+        matrix = _matrix(given.get("cov") or given["precision"], scope, required)
+        mean = scope.vector(given["mean"])
+        means = [mean] * len(matrix) if isinstance(mean, Expr) else _vector(given["mean"], scope)
+        if len(means) != len(matrix):
+            raise ModelError(f"The mean has {len(means)} parts, but the matrix has {len(matrix)} rows.", node.place)
+        for value in means:
+            required.within(value, REAL, "the mean of MultivariateNormal", given["mean"])
+        return MultivariateNormal(means, matrix, "precision" in given)
+    df, scale = scope.scalar(given["df"]), _matrix(given["scale"], scope, required)
+    above = POSITIVE._replace(lower=len(scale) - 1, description=f"above {len(scale) - 1}")
+    required.within(df, above, f"the df of {name}", given["df"])
+    return Wishart(df, scale, inverse=name == "InverseWishart")
+
+
+def _vector(node: Node, scope: Scope) -> list[Expr]:
+    spelt_out = node.kind == "list" and all(child.kind != "list" for child in node.children)
+    value = tuple(map(scope.scalar, node.children)) if spelt_out else scope.vector(node)
+    if (
+        isinstance(value, Expr)
+        or not 2 <= len(value) <= MAX_VECTOR
+        or not all(isinstance(entry, Expr) for entry in value)
+    ):
+        raise ModelError(f"{node.source} must be a vector of 2 to {MAX_VECTOR:,} parts, as in [1, 1, 1].", node.place)
+    return flatten(value)
+
+
+def _matrix(node: Node, scope: Scope, required: Requirements) -> Matrix:
+    value = scope.vector(node)
+    matrix = [] if isinstance(value, Expr) else [flatten(row) for row in value]
+    if not 2 <= len(matrix) <= MAX_ORDER or any(len(row) != len(matrix) for row in matrix):
+        raise ModelError(
+            f"{node.source} must be a square matrix of 2 to {MAX_ORDER} rows, as in [[1, 0], [0, 1]].", node.place
+        )
+    if any(not _same(row[j], matrix[j][i]) for i, row in enumerate(matrix) for j in range(i)):
+        raise ModelError(f"{node.source} must be symmetric: spell mirrored entries alike.", node.place)
+    if all(is_known(entry) for row in matrix for entry in row):
+        smallest = call("min", 1, call("exp", matrices.log_determinant(matrix) / len(matrix)))
+        required.add(Condition(smallest, POSITIVE, "the matrix must be positive definite"), node)
+    return matrix
+
+
+def _same(a: Expr, b: Expr) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return math.isclose(a.value, b.value, rel_tol=1e-12)
+    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
+        separate(b, b.symbols, lambda _: None).items()
+    )
