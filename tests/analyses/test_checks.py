@@ -101,6 +101,12 @@ def test_sensitivity_is_the_answer_under_a_halved_and_a_doubled_prior():
     assert json.loads(json.dumps(review.to_dict()))["sensitivity"][0]["alarming"]
 
 
+def test_a_name_that_begins_with_p_is_no_probability():
+    review = priorly.fit("Price ~ Normal(100, 20); y ~ Normal(Price, 10); y = 130").check(["Price + 1"])
+    parameter, question = review.findings.sensitivity.moves
+    assert question.shift == pytest.approx(parameter.shift)
+
+
 @pytest.mark.parametrize("method", [None, "importance"])
 def test_priors_with_a_scale_are_widened(method):
     model = "m ~ Cauchy(0, 1 * {0}); s ~ HalfNormal(2 * {0}); y ~ Normal(m, s); y = [1, 4, 2, 6]".format
@@ -138,6 +144,12 @@ def test_a_prior_in_the_wrong_units_is_named():
 def test_the_worth_of_a_conjugate_prior(model, worth):
     (prior,) = priorly.fit(model).check().findings.priors
     assert (prior.worth, prior.exact) == (pytest.approx(worth), True)
+
+
+@pytest.mark.parametrize("law", ["0.2 * Point(0) + 0.8 * Binomial(10, p)", "Truncated(Binomial(10, p), upper=10)"])
+def test_a_worth_is_in_trials_however_the_binomial_is_wrapped(law):
+    (prior,) = priorly.fit(f"p ~ Beta(20, 20); y ~ {law}", {"y": [4, 6] * 10}).check().findings.priors
+    assert prior.worth == pytest.approx(40, rel=0.1)
 
 
 def test_the_worth_of_another_prior_is_near_that_of_a_conjugate_one_as_wide():

@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from priorly.algebra.expression import Number
+from priorly.algebra.expression import ONE, Expr, Number
 from priorly.analyses.review.residuals import ALARM
 from priorly.conjugacy.kernel import LOG
 from priorly.conjugacy.recognition import GammaPower
 from priorly.conjugacy.update import Update
 from priorly.distributions.base import Distribution
-from priorly.model.built_laws import Mixed
-from priorly.model.graph import Factor, Quantity, names_in, unknowns_in
-from priorly.model.laws import Named
+from priorly.model.built_laws import Bounded, Censored, Mixed
+from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
+from priorly.model.laws import Law
 from priorly.model.sums import RowSum
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
+from priorly.posterior.cases import to_score
 from priorly.posterior.posterior import Posterior
 
 _MOST_GROUPS = 1_000
@@ -62,9 +63,7 @@ def _influence(posterior: Posterior, prior: Factor, quantity: Quantity) -> Influ
     law = prior.law.realise(lambda expr: RowSum(expr, prior.rows, parameters, t.index, quantity.size)({})[0, :size])
     bulk = np.array([np.concatenate([block.quantile(p) for block in blocks]) for p in (_ONE_SD, 0.5, 1 - _ONE_SD)])
     # On the scale where the prior is N(0, 1), it expects a posterior of variance v to be centred at N(0, 1 - v).
-    lower, centre, upper = np.where(
-        law.cdf(bulk) < 0.5, *(s * special.ndtri_exp(f(bulk)) for s, f in ((1, law.log_cdf), (-1, law.log_sf)))
-    )
+    lower, centre, upper = to_score(law, bulk)
     scores = np.abs(centre) / np.sqrt(np.fmax(1 - np.square((upper - lower) / 2), _LEAST_LEARNT))
     at = int(np.argmax(np.nan_to_num(scores)))
     p_value = float(-np.expm1(size * np.log1p(-2 * special.ndtr(-scores[at]))))
@@ -100,9 +99,16 @@ def _observations(posterior: Posterior, name: str, size: int) -> Floats:
     for factor in (factor for factor in posterior.model.factors if reached & set(names_in(factor.law.expressions))):
         reached.update(factor.defines)
         if factor.observed:
-            law = factor.law.components[0] if isinstance(factor.law, Mixed) else factor.law
-            trials = law.expressions[0] if isinstance(law, Named) and law.name == "Binomial" else Number(1)
             index = next((u.index for u in factor.symbols if u.name == name and not isinstance(u.index, Number)), None)
-            count = Number(1) if names_in([trials]) else trials
+            count = _trials(factor.law) or ONE
             total += RowSum(count, factor.rows, posterior.model.parameters, index, size if index else 1)({})[0]
     return total
+
+
+def _trials(law: Law) -> Expr | None:
+    """The known number of them, if the law is a Binomial or is built from one."""
+    if isinstance(law, Mixed):
+        return next(filter(None, map(_trials, law.components)), None)
+    if isinstance(law, Bounded | Censored):
+        return _trials(law.base)
+    return law.expressions[0] if law.name == "Binomial" and is_known(law.expressions[0]) else None

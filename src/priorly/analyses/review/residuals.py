@@ -8,19 +8,23 @@ median of a p-value over draws is at most twice too small.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from priorly.analyses.rows import cells_at, rows_of, some_of
+from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
 from priorly.model.graph import Factor
+from priorly.model.laws import Evaluator, Law
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.posterior import Posterior
+from priorly.posterior.predictions import uncensored
 from priorly.tables.rows import HeldRows
 
 ALARM = 0.004
@@ -44,6 +48,7 @@ class Check(NamedTuple):
         return bool(self.p_value < ALARM)
 
 
+@quiet
 def check_residuals(posterior: Posterior) -> tuple[list[Check], list[str]]:
     checks: list[Check] = []
     remarks, rng = [], np.random.default_rng(posterior.seed)
@@ -59,41 +64,53 @@ def check_residuals(posterior: Posterior) -> tuple[list[Check], list[str]]:
     return checks, remarks
 
 
-@quiet
-def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.random.Generator) -> list[Check]:
-    chosen = some_of(rows, MOST_ROWS)
-    cells, size = cells_at(factor, chosen), len(chosen)
-    law, y = factor.law, rows.evaluate(factor.targets[0])[chosen]
-    base, right, left = (law.base, law.right, law.left) if isinstance(law, Censored) else (law, None, None)
-    each = base.realise(lambda expr: cells.evaluate(expr, values)).map(lambda a: np.broadcast_to(a, (count, size)))
-    # A count, a point mass or a censored value covers a stretch of probability, and takes a random place in it.
-    below = np.where(cells.evaluate(left, values) if left else 0, 0.0, each.cdf(each.just_below(y)))
-    above = np.where(cells.evaluate(right, values) if right else 0, 0.0, each.sf(y))
-    mass, share = (
-        np.maximum(1 - below - above, 0) * (base.discrete or base.atomic or base is not law),
-        rng.random(below.shape),
-    )
-    mass = np.where(base.discrete & (mass < 1e-6), np.exp(each.log_density(y)), np.where(mass < 1e-12, 0, mass))
-    below, above = below + share * mass, above + (1 - share) * mass
+def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.random.Generator) -> Iterator[Check]:
+    chosen, name, law = some_of(rows, MOST_ROWS), factor.name, factor.law
+    value, size = partial(cells_at(factor, chosen).evaluate, values=values), len(chosen)
+    each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))
+    y = rows.evaluate(factor.targets[0])[chosen]
+    below, above = _places(law, each, y, value, rng)
     scores = np.clip(np.where(below < above, special.ndtri(below), -special.ndtri(above)), -38, 38)
-    binary, centre = base.discrete and bool((each.upper - each.lower <= 1).all()), scores.mean(axis=1)
-    off_centre = _two_sided(*special.ndtr([centre * size**0.5, -centre * size**0.5]))
-    found = [Check(factor.name, "centre", float(np.median(centre)), 0.0, off_centre)]
-    if not binary:
-        squares = np.square(scores).sum(axis=1)
-        p_value = _two_sided(special.chdtr(size, squares), special.chdtrc(size, squares))
-        found += [Check(factor.name, "spread", float(np.median(squares / size)) ** 0.5, 1.0, p_value)] * (size > 1)
-        for aspect, tails, sign in (("lowest", below, 1), ("highest", above, -1)):
-            at, p_value = (
-                int(np.argmin(np.median(tails, axis=0))),
-                np.median(-np.expm1(size * np.log1p(-tails.min(axis=1)))),
-            )
-            typical = np.median(each[:, at].quantile(0.5 + sign * (0.5 - 0.5 ** (1 / size))))
-            found.append(Check(factor.name, aspect, y[at], typical, p_value, int(rows.positions[chosen[at]]) + 1))
-    if base.discrete and not binary and base is law and (each.lower <= 0).all():
-        found.append(_zeros(factor.name, int((y == 0).sum()), np.exp(each.log_density(0.0))))
-    ordered = rows.count == len(rows.positions) and size >= _LEAST_FOR_ORDER and np.ptp(below, axis=1).min() > 0
-    return found + list(_order(factor.name, below) if ordered else ())
+    centre = scores.mean(axis=1)
+    yield Check(name, "centre", float(np.median(centre)), 0.0, _normal_p_value(centre * size**0.5))
+    if not (law.discrete and (each.upper - each.lower <= 1).all()):
+        if size > 1:
+            yield _spread(name, scores)
+        for aspect, tails, level in (("lowest", below, 1 - 0.5 ** (1 / size)), ("highest", above, 0.5 ** (1 / size))):
+            at = int(np.argmin(np.median(tails, axis=0)))
+            typical = np.median(each[:, at].quantile(level))
+            p_value = np.median(-np.expm1(size * np.log1p(-tails.min(axis=1))))
+            yield Check(name, aspect, y[at], typical, p_value, int(rows.positions[chosen[at]]) + 1)
+        if law.discrete and not isinstance(law, Censored) and (each.lower <= 0).all():
+            yield _zeros(name, int((y == 0).sum()), np.exp(each.log_density(0.0)))
+    if rows.count == len(rows.positions) and size >= _LEAST_FOR_ORDER and np.ptp(below, axis=1).min() > 0:
+        yield from _order(name, below)
+
+
+def _places(
+    law: Law, each: Distribution, y: Floats, value: Evaluator, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """By draw and row, the probabilities below and above the observation.
+
+    A count, a point mass or a censored value covers a stretch of probability, and takes a random place in it.
+    """
+    below, above = each.cdf(each.just_below(y)), each.sf(y)
+    if isinstance(law, Censored):
+        below, above = np.where(value(law.left), 0.0, below), np.where(value(law.right), 0.0, above)
+    mass = np.maximum(1 - below - above, 0) * (law.discrete or law.atomic or isinstance(law, Censored))
+    mass = np.where(law.discrete & (mass < 1e-6), np.exp(each.log_density(y)), np.where(mass < 1e-12, 0, mass))
+    share = rng.random(below.shape)
+    return below + share * mass, above + (1 - share) * mass
+
+
+def _spread(name: str, scores: Floats) -> Check:
+    size, squares = scores.shape[1], np.square(scores).sum(axis=1)
+    p_value = _two_sided(special.chdtr(size, squares), special.chdtrc(size, squares))
+    return Check(name, "spread", float(np.median(squares / size)) ** 0.5, 1.0, p_value)
+
+
+def _normal_p_value(scores: Floats) -> float:
+    return _two_sided(*special.ndtr([scores, -scores]))
 
 
 def _two_sided(below: Floats, above: Floats) -> float:
@@ -116,7 +133,7 @@ def _order(name: str, places: Floats) -> Iterator[Check]:
     z = np.nan_to_num((places - places.mean(axis=1, keepdims=True)) / places.std(axis=1, keepdims=True))
     correlation = (z[:, 1:] * z[:, :-1]).mean(axis=1)
     score = (correlation + 1 / size) * size**0.5
-    yield Check(name, "neighbours", float(np.median(correlation)), 0.0, _two_sided(*special.ndtr([score, -score])))
+    yield Check(name, "neighbours", float(np.median(correlation)), 0.0, _normal_p_value(score))
     drift = np.abs(np.cumsum(z, axis=1)).max(axis=1) / size**0.5
     yield Check(
         name, "drift", float(np.median(drift)), special.kolmogi(0.5), float(np.median(special.kolmogorov(drift)))

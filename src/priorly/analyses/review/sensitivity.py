@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
 from priorly.model.scope import Scope
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
+from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import MAX_K, smoothed_weights
@@ -67,8 +68,9 @@ def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -
     for power, word in zip(POWERS, ("weaker", "stronger"), strict=True):
         laws = [_powered(factor, power) if factor in priors else None for factor in model.factors]
         factors = tuple(factor._replace(law=law or factor.law) for factor, law in zip(model.factors, laws, strict=True))
+        changed = model._replace(factors=factors)
         try:
-            others.append(_posterior_of(model._replace(factors=factors), posterior))
+            others.append(_reweighted(changed, posterior) or solve(changed, seed=posterior.seed))
         except PriorlyError as refusal:
             remarks.append(f"Under {word} priors there is no answer. {refusal.message}")
     if remarks:
@@ -104,24 +106,25 @@ def _powered(prior: Factor, power: float) -> Law | None:
 
 
 @quiet
-def _posterior_of(model: Model, old: Posterior) -> Posterior:
-    """A sampler's draws are reweighted where they can be, which is quick, and keeps their noise out of the move."""
-    plan = collapse(model, method=old.method) if old.method in SAMPLERS else None
-    plan = plan if plan and [c.staying for c in plan.parts] == [p.collapsed.staying for p in old.parts] else None
-    parts = []
-    for collapsed, part in zip(plan.parts, old.parts, strict=True) if plan else ():
-        if isinstance(draws := part.points, Draws):
-            after, before = (
-                own.keeping(lambda piece: not piece.factor.observed).log_density(draws.values)
-                for own in (collapsed, part.collapsed)
-            )
-            weights, k = smoothed_weights(np.log(draws.weights) + after - before)
-            if k < MAX_K:
-                points = Draws(draws.values, weights, draws.parameters, draws.tails, draws.diagnostics)
-                parts.append(part._replace(collapsed=collapsed, points=points))
-    if plan and len(parts) == len(old.parts):
-        return Posterior(model, parts, plan.unseen, plan.aliases, old.seed, False)
-    return solve(model, seed=old.seed)
+def _reweighted(model: Model, old: Posterior) -> Posterior | None:
+    """A sampler's draws under other priors, if they serve. That is quick, and keeps their noise out of the move."""
+    if not all(isinstance(part.points, Draws) for part in old.parts) or old.method not in SAMPLERS:
+        return None
+    plan, parts = collapse(model, method=old.method), []
+    if [collapsed.staying for collapsed in plan.parts] != [part.collapsed.staying for part in old.parts]:
+        return None
+    for collapsed, part in zip(plan.parts, old.parts, strict=True):
+        draws = cast(Draws, part.points)
+        after, before = (
+            own.keeping(lambda piece: not piece.factor.observed).log_density(draws.values)
+            for own in (collapsed, part.collapsed)
+        )
+        weights, k = smoothed_weights(np.log(draws.weights) + after - before)
+        if not k < MAX_K:
+            return None
+        points = Draws(draws.values, weights, draws.parameters, draws.tails, draws.diagnostics)
+        parts.append(part._replace(collapsed=collapsed, points=points))
+    return Posterior(model, parts, plan.unseen, plan.aliases, old.seed, False)
 
 
 def _centres(posterior: Posterior, quantity: Quantity, by_mean: bool) -> tuple[Floats, Floats, Floats]:
@@ -154,7 +157,7 @@ def _questions(answers: Sequence[Answer], others: Sequence[Posterior], scope: Sc
     for answer in answers:
         weaker, stronger = (ask(answer.question, other, scope) for other in others)
         spread = answer.marginal.sd if answer.marginal else answer.scale
-        if answer.question.lstrip().startswith("P"):
+        if parse_question(answer.question).callee == "P":
             spread = math.sqrt(max(answer.value * (1 - answer.value), 0.01))
         move = max(abs(other.value - answer.value) for other in (weaker, stronger))
         error = max(own.error for own in (answer, weaker, stronger))
