@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from priorly.analyses.comparison import Prediction, refuse_unlike, weigh_models, weigh_predictions
-from priorly.analyses.lindley import Lindley, find_paradox
+from priorly.analyses.compare.evidence import weigh_models
+from priorly.analyses.compare.likeness import refuse_unlike
+from priorly.analyses.compare.lindley import Lindley, find_paradox
+from priorly.analyses.compare.prediction import Prediction, weigh_predictions
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
 from priorly.api.result import Result, Text

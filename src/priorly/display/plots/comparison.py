@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.analyses.comparison import Contender
+from priorly.analyses.compare.evidence import Contender
+from priorly.analyses.compare.lindley import Lindley
 from priorly.analyses.curves.window import Window
-from priorly.analyses.lindley import Lindley
 from priorly.display.digits import from_log
 from priorly.display.plots.laws import figure
 from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, Bars, Curve, Dots, Mark

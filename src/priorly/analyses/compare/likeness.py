@@ -1,55 +1,20 @@
-"""Bayes factors, posterior model probabilities and predictive scores, all in logs."""
+"""Models compare only if they give densities to the same values."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, add, call
-from priorly.analyses.review.leave_one_out import Loo, leave_one_out
-from priorly.errors import ImproperError, MethodError, ModelError
+from priorly.errors import ModelError
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor
 from priorly.model.roles import listing
-from priorly.numerics.logarithms import log_sum
-from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Level
 
 
-class Contender(NamedTuple):
-    """The evidence for one of the models."""
-
-    model: str
-    log_evidence: Estimate
-    prior_probability: float
-    log_bayes_factor: float
-    """Against the model with the largest evidence."""
-    log_probability: float
-    error: float
-    """Of `log_probability` and `log_bayes_factor`."""
-
-    @property
-    def probability(self) -> float:
-        return math.exp(self.log_probability)
-
-
-class Prediction(NamedTuple):
-    """How well one of the models predicts each row from the others."""
-
-    loo: Loo
-    difference: float
-    """From the model that predicts best."""
-    difference_error: float
-    """Its standard error."""
-
-
 def refuse_unlike(posteriors: Sequence[Posterior]) -> None:
-    """Models compare only if they give densities to the same values."""
     if len(posteriors) < 2:
         raise ModelError("Give two or more models to compare.")
     for number, posterior in enumerate(posteriors, 1):
@@ -57,52 +22,6 @@ def refuse_unlike(posteriors: Sequence[Posterior]) -> None:
             raise ModelError(f"Model {number} observes nothing. Type its values in, or give a table with --data.")
     for number, posterior in enumerate(posteriors[1:], 2):
         _refuse_other_data(posteriors[0], posterior, number)
-
-
-def weigh_predictions(posteriors: Sequence[Posterior]) -> list[Prediction] | str:
-    """Or why there are none."""
-    scores = []
-    for number, posterior in enumerate(posteriors, 1):
-        if isinstance(loo := leave_one_out(posterior), str):
-            return f"Model {number} has no leave-one-out score. {loo}"
-        scores.append(loo)
-    best = max(scores, key=lambda loo: loo.value)
-    return [Prediction(loo, *loo.minus(best)) for loo in scores]
-
-
-def weigh_models(posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None) -> list[Contender]:
-    odds = np.ones(len(posteriors)) if prior_odds is None else np.array(prior_odds, dtype=float)
-    if odds.shape != (len(posteriors),) or not (np.isfinite(odds) & (odds > 0)).all():
-        raise ModelError(f"Prior odds are {len(posteriors)} positive numbers, one for each model, as in 3:1.")
-    evidences = [_evidence(posterior, number) for number, posterior in enumerate(posteriors, 1)]
-    logs, errors = np.array([evidence[:2] for evidence in evidences]).T
-    factors = logs - logs.max()
-    log_priors = np.log(odds) - log_sum(np.log(odds))
-    log_probabilities = factors + log_priors - log_sum(factors + log_priors)
-    columns = zip(
-        posteriors, evidences, np.exp(log_priors), factors, log_probabilities, errors + errors.max(), strict=True
-    )
-    return [Contender("\n".join(p.model.echo), evidence, *map(float, numbers)) for p, evidence, *numbers in columns]
-
-
-def _evidence(posterior: Posterior, number: int) -> Estimate:
-    if (evidence := posterior.log_evidence) is None:
-        remedies = {
-            "summaries": "Give all its values.",
-            "bridge": "Give it fewer unknowns, or conjugate priors.",
-            "fitted": "Give every unknown a proper prior.",
-        }
-        otherwise = "Give every unknown a proper prior, or compare predictions with --loo."
-        advice = next((remedies[word] for word in remedies if word in str(posterior.no_evidence)), otherwise)
-        raise ImproperError(
-            f"Model {number} has no evidence, and so no Bayes factor: {posterior.no_evidence}. {advice}"
-        )
-    if evidence.error > 1:
-        raise MethodError(
-            f"The log evidence of model {number} is known only to ±{evidence.error:.1g}, too roughly to compare. "
-            "With counts this large, read the table into memory, or rescale them and take them as continuous."
-        )
-    return evidence
 
 
 def _measure(factor: Factor) -> tuple[object, ...]:

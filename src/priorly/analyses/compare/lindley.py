@@ -12,7 +12,7 @@ from scipy import special
 from priorly.algebra.expression import Expr, Number, Symbol, evaluate, head, substitute
 from priorly.algebra.printing import spell
 from priorly.algebra.products import tidy
-from priorly.analyses.likelihood_ratio import likelihood_ratio_statistic
+from priorly.analyses.compare.likelihood_ratio import likelihood_ratio_statistic
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
