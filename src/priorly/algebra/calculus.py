@@ -33,6 +33,7 @@ _SLOPES: dict[str, Callable[[Expr, Expr], Expr]] = {
 }
 
 # The solutions x of f(x) = y.
+_MOST_EQUATIONS = 300
 _INVERSES: dict[str, Callable[[Expr], list[Expr]]] = {
     "neg": lambda y: [-y],
     "square": lambda y: [call("sqrt", y), -call("sqrt", y)],
@@ -100,18 +101,28 @@ def zeros(expr: Expr, symbol: Symbol, ranges: Ranges, target: Expr = ZERO) -> li
 
     A candidate may be spurious, or NaN.
     """
-    if expr == symbol:
-        return [target]
+    pending, seen = [(expr, target)], {}
+    while pending:
+        if (equation := pending.pop()) not in seen:
+            seen[equation] = simpler = [] if equation[0] == symbol else _simpler(*equation, symbol, ranges)
+            if simpler is None or len(seen) > _MOST_EQUATIONS:
+                return None
+            pending += simpler[::-1]
+    return [root for side, root in seen if side == symbol]
+
+
+def _simpler(expr: Expr, target: Expr, symbol: Symbol, ranges: Ranges) -> list[tuple[Expr, Expr]] | None:
+    """Equations that are one step nearer to the symbol than expr = target, and have all its roots."""
     name = head(expr)
     inside = [position for position, arg in enumerate(expr.args) if symbol in arg.symbols]
     if not inside or name in TESTS:
         return []
     if name in ("min", "max", "where"):
-        return _all_zeros([(arg, target) for arg in expr.args[-2:]], symbol, ranges)
+        return [(arg, target) for arg in expr.args[-2:]]
     if len(inside) > 1:
         if form := affine_form(expr, {symbol}, ranges):
-            return [(target - form[0]) / slope for slope in form[1].values()]
-        return zeros(expr.args[0] - target * expr.args[1], symbol, ranges) if name == "/" else None
+            return [(symbol, (target - form[0]) / slope) for slope in form[1].values()]
+        return [(expr.args[0] - target * expr.args[1], ZERO)] if name == "/" else None
     inner, others = expr.args[inside[0]], [arg for arg in expr.args if symbol not in arg.symbols]
     match name, inside[0]:
         case "+", _:
@@ -131,17 +142,7 @@ def zeros(expr: Expr, symbol: Symbol, ranges: Ranges, target: Expr = ZERO) -> li
             targets = _INVERSES[name](target)
         case _:
             return None
-    return _all_zeros([(inner, value) for value in targets], symbol, ranges)
-
-
-def _all_zeros(equations: list[tuple[Expr, Expr]], symbol: Symbol, ranges: Ranges) -> list[Expr] | None:
-    found: list[Expr] = []
-    for expr, target in equations:
-        more = zeros(expr, symbol, ranges, target)
-        if more is None or len(found) > 64:
-            return None
-        found += more
-    return list(dict.fromkeys(found))
+    return [(inner, value) for value in targets]
 
 
 def kinks(expr: Expr, symbol: Symbol) -> list[Expr]:

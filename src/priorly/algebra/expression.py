@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from fractions import Fraction
 from functools import reduce
@@ -16,6 +17,7 @@ from priorly.numerics.arrays import Value
 
 MAX_SIZE = 1_000_000
 MAX_DEPTH = 150
+_LARGE = 200
 
 
 class Expr:
@@ -254,6 +256,8 @@ def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value])
     """The value, broadcast as NumPy does. `values` may give None for any subexpression that is not a symbol."""
     look_up = values.get if isinstance(values, Mapping) else values
     done: dict[Expr, Value] = {}
+    # A large expression keeps only the arrays that it uses twice.
+    uses = Counter(arg for node in walk(expr) for arg in node.args) if expr.size > _LARGE else None
 
     def visit(node: Expr) -> Value:
         if isinstance(node, Number):
@@ -263,7 +267,10 @@ def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value])
             if value is None:
                 if not isinstance(node, Call):
                     raise KeyError(getattr(node, "name", node))
-                value = node.operation.compute(*map(visit, node.args))
+                args = map(visit, node.args)
+                value = reduce(operator.add, args) if head(node) == "+" else node.operation.compute(*args)
+            if uses is not None and uses[node] < 2:
+                return value
             done[node] = value
         return done[node]
 

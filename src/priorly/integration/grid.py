@@ -24,6 +24,8 @@ MAX_WORK = 4e9
 _FIRST_GRIDS = {1: (0.22, 22.0), 2: (0.44, 20.0), 3: (0.44, 20.5), 4: (0.55, 17.0)}
 """By dimension: the step, and how far below the top a node still matters."""
 _WORST_ERROR = 1e-3
+_LONGEST_AXIS = 200_000
+"""Nodes. The table of a marginal takes a kilobyte for each."""
 
 
 def integrate(
@@ -118,6 +120,8 @@ class Grid:
 
     def halved(self, axes: Booleans, deeper: float = 0.0) -> Grid | None:
         """With half the step on some axes, and reaching further if the fringe holds too much; None if too large."""
+        if (axes & (np.array(self.lattice.logs.shape) > _LONGEST_AXIS)).any():
+            return None
         deeper = max(deeper, 6.0 * (self._errors[-1] > self.goal / 4 or not axes.any()))
         most = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
         try:
