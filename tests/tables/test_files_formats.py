@@ -12,12 +12,12 @@ import sys
 import tempfile
 
 import narwhals as nw
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tables.workbooks import ods, xls, xlsx
 
 from priorly.errors import DataError
 from priorly.tables.files import body, content, part, workspace
@@ -28,17 +28,6 @@ DAY = datetime.date(2024, 3, 10)
 CSV = "g,x\n007,1.234\nCafé,\n7,-2\n"
 ROWS = [("007", 1.234), ("Café", None), ("7", -2)]
 JSON_LINES = '{"g": "007", "x": 1.234}\n\n{"g": "Caf\\u00e9"}\r\n{"x": -2, "g": 7.0}'
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 def parquet(**columns):
@@ -103,8 +92,10 @@ SAME_TABLE = {
     "parquet": parquet(X=[0] * 3, s=[{"a": [1]}] * 3, g=["007", "Café", "7"], x=[1.234, None, -2]),
     "parquet of text": parquet(g=["007", "Café", "7"], x=["1.234", "NA", "−2"]),
     "parquet with its own row numbers": parquet(file_row_number=[9] * 3, g=["007", "Café", "7"], x=[1.234, None, -2]),
-    "sheet": workbook(a=[("g", "x"), *ROWS]),
-    "sheet with titles": workbook(
+    "sheet": xlsx(a=[("g", "x"), *ROWS]),
+    "xls": xls(notes=[["About"]], a=[("g", "x"), *ROWS]),
+    "ods": ods(notes=[["About"]], a=[("g", "x"), *ROWS]),
+    "sheet with titles": xlsx(
         notes=[["About"], ["Made in March"]],
         empty=[],
         data=[[], ["Visits"], ["# g x"], [], [None, " g ", None, "x"], *([None, g, None, x] for g, x in ROWS), []],
@@ -120,9 +111,7 @@ def test_every_kind_gives_the_clean_values(save, rows_of, form):
 
 @both_ways
 @pytest.mark.parametrize(
-    "held",
-    [workbook(a=[("g", "x"), (0.5, 1.234), (3, "2,5")]), '{"g": 0.5, "x": 1.234}\n{"g": 3, "x": "2,5"}'],
-    ids=type,
+    "held", [xlsx(a=[("g", "x"), (0.5, 1.234), (3, "2,5")]), '{"g": 0.5, "x": 1.234}\n{"g": 3, "x": "2,5"}'], ids=type
 )
 @pytest.mark.parametrize("decimal", [None, ","])
 def test_a_decimal_mark_applies_to_text_alone(save, rows_of, held, decimal):
@@ -132,13 +121,13 @@ def test_a_decimal_mark_applies_to_text_alone(save, rows_of, held, decimal):
 @both_ways
 def test_dates_are_labels_and_truths_are_numbers(save, rows_of):
     files = save(
-        workbook(a=[("g", "x"), (DAY, True)]),
+        *(book(a=[("g", "x"), (DAY, True)]) for book in (xlsx, xls, ods)),
         parquet(g=[DAY], x=[False]),
         parquet(g=[datetime.datetime(2024, 3, 10)], x=pa.array([0.5], pa.float32())),
         parquet(g=[DAY], x=[2**24 + 1]),
         '{"g": "2024-03-10", "x": true}',
     )
-    assert rows_of(files) == [("2024-03-10", x) for x in (1, 0, 0.5, 2**24 + 1, 1)]
+    assert rows_of(files) == [("2024-03-10", x) for x in (1, 1, 1, 0, 0.5, 2**24 + 1, 1)]
 
 
 @pytest.mark.parametrize(
@@ -167,12 +156,14 @@ def test_a_late_fraction_and_a_late_key_are_kept(save):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ([workbook(a=[("g", "x"), ("a", 1), ("b", "#DIV/0!")])], 'row 2, the value "#DIV/0!"'),
-        ([workbook(a=[("g", "x"), ("a", DAY)])], '"2024-03-10" is not a number'),
-        ([workbook(a=[[], ("g", "x"), ("a", 1.5), ("b", 1), ("Total", 2.5)])], "Line 5 .* totals"),
-        ([workbook(a=[("g", "x"), ("a", 1)], b=[("g", "x"), ("a", 2)])], "`a`, `b`, and several .*--sheet"),
-        ([workbook(a=[["u"], [1]], b=[["v"], [1]])], "none shows .*--sheet"),
-        ([workbook(a=[])], "empty"),
+        ([xlsx(a=[("g", "x"), ("a", 1), ("b", "#DIV/0!")])], 'row 2, the value "#DIV/0!"'),
+        ([xlsx(a=[("g", "x"), ("a", DAY)])], '"2024-03-10" is not a number'),
+        ([xlsx(a=[[], ("g", "x"), ("a", 1.5), ("b", 1), ("Total", 2.5)])], "Line 5 .* totals"),
+        ([xlsx(a=[("g", "x"), ("a", 1)], b=[("g", "x"), ("a", 2)])], "`a`, `b`, and several .*--sheet"),
+        ([xlsx(a=[["u"], [1]], b=[["v"], [1]])], "none shows .*--sheet"),
+        ([xlsx(a=[])], "empty"),
+        ([xls(a=[("g", "x"), ("a", 1)])[:1500]], "cannot be read as a spreadsheet"),
+        ([ods(repeats=20_000, a=[("g", "x")])], "cannot be read as a spreadsheet"),
         ([JSON_LINES + '\n{"x": 1'], "Line 5 .* not one whole JSON object"),
         ([JSON_LINES + "\n[1]"], "Line 5 .* not one whole JSON object"),
         (['{"g": 1, "x": 1}\n{"x": 1, "x": 2}'], "Line 2 .* key twice"),
@@ -197,13 +188,23 @@ def test_refusals(save, scratch, rows_of, contents, message):
     assert not list(scratch.iterdir())
 
 
+@both_ways
+def test_a_gzip_bomb_is_refused_before_anything_is_written(save, monkeypatch, rows_of):
+    monkeypatch.setattr(content, "MAX_UNPACKED", 10_000)
+    rows = [("a", k * k) for k in range(5_000)]
+    assert rows_of(save(gzip.compress("".join(f"{g},{x}\n" for g, x in [("g", "x"), *rows]).encode()))) == rows
+    monkeypatch.setattr(workspace.Workspace, "new_path", None)
+    with pytest.raises(DataError, match="unpacks to more than 10,000 bytes and 100 times"):
+        rows_of(save(gzip.compress(b"g,x\n" + b"a,1\n" * 100_000)))
+
+
 def test_an_infinite_number_in_parquet_is_refused(save):
     with pytest.raises(DataError, match=r"row 2, .* infinite"):
         read(save(parquet(g=[1, 2], x=[1, math.inf])))
 
 
 def test_a_sheet_is_chosen_by_name_or_number(save):
-    [book, text] = save(workbook(One=[("g", "x"), ("a", 1)], Two=[("g", "x"), ("a", 2)]), CSV)
+    [book, text] = save(xlsx(One=[("g", "x"), ("a", 1)], Two=[("g", "x"), ("a", 2)]), CSV)
     assert [read(book, sheet=sheet)[0][1] for sheet in ("One", "two", 1, "2")] == [1, 2, 1, 2]
     assert len({open_table(book, ["x"], sheet=sheet).fingerprints()[str(book)] for sheet in (1, "One", 2)}) == 2
     for data, sheet, message in [(book, 0, "`One`, `Two`"), (text, 1, "not a spreadsheet"), ({"x": [1]}, 1, "Only")]:
@@ -212,7 +213,7 @@ def test_a_sheet_is_chosen_by_name_or_number(save):
 
 
 def test_a_sheet_may_be_a_bare_column(save):
-    table = open_table(save(workbook(a=[["Waiting times"], [], [None, 1.5], [None, 2]])), ["x"], lone="x")
+    table = open_table(save(xlsx(a=[["Waiting times"], [], [None, 1.5], [None, 2]])), ["x"], lone="x")
     assert list(table.read(["x"], []).numbers["x"]) == [1.5, 2]
 
 

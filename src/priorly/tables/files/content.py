@@ -16,6 +16,8 @@ from priorly.tables.text import decode_blocks
 
 BLOCK = 1 << 20
 """Bytes that are read at a time: a multiple of 4, the widest unit of an encoding."""
+MAX_UNPACKED = 1_000_000_000
+MAX_RATIO = 100
 FORMATS = "Save the table as CSV in UTF-8, or as xlsx, Parquet or JSON Lines."
 
 
@@ -32,11 +34,19 @@ class Content:
             self.compressed = file.read(2) == b"\x1f\x8b"
         with self._open() as (_, stream):
             self.start = stream.read(8)
+            self.size = self._unpacked(stream) if self.compressed else stream.seek(0, os.SEEK_END)
+            """In bytes, after decompression."""
 
-    def size(self, enough: int) -> int:
-        """The number of bytes after decompression, which are counted no further than `enough`."""
-        with self._open() as (_, stream):
-            return stream.seek(enough) if self.compressed else stream.seek(0, os.SEEK_END)
+    def _unpacked(self, stream: BufferedIOBase) -> int:
+        """Counted before any working copy is made, so that a small file cannot fill the disk."""
+        limit = max(MAX_UNPACKED, MAX_RATIO * os.path.getsize(self.path))
+        while stream.read(BLOCK):
+            if stream.tell() > limit:
+                raise DataError(
+                    f"{self.name} unpacks to more than {MAX_UNPACKED:,} bytes and {MAX_RATIO} times its own size. "
+                    "If that is meant, decompress it first."
+                )
+        return stream.tell()
 
     def text(self) -> Iterator[str]:
         try:

@@ -47,7 +47,7 @@ class Part(Protocol):
 
 
 def text_bulk(content: Content) -> float:
-    return content.size(LARGE_BYTES + 1) / max(LARGE_BYTES, 1)
+    return content.size / max(LARGE_BYTES, 1)
 
 
 def reported(stretches: Iterator[str], content: Content, progress: Stage) -> Iterator[bytes]:

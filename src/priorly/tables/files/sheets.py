@@ -11,11 +11,9 @@ from priorly.errors import DataError
 from priorly.tables.cells import spell
 from priorly.tables.files import part
 from priorly.tables.files.casts import MIXED
-from priorly.tables.files.content import FORMATS, Content
+from priorly.tables.files.content import FORMATS, MAX_UNPACKED, Content
 from priorly.tables.files.delimited import Delimited
 from priorly.tables.files.records import STORED, quoted
-
-MAX_UNPACKED = 1_000_000_000
 
 
 class Sheet(Delimited):

@@ -56,7 +56,7 @@ class FileTable:
         if not numbers and not labels:
             return Columns({}, {})
         small = [part for part in self._parts.values() if type(part) is Delimited]
-        if len(small) == len(self._parts) and sum(part.content.size(SMALL_BYTES) for part in small) < SMALL_BYTES:
+        if len(small) == len(self._parts) and sum(part.content.size for part in small) < SMALL_BYTES:
             return self._read_small(small, numbers, labels)
         workspace = Workspace()
         try:
