@@ -131,6 +131,14 @@ CASES = {
         "y = [1e8, -2e8, 4e7, 2e8, -1e8, 3e8, 5e7, -8e7, 1e8, -2e8]",
         targets=JAGS,
     ),
+    "far tails": Case(
+        "k ~ Gamma(4, 0.05); t ~ Censored(Weibull(k, 1e4), left=t < 9850); t = [9900, 10050, 9990, 9800, 10100]\n"
+        "m ~ Normal(0, 0.1); u ~ Censored(Normal(m, 1), left=u < 0); u = [1, -8.2]\n"
+        "g ~ Normal(0, 0.1); v ~ Censored(Gumbel(g, 1), right=v > 5); v = [1, 38]\n"
+        "h ~ Normal(0, 1); z ~ Censored(Logistic(h, 1), left=z < 0); z = [1, -40]\n"
+        "top ~ Pareto(shape=6, scale=1); w ~ Uniform(0, top); w = [3, 5]",
+        targets=JAGS,
+    ),
     "discrete unknowns": Case(
         "n ~ Poisson(12); x ~ Binomial(n, 0.4); x = [9, 14]; c ~ DiscreteUniform(-1, 4); j ~ BetaBinomial(6, 2, 3)\n"
         "y ~ Normal(where(row <= c, 0, 1), 1); y = [0.1, -0.5, 1.4, 0.9]\n"

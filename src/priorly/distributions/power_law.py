@@ -26,12 +26,9 @@ def _log_area(exponent: Floats, start: Floats, end: Floats) -> Floats:
 class PowerLaw(Family):
     name = "PowerLaw"
     parameters: ClassVar = {"exponent": REAL, "lower": NON_NEGATIVE, "upper": POSITIVE}
-    attributes = ("exponent", "start", "end")
     includes_ends = (True, True)
 
     exponent: Floats
-    start: Floats
-    end: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, exponent: Value, lower: Value, upper: Value) -> Value:
@@ -49,12 +46,12 @@ class PowerLaw(Family):
 
     def _relative_to_heavier_end(self, x: Floats) -> Floats:
         """The log of (x / heavier end)^exponent, over the whole area."""
-        heavier = np.where(self.exponent > 0, self.end, self.start)
+        heavier = np.where(self.exponent > 0, self.upper, self.lower)
         ratio = np.where(np.abs(x - heavier) < heavier / 2, np.log1p((x - heavier) / heavier), np.log(x / heavier))
-        return np.asarray(self.exponent * ratio - _log_area(self.exponent, self.start, self.end))
+        return np.asarray(self.exponent * ratio - _log_area(self.exponent, self.lower, self.upper))
 
     def _log_density(self, x: Floats) -> Value:
-        at_zero = np.where(self.exponent == 1, -np.log(self.end), (1 - self.exponent) * math.inf)
+        at_zero = np.where(self.exponent == 1, -np.log(self.upper), (1 - self.exponent) * math.inf)
         return np.where(x == 0, at_zero, self._relative_to_heavier_end(x) - np.log(x))
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
@@ -62,28 +59,28 @@ class PowerLaw(Family):
         return np.where(own < other, own, log_complement(other))
 
     def _log_share(self, x: Floats, upper: bool) -> Value:
-        start, end = (x, self.end) if upper else (self.start, x)
+        start, end = (x, self.upper) if upper else (self.lower, x)
         heavier = np.where(self.exponent > 0, end, start)
         return np.minimum(_log_area(self.exponent, start, end) + self._relative_to_heavier_end(heavier), 0.0)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         """Measured from the heavier end, where the mass up to a log distance d is a share of 1 - exp(-|k| d)."""
-        k, width, rising = np.abs(self.exponent), np.log1p((self.end - self.start) / self.start), self.exponent > 0
+        k, width, rising = np.abs(self.exponent), np.log1p((self.upper - self.lower) / self.lower), self.exponent > 0
         near, far = np.where(upper == rising, tail, 1 - tail), np.where(upper == rising, 1 - tail, tail)
         lost = near * np.expm1(-k * width)
         distance = np.where(lost > -0.5, np.log1p(lost), np.logaddexp(np.log(far), np.log(near) - k * width)) / -k
         distance = np.where(k == 0, near * width, distance)
-        return np.where(rising, self.end * np.exp(-distance), self.start * np.exp(distance))
+        return np.where(rising, self.upper * np.exp(-distance), self.lower * np.exp(distance))
 
     def _moments(self) -> tuple[Value, Value]:
         return numerical_moments(self)
 
     def _tail_indices(self) -> tuple[Value, Value]:
-        return np.where(self.start == 0, self.exponent, 1.0), 1.0
+        return np.where(self.lower == 0, self.exponent, 1.0), 1.0
 
     def _scipy(self, stats: Any) -> Any:
-        if np.all(self.start == 0):
-            return stats.powerlaw(self.exponent, scale=self.end)
+        if np.all(self.lower == 0):
+            return stats.powerlaw(self.exponent, scale=self.upper)
         if np.all(self.exponent < 0):
-            return stats.truncpareto(-self.exponent, self.end / self.start, scale=self.start)
+            return stats.truncpareto(-self.exponent, self.upper / self.lower, scale=self.lower)
         return None

@@ -1,7 +1,6 @@
 """Densities and tail probabilities of laws, in the functions that a target has."""
 
-from collections.abc import Iterable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from priorly.algebra.expression import INFINITY, ZERO, Expr, call, head, lift
@@ -72,7 +71,8 @@ def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
         return inside - log_mass(language, law.base, law.lower, law.upper)
     if isinstance(law, Mixed):
         pairs = zip(law.weights, law.components, strict=True)
-        return _log_sum(call("log", weight) + log_mass(language, part, lower, upper) for weight, part in pairs)
+        terms = (call("log", weight) + log_mass(language, part, lower, upper) for weight, part in pairs)
+        return reduce(partial(call, "logaddexp"), terms)
     if isinstance(law, PointMass):
         return call("log", call("and", call("<=", lower, law.value), call("<=", law.value, upper)))
     lower, upper = _rounded(law, lower, upper)
@@ -86,10 +86,6 @@ def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
 
 def _rounded(law: Law, lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
     return (-call("floor", -lower), call("floor", upper)) if law.discrete else (lower, upper)
-
-
-def _log_sum(terms: Iterable[Expr]) -> Expr:
-    return reduce(lambda a, b: call("logaddexp", a, b), terms)
 
 
 def _tail(language: Language, method: str, law: Law, x: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """The names and parameterisations of JAGS."""
 
 from priorly.algebra.expression import Expr, head
-from priorly.analyses.export.language import Language
+from priorly.analyses.export.language import Language, Native
 
 _RESERVED = """
     var model data for in T I D
@@ -19,22 +19,28 @@ def _precision(sd: Expr) -> Expr:
     return variance.args[1] / variance.args[0] if head(variance) == "/" else 1 / variance
 
 
+def _weibull(shape: Expr, scale: Expr) -> Native:
+    """The rate of dweib underflows at a large shape, which an unknown may reach."""
+    return ("gen.gamma", [1, 1 / scale, shape]) if shape.symbols else ("weib", [shape, scale**-shape])
+
+
 JAGS = Language(
     name="JAGS",
     reserved=frozenset(_RESERVED.split()),
     infinity="1.0E300",
+    # JAGS has no expm1 or log1p, so these are spelt to keep the digits of a small tail.
     operations={
         **{name: f"{name}({{0}})" for name in ("sqrt", "abs", "exp", "log", "logit", "probit")},
         "square": "pow({0}, 2)",
         "floor": "(round({0}) - (round({0}) > ({0})))",
-        "expm1": "(exp({0}) - 1)",
+        "expm1": "(tanh(({0}) / 2) * (exp({0}) + 1))",
         "log1p": "log(1 + ({0}))",
         "log10": "(log({0}) / log(10))",
         "logaddexp": "(max({0}, {1}) + log(1 + exp(-abs({0} - ({1})))))",
-        "softplus": "(max({0}, 0) + log(1 + exp(-abs({0}))))",
+        "softplus": "ifelse({0} < -20, exp({0}), max({0}, 0) + log(1 + exp(-abs({0}))))",
         "logistic": "ilogit({0})",
         "Phi": "phi({0})",
-        "log_Phi": "log(phi({0}))",
+        "log_Phi": "ifelse({0} > 6, -phi(-({0})), log(phi({0})))",
         "gammaln": "loggam({0})",
         "min": "min({0}, {1})",
         "max": "max({0}, {1})",
@@ -60,7 +66,7 @@ JAGS = Language(
         "Poisson": lambda rate: ("pois", [rate]),
         "StudentT": lambda df, location, scale: ("t", [location, _precision(scale), df]),
         "Uniform": lambda lower, upper: ("unif", [lower, upper]),
-        "Weibull": lambda shape, scale: ("weib", [shape, scale**-shape]),
+        "Weibull": _weibull,
     },
     tailless=("bern", "unif"),
     methods={

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from priorly.analyses.rows import cells_at
 from priorly.model.built_laws import Bounded, Censored
@@ -29,31 +30,32 @@ def starting_values(model: Model) -> dict[str, Floats]:
         else:
             cells.append((factor, cells_at(factor)))
     rng = np.random.default_rng(0)
-    levels = {name: 0.5 for factor, _ in cells for name in factor.defines}
+    scores = {name: 0.0 for factor, _ in cells for name in factor.defines}
     with np.errstate(all="ignore"):
-        score, values = _try(cells, levels)
+        best, values = _try(cells, scores)
         for _ in range(_TRIES):
-            step: float = 10 ** rng.uniform(-3, 0.3)
-            moved = {name: (level + step * rng.normal() * int(rng.integers(2))) % 1 for name, level in levels.items()}
-            if (tried := _try(cells, moved))[0] >= score:
-                (score, values), levels = tried, moved
-    return {name: own[0] for name, own in values.items()} if score[0] == 0 else {}
+            step: float = 10 ** rng.uniform(-2.5, 0.7)
+            moved = {name: z + step * rng.normal() * int(rng.integers(2)) for name, z in scores.items()}
+            if (tried := _try(cells, moved))[0] >= best:
+                (best, values), scores = tried, moved
+    return {name: own[0] for name, own in values.items()} if best[0] == 0 else {}
 
 
 def _try(
-    cells: Sequence[tuple[Factor, CellValues]], levels: Mapping[str, float]
+    cells: Sequence[tuple[Factor, CellValues]], scores: Mapping[str, float]
 ) -> tuple[tuple[float, float], dict[str, Floats]]:
-    """Minus the count of rows without density, and the log-likelihood of the others; and the values."""
+    """Minus the count of rows without density, and the log posterior of the normal scores; and the values."""
     values: dict[str, Floats] = {}
-    failures, total = 0, 0.0
+    failures, total = 0, -sum(z * z for z in scores.values()) / 2
     for factor, own in cells:
         assert isinstance(factor.rows, HeldRows)
         value, times = partial(own.evaluate, values=values), factor.rows.times()
         for name in factor.defines:
+            level = float(special.ndtr(scores[name]))
             if factor.law.proper:
-                drawn: Floats | float = factor.law.realise(value).quantile(levels[name])
+                drawn: Floats | float = factor.law.realise(value).quantile(level)
             else:
-                drawn = _spread(levels[name], *(float(value(end)[0, 0]) for end in factor.law.bounds()))
+                drawn = _spread(level, *(float(value(end)[0, 0]) for end in factor.law.bounds()))
             values[name] = np.full((1, len(times)), drawn)
         density = np.broadcast_to(value(factor.log_density)[0], times.shape)
         valid = np.isfinite(density)
