@@ -1,42 +1,47 @@
-"""Any text gives an answer or a refusal."""
+"""Any text gives an answer or a refusal, within caps on memory and time. benchmarks/fuzz.py is the long run."""
 
-import re
-from contextlib import suppress
+from collections import Counter
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
+from notation.random_texts import DATA, GROWTHS, Case, blown_up, random_case
 
-import priorly
+capped = pytest.importorskip("notation.capped", reason="the caps need POSIX")
 
-MODELS = [
-    "p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7",
-    "r[g] ~ Gamma(2, 1); k ~ Poisson(r[g] * t)",
-    "a, b ~ Flat(); s ~ LogFlat(); t ~ Normal(a + b * k, s)",
-    "w ~ Dirichlet([1, 1]); g ~ Categorical(w)",
-    "p ~ 0.5 * Point(0.5) + 0.5 * Beta(1, 1); (k > 1) ~ Bernoulli(p)",
-    "r ~ Truncated(Gamma(2, 1), lower=0.1); t ~ Censored(Exponential(r), right=k == 0); d = log(r)",
-    "b ~ Normal(0, 1)^⊗2; t ~ Normal(dot(b, [k, 1]), 1)",
-]
-DATA = {"g": ["u", "v", "u", "v", "u"], "k": [0, 3, 1, 2, 5], "t": [0.5, 1.5, 2.0, 0.7, 3.1]}
-TOKEN = r"[\w.]+|\S"
-WORDS = sorted({*re.findall(TOKEN, " ".join(MODELS)), "1e308", "1e-320", "-", "/", "|", '"u"', "not", "row", "sum", ""})
-
-
-@st.composite
-def mangled(draw):
-    words = re.findall(TOKEN, draw(st.sampled_from(MODELS)).replace("==", "≥"))
-    for _ in range(draw(st.integers(1, 2))):
-        at = draw(st.integers(0, len(words) - 1))
-        # A word in place of one of its own kind gets past the grammar, to where the meaning is checked.
-        alike = [word for word in WORDS if word[:1].isalnum() == words[at][:1].isalnum()]
-        words[at] = draw(st.sampled_from(alike))
-    return " ".join(words)
+PAST_LIMITS = {
+    ("unknowns", 2_001): "2,001 statements",
+    ("tensor", 2_001): "2,001 statements",
+    ("spans", 101): "over 100 runs",
+    ("nested vectors", 40): "three deep",
+    ("vector definitions", 400): "100 levels",
+    ("many copies", 11): "10,000,000 copies",
+    ("truncations", 6): "nested 6 deep",
+    ("categories", 2_001): "2 to 2,000 parts",
+}
+SHORT_BUT_VAST = {
+    "b ~ Normal(0, 1)^2000; d = sum(b" + " + 1" * 500 + ")": "200,000 terms",
+    "m ~ Normal(0, 1); d = " + "sum(" * 40 + "[m, m]" + ")" * 40: "200,000 terms",
+    ", ".join(f"m{k}" for k in range(1_000)) + " ~ Normal(0" + " + 1" * 1_000 + ", 1)": "500,000 characters",
+}
 
 
-@settings(max_examples=600, derandomize=True, deadline=None)
-@given(st.one_of(mangled(), mangled(), mangled(), st.text(max_size=40).map("x ~ {}".format)))
-def test_any_text_is_answered_or_refused(text):
-    answer = None
-    with suppress(priorly.PriorlyError):
-        answer = priorly.fit(text, DATA, method="exact").summary()
-    assert answer is None or "nan" not in answer.split()
+def test_damaged_texts_are_answered_or_refused():
+    found = list(capped.outcomes(map(random_case, range(250))))
+    assert [pair for pair in found if pair[1].kind not in ("answered", "refused")] == []
+    assert min(Counter(outcome.kind for _, outcome in found).values()) > 50
+
+
+def test_growth_is_answered_at_first_and_refused_past_a_limit():
+    small = [blown_up(growth, 2) for growth in GROWTHS] + [blown_up("calls", 40)]
+    causes = {blown_up(*key): cause for key, cause in PAST_LIMITS.items()}
+    causes |= {Case(text, None): cause for text, cause in SHORT_BUT_VAST.items()}
+    for case, outcome in capped.outcomes([*small, *causes]):
+        assert outcome.kind in ("answered", "refused"), (case, outcome.detail)
+        assert causes.get(case, "") in outcome.detail
+
+
+def test_the_caps_hold():
+    vast = Case("r[row] ~ Gamma(1, 1); k ~ Poisson(r[row])", {"k": range(300_000_000)})
+    slow = blown_up("wishart", 199)
+    found = capped.outcomes([vast, Case("r ~ Gamma(1, 1); k ~ Poisson(r)", DATA)])
+    assert [outcome.kind for _, outcome in found] == ["over memory", "answered"]
+    assert [outcome.kind for _, outcome in capped.outcomes([slow], seconds=1)] == ["killed"]
