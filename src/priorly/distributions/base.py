@@ -5,6 +5,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -138,15 +139,21 @@ class Distribution(ABC):
 
     # Summaries
 
-    @property
-    @abstractmethod
-    def mean(self) -> Floats:
-        """Infinite where one tail makes it so, and NaN where both do."""
+    @cached_property
+    def _mean_and_sd(self) -> tuple[Floats, Floats]:
+        from priorly.distributions.moments import numerical_moments
+
+        return numerical_moments(self)
 
     @property
-    @abstractmethod
+    def mean(self) -> Floats:
+        """Infinite where one tail makes it so, and NaN where both do."""
+        return self._mean_and_sd[0]
+
+    @property
     def sd(self) -> Floats:
         """Infinite where the variance or the mean is, and NaN where the mean is."""
+        return self._mean_and_sd[1]
 
     @property
     def error(self) -> Floats:

@@ -1,12 +1,9 @@
 """The largest or smallest of n independent copies."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement
-from priorly.distributions.moments import numerical_moments
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import floats, quiet, spread
@@ -83,18 +80,6 @@ class Extreme(Distribution):
         return self.base._quantile(np.minimum(inner, outer), (outer < inner) == self.largest)
 
     # Summaries
-
-    @cached_property
-    def _mean_and_sd(self) -> tuple[Floats, Floats]:
-        return numerical_moments(self)
-
-    @property
-    def mean(self) -> Floats:
-        return self._mean_and_sd[0]
-
-    @property
-    def sd(self) -> Floats:
-        return self._mean_and_sd[1]
 
     def turning_points(self) -> Floats:
         """The density inherits the kinks and jumps of the base, which lie at the base's turning points."""

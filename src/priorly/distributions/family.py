@@ -140,14 +140,6 @@ class Family(Distribution):
         mean, sd = self._moments()
         return self._filled(mean), self._filled(sd)
 
-    @property
-    def mean(self) -> Floats:
-        return self._mean_and_sd[0]
-
-    @property
-    def sd(self) -> Floats:
-        return self._mean_and_sd[1]
-
     @quiet
     def turning_points(self) -> Floats:
         point = self._filled(self._turning_point())

@@ -100,14 +100,6 @@ class Mixture(Distribution):
         # However small its weight, a component with an infinite moment passes it on.
         return weighted_moments(means, np.where(log_weights > -np.inf, np.maximum(np.exp(log_weights), 5e-324), 0), sds)
 
-    @property
-    def mean(self) -> Floats:
-        return self._mean_and_sd[0]
-
-    @property
-    def sd(self) -> Floats:
-        return self._mean_and_sd[1]
-
     @quiet
     def turning_points(self) -> Floats:
         """Scans where each component has its mass, and adds the places where the density jumps."""

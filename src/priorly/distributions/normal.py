@@ -1,6 +1,5 @@
 """Normal(mean, sd): f(x) = exp(-(x - mean)^2 / (2 sd^2)) / (sd √(2π))."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy import special
 
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
-from priorly.distributions.family import Alternative, Family, information_of_location, information_of_scale
+from priorly.distributions.family import Alternative, information_of_location, information_of_scale
+from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
@@ -21,7 +21,7 @@ SPREAD_KEYWORDS = {
 }
 
 
-class Normal(Family):
+class Normal(LocationScale):
     name = "Normal"
     aliases = ("N", "Norm", "Gaussian")
     parameters: ClassVar = {"mean": REAL, "sd": POSITIVE}
@@ -29,9 +29,7 @@ class Normal(Family):
     attributes = ("location", "scale")
     ambiguous = frozenset({"N"})
     log_information: ClassVar = {"mean": information_of_location, "sd": information_of_scale(1)}
-
-    location: Floats
-    scale: Floats
+    symmetric = True
 
     @staticmethod
     def formula(xp: Namespace, x: Value, mean: Value, sd: Value) -> Value:
@@ -40,10 +38,6 @@ class Normal(Family):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, mean: Value, sd: Value) -> Value:
         return xp.log_ndtr((mean - x) / sd)
-
-    @staticmethod
-    def bounds(mean: Value, sd: Value) -> tuple[Value, Value]:
-        return -math.inf, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return -0.5 * np.square((x - self.location) / self.scale) - (np.log(self.scale) + LOG_ROOT_TWO_PI)
@@ -57,14 +51,8 @@ class Normal(Family):
     def _moments(self) -> tuple[Value, Value]:
         return self.location, self.scale
 
-    def _turning_point(self) -> Value:
-        return self.location
-
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
         return self.location + self.scale * rng.standard_normal(shape)
-
-    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return Normal(shift + scale * self.location, np.abs(scale) * self.scale)
 
     def summed(self, n: ArrayLike) -> Distribution | None:
         return Normal(self.location * floats(n), self.scale * np.sqrt(floats(n)))

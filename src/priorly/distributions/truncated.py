@@ -1,13 +1,10 @@
 """A law conditioned on lying within bounds."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
 from priorly.distributions.interval_mass import log_mass_between
-from priorly.distributions.moments import numerical_moments
 from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
@@ -88,18 +85,6 @@ class Truncated(Distribution):
         return np.minimum(np.maximum(x, self.lower), self.upper)
 
     # Summaries
-
-    @cached_property
-    def _mean_and_sd(self) -> tuple[Floats, Floats]:
-        return numerical_moments(self)
-
-    @property
-    def mean(self) -> Floats:
-        return self._mean_and_sd[0]
-
-    @property
-    def sd(self) -> Floats:
-        return self._mean_and_sd[1]
 
     def turning_points(self) -> Floats:
         points = self.base.turning_points()

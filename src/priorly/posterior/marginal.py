@@ -58,6 +58,7 @@ class Block:
         """An improper prior has no solution, and so no summaries."""
         self._labels, self.solution, self.size = labels, solution, size
         self._quantiles: dict[tuple[float, bool], Floats] = {}
+        self._summaries: dict[float, Summary[Floats]] = {}
         self._regions: dict[float, Floats] = {}
 
     @cached_property
@@ -118,10 +119,12 @@ class Block:
 
     def summary(self, level: float) -> Summary[Floats]:
         check_level(level)
-        tail, (mean, sd, error) = (1 - level) / 2, self.moments
-        median, lower, upper = self.quantiles((0.5, False), (tail, False), (tail, True))
-        errors = np.maximum(self.quantile_error(tail), self.quantile_error(tail, True))
-        return Summary(mean, sd, median, lower, upper, error, errors)
+        if level not in self._summaries:
+            tail, (mean, sd, error) = (1 - level) / 2, self.moments
+            median, lower, upper = self.quantiles((0.5, False), (tail, False), (tail, True))
+            errors = np.maximum(self.quantile_error(tail), self.quantile_error(tail, True))
+            self._summaries[level] = Summary(mean, sd, median, lower, upper, error, errors)
+        return self._summaries[level]
 
     def names(self) -> list[str | None]:
         """Each group's law by name, where it has one."""

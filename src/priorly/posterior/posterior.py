@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,14 @@ from priorly.posterior.points import METHODS, SAMPLERS, Part
 from priorly.posterior.query import Query
 from priorly.posterior.solution import Solution
 from priorly.tables.rows import Rows
+
+
+class NoEvidence(NamedTuple):
+    reason: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 class Posterior:
@@ -75,18 +84,21 @@ class Posterior:
         }
 
     @property
-    def no_evidence(self) -> str | None:
+    def no_evidence(self) -> NoEvidence | None:
         """Why the evidence is undefined, if it is."""
         for factor in self.model.factors:
             if factor.law.name == "Estimated":
-                return f"the prior was fitted to the same data, through {factor.name}"
+                reason = f"the prior was fitted to the same data, through {factor.name}"
+                return NoEvidence(reason, "Give every unknown a proper prior.")
             if not factor.law.has_evidence:
-                return f"the prior of {factor.name} is improper"
+                remedy = "Give every unknown a proper prior, or compare predictions with --loo."
+                return NoEvidence(f"the prior of {factor.name} is improper", remedy)
         if any(math.isnan(part.log_evidence) for part in self.parts):
-            return "the posterior is too far from Normal, in too many unknowns, for bridge sampling to settle it"
-        return (
-            f"{self.model.incomplete[0]} is known only by summaries" if self.model.incomplete and self.parts else None
-        )
+            reason = "the posterior is too far from Normal, in too many unknowns, for bridge sampling to settle it"
+            return NoEvidence(reason, "Give it fewer unknowns, or conjugate priors.")
+        if self.model.incomplete and self.parts:
+            return NoEvidence(f"{self.model.incomplete[0]} is known only by summaries", "Give all its values.")
+        return None
 
     @property
     def log_evidence(self) -> Estimate | None:

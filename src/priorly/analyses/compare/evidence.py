@@ -48,16 +48,9 @@ def weigh_models(posteriors: Sequence[Posterior], prior_odds: Sequence[float] | 
 
 def _evidence(posterior: Posterior, number: int) -> Estimate:
     if (evidence := posterior.log_evidence) is None:
-        remedies = {
-            "summaries": "Give all its values.",
-            "bridge": "Give it fewer unknowns, or conjugate priors.",
-            "fitted": "Give every unknown a proper prior.",
-        }
-        otherwise = "Give every unknown a proper prior, or compare predictions with --loo."
-        advice = next((remedies[word] for word in remedies if word in str(posterior.no_evidence)), otherwise)
-        raise ImproperError(
-            f"Model {number} has no evidence, and so no Bayes factor: {posterior.no_evidence}. {advice}"
-        )
+        assert posterior.no_evidence
+        reason, remedy = posterior.no_evidence
+        raise ImproperError(f"Model {number} has no evidence, and so no Bayes factor: {reason}. {remedy}")
     if evidence.error > 1:
         raise MethodError(
             f"The log evidence of model {number} is known only to ±{evidence.error:.1g}, too roughly to compare. "

@@ -147,7 +147,7 @@ def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law 
     """A prior on the same range, centred on the null and so many times as wide; None if there is no such."""
     lower, upper = float(own.lower), float(own.upper)
     sd = float(f"{widening * _half_width(own):.2g}")
-    if isinstance(law, Named) and (law.family is Normal or issubclass(law.family, LocationScale)):
+    if isinstance(law, Named) and issubclass(law.family, LocationScale):
         *shapes, _, scale = law.expressions
         return Named(law.family, *shapes, Number(value), scale * widening)
     if names_in(law.expressions):

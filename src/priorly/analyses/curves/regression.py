@@ -13,7 +13,6 @@ from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.distributions.location_scale import LocationScale
-from priorly.distributions.normal import Normal
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, data_in
 from priorly.model.laws import Law, Named
@@ -53,7 +52,7 @@ def predictors(factor: Factor) -> list[Column]:
 
 def _moving(law: Law) -> Sequence[Expr]:
     """The arguments that set its centre, for each trial if it has several."""
-    if isinstance(law, Named) and (law.family is Normal or issubclass(law.family, LocationScale)):
+    if isinstance(law, Named) and issubclass(law.family, LocationScale):
         return law.expressions[-2:-1]
     return law.expressions[law.name == "Binomial" :]
 
