@@ -106,6 +106,48 @@ def test_errors_are_neither_too_small_nor_far_too_large(name):
     assert 0.4 < np.sqrt(np.mean([np.square(list(gap.values())) for gap in gaps])) < 1.15
 
 
+def test_the_error_of_a_quantile_does_not_hang_on_the_spacing_of_a_few_draws():
+    """Mirrored pairs leave the cdf at the median so small an error that only a handful of draws lie within it."""
+    model, exact = "r ~ Gamma(2, 1); k ~ Poisson(r); k = [50, 63]", stats.gamma(115, scale=1 / 3)
+    laws = [priorly.fit(model, method="importance", seed=seed)["r"] for seed in range(60)]
+    for p in (0.5, 0.025):
+        errors = np.array([law.quantile_error(p) for law in laws])
+        scatter = np.sqrt(np.mean([(law.quantile(p) - exact.ppf(p)) ** 2 for law in laws]))
+        assert errors.min() > 0.6 * scatter
+        assert errors.mean() < 1.5 * scatter
+
+
+def growth_curve():
+    """Like the dugongs of the BUGS examples: a straight line fits badly, but is reached by a vast range of a and b."""
+    rng, age = np.random.default_rng(2), np.linspace(1, 30, 27)
+    return {"age": age, "length": rng.normal(2.65 - 0.87**age, 0.1)}
+
+
+@pytest.mark.parametrize(
+    ("method", "noise"), [("importance", "Normal("), ("nuts", "Normal("), ("importance", "StudentT(8, ")]
+)
+def test_no_sd_is_given_where_a_far_ridge_would_change_it(method, noise):
+    model = "a, b ~ Normal(0, {}); g ~ Uniform(0.5, 1); s ~ LogNormal(-2, 1); length ~ {}a - b * g^age, s)"
+    fit = priorly.fit(model.format(1000, noise), growth_curve(), method=method)
+    assert math.isnan(fit["a"].sd)
+    assert math.isnan(fit.ask("SD(a + b)").value)
+    assert math.isfinite(fit["g"].sd + fit["s"].sd + fit.ask("SD(a - b)").value)
+    if noise == "Normal(":
+        true = priorly.fit(model.format(1000, noise), growth_curve())["a"]
+        assert true.sd > 2 * fit.draws(1000)["a"].std()
+        assert abs(fit["a"].mean - true.mean) < 4 * fit["a"].error < 0.1
+    if method == "importance":
+        assert math.isfinite(priorly.fit(model.format(2, noise), growth_curve(), method=method)["a"].sd)
+
+
+def test_a_heavy_tail_askew_to_the_axes():
+    model = "a, b ~ Flat(); y ~ StudentT({}, a + b, 1); z ~ Normal(a - b, 1); y = 1; z = 0"
+    heavy, light = (priorly.fit(model.format(df), method="importance")["a"] for df in (1.5, 7))
+    assert not math.isfinite(heavy.sd)
+    assert abs(heavy.median - 0.5) < 4 * heavy.quantile_error(0.5)
+    assert abs(light.sd - math.sqrt(7 / 5 + 1) / 2) < 3 * light.error < 0.1
+
+
 def test_group_effects_against_a_plain_integral():
     wins, trials = np.array([0, 2, 5, 9, 1, 4]), np.array([4, 10, 10, 10, 3, 12])
     model = "mu ~ Normal(0, 2); tau ~ HalfNormal(1); a[row] ~ Normal(mu, tau); s ~ Binomial(n, logistic(a[row]))"

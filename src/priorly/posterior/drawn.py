@@ -12,7 +12,7 @@ import numpy as np
 from priorly.distributions.base import Distribution
 from priorly.model.cells import Values
 from priorly.model.graph import Parameter
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.coordinates import Opening, Stretch
 from priorly.posterior.points import Points, Ray
 
@@ -29,7 +29,20 @@ class Tail(NamedTuple):
     """The Pareto k of the draws. Above 1/2 they settle no variance, whatever happens further out."""
 
 
+class Outskirts(NamedTuple):
+    """Points beyond the reach of the draws, from several walks, which may have followed the same ridge."""
+
+    values: Values
+    weights: Floats
+    """The posterior mass that a point stands for, by walk and point."""
+    last: Booleans
+    """Whether a point lies as far out as any walk goes."""
+
+
 class Tails(Protocol):
+    @property
+    def outskirts(self) -> Outskirts | None: ...
+
     def of(self, name: str) -> Tail: ...
 
     def rays(self) -> list[Ray]:

@@ -14,6 +14,7 @@ from priorly.model.cells import take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.blend import Blend
 from priorly.posterior.cases import NoIntegral
 from priorly.posterior.drawn import Draws
@@ -26,6 +27,10 @@ _MOST_DRAWN = 4_000_000
 _MOST_REPEATS = 10
 _MARGIN = 1.03
 """An index that was measured this near to the order of a moment is taken to be equal to it."""
+_MOST_WIDENING = 0.1
+"""An sd to which the regions beyond the draws would add more than this share is not given."""
+_ENDLESS = 0.01
+"""If the farthest slice of those regions holds this share of a variance, there is no telling where it ends."""
 
 
 class DrawnSolution(Solution):
@@ -62,18 +67,39 @@ class DrawnSolution(Solution):
         sampled = self._sampled.map(lambda array: array[self._kinds])
         return Spread(sampled, sampled.cdf_error, self.method)
 
+    @quiet
     def _find_moments(self, with_sd: bool) -> Moments:
-        if self._exact:
-            mean, sd, error = self._exact.moments
-            error = error if with_sd else self._exact.first_moment[1]
-        else:
-            mean, sd, error = self._sampled.mean, self._sampled.sd, self._sampled.moment_error(with_sd)
+        mean, sd = self._exact.moments[:2] if self._exact else (self._sampled.mean, self._sampled.sd)
         growth, unsettled = self._growth()
-        known_mean, known_sd = growth.settle(mean, sd)
+        shift, variance, endless = self._beyond_the_draws(mean)
+        widening = np.hypot(sd, np.sqrt(variance)) - sd
+        # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
+        unsettled = unsettled | ((endless > _ENDLESS * sd**2) | (shift > sd)) & (sd > 0)
+        too_narrow = widening > _MOST_WIDENING * sd
+        error = self._error(False) + shift
+        if with_sd:
+            error = np.where(too_narrow, error, self._error(True) + np.fmax(shift, widening))
+        mean, sd = growth.settle(mean, sd)
         # Without a variance, an average of draws has no standard error, and so is no answer.
-        vague = np.isfinite(known_mean) & (unsettled | np.isinf(known_sd))
-        mean, sd = np.where(vague, np.nan, known_mean), np.where(unsettled & np.isfinite(known_sd), np.nan, known_sd)
+        mean = np.where(np.isfinite(mean) & (unsettled | np.isinf(sd)), np.nan, mean)
+        sd = np.where((unsettled | too_narrow) & np.isfinite(sd), np.nan, sd)
         return Moments(mean, sd, np.where(np.isfinite(mean) | np.isinf(error), error, 0.0), self.method)
+
+    def _error(self, with_sd: bool) -> Floats:
+        if self._exact:
+            return self._exact.moments[2] if with_sd else self._exact.first_moment[1]
+        return self._sampled.moment_error(with_sd)
+
+    def _beyond_the_draws(self, mean: Floats) -> Floats:
+        """By group, what the outskirts add to the mean and to the variance; and what their far ends add to that."""
+        query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((3, self.query.groups))
+        for points in (part.points for part in query.parts if head(query.expr) not in TESTS):
+            if isinstance(points, Draws) and (far := points.tails.outskirts):
+                values = {**self._draws.heaviest, **far.values}
+                gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
+                by_walk = far.weights @ gaps, far.weights @ gaps**2, far.weights * far.last @ gaps**2
+                found += np.abs(by_walk).max(axis=1)
+        return found
 
     @cached_property
     def _typical(self) -> tuple[Expr, Chain]:

@@ -106,8 +106,7 @@ class Block:
         law, cdf_error, _ = self.solution.spread
         with np.errstate(all="ignore"):
             if isinstance(law, Sampled):
-                gap, find = cdf_error(x), law.upper_quantile if upper else law.quantile
-                return np.abs(find(np.minimum(tail + gap, 1)) - find(np.maximum(tail - gap, 0))) / 2
+                return law.quantile_error(1 - tail if upper else tail)
             smooth = 0.0 if law.discrete else np.nan_to_num(cdf_error(x) / np.exp(law.log_density(x)), posinf=0.0)
             return np.asarray(smooth + 8 * EPSILON * np.abs(x))
 

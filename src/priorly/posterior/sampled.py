@@ -41,6 +41,18 @@ class Sampled(Finite):
         """Never zero: an event that no draw showed may still have a probability of a few in `count`."""
         return np.hypot(self._error(self._draws[self._rows] <= np.asarray(x)[..., None]), 1 / self.count)
 
+    def quantile_error(self, p: float) -> Floats:
+        """How far the quantile moves if the cdf is off by its error.
+
+        The few draws within that error may lie close together by chance, so the slope over a wider stretch counts too.
+        """
+        gap = self.cdf_error(self.quantile(p))
+        near, wide = (
+            (self.quantile(np.minimum(p + half, 1)) - self.quantile(np.maximum(p - half, 0))) * gap / (2 * half)
+            for half in (gap, np.maximum(gap, min(p / 3, (1 - p) / 3, 0.05)))
+        )
+        return np.where(near > 0, np.maximum(near, wide), 0.0)
+
     @quiet
     def density(self, x: ArrayLike) -> tuple[Floats, Floats]:
         """The density and its error, from the spacing of the nearest draws."""

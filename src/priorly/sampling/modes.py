@@ -10,6 +10,7 @@ from priorly.model.graph import names_in, unknowns_in
 from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.climbing import Peaks
+from priorly.numerics.elementwise import quiet
 from priorly.sampling.density import Density
 from priorly.sampling.tails import refuse_improper
 
@@ -37,6 +38,19 @@ def find_modes(density: Density) -> Peaks:
             density.whole.prior(second).place,
         )
     return peaks
+
+
+def lines(root: Floats) -> Floats:
+    """By coordinate, the step of one sd along it, in which the others follow as under the covariance root rootᵀ."""
+    return np.asarray(root @ root.T / np.linalg.norm(root, axis=1)[:, None])
+
+
+@quiet
+def falls(density: Density, centre: Floats, root: Floats, distances: Floats) -> Floats:
+    """How far the log density falls along the `lines`, over what a Normal's does. By distance, side and coordinate."""
+    probes = centre + np.multiply.outer(np.outer(distances, [-1, 1]), lines(root))
+    heights = density(np.vstack([centre, probes.reshape(-1, len(centre))]))
+    return np.asarray((heights[0] - heights[1:]).reshape(len(distances), 2, -1) / (distances[:, None, None] ** 2 / 2))
 
 
 def _mixed_unknowns(collapsed: Collapsed) -> list[str]:

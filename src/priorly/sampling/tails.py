@@ -1,23 +1,19 @@
 """Whether a posterior in many coordinates is proper, and which of its moments exist.
 
 Each unknown is followed far past its mass while the others stay put, both as they are and in non-centred coordinates.
-A tail that runs askew to the axes shows in the draws instead, and leaves a moment unsettled.
+A tail that runs askew to the axes shows in the draws or in their `outskirts`, and leaves a moment unsettled.
 """
 
 from __future__ import annotations
-
-from functools import cached_property
 
 import numpy as np
 
 from priorly.conjugacy.collapse import Collapsed
 from priorly.integration.tails import along_a_level_ridge, improper_refusal
-from priorly.model.cells import Values, take_points
+from priorly.model.cells import Values
 from priorly.model.graph import names_in
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.pareto import tail_shape
-from priorly.posterior.drawn import Tail, resampled
 from priorly.posterior.points import Ray
 from priorly.sampling.density import Density
 from priorly.sampling.space import Centring, Space
@@ -25,9 +21,8 @@ from priorly.sampling.space import Centring, Space
 _STOPS = np.array([4.0, 10, 16])
 """Logarithms of distances. Further out, differences of log-gammas would be noise."""
 _LEVEL = 0.03
-_MOST_FOLLOWED = 100
+_MOST_FOLLOWED = 5_000
 """Groups of one unknown."""
-_HEAVY = 50
 
 
 class FarTails:
@@ -78,7 +73,7 @@ def refuse_improper(density: Density, z: Floats, basis: Floats | None = None) ->
     tails = FarTails(collapsed, centre)
     for factor in improper:
         for name in (name for name in factor.defines if name in collapsed.free):
-            groups = np.arange(min(collapsed.parameters[name].size, 50 * _MOST_FOLLOWED))
+            groups = np.arange(min(collapsed.parameters[name].size, _MOST_FOLLOWED))
             for side in np.flatnonzero((tails.indices(name, groups) < _LEVEL).any(axis=0)):
                 raise improper_refusal(name, collapsed.parameters[name].range[side], [factor])
     if basis is not None:
@@ -91,47 +86,3 @@ def refuse_improper(density: Density, z: Floats, basis: Floats | None = None) ->
         for at in np.flatnonzero((density(z + moves) > heights[0] - 1) & (widths.max(axis=1) > 10)):
             axis = int(np.argmax(widths[at]))
             raise improper_refusal(density.names[axis], np.inf * moves[at, axis], improper)
-
-
-class DrawnTails:
-    """The tails of each unknown of a sample, found when they are first asked for."""
-
-    def __init__(self, collapsed: Collapsed, values: Values, weights: Floats) -> None:
-        self._collapsed, self._values = collapsed, values
-        self._equal = resampled(weights, min(len(weights), round(1 / float(weights @ weights))))
-        self._found: dict[str, Tail] = {}
-
-    @cached_property
-    def _far(self) -> FarTails:
-        return FarTails(self._collapsed, take_points(self._values, self._equal[:1]))
-
-    def of(self, name: str) -> Tail:
-        if name not in self._found:
-            own, ends = self._values[name], np.isinf(self._collapsed.parameters[name].range)
-            indices, shapes = np.full((own.shape[1], 2), np.inf), np.zeros((own.shape[1], 2))
-            if ends.any() and not self._is_light(name):
-                for side in np.flatnonzero(ends):
-                    shapes[:, side] = [tail_shape((2 * side - 1) * column[self._equal]) for column in own.T]
-                followed = np.argsort(-shapes.max(axis=1))[:_MOST_FOLLOWED]
-                # At an end that another unknown sets, the tail is that one's, and only the draws show it.
-                indices[followed] = np.where(
-                    self._far.blocks[name].open_ends, self._far.indices(name, followed), np.inf
-                )
-            self._found[name] = Tail(indices, shapes)
-        return self._found[name]
-
-    def _is_light(self, name: str) -> bool:
-        """A prior that falls faster than any power keeps the posterior so, if nothing else is improper."""
-        prior, ends = self._collapsed.known_prior(name), np.isinf(self._collapsed.parameters[name].range)
-        proper = all(factor.law.proper for factor in self._collapsed.factors)
-        return prior is not None and proper and bool(np.isinf(prior.tail_indices)[ends].all())
-
-    def rays(self) -> list[Ray]:
-        collapsed = self._collapsed
-        given = {name for step in collapsed.steps for name in step.given if not collapsed.parameters[name].discrete}
-        return [
-            self._far.ray(name, int(np.argmin(own)), side, own.min())
-            for name in collapsed.free
-            for side, own in enumerate(self.of(name).indices.T if name in given else ())
-            if own.min() < _HEAVY
-        ]

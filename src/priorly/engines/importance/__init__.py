@@ -19,9 +19,9 @@ from priorly.posterior.drawn import BATCHES, Draws
 from priorly.posterior.points import Part
 from priorly.progress import stage
 from priorly.sampling.density import Density
+from priorly.sampling.drawn_tails import DrawnTails
 from priorly.sampling.groups import integrable_groups
 from priorly.sampling.modes import find_modes
-from priorly.sampling.tails import DrawnTails
 
 MAX_COORDINATES = 100
 MAX_K, LEAST_ESS = 0.7, 4_000
@@ -48,7 +48,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     if not np.isfinite(peaks.log_mass[0]):
         raise Declined(f"the posterior of {names} has no peak with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
-        sample = _adapted(density, Proposal.around(peaks, density.logarithmic), rng)
+        sample = _adapted(density, Proposal.around(peaks, density), rng)
         while sample.ess < _WANTED_ESS or sample.k >= MAX_K:
             progress.done = min(sample.ess / _WANTED_ESS, 1)
             count = len(sample.logs)
@@ -92,7 +92,7 @@ class _Sample:
             self.values, np.where(self.weights > 1e-100, np.arange(len(self.logs)), np.argmax(self.weights))
         )
         diagnostics = {"draws": len(self.logs), "ess": self.ess, "pareto_k": float(self.k)}
-        tails = DrawnTails(collapsed, values, self.weights)
+        tails = DrawnTails(self.density, values, self.weights, log_evidence, len(self.logs))
         points = Draws(values, self.weights, collapsed.parameters, tails, diagnostics)
         error = float(pairs.std(ddof=1)) / math.sqrt(len(pairs)) + collapsed.rounding(points.heaviest)
         return Part(collapsed, points, "importance", log_evidence, error, notes)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
-from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.climbing import Peaks
 from priorly.numerics.logarithms import log_sum
+from priorly.sampling.density import Density
+from priorly.sampling.modes import falls, lines
 
-_MOST_AXES = 8
+_MOST_AXES, _SLOW = 8, 0.6
 _HEAVY_DF, _AXIS_DF, _AXIS_WIDENING = 4.0, 10.0, 4.0
 _HEAVY_SHARE, _AXIS_SHARE = 0.05, 0.1
 """The least share of a mode's draws: for its heavy t, and for those along axes together."""
@@ -17,7 +19,7 @@ _HEAVY_SHARE, _AXIS_SHARE = 0.05, 0.1
 
 class Proposal:
     """About each mode, a mixture of t distributions: one that is nearly Normal, one whose tails are heavier than the
-    posterior's, and one that is wide along each of some `axes`, since the log of a scale has a long tail of its own.
+    posterior's, and one that is wide along each of some `axes`, in which the posterior has a long tail of its own.
     """
 
     def __init__(self, centres: Floats, roots: Floats, axes: Integers, shares: Floats) -> None:
@@ -32,9 +34,14 @@ class Proposal:
         )
 
     @classmethod
-    def around(cls, peaks: Peaks, logarithmic: Booleans) -> Proposal:
-        widths = np.linalg.norm(peaks.basis[0], axis=1) * logarithmic
-        axes = np.argsort(-widths)[: min(int((widths > 0.1).sum()), _MOST_AXES)]
+    def around(cls, peaks: Peaks, density: Density) -> Proposal:
+        """Long tails are expected in the log of a scale, and along any line on which the density falls slowly."""
+        root = peaks.basis[0]
+        widths = np.linalg.norm(root, axis=1) * density.logarithmic
+        slowest = falls(density, peaks.u[0], root, np.array([6.0])).min(axis=(0, 1))
+        scales = [k for k in np.argsort(-widths) if widths[k] > 0.1]
+        others = [len(root) + k for k in np.argsort(slowest) if slowest[k] < _SLOW and widths[k] <= 0.1]
+        axes = np.array([*scales, *others][:_MOST_AXES], dtype=np.intp)
         return cls(peaks.u, peaks.basis, axes, np.outer(special.softmax(peaks.log_mass), np.eye(2 + len(axes))[0]))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
@@ -83,6 +90,6 @@ class Proposal:
 
 
 def _widened(root: Floats, axis: int) -> Floats:
-    """A root of the same covariance, but for a wider variance on one axis."""
-    extra = np.eye(len(root))[axis] * np.linalg.norm(root[axis]) * (_AXIS_WIDENING**2 - 1) ** 0.5
+    """A root of the same covariance, but wider along one axis: those of the coordinates, and then their `lines`."""
+    extra = np.vstack([np.diag(np.linalg.norm(root, axis=1)), lines(root)])[axis] * (_AXIS_WIDENING**2 - 1) ** 0.5
     return np.asarray(np.linalg.qr(np.vstack([root.T, extra]), mode="r")).T

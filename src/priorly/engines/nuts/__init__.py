@@ -18,7 +18,8 @@ from priorly.posterior.drawn import Draws
 from priorly.posterior.points import Part
 from priorly.progress import stage
 from priorly.sampling.density import Density
-from priorly.sampling.tails import DrawnTails
+from priorly.sampling.drawn_tails import DrawnTails
+from priorly.sampling.groups import integrable_groups
 
 MAX_COORDINATES = 10_000
 MAX_R_HAT, LEAST_ESS = 1.01, 1_000
@@ -62,13 +63,11 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     diagnostics = {"draws": count, "ess": diagnosis.bulk_ess, "tail_ess": diagnosis.tail_ess}
     diagnostics |= {"r_hat": diagnosis.r_hat, "divergences": divergences}
     statistics = {"diverging": trace.divergent, "energy": trace.energy, "n_steps": trace.steps, "lp": trace.log_density}
-    points = Draws(
-        values, weights, collapsed.parameters, DrawnTails(collapsed, values, weights), diagnostics, statistics
-    )
-    proper = all(factor.law.has_evidence for factor in collapsed.factors)
     with stage("bridge sampling"):
-        evidence = log_evidence(chains, trace, rng) if proper else (np.nan, np.nan)
-    return Part(collapsed, points, "nuts", *evidence)
+        evidence, error = log_evidence(chains, trace, rng)
+    tails = DrawnTails(Density(collapsed, integrable_groups(collapsed)), values, weights, evidence, trace.steps.sum())
+    points = Draws(values, weights, collapsed.parameters, tails, diagnostics, statistics)
+    return Part(collapsed, points, "nuts", evidence, error)
 
 
 def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace, Values, Diagnosis]:
