@@ -17,8 +17,8 @@ Values: TypeAlias = Mapping[str, Floats]
 
 _WORTH_A_MATRIX = 200
 """Cells from which a linear predictor is one matrix product."""
-_FACTORS_AT_ONCE = 125
-"""Each is at most 2, so their product fits single precision."""
+_FACTORS_AT_ONCE = 32
+"""So few that a product of 1 + e^x usually fits single precision."""
 
 
 def take_points(values: Values, chosen: Integers | slice) -> Values:
@@ -41,12 +41,14 @@ class Runs(NamedTuple):
         short = np.union1d(starts, np.arange(0, len(groups), _FACTORS_AT_ONCE)) if len(groups) > 1 else starts
         return cls(len(groups), groups[starts], starts, short)
 
+    @property
+    def shortened(self) -> Runs:
+        """With one cell for each short run."""
+        return Runs(len(self.short), self.present, np.searchsorted(self.short, self.starts), self.short)
+
 
 class Arithmetic:
-    """How NumPy runs a program. The sampler that needs gradients has a subclass for JAX."""
-
-    def __init__(self, exponentials: type[np.floating] = np.float64) -> None:
-        self._exponentials = exponentials
+    """How NumPy runs a program. The samplers have a quicker subclass, and one for JAX."""
 
     def constant(self, array: Floats) -> Value:
         return array
@@ -73,15 +75,13 @@ class Arithmetic:
         """The sums of log(1 + e^x), with one logarithm for many cells. It is most of a logistic regression's work."""
         starts = runs.short
         x = np.broadcast_to(x, (len(x), runs.length))
-        sums, work = np.add.reduceat(np.maximum(x, 0), starts, axis=1), x.astype(self._exponentials)
-        np.exp(np.negative(np.abs(work, out=work), out=work), out=work)
-        sums += np.log(np.multiply.reduceat(np.add(work, 1, out=work), starts, axis=1), dtype=float)
-        return self.add_up(sums, Runs(len(starts), runs.present, np.searchsorted(starts, runs.starts), starts), size)
+        sums, work = np.add.reduceat(np.maximum(x, 0), starts, axis=1), np.abs(x)
+        np.exp(np.negative(work, out=work), out=work)
+        sums += np.log(np.multiply.reduceat(np.add(work, 1, out=work), starts, axis=1))
+        return self.add_up(sums, runs.shortened, size)
 
 
 NUMPY = Arithmetic()
-QUICK = Arithmetic(np.float32)
-"""Off by about 1e-8 for each row, which is far below the error of any sampler, and twice as fast."""
 PREDICTOR = Operation("predictor", lambda matrix, *slopes: np.hstack(np.broadcast_arrays(*slopes)) @ matrix)
 
 

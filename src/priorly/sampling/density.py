@@ -6,16 +6,17 @@ import numpy as np
 
 from priorly.conjugacy.collapse import Collapsed
 from priorly.conjugacy.enumeration import enumerate_values
-from priorly.model.cells import QUICK, Values, take_points
+from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.threads import in_threads
-from priorly.sampling.groups import SEARCH_NODES, GroupIntegral
+from priorly.sampling.arithmetic import QUICK
+from priorly.sampling.groups import USUAL_CARE, Care, GroupIntegral
 from priorly.sampling.space import Centring, Space
 
-_CELLS_AT_ONCE = 300_000
+_CELLS_AT_ONCE = 400_000
 _PRIOR_LEFT_OUT = 1e-16
 
 
@@ -31,7 +32,7 @@ class Density:
         self.combinations = max(map(len, self.others.values()), default=1)
         self.space = space = Space(self.collapsed, [name for name in self.collapsed.free if name not in self.counts])
         self._cells = collapsed.cells * self.combinations
-        self.cost = self._cells * (SEARCH_NODES + 6 if integrated else 1)
+        self.cost = self._cells * (USUAL_CARE.nodes + 6 if integrated else 1)
         # What the search for peaks needs, by coordinate.
         self.names, self.logarithmic, self.guesses = space.names, space.logarithmic, space.guess()
         self.openings = [Opening(*parameters[name].range) for name in self.names]
@@ -50,21 +51,21 @@ class Density:
         return heights
 
     def evaluate(
-        self, z: Floats, centring: Centring, rng: np.random.Generator | None = None, nodes: int = SEARCH_NODES
+        self, z: Floats, centring: Centring, rng: np.random.Generator | None = None, care: Care = USUAL_CARE
     ) -> tuple[Floats, dict[str, Floats]]:
         """The log density, and all the unknowns that stay: drawn given z or, without `rng`, at their likeliest."""
         size = max(_CELLS_AT_ONCE // self._cells, 1)
         blocks = [z[start : start + size] for start in range(0, len(z), size)]
         jobs = list(zip(blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks), strict=True))
         heights, values = zip(
-            *in_threads(lambda job: self._evaluate(job[0], centring, job[1], nodes), jobs), strict=True
+            *in_threads(lambda job: self._evaluate(job[0], centring, job[1], care), jobs), strict=True
         )
         drawn = {name: np.concatenate([own[name] for own in values]) for name in self.whole.free}
         return np.concatenate(heights), drawn
 
     @quiet
     def _evaluate(
-        self, z: Floats, centring: Centring, rng: np.random.Generator | None, nodes: int
+        self, z: Floats, centring: Centring, rng: np.random.Generator | None, care: Care
     ) -> tuple[Floats, Values]:
         values, heights = self.space.values(z, centring)
         if self.counts:
@@ -79,7 +80,7 @@ class Density:
         if self.groups:
             possible, values[self.groups.name] = np.flatnonzero(heights > -np.inf), np.zeros((len(z), self.groups.size))
             if possible.size:
-                inner, drawn = self.groups(take_points(values, possible), len(possible), nodes, rng)
+                inner, drawn = self.groups(take_points(values, possible), len(possible), care, rng)
                 heights[possible] += inner
                 values[self.groups.name][possible] = drawn
         return np.where(np.isnan(heights), -np.inf, heights), values

@@ -7,25 +7,36 @@ chosen by its weight, is the group's draw.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
 from priorly.conjugacy.collapse import Collapsed
-from priorly.model.cells import QUICK, Values, take_points
+from priorly.model.cells import Values, take_points
 from priorly.model.graph import names_in, unknowns_in
 from priorly.model.sums import RowSum, total_of
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.logarithms import log_sum
+from priorly.sampling.arithmetic import QUICK
 from priorly.sampling.space import Space
 
-SEARCH_NODES = 5
-_ROUNDS = 25
 _WIDENING = 3**0.5
 """Under a Normal this much wider, a Normal's weights are nearly sin² of the stratum, which two nodes sum exactly."""
 _BEND = 6.0
 """Beyond this many widths the nodes spread out exponentially."""
+
+
+class Care(NamedTuple):
+    """What is spent on each group at each point."""
+
+    nodes: int = 5
+    rounds: int = 25
+    """Of fitting, at most. With none, the group's likelihood is taken to be as it is at the posterior's mode."""
+
+
+USUAL_CARE = Care()
 
 
 def integrable_groups(collapsed: Collapsed) -> str | None:
@@ -73,13 +84,13 @@ class GroupIntegral:
         return np.where(np.isnan(heights), -np.inf, heights)
 
     @quiet
-    def _fit(self, values: Values, count: int, tolerance: float) -> tuple[Floats, Floats]:
+    def _fit(self, values: Values, count: int, tolerance: float, rounds: int) -> tuple[Floats, Floats]:
         """Centres and widths by point and group: Newton's method, with a parabola through points one width apart."""
         location, precision = self._prior_at(values, count)
         joint = np.where(precision + self._precision > 0, precision + self._precision, precision)
         centre, width = location + (self._pull - self._precision * location) / joint, joint**-0.5
         active = np.arange(count)
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             own, m, s = take_points(values, active), centre[active], width[active]
             below, middle, above = (self._height(own, m + side * s) for side in (-1, 0, 1))
             bend, slope = 2 * middle - below - above, (above - below) / 2
@@ -97,26 +108,34 @@ class GroupIntegral:
     @quiet
     def start_from(self, values: Values) -> None:
         """Let later fits begin from what the likelihood is like at this one point."""
-        (centre, width), (location, precision) = self._fit(values, 1, 0.05), self._prior_at(values, 1)
+        (centre, width), (location, precision) = (
+            self._fit(values, 1, 0.05, USUAL_CARE.rounds),
+            self._prior_at(values, 1),
+        )
         own, pull = width**-2 - precision, centre / width**2 - location * precision
         telling = (np.abs(own) > 0.01 * precision) & np.isfinite(own + pull)
         self._precision, self._pull = np.where(telling, own, 0.0), np.where(telling, pull, 0.0)
 
     @quiet
     def __call__(
-        self, values: Values, count: int, nodes: int, rng: np.random.Generator | None = None
+        self, values: Values, count: int, care: Care, rng: np.random.Generator | None = None
     ) -> tuple[Floats, Floats]:
         """The log integral at each point, and a value for each group. Without `rng`, by Gauss-Hermite and its mode."""
-        centre, width = self._fit(values, count, 0.2 if rng is None else 0.7)
+        nodes, (centre, width) = care.nodes, self._fit(values, count, 0.2 if rng is None else 0.7, care.rounds)
         if rng is None:
             roots, weights = np.polynomial.hermite_e.hermegauss(nodes)
             places, log_weights = roots[:, None, None], (np.log(weights) + roots**2 / 2)[:, None, None]
         else:
             z = special.ndtri((np.arange(nodes)[:, None, None] + rng.random(centre.shape)) / nodes)
-            places, stretch = _BEND * np.sinh(_WIDENING * z / _BEND), _WIDENING * np.cosh(_WIDENING * z / _BEND)
-            log_weights = np.log(stretch * np.sqrt(2 * np.pi) / nodes) + z**2 / 2
+            bent = np.sinh(_WIDENING / _BEND * z)
+            places, log_weights = (
+                _BEND * bent,
+                (np.log((1 + bent**2) * (2 * np.pi * _WIDENING**2 / nodes**2)) + z**2) / 2,
+            )
         u = centre + width * places
         logs = np.array([self._height(values, own) for own in u]) + log_weights
-        chosen = np.argmax(logs + (0 if rng is None else rng.gumbel(size=logs.shape)), axis=0)
-        total = np.where(_unresolved(centre, width), -np.inf, (log_sum(logs, axis=0) + np.log(width)).sum(axis=1))
+        top = logs.max(axis=0)
+        masses = np.cumsum(np.exp(logs - np.where(np.isfinite(top), top, 0.0)), axis=0)
+        chosen = np.argmax(logs, axis=0) if rng is None else (masses < masses[-1] * rng.random(top.shape)).sum(axis=0)
+        total = np.where(_unresolved(centre, width), -np.inf, (top + np.log(masses[-1] * width)).sum(axis=1))
         return total, self._opening.value(np.take_along_axis(u, chosen[None], 0)[0])

@@ -83,9 +83,8 @@ class Space:
             for expr, plain in zip(_location_and_scale(prior, ends), (ZERO, ONE), strict=True)
         )
         moves = bool(names_in([location, scale]))
-        location, scale = (location, scale) if moves else (ZERO, ONE)
         value, log_slope, opened = _opening(origin + c * (location - origin) + scale**c * z if moves else z, t, *ends)
-        log_jacobian = log_slope + c * call("log", scale) + walls
+        log_jacobian = log_slope + (c * call("log", scale) if moves else ZERO) + walls
         by = [t.index] if t.index else []
         keys = {key: prior.rows.totals(by, key) for key in data_in([t, location, scale, *prior.law.bounds()])} | keys
         open_ends = ends[0] == INFINITY, ends[1] == INFINITY
@@ -139,7 +138,7 @@ class Space:
                 u, m, s = (cells.evaluate(expr, values) for expr in (opened, location, scale))
                 # The median of a vague prior on a scale can be 1e-300.
                 usable = np.isfinite(u) & ((np.abs(u) < 25) | ~self.logarithmic[columns] | bool(len(start)))
-                z[:, columns] = np.where(usable, (u - m) / s, 0.0)
+                z[:, columns] = np.where(usable, np.where(self.moves[columns], (u - m) / s, u), 0.0)
         return z
 
 

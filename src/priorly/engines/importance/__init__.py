@@ -20,7 +20,7 @@ from priorly.posterior.points import Part
 from priorly.progress import stage
 from priorly.sampling.density import Density
 from priorly.sampling.drawn_tails import DrawnTails
-from priorly.sampling.groups import integrable_groups
+from priorly.sampling.groups import Care, integrable_groups
 from priorly.sampling.modes import find_modes
 
 MAX_COORDINATES = 100
@@ -32,7 +32,7 @@ MAX_KEPT = 100_000_000
 _WANTED_ESS = 5_000
 _PILOT, _REFITS = 1_200, 6
 _HOPELESS = 0.01
-_MOST_NODES = 30
+_CARES = (Care(3, rounds=0), *map(Care, (3, 5, 7, 10, 15, 22, 33)))
 
 
 @sharing_the_cores()
@@ -67,14 +67,14 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
 class _Sample:
     """Draws from one proposal, with the log of each one's weight."""
 
-    def __init__(self, density: Density, proposal: Proposal, nodes: int, rng: np.random.Generator) -> None:
-        self.density, self.proposal, self.nodes, self._rng = density, proposal, nodes, rng
+    def __init__(self, density: Density, proposal: Proposal, care: Care, rng: np.random.Generator) -> None:
+        self.density, self.proposal, self.care, self._rng = density, proposal, care, rng
         self.z, self.logs = np.zeros((0, density.space.size)), np.zeros(0)
         self.values = {name: np.zeros((0, density.whole.parameters[name].size)) for name in density.whole.free}
 
     def extend(self, count: int) -> None:
         z = self.proposal.draw(2 * BATCHES * math.ceil(count / 2 / BATCHES), self._rng)
-        heights, values = self.density.evaluate(z, self.density.space.non_centred, self._rng, self.nodes)
+        heights, values = self.density.evaluate(z, self.density.space.non_centred, self._rng, self.care)
         self.density.whole.refuse_infinite(heights)
         self.z, self.logs = np.vstack([self.z, z]), np.concatenate([self.logs, heights - self.proposal.log_density(z)])
         self.values = {name: np.vstack([old, values[name]]) for name, old in self.values.items()}
@@ -100,9 +100,9 @@ class _Sample:
 
 def _adapted(density: Density, proposal: Proposal, rng: np.random.Generator) -> _Sample:
     """A first sample, from a proposal that refitting no longer improves."""
-    best, nodes = None, _nodes(density, proposal, rng)
+    best, care = None, _care(density, proposal, rng)
     for refit in range(_REFITS):
-        sample = _Sample(density, proposal, nodes, rng)
+        sample = _Sample(density, proposal, care, rng)
         sample.extend(int(np.clip(1e6 / density.cost, _PILOT, 3 * _PILOT)))
         if best and sample.ess < 1.05 * best.ess and sample.ess > 0.2 * len(sample.logs):
             return sample
@@ -113,7 +113,7 @@ def _adapted(density: Density, proposal: Proposal, rng: np.random.Generator) -> 
     assert best is not None
     # Its draws were chosen for their luck, so they are not kept.
     if best is not sample:
-        best = _Sample(density, best.proposal, nodes, rng)
+        best = _Sample(density, best.proposal, care, rng)
         best.extend(_PILOT)
     return best
 
@@ -127,13 +127,14 @@ def _tempered(logs: Floats) -> Floats:
     return weights
 
 
-def _nodes(density: Density, proposal: Proposal, rng: np.random.Generator) -> int:
-    """The fewest nodes for each group that add little to the scatter of the weights."""
-    nodes, z = 3, proposal.draw(60, rng)
-    while density.groups and nodes < _MOST_NODES:
-        first, second = (density.evaluate(z, density.space.non_centred, rng, nodes)[0] for _ in range(2))
+def _care(density: Density, proposal: Proposal, rng: np.random.Generator) -> Care:
+    """The least for each group that adds little to the scatter of the weights."""
+    z = proposal.draw(60, rng)
+    for care in _CARES[:-1] if density.groups else ():
+        first, second = (density.evaluate(z, density.space.non_centred, rng, care)[0] for _ in range(2))
         with np.errstate(invalid="ignore"):
-            if np.quantile(np.nan_to_num(np.abs(first - second)), 0.8) < 0.5:
-                break
-        nodes += max(nodes // 2, 2)
-    return nodes
+            gaps = np.nan_to_num(np.abs(first - second))
+        # Without a fit, the estimate can be good near the mode and useless in the tails.
+        if np.quantile(gaps, 0.8) < 0.5 and (care.rounds or gaps.max() < 2):
+            return care
+    return _CARES[-1]
