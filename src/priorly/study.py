@@ -8,7 +8,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from priorly.engines.intake import batches_of, take_in
-from priorly.engines.planner import collapse, solve
+from priorly.engines.parts import collapse
+from priorly.engines.planner import solve
 from priorly.errors import DataError, ModelError
 from priorly.model.binding import bind
 from priorly.model.roles import Header

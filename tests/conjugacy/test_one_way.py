@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import priorly
-from priorly.engines.planner import collapse
+from priorly.engines.parts import collapse
 from priorly.numerics.triangular import WeightedRows
 
 mp = mpmath.mp.clone()

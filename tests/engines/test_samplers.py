@@ -9,6 +9,8 @@ from engines.dense_grid import even, gauss_panels
 from scipy import special, stats
 
 import priorly
+from priorly.model.cells import Runs
+from priorly.sampling.arithmetic import QUICK
 
 
 def table():
@@ -146,6 +148,23 @@ def test_a_heavy_tail_askew_to_the_axes():
     assert not math.isfinite(heavy.sd)
     assert abs(heavy.median - 0.5) < 4 * heavy.quantile_error(0.5)
     assert abs(light.sd - math.sqrt(7 / 5 + 1) / 2) < 3 * light.error < 0.1
+
+
+def test_a_separated_dummy_under_a_vague_prior():
+    """The data say only that c is above a few, so it is all but HalfNormal."""
+    dummy = np.arange(120) < 10
+    model = "a, c ~ Normal(0, 1000); b ~ Normal(0, 1000)^4; won ~ Bernoulli(logistic(a + c * d + dot(b, x1..x4)))"
+    c = priorly.fit(model, DATA | {"d": 1 * dummy, "won": DATA["won"] | dummy}, method="importance")["c"]
+    assert np.abs([c.mean, c.sd] - np.sqrt([2 / np.pi, 1 - 2 / np.pi]) * 1000).max() < 4 * c.error < 60
+
+
+@pytest.mark.parametrize("size", [1, 7])
+def test_quick_sums_of_softplus_survive_overflow(size):
+    rng = np.random.default_rng(0)
+    groups, x = np.sort(rng.integers(size, size=333)), rng.normal(size=(4, 333)) * [[1], [5], [40], [1e4]]
+    expected = [np.bincount(groups, row) for row in np.logaddexp(0, x)]
+    with np.errstate(over="ignore"):
+        assert QUICK.add_up_softplus(x, Runs.of(groups), size) == pytest.approx(np.array(expected), abs=2e-5, rel=1e-12)
 
 
 def test_group_effects_against_a_plain_integral():

@@ -6,7 +6,7 @@ import pytest
 from engines.test_samplers import DATA, MODELS
 
 from priorly.engines.nuts.marginals import log_density
-from priorly.engines.planner import collapse
+from priorly.engines.parts import collapse
 from priorly.model.binding import bind
 from priorly.sampling.density import Density
 from priorly.sampling.space import Centring

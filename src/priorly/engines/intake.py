@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from priorly.engines.planner import collapse
+from priorly.engines.parts import collapse
 from priorly.errors import DataError, PriorlyError
 from priorly.model.binding import bind
 from priorly.model.script import Script

@@ -54,6 +54,11 @@ def resampled(weights: Floats, count: int, shift: float = 0.5) -> Integers:
     return np.minimum(np.searchsorted(np.cumsum(weights), (np.arange(count) + shift) / count), len(weights) - 1)
 
 
+def batch_error(gaps: Floats, axis: int = 0) -> Floats:
+    """The standard error of a weighted mean, from what each batch adds to it beyond its share."""
+    return np.asarray(np.sqrt(np.square(gaps).sum(axis=axis) * BATCHES / (BATCHES - 1)))
+
+
 class Draws(Points):
     def __init__(
         self,
@@ -75,7 +80,7 @@ class Draws(Points):
         return [ray._replace(values={**self.heaviest, **ray.values}) for ray in self.tails.rays()]
 
     def error_of(self, gaps: Floats) -> Floats:
-        return np.asarray(np.sqrt(np.square(gaps).sum(axis=0) * BATCHES / (BATCHES - 1)))
+        return batch_error(gaps)
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.take(rng.permutation(resampled(self.weights, count, rng.random())))

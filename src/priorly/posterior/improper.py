@@ -12,7 +12,7 @@ from priorly.distributions.uniform import Uniform
 from priorly.model.built_laws import Bounded
 from priorly.model.graph import Factor, Unknown
 from priorly.model.laws import Improper, Law, Named
-from priorly.posterior.draws import Draw
+from priorly.posterior.new_draws import Draw
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Datum
 

@@ -9,8 +9,8 @@ from priorly.model.conditions import check
 from priorly.model.graph import Factor, Quantity, data_in
 from priorly.model.roles import Header, listing
 from priorly.model.vector_laws import VectorLaw
-from priorly.posterior.draws import Draw
 from priorly.posterior.marginal import Block, Marginals
+from priorly.posterior.new_draws import Draw
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import Predictor, uncensored
 from priorly.tables.data import Data

@@ -17,8 +17,8 @@ from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, picke
 from priorly.model.laws import Law
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Floats, Integers
-from priorly.posterior.draws import at_groups, expand_draws
 from priorly.posterior.marginal import Block, Estimate
+from priorly.posterior.new_draws import at_groups, expand_draws
 from priorly.posterior.points import METHODS, SAMPLERS, Part
 from priorly.posterior.query import Query
 from priorly.posterior.solution import Solution

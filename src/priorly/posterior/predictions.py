@@ -26,7 +26,7 @@ from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
-from priorly.posterior.draws import Draw, Repeated
+from priorly.posterior.new_draws import Draw, Repeated
 from priorly.tables.labels import find_label
 from priorly.tables.symbols import Column, Datum, Level, Match, Plate
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from priorly.distributions.finite import Finite
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.drawn import BATCHES, resampled
+from priorly.posterior.drawn import BATCHES, batch_error, resampled
 
 
 class Sampled(Finite):
@@ -28,7 +28,7 @@ class Sampled(Finite):
         """The standard error of the mean of terms, by draw."""
         sums = (terms * self._weights).reshape(*terms.shape[:-1], BATCHES, -1).sum(axis=-1)
         gaps = sums - sums.sum(axis=-1, keepdims=True) * self._weights.reshape(BATCHES, -1).sum(axis=1)
-        return np.asarray(np.sqrt(np.square(gaps).sum(axis=-1) * BATCHES / (BATCHES - 1)))
+        return batch_error(gaps, axis=-1)
 
     @quiet
     def moment_error(self, with_sd: bool = True) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from priorly.algebra.expression import ZERO
 from priorly.conjugacy.collapse import Collapsed
 from priorly.conjugacy.step import Declined
-from priorly.engines.planner import independent
+from priorly.engines.parts import independent
 from priorly.errors import PriorlyError
 from priorly.model.graph import Model, names_in
 from priorly.model.implied_priors import range_of_use

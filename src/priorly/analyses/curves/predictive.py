@@ -25,7 +25,7 @@ from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.draws import Draw
+from priorly.posterior.new_draws import Draw
 from priorly.posterior.predictions import uncensored
 from priorly.posterior.reduction import closed_form, simplify
 from priorly.posterior.sampled import Sampled

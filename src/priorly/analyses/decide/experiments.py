@@ -19,7 +19,7 @@ from priorly.model.scope import Scope
 from priorly.model.vector_laws import Multinomial
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
-from priorly.posterior.draws import Draw, at_groups
+from priorly.posterior.new_draws import Draw, at_groups
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import Predictor, QuestionScope, Setting, repeated, uncensored
 from priorly.tables.symbols import Level

@@ -23,8 +23,8 @@ from priorly.model.chain import Chain
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads, sharing_the_cores
-from priorly.posterior.draws import expand_draws
 from priorly.posterior.marginal import Estimate
+from priorly.posterior.new_draws import expand_draws
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.solution import SIMULATION

@@ -15,7 +15,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from priorly.algebra.expression import Number, add, call
-from priorly.engines.planner import collapse, solve
+from priorly.engines.parts import collapse
+from priorly.engines.planner import solve
 from priorly.errors import PriorlyError
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X

@@ -13,7 +13,7 @@ from priorly.model.cells import take_points
 from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.pareto import smoothed_weights
+from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.numerics.threads import sharing_the_cores
 from priorly.posterior.drawn import BATCHES, Draws
 from priorly.posterior.points import Part
@@ -24,7 +24,7 @@ from priorly.sampling.groups import Care, integrable_groups
 from priorly.sampling.modes import find_modes
 
 MAX_COORDINATES = 100
-MAX_K, LEAST_ESS = 0.7, 4_000
+LEAST_ESS = 4_000
 MAX_DRAWS = 120_000
 MAX_WORK = 5e10
 """Draws times the numbers computed for each."""

@@ -8,7 +8,7 @@ from priorly.conjugacy.collapse import Collapsed
 from priorly.conjugacy.step import Declined
 from priorly.engines.nuts.bridge import log_evidence
 from priorly.engines.nuts.chains import CHAINS, RUN, Chains, Trace
-from priorly.engines.nuts.diagnosis import Diagnosis, diagnose
+from priorly.engines.nuts.diagnosis import LEAST_ESS, MOST_DIVERGENT, Diagnosis, complaint, diagnose
 from priorly.engines.nuts.warm_up import start, warm_up
 from priorly.errors import ConvergenceError
 from priorly.model.cells import Values
@@ -22,9 +22,6 @@ from priorly.sampling.drawn_tails import DrawnTails
 from priorly.sampling.groups import integrable_groups
 
 MAX_COORDINATES = 10_000
-MAX_R_HAT, LEAST_ESS = 1.01, 1_000
-MOST_DIVERGENT = 5e-4
-"""The share of draws. That much lost mass is far below the error of any probability that the draws can give."""
 MAX_DRAWS = 20_000
 """Of each chain."""
 MAX_KEPT = 50_000_000
@@ -52,9 +49,9 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
         trace, values, diagnosis = _sample(chains, goal == _GOALS[-1], rng)
         if trace.divergent.mean() <= MOST_DIVERGENT or chains.exhausted:
             break
-    if complaint := _complaint(trace, diagnosis, _labelled(density, values)):
+    if fault := complaint(trace.divergent, diagnosis, _labelled(density, values)):
         raise ConvergenceError(
-            f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {complaint} "
+            f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {fault} "
             "To inspect the draws, add --draws FILE; in Python they are the `draws` of this error.",
             {"divergent__": trace.divergent, **_labelled(density, values, True)},
         )
@@ -97,7 +94,13 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
         hopeless = diagnosis.r_hat > 1.5 or (
             length >= 4 * _FIRST_DRAWS and diagnosis.ess * most / length < LEAST_ESS / 2
         )
-        if not _complaint(trace, diagnosis, {}) or diverges or hopeless or chains.exhausted or length + RUN > most:
+        if (
+            not complaint(trace.divergent, diagnosis, {})
+            or diverges
+            or hopeless
+            or chains.exhausted
+            or length + RUN > most
+        ):
             return trace, values, diagnosis
         wanted = int(min(np.clip(1.2 * LEAST_ESS / max(diagnosis.ess, 1), 1.5, 4) * length, most - RUN + 1))
 
@@ -110,27 +113,3 @@ def _labelled(density: Density, values: Values, with_counts: bool = False) -> di
         labels = [name] if plate is None else [f"{name}[{level}]" for level in plate.levels]
         labelled |= dict(zip(labels, values[name].T.reshape(len(labels), CHAINS, -1), strict=True))
     return labelled
-
-
-def _complaint(trace: Trace, diagnosis: Diagnosis, draws: dict[str, Floats]) -> str | None:
-    if trace.divergent.mean() > MOST_DIVERGENT and diagnosis.r_hat < 1.1:
-        # The unknown whose divergent draws lie furthest to one side.
-        sides = {label: (own[trace.divergent > 0] > np.median(own)).mean() for label, own in draws.items()}
-        label = max(sides, key=lambda label: abs(sides[label] - 0.5), default="")
-        return (
-            f"{trace.divergent.mean():.1%} of its steps diverged, most of all where {label} is "
-            f"{'large' if sides.get(label, 0) > 0.5 else 'small'}, so that region is not explored. "
-            f"Give {label} a prior that keeps it from there."
-        )
-    if not diagnosis.r_hat < MAX_R_HAT:
-        return (
-            f"they disagree on {diagnosis.unmixed} (R-hat {diagnosis.r_hat:.3g}, where {MAX_R_HAT} is the limit). The "
-            "posterior may have separate modes, or be improper, or the data may not tell some unknowns apart. Give "
-            "tighter priors, order the components of a mixture, or remove a redundant term."
-        )
-    if not diagnosis.ess > LEAST_ESS:
-        return (
-            f"{diagnosis.slowest} moves too slowly (an ESS of {diagnosis.ess:.0f}, where {LEAST_ESS:,} is needed). "
-            "Give it a tighter prior, centre its predictor, or remove a term that it is confounded with."
-        )
-    return None

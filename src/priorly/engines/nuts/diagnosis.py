@@ -1,4 +1,4 @@
-"""R-hat and effective sample sizes, as Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) define them."""
+"""Whether chains can be trusted, by divergences, R-hat and ESS (Vehtari et al. 2021), and what to do if not."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,6 +9,9 @@ from arviz_stats.base import array_stats
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 
+MAX_R_HAT, LEAST_ESS = 1.01, 1_000
+MOST_DIVERGENT = 5e-4
+"""The share of draws. That much lost mass is far below the error of any probability that the draws can give."""
 _MOST_JUDGED = 150
 
 
@@ -45,3 +48,27 @@ def _stickiness(chains: Floats) -> float:
     low, middle, high = np.quantile(chains, [0.05, 0.5, 0.95])
     events = np.array([chains < middle, (chains < low) | (chains > high)]).reshape(2, 40, -1)
     return float((events.mean(axis=2).var(axis=1) / [0.25, 0.09]).max())
+
+
+def complaint(divergent: Floats, diagnosis: Diagnosis, draws: Mapping[str, Floats]) -> str | None:
+    if divergent.mean() > MOST_DIVERGENT and diagnosis.r_hat < 1.1:
+        # The unknown whose divergent draws lie furthest to one side.
+        sides = {label: (own[divergent > 0] > np.median(own)).mean() for label, own in draws.items()}
+        label = max(sides, key=lambda label: abs(sides[label] - 0.5), default="")
+        return (
+            f"{divergent.mean():.1%} of its steps diverged, most of all where {label} is "
+            f"{'large' if sides.get(label, 0) > 0.5 else 'small'}, so that region is not explored. "
+            f"Give {label} a prior that keeps it from there."
+        )
+    if not diagnosis.r_hat < MAX_R_HAT:
+        return (
+            f"they disagree on {diagnosis.unmixed} (R-hat {diagnosis.r_hat:.3g}, where {MAX_R_HAT} is the limit). The "
+            "posterior may have separate modes, or be improper, or the data may not tell some unknowns apart. Give "
+            "tighter priors, order the components of a mixture, or remove a redundant term."
+        )
+    if not diagnosis.ess > LEAST_ESS:
+        return (
+            f"{diagnosis.slowest} moves too slowly (an ESS of {diagnosis.ess:.0f}, where {LEAST_ESS:,} is needed). "
+            "Give it a tighter prior, centre its predictor, or remove a term that it is confounded with."
+        )
+    return None
