@@ -126,7 +126,7 @@ def growth_curve():
 
 
 @pytest.mark.parametrize(
-    ("method", "noise"), [("importance", "Normal("), ("nuts", "Normal("), ("importance", "StudentT(8, ")]
+    ("method", "noise"), [("importance", "Normal("), ("nuts", "Normal("), ("importance", "StudentT(30, ")]
 )
 def test_no_sd_is_given_where_a_far_ridge_would_change_it(method, noise):
     model = "a, b ~ Normal(0, {}); g ~ Uniform(0.5, 1); s ~ LogNormal(-2, 1); length ~ {}a - b * g^age, s)"

@@ -33,6 +33,8 @@ _WANTED_ESS = 5_000
 _PILOT, _REFITS = 1_200, 6
 _HOPELESS = 0.01
 _CARES = (Care(3, rounds=0), *map(Care, (3, 5, 7, 10, 15, 22, 33)))
+_DEAR = 10_000
+"""The cost of a draw from which it is worth trying to do without a fit for each group."""
 
 
 @sharing_the_cores()
@@ -130,7 +132,7 @@ def _tempered(logs: Floats) -> Floats:
 def _care(density: Density, proposal: Proposal, rng: np.random.Generator) -> Care:
     """The least for each group that adds little to the scatter of the weights."""
     z = proposal.draw(60, rng)
-    for care in _CARES[:-1] if density.groups else ():
+    for care in _CARES[density.cost < _DEAR : -1] if density.groups else ():
         first, second = (density.evaluate(z, density.space.non_centred, rng, care)[0] for _ in range(2))
         with np.errstate(invalid="ignore"):
             gaps = np.nan_to_num(np.abs(first - second))
