@@ -218,3 +218,16 @@ def test_a_model_file(tmp_path):
     path = tmp_path / "coin=1.txt"
     path.write_text(COIN.replace("p", "π"), encoding="utf-8-sig")
     assert laws(path) == laws(str(path)) == {"π": "Beta(a=9, b=16)"}
+
+
+@pytest.mark.parametrize("other", ["0.5", "c"])
+def test_counts_keep_their_mass_beside_any_point(other):
+    table = {"x": [0, 2, 2, 3], "c": [2, 2, 1, 1]}
+    fit = priorly.fit(
+        f"w ~ Beta(1, 1); x ~ w * Point(0) + (0.5 - w / 2) * Point({other}) + (0.5 - w / 2) * Poisson(2)", table
+    )
+    x, (w, weights) = np.array(table["x"])[:, None], special.roots_sh_legendre(5)
+    on_other = x == np.array(table["c"])[:, None] if other == "c" else 0
+    likelihood = (w * (x == 0) + (1 - w) / 2 * (on_other + stats.poisson.pmf(x, 2))).prod(axis=0)
+    assert fit.log_evidence.value == pytest.approx(math.log(weights @ likelihood), abs=1e-6)
+    assert fit["w"].mean == pytest.approx(weights @ (w * likelihood) / (weights @ likelihood), abs=1e-6)

@@ -8,6 +8,7 @@ from notation.random_texts import DATA, GROWTHS, Case, blown_up, random_case
 capped = pytest.importorskip("notation.capped", reason="the caps need POSIX")
 
 PAST_LIMITS = {
+    ("asked events", 1_000): "limit is 10,000",
     ("unknowns", 2_001): "2,001 statements",
     ("tensor", 2_001): "2,001 statements",
     ("spans", 101): "over 100 runs",
@@ -17,10 +18,15 @@ PAST_LIMITS = {
     ("truncations", 6): "nested 6 deep",
     ("categories", 2_001): "2 to 2,000 parts",
 }
-SHORT_BUT_VAST = {
+REFUSALS = {
     "b ~ Normal(0, 1)^2000; d = sum(b" + " + 1" * 500 + ")": "200,000 terms",
     "m ~ Normal(0, 1); d = " + "sum(" * 40 + "[m, m]" + ")" * 40: "200,000 terms",
     ", ".join(f"m{k}" for k in range(1_000)) + " ~ Normal(0" + " + 1" * 1_000 + ", 1)": "500,000 characters",
+    "m ~ Flat(); s ~ Point(1e30); x ~ Normal(m, s); x = 1": "last digits",
+    "S ~ Wishart(1e30, [[1, 0], [0, 1]])": "at most 1e+12",
+    "p ~ Beta(1, 1); x ~ 0.5 * Weibull(p, 3) + 0.5 * Point(p); x = 0.5": "narrow Normal",
+    "a ~ Estimated(); r[row] ~ Gamma(2, a == 0); x ~ Poisson(r[row]); x = [0, 3]": "beside its maximum",
+    "m ~ Normal(0, 10); v ~ InverseGamma(2, 2); x ~ Normal(m, var=v); n(x) = 1e30; mean(x) = 1; sd(x) = 2": "narrower",
 }
 
 
@@ -33,7 +39,7 @@ def test_damaged_texts_are_answered_or_refused():
 def test_growth_is_answered_at_first_and_refused_past_a_limit():
     small = [blown_up(growth, 2) for growth in GROWTHS] + [blown_up("calls", 40)]
     causes = {blown_up(*key): cause for key, cause in PAST_LIMITS.items()}
-    causes |= {Case(text, None): cause for text, cause in SHORT_BUT_VAST.items()}
+    causes |= {Case(text, None): cause for text, cause in REFUSALS.items()}
     for case, outcome in capped.outcomes([*small, *causes]):
         assert outcome.kind in ("answered", "refused"), (case, outcome.detail)
         assert causes.get(case, "") in outcome.detail

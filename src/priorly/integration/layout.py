@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from priorly.conjugacy.step import Declined
 from priorly.integration.jumps import jumps
 from priorly.integration.tails import Tails
 from priorly.integration.target import Target
@@ -24,6 +25,8 @@ class Layout:
         self.target, self.tails, peaks, size = target, tails, tails.peaks, len(target.names)
         covariances = peaks.basis @ peaks.basis.transpose(0, 2, 1)
         marginal = np.sqrt(np.einsum("pii->pi", covariances))
+        if not (marginal > 0).all():
+            raise Declined("the posterior is narrower than the digits of its values; centre or rescale them")
         # In units of each axis, so that one which is far narrower than the others is not lost to rounding.
         units = np.abs(peaks.basis).max(axis=2)
         conditional = units / np.linalg.norm(np.linalg.pinv(peaks.basis / units[:, :, None]), axis=1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.conjugacy.collapse import Collapsed
+from priorly.conjugacy.step import Declined
 from priorly.integration.peaks import find_peaks
 from priorly.integration.target import Target
 from priorly.model.cells import Values
@@ -32,8 +33,11 @@ def maximise(collapsed: Collapsed, names: Sequence[str], function: Callable[[Val
     for probe in (1e-2, 1e-3, 1e-3, 1e-3) if runaway is None else ():
         # Wide differences keep the curvature clear of rounding, and narrow ones the gradient clear of skewness.
         height = target(u)
-        gradient = differences(target, u, height, probe * basis)[0][0] / probe
-        hessian = differences(target, u, height, 0.01 * basis)[1][0] / 0.01**2
+        with np.errstate(invalid="ignore"):
+            gradient = differences(target, u, height, probe * basis)[0][0] / probe
+            hessian = differences(target, u, height, 0.01 * basis)[1][0] / 0.01**2
+        if not np.isfinite([gradient, *hessian]).all():
+            raise Declined(f"the likelihood of {names[0]} drops to zero beside its maximum; give it a prior")
         covariance = basis[0] @ np.linalg.pinv(-hessian) @ basis[0].T
         u = u + basis[0] @ np.linalg.pinv(-hessian) @ gradient
     nudges = np.diag(1e-4 * np.sqrt(np.abs(np.diag(covariance))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,6 +31,7 @@ from priorly.tables.rows import Rows
 from priorly.tables.symbols import Column, Level
 
 MAX_ALL_COPIES = 10 * MAX_COPIES
+_LARGEST_WHOLE = 9e15
 
 
 def bind(script: Script, data: Data) -> tuple[Model, Scope]:
@@ -145,6 +147,10 @@ class _Binder:
             lower, upper = law.part_bounds(at) if isinstance(law, VectorLaw) else law.bounds()
             ends = range_of(lower, ranges)[0], range_of(upper, ranges)[1]
             whole = law.discrete or (isinstance(law, PointMass) and is_whole(law.value, rows, self.parameters))
+            if whole and _LARGEST_WHOLE < max(ends[0], -ends[1]) < math.inf:
+                raise ModelError(
+                    f"{key} is a whole number beyond {_LARGEST_WHOLE:.0e}, so its last digits are lost. Rescale it."
+                )
             self.parameters[key] = Parameter(level.plate if level else None, ends, whole)
         if len(names) == len(parts):
             self.scope.bindings |= {t.name: Binding(t, level, copies is not None) for t in targets}

@@ -11,6 +11,7 @@ from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call
 from priorly.algebra.operations import Operation
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import NON_NEGATIVE
+from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Evaluator, Law, Named, PointMass, Rewriter, extreme, holds
 from priorly.numerics.arrays import Value
 
@@ -31,12 +32,13 @@ class Mixed(Law):
     def log_density(self, *x: Expr) -> Expr:
         masses: list[Expr] = []
         densities: list[Expr] = []
+        counts = any(component.discrete for component in self.components)
         for weight, component in zip(self.weights, self.components, strict=True):
             term = call("log", weight) + component.log_density(*x)
-            if component not in self.points and len(self.components) - len(self.points) + self.discrete > 1:
+            if component not in self.points and len(self.components) - len(self.points) + counts > 1:
                 inside = reduce(lambda a, b: call("and", a, b), map(holds, component.support(*x)), ONE)
                 term = call("where", inside, term, -INFINITY)
-            (masses if self.atomic and component in self.points else densities).append(term)
+            (masses if component in self.points and not counts else densities).append(term)
         if not masses or not densities:
             return _log_sum(masses + densities)
         # Beside a point mass, a density counts for nothing.
@@ -62,7 +64,8 @@ class Mixed(Law):
 
     def support(self, *x: Expr) -> list[Condition]:
         spread = [component for component in self.components if component not in self.points]
-        if len(spread) == 1 and self.points and not any(expr.symbols for expr in spread[0].bounds()):
+        fixed = bool(self.points) and all(is_known(point.value) for point in self.points)
+        if len(spread) == 1 and fixed and not any(expr.symbols for expr in spread[0].bounds()):
             return [c._replace(when=call("not", self.on_point(x[0]))) for c in spread[0].support(*x)]
         return super().support(*x)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, Number
 from priorly.errors import ModelError
-from priorly.model.graph import Factor, is_known, unknowns_in
-from priorly.model.laws import Categorical, Law
+from priorly.model.built_laws import Bounded, Censored, Mixed
+from priorly.model.graph import Factor, is_known, names_in, unknowns_in
+from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.roles import listing
 from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw, Wishart
@@ -19,6 +20,7 @@ from priorly.tables.symbols import Column, Level, Plate
 
 def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: Sequence[Factor]) -> list[Expr]:
     """What is observed, with anything that was typed in as columns."""
+    _refuse_moving_points(law, scope)
     if isinstance(law, Categorical) and (labelled := _categories(target, law, scope, earlier)):
         return [labelled]
     if not isinstance(law, VectorLaw):
@@ -41,6 +43,18 @@ def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: S
             raise ModelError(f"{name} must be made of columns alone, or of numbers alone.")
         scope.data.add(key, np.array([getattr(entry, "value", math.nan) for entry in column]))
     return [Column(key) for key in names]
+
+
+def _refuse_moving_points(law: Law, scope: Scope) -> None:
+    """Such a posterior would have an atom at each observed value, which no method looks for."""
+    for part in law.components if isinstance(law, Mixed) else [law.base] if isinstance(law, Bounded | Censored) else ():
+        _refuse_moving_points(part, scope)
+    for name in names_in([law.value]) if isinstance(law, PointMass) else ():
+        if not scope.parameters[name].discrete:
+            raise ModelError(
+                f"An observed value cannot follow a Point that moves with {name}, which is continuous. "
+                "Use a narrow Normal in its place."
+            )
 
 
 def _categories(target: Node, law: Categorical, scope: Scope, earlier: Sequence[Factor]) -> Expr | None:

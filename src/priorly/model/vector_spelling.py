@@ -18,6 +18,7 @@ from priorly.model.vectors import MAX_VECTOR, flatten
 from priorly.notation.syntax import Node
 
 MAX_ORDER = 200
+MAX_DF = 1e12
 
 
 def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:
@@ -52,6 +53,10 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
             required.within(value, REAL, "the mean of MultivariateNormal", given["mean"])
         return MultivariateNormal(means, matrix, "precision" in given)
     df, scale = scope.scalar(given["df"]), _matrix(given["scale"], scope, required)
+    if isinstance(df, Number) and df.value > MAX_DF:
+        raise ModelError(
+            f"The df of {name} may be at most {MAX_DF:g}. Give a matrix this certain as numbers.", node.place
+        )
     above = POSITIVE._replace(lower=len(scale) - 1, description=f"above {len(scale) - 1}")
     required.within(df, above, f"the df of {name}", given["df"])
     return Wishart(df, scale, inverse=name == "InverseWishart")

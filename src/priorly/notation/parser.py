@@ -14,6 +14,7 @@ from priorly.errors import NotationError, Place
 from priorly.notation.syntax import Node, Statement
 
 MAX_CHARACTERS = 500_000
+MAX_QUESTION = 10_000
 MAX_STATEMENTS = 2_000
 MAX_NESTING = 50
 MAX_SPAN = 2_000
@@ -91,6 +92,8 @@ def _length(node: Node) -> int:
 def parse_question(text: str) -> Node:
     if not text.strip():
         raise NotationError("The question is empty. Ask something such as P(rate < 0.01) or E(1 / rate).")
+    if len(text) > MAX_QUESTION:
+        raise NotationError(f"The question has {len(text):,} characters; the limit is {MAX_QUESTION:,}. Shorten it.")
     return _node(_parse(text, "question"), text).children[0]
 
 

@@ -112,8 +112,9 @@ def _touches(mask: Booleans) -> Booleans:
 def _widened(mask: Booleans, reach: int) -> Booleans:
     wide = mask.copy()
     for axis in range(mask.ndim):
-        view = np.moveaxis(wide, axis, 0)
-        for _ in range(reach):
-            view[1:] |= view[:-1].copy()
-            view[:-1] |= view[1:].copy()
+        view, done = np.moveaxis(wide, axis, 0), 0
+        while step := min(done + 1, reach - done):
+            view[step:] |= view[:-step].copy("K")
+            view[:-step] |= view[step:].copy("K")
+            done += step
     return wide

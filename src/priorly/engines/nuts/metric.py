@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.elementwise import quiet
 
 RANK = 100
 
@@ -44,6 +45,7 @@ class Metric(NamedTuple):
         return cls(centre, scales, np.zeros((rank, len(centre))), np.ones(rank))
 
     @classmethod
+    @quiet
     def of_root(cls, centre: Floats, root: Floats) -> Metric:
         """For the covariance root rootᵀ, in at most `RANK` coordinates."""
         scales = np.linalg.norm(root, axis=1)
@@ -51,10 +53,10 @@ class Metric(NamedTuple):
         return cls(centre, scales, directions.T, stretches)
 
     @classmethod
+    @quiet
     def learn(cls, z: Floats, gradients: Floats, old_scales: Floats) -> Metric:
         centre, size = z.mean(axis=0), z.shape[1]
-        with np.errstate(all="ignore"):
-            scales = np.sqrt(z.std(axis=0) / gradients.std(axis=0))
+        scales = np.sqrt(z.std(axis=0) / gradients.std(axis=0))
         scales = np.where(np.isfinite(scales) & (scales > 0), scales, old_scales)
         x, g = (z - centre) / scales, (gradients - gradients.mean(axis=0)) * scales
         basis = np.eye(size)

@@ -70,6 +70,7 @@ def warm_up(chains: Chains, goal: float) -> None:
         chains.run(goal)
 
 
+@quiet
 def _climb(chains: Chains, goal: float) -> None:
     """Until the density stops rising."""
     for _ in range(_MOST_CLIMBING_RUNS):
