@@ -22,6 +22,11 @@ def test_few_unknowns_are_integrated():
     assert "trapezoid" in fit.explain()
 
 
+def test_a_log_density_near_the_limit_of_doubles_does_not_break_the_search():
+    marginal = priorly.fit_density(lambda x: 20 * x.sum() - np.exp(x).sum(), np.zeros(15))["x"][1]
+    assert abs(marginal.mean - special.digamma(20)) < 4 * marginal.error < 0.02
+
+
 @pytest.mark.parametrize(("size", "method"), [(6, None), (2, "nuts")])
 def test_more_are_sampled(size, method):
     shapes = np.arange(2.0, 2 + size)

@@ -18,6 +18,8 @@ from priorly.sampling.space import Centring, Space
 
 _CELLS_AT_ONCE = 400_000
 _PRIOR_LEFT_OUT = 1e-16
+_NO_DENSITY = -1e250
+"""Differences of log densities below this would overflow."""
 
 
 class Density:
@@ -83,4 +85,4 @@ class Density:
                 inner, drawn = self.groups(take_points(values, possible), len(possible), care, rng)
                 heights[possible] += inner
                 values[self.groups.name][possible] = drawn
-        return np.where(np.isnan(heights), -np.inf, heights), values
+        return np.where(heights > _NO_DENSITY, heights, -np.inf), values

@@ -31,17 +31,16 @@ _PROBES, _NEARLY_NORMAL = np.array([5.0, 10.0, 15.0]), 1.5
 _ROUNDS, _USUAL_ROUNDS = 12, 20
 """Of Newton's method: at most at one stop, and usually in one walk."""
 _PAIRS = 8
-_FREE_WORK = 2e7
-"""Numbers that may be computed however quick the sampler was."""
+_FREE_EVALUATIONS, _FREE_WORK = 40_000, 2e7
+"""What may be spent however quick the sampler was: evaluations of the density, and the numbers computed for them."""
 
 
 @quiet
 def explore(density: Density, draws: Values, log_evidence: float, evaluations: int) -> Outskirts | None:
     """`draws` have equal weights. Ends that are far from Normal may take half the sampler's `evaluations` to walk."""
     space, rng = density.space, np.random.default_rng(0)
-    free, affordable = (
-        int(own / _USUAL_ROUNDS / space.size**2) for own in (_FREE_WORK / density.cost, evaluations / 2)
-    )
+    budgets = min(_FREE_EVALUATIONS, _FREE_WORK / density.cost), evaluations / 2
+    free, affordable = (int(budget / _USUAL_ROUNDS / space.size**2) for budget in budgets)
     if not (free + affordable and np.isfinite(log_evidence)):
         return None
     z = space.coordinates(draws, space.non_centred)
