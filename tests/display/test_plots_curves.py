@@ -177,7 +177,8 @@ def test_a_posterior_by_quadrature_and_by_draws():
     follows(picture_of(priorly.fit(model), "posterior")[1]["posterior"], lambda a: kernel(a) / area, 1e-5)
     _, marks = picture_of(priorly.fit(model, method="importance"), "posterior")
     steps = marks["posterior (draws)"]
-    middles = steps._replace(x=steps.x.reshape(-1, 2).mean(axis=1), y=steps.y[::2])
+    # One bin at the peak has a Monte Carlo error of 6%, so four are pooled.
+    middles = steps._replace(x=steps.x.reshape(-1, 8).mean(axis=1), y=steps.y.reshape(-1, 8).mean(axis=1))
     follows(middles, lambda a: kernel(a) / area, 0.08)
 
 
