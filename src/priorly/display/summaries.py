@@ -4,15 +4,21 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from priorly.display.digits import percent, probability, rounded, rounding, shortened, uncertainty
-from priorly.display.layout import WIDTH, cut_name, table
+from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.display.records import Record, estimate_record, plain
 from priorly.display.sketch import sketch
+from priorly.model.roles import listing
 from priorly.notation.parser import parse_question
 from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.questions import Answer
 from priorly.posterior.solution import SIMULATION
+
+_LOPSIDED = 100
+"""An sd this many times as long as the interval says little of where the mass lies."""
 
 
 class Row(NamedTuple):
@@ -30,6 +36,12 @@ class Row(NamedTuple):
         """A spread that exists even where the sd does not."""
         return (self.upper.value - self.lower.value) / 4
 
+    @property
+    def rests_on_a_tail(self) -> bool:
+        """Whether the sd is huge, or was left undefined because draws cannot settle it."""
+        unsettled = math.isnan(self.sd.value) and self.sd.method in SAMPLERS
+        return self.scale > 0 and (unsettled or 4 * _LOPSIDED * self.scale < self.sd.value < math.inf)
+
 
 def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
     return [Marginal(block, at) for block in blocks for at in range(block.size)]
@@ -38,7 +50,11 @@ def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
 def rows_of(block: Block, level: float) -> list[Row]:
     mean, sd, error = block.moments
     tails = (0.5, False), ((1 - level) / 2, False), ((1 - level) / 2, True)
-    columns = [(mean, error), (sd, error), *((block.quantile(*tail), block.quantile_error(*tail)) for tail in tails)]
+    median, lower, upper = block.quantiles(*tails)
+    lopsided = (sd > _LOPSIDED * (upper - lower)) & (upper > lower) & (sd < math.inf)
+    of_mean = np.fmin(error, block.solved.error_of_mean()) if lopsided.any() else error
+    quantiles = zip((median, lower, upper), (block.quantile_error(*tail) for tail in tails), strict=True)
+    columns = [(mean, of_mean), (sd, error), *quantiles]
     return [
         Row(Marginal(block, at), *(Estimate(float(x[at]), float(errors[at]), block.method) for x, errors in columns))
         for at in range(block.size)
@@ -52,10 +68,15 @@ def summary_table(
     sampled = any(isinstance(entry, Block) and entry.method in SAMPLERS for entry in entries)
     regions = f"{percent(level)} interval", f"{percent(level)} HPD region"
     lines = [[title, "mean", "sd", "median", *regions, "sketch", *["shrinkage"] * bool(shrinkage), "error" * sampled]]
+    thin: list[str] = []
     for entry in entries:
-        lines += (
-            [[entry]] if isinstance(entry, str) else [_cells(row, level, shrinkage) for row in rows_of(entry, level)]
-        )
+        rows = [] if isinstance(entry, str) else rows_of(entry, level)
+        lines += [[entry]] if isinstance(entry, str) else [_cells(row, level, shrinkage) for row in rows]
+        thin += [cut_name(row.marginal.name) for row in rows if row.rests_on_a_tail]
+    remark = (
+        f"A far, thin tail decides the sd of {listing(thin, 3)}, and perhaps the mean. Go by the median and interval."
+    )
+    lines += [[line] for line in wrap("", remark) if thin]
     return table(lines) if entries else []
 
 
@@ -70,7 +91,7 @@ def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> lis
     stretches = stretches if len(stretches) <= 4 else [*stretches[:3], f"{len(stretches) - 3} more"]
     return [
         cut_name(marginal.name),
-        rounded(mean, row.scale),
+        rounded(mean, math.nan if row.rests_on_a_tail else row.scale),
         rounded(sd),
         rounded(median, row.scale),
         f"[{rounded(lower, row.scale)}, {rounded(upper, row.scale)}]" if region else "undefined",

@@ -24,6 +24,7 @@ MAX_WORK = 4e9
 _FIRST_GRIDS = {1: (0.22, 22.0), 2: (0.44, 20.0), 3: (0.44, 20.5), 4: (0.55, 17.0)}
 """By dimension: the step, and how far below the top a node still matters."""
 _WORST_ERROR = 1e-3
+_FRINGE_OF_COUNTS = 1e-12
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
 
@@ -73,8 +74,10 @@ class Grid:
         self.masses = np.exp(logs - log_sum(logs))
         self.u = layout.nodes(lattice.axes, self.nodes)[0]
         self.values, self.owner, self.weights = self._with_discrete()
-        fringe = np.where(lattice.matters[kept], 0.0, 2.0)
-        checks = np.vstack([lattice.parities(self.nodes), fringe])[:, self.owner] * self.weights
+        fringe = ~lattice.matters[kept][self.owner]
+        if self.target.combinations > 1:
+            fringe |= self.weights < _FRINGE_OF_COUNTS * self.weights.max()
+        checks = np.vstack([lattice.parities(self.nodes)[:, self.owner], 2.0 * fringe]) * self.weights
         self._errors = np.abs(checks @ self._tested(self).T).max(axis=1)
         self.error = float(self._errors.max())
         """In the evidence, and in each mean and sd that exists, in sds."""
@@ -146,4 +149,4 @@ class Grid:
         u, height, basis, settled = self.peaks
         moved = target.coupled or self.target.coupled
         peaks = None if moved else Peaks(u[:, order], height, basis[:, order], settled)
-        return integrate(target, peaks, cuts, self if checked_here else None)
+        return integrate(target, peaks, {**self.layout.cuts, **(cuts or {})}, self if checked_here else None)

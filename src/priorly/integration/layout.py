@@ -23,6 +23,7 @@ class Layout:
 
     def __init__(self, target: Target, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]) -> None:
         self.target, self.tails, peaks, size = target, tails, tails.peaks, len(target.names)
+        self.cuts = more_jumps
         covariances = peaks.basis @ peaks.basis.transpose(0, 2, 1)
         marginal = np.sqrt(np.einsum("pii->pi", covariances))
         if not (marginal > 0).all():

@@ -78,9 +78,10 @@ def climb(
         if not which.size:
             break
         gradient, hessian = differences(function, u[which], height[which], PROBE * basis[which])
+        gradient, hessian = gradient / PROBE, hessian / PROBE**2
         usable = np.isfinite(hessian).all(axis=(1, 2))
         basis[which[~usable]] /= 30
-        which, gradient, hessian = which[usable], gradient[usable] / PROBE, hessian[usable] / PROBE**2
+        which, gradient, hessian = which[usable], gradient[usable], hessian[usable]
         if not which.size:
             continue
         curvature, turn = np.linalg.eigh(-hessian)

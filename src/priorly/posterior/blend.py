@@ -15,14 +15,13 @@ from priorly.distributions.finite import Finite
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
-from priorly.posterior.points import Points, Ray
+from priorly.posterior.divergence import beyond
+from priorly.posterior.points import Points
 
 _AT_ONCE = 250_000
 _MOST_KEPT = 5_000_000
-_FAR_BEYOND = 30
-"""Times its size in the bulk: a function that stays below this is not growing."""
-_BORDERLINE, _UNSETTLED = 1e-3, 0.07
-"""A tail index this close to a function's growth makes its expectation infinite, and impossible to compute."""
+_MOST_MISSED = 1e-3
+"""Of a moment, beyond the finest points."""
 
 LawAt = Callable[[Points, slice], Distribution]
 """The laws, by point and group, at a block of some points."""
@@ -136,6 +135,7 @@ class Blend(Distribution):
         rules = np.vstack([self.points.weights, self.points.checks])
         rules = np.vstack([rules, np.where(rules[0] > 1e-3 * rules[0].max(), rules[0], 0.0)])
         sums, inner = np.zeros((order, len(rules), self._groups)), np.zeros(self._groups)
+        unseen = np.zeros((order, self._groups))
         origin = finite_or(self.heaviest().mean, 0.0) if order == 2 else np.zeros(self._groups)
         for block, law in self.blocks():
             for k, power in enumerate(_powers(law, origin, order)):
@@ -146,19 +146,19 @@ class Blend(Distribution):
         # The last rule covers only the bulk, which gives the scale against which growth is told from rounding.
         sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
         if self.points.rays and not self._bounded and not np.isnan(sums[0, 0]).all():
-            sizes = _reaches(self._law_at(self.points.far, slice(0, len(self.points.far))), origin, order)
-            scales = bulk[[0, 0, 1][: order + 1]]
-            for k, ray in enumerate(self.points.rays):
-                if (sizes[:, 3 * k + 2] > _FAR_BEYOND * scales).any():
-                    down, *others = _divergence(ray, sizes[:, 3 * k : 3 * k + 3], scales)
-                    sums[:, 0] += [others[0] - down, *others[1:]]
+            missed = beyond(self.points, lambda some: self._law_at(some, slice(0, len(some))), origin, bulk)
+            large = finite_or(np.abs(missed), 0.0) > _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)
+            missed[large & (large.any() and not self.points.refined())] = np.nan
+            sums[:, 0] += np.where(np.isfinite(missed), 0.0, missed)
+            unseen = finite_or(np.abs(missed), 0.0)
         shift, second = sums[0, 0], sums[-1, 0]
         sd = np.where(
             np.isinf(shift), np.inf, np.where(np.isnan(shift), np.nan, np.sqrt(np.maximum(second - shift**2, 0)))
         )
-        error = self.points.error_of(sums[0, 1:])
+        error = self.points.error_of(sums[0, 1:]) + unseen[0]
         if order == 2:
-            error = np.fmax(error, self.points.error_of(sums[1, 1:] - 2 * shift * sums[0, 1:]) / (2 * sd + error))
+            of_variance = self.points.error_of(sums[1, 1:] - 2 * shift * sums[0, 1:]) + unseen[1]
+            error = np.fmax(error, of_variance / (2 * sd + error))
         return origin + shift, sd, error + inner
 
     @property
@@ -175,26 +175,3 @@ def _powers(law: Distribution, origin: Floats, order: int) -> list[Floats]:
     sd = law.sd if order == 2 else None
     shift = law.mean - origin
     return [shift] if sd is None else [shift, shift**2 + sd**2]
-
-
-def _reaches(law: Distribution, origin: Floats, order: int) -> Floats:
-    """How far the laws reach below and above the origin and, for the second order, their mean square about it.
-
-    A mean can stay put while both tails run off, so a law with no bounds reaches at least as far as it is wide.
-    """
-    sd = law.sd if order == 2 or np.isinf(law.lower).any() else np.zeros(law.batch)
-    shift, width = law.mean - origin, np.where(np.isinf(law.lower) & np.isinf(law.upper), sd, 0.0)
-    if not np.isfinite(width).all():
-        width = np.where(np.isfinite(width), width, law.quantile(0.84) - law.median)
-    width = np.where(width > np.abs(shift) / 30, width, 0.0)
-    return np.array([np.maximum(-shift, 0) + width, np.maximum(shift, 0) + width, shift**2 + sd**2][: order + 1])
-
-
-def _divergence(ray: Ray, sizes: Floats, bulk: Floats) -> Floats:
-    """By size and group: 0; infinity if its expectation is; or NaN if that converges too slowly to be summed."""
-    growth, far = ray.growth(np.moveaxis(sizes, 1, 0)), sizes[:, -1]
-    grows = (growth > 0.05) & (far > _FAR_BEYOND * bulk)
-    if not grows.any() or np.isinf(index := ray.tail_index()):
-        return np.zeros(far.shape)
-    margin = np.where(grows, index - growth, np.inf)
-    return np.where(margin < _BORDERLINE, np.inf, np.where(margin < _UNSETTLED, np.nan, 0.0))

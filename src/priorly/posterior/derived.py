@@ -8,6 +8,8 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.finite import Finite
 from priorly.errors import MethodError
 from priorly.model.chain import Chain, Fixed
+from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import floats
 from priorly.posterior.cases import Cases
 from priorly.posterior.integrated import Integrated, is_whole
 from priorly.posterior.monotone import Monotone
@@ -24,14 +26,34 @@ def derived_law(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: flo
             return Monotone(expr, chain, shape, tolerance, slope > 0)
     elif len(laws) == len(fixed) and all(law.discrete for law in fixed) and not is_whole(expr, chain):
         try:
-            return _listed(expr, chain, shape)
+            return _Listed(Integrated(expr, chain, shape, tolerance), *_values(expr, chain, shape))
         except MethodError:
             pass  # Too many values: their cdf can still be summed.
     return Integrated(expr, chain, shape, tolerance)
 
 
-def _listed(expr: Expr, chain: Chain, shape: tuple[int, int]) -> Distribution:
-    """The values of a function of counts that is not itself a count, such as a proportion."""
+class _Listed(Finite):
+    """A function of counts that is not itself a count. The list leaves out tails, which may make its moments."""
+
+    def __init__(self, summed: Integrated, values: Floats, probabilities: Floats) -> None:
+        super().__init__(values, probabilities)
+        self._summed = summed.flattened()
+
+    @property
+    def mean(self) -> Floats:
+        return floats(self._summed.mean[self._rows])
+
+    @property
+    def sd(self) -> Floats:
+        return floats(self._summed.sd[self._rows])
+
+    @property
+    def error(self) -> Floats:
+        return floats(self._summed.error[self._rows])
+
+
+def _values(expr: Expr, chain: Chain, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    """With their probabilities."""
     size = shape[0] * shape[1]
     cases, mass = Cases(chain, shape, np.arange(size), {}), np.ones(size)
     for variable in chain.ancestry([expr]):
@@ -44,4 +66,4 @@ def _listed(expr: Expr, chain: Chain, shape: tuple[int, int]) -> Distribution:
     values = cases.evaluate(expr)
     if not np.isfinite(values[mass > 0]).all():
         raise MethodError("undefined values")
-    return Finite(values.reshape(*shape, -1), mass.reshape(*shape, -1))
+    return values.reshape(*shape, -1), mass.reshape(*shape, -1)

@@ -19,6 +19,7 @@ from priorly.algebra.ranges import range_of
 from priorly.distributions.base import Distribution
 from priorly.model.chain import Fixed
 from priorly.numerics.arrays import Booleans, Floats
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.cases import Cases, from_score
 from priorly.posterior.crossings import crossings
 from priorly.posterior.query import Query
@@ -196,6 +197,7 @@ def _ratio(logs: Floats, approach: _Approach) -> Floats:
     return ratio
 
 
+@quiet
 def simulated_growth(query: Query) -> Growth:
     """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
     typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
@@ -222,8 +224,5 @@ def simulated_growth(query: Query) -> Growth:
             slope, far = ray.growth(np.abs(along)), along[-1]
             if (slope > 0.05).any():
                 ratio = slope / ray.tail_index() * (1 + _SLACK)
-                up, down = (
-                    np.where(far > 0, np.maximum(up, ratio), up),
-                    np.where(far < 0, np.maximum(down, ratio), down),
-                )
+                up, down = (np.where(far > 0, np.fmax(up, ratio), up), np.where(far < 0, np.fmax(down, ratio), down))
     return Growth(up, down)

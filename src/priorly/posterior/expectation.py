@@ -23,6 +23,7 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.mixture import Mixture
 from priorly.model.chain import Fixed
 from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.numerics.elementwise import TINY
 from priorly.numerics.panels import Panels, between, by_owner, integrate
 from priorly.posterior.cases import Cases, NoIntegral, from_score, to_score
 from priorly.posterior.crossings import crossings
@@ -33,6 +34,7 @@ _CASES_AT_ONCE = 4_000
 _MOST_MEETING = 6
 """The most kinks whose meetings are sought, pair by pair."""
 _MOST_TERMS = 20_000_000
+_FIRST_TAIL = 1e-30
 _NEGLIGIBLE_SCORE = 8.0
 """Beyond this, a value that is undefined or overflows is left out, and the values beside it count as error."""
 
@@ -160,18 +162,23 @@ class _Integral:
         values = np.where(np.isnan(values) & (mass < ndtr(-_NEGLIGIBLE_SCORE))[..., None], 0.0, values)
         return weigh(mass[..., None], values).sum(axis=1), weigh(noise[..., None], np.abs(values)).sum(axis=1)
 
-    def _sum(self, law: Distribution) -> Result:
+    def _sum(self, law: Distribution, left_out: float = _FIRST_TAIL) -> Result:
+        """Over all but a negligible tail at each end, or as far as doubles reach if the terms there still matter."""
         x, mass = law.atoms()
-        if not x.size:
-            first, last = law.quantile(1e-30), law.upper_quantile(1e-30)
+        if not (listed := x.size > 0):
+            first, last = law.quantile(left_out), law.upper_quantile(left_out)
             count = np.max(last - first) + 1
             if not count * len(first) * 100 ** len(self.inner) <= _MOST_TERMS * 20 ** bool(self.inner):
                 raise NoIntegral
             x = first[:, None] + np.arange(count)
-            mass = np.exp(law.log_density(x.T)).T
+            mass = np.where(x <= last[:, None], np.exp(law.log_density(x.T)).T, 0.0)
         values, errors = self._at(np.minimum(x, law.upper[:, None]))
-        terms = weigh(mass[..., None], values)
-        cut_off = 0.0 if law.atoms()[0].size else np.abs(terms[:, -1]) * (x[:, -1:] < law.upper[:, None]) * x.shape[1]
+        terms, cut_off = weigh(mass[..., None], values), np.zeros(1)
+        if not listed:
+            ends = (x == first[:, None]) & (x > law.lower[:, None]) | (x == last[:, None]) & (x < law.upper[:, None])
+            cut_off = np.where(ends[..., None], np.abs(terms), 0.0).sum(axis=1) * x.shape[1]
+            if left_out == _FIRST_TAIL and (cut_off > self.tolerance * np.abs(terms).sum(axis=1)).any():
+                return self._sum(law, TINY)
         return terms.sum(axis=1), (weigh(mass[..., None], errors) + 1e-14 * np.abs(terms)).sum(axis=1) + cut_off
 
     def _singularities(self, law: Distribution) -> Floats:

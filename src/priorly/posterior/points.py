@@ -20,6 +20,8 @@ METHODS = ("exact", "quadrature", "importance", "nuts")
 SAMPLERS = METHODS[2:]
 MAX_DIMENSIONS = 4
 """Of quadrature."""
+RUNG = 0.1
+"""In the logarithm of a distance."""
 _MOST_KEPT = 20_000_000
 
 
@@ -31,6 +33,8 @@ class Ray(NamedTuple):
     """How far apart they are, in the logarithm of the distance that the tail's index refers to."""
     tail_index: Callable[[], float]
     """The posterior mass beyond falls like distance^-index."""
+    ladder: Callable[[], tuple[Values, Floats, int]] | None = None
+    """Many points on the way, `RUNG` apart; about the log of the mass at each; and the first that no node reaches."""
 
     def growth(self, sizes: Floats) -> Floats:
         """The power of the distance with which sizes, along the first axis, keep rising; 0 if they level off."""
@@ -58,6 +62,11 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a finite sum that leaves out no mass worth the name."""
+        return not len(self.checks)
 
     def take(self, chosen: Integers | slice) -> Values:
         return take_points(self.values, chosen)

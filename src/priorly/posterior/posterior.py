@@ -88,7 +88,7 @@ class Posterior:
         """Why the evidence is undefined, if it is."""
         for factor in self.model.factors:
             if factor.law.name == "Estimated":
-                reason = f"the prior was fitted to the same data, through {factor.name}"
+                reason = f"the prior was fitted to the same data ({factor.name} is Estimated)"
                 return NoEvidence(reason, "Give every unknown a proper prior.")
             if not factor.law.has_evidence:
                 remedy = "Give every unknown a proper prior, or compare predictions with --loo."

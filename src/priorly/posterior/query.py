@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
-from priorly.algebra.calculus import divisors, kinks, zeros
+from priorly.algebra.calculus import derivative, divisors, kinks, zeros
 from priorly.algebra.expression import Expr, Number
 from priorly.algebra.ranges import Range, range_of
 from priorly.conjugacy.step import Conditional, Step
@@ -67,8 +68,34 @@ class Query:
 
     def rough_in(self, whole_law: bool) -> list[str]:
         """The continuous unknowns in which the mean, or else the cdf, is too rough for nodes to follow."""
-        sharp = [*self._switches, *([self.expr] if whole_law and not self._random(self.expr) else [])]
-        return [name for name in names_in(sharp) if name in self.continuous]
+        return [name for name in names_in(self._sharp(whole_law)) if name in self.continuous]
+
+    def _sharp(self, whole_law: bool) -> list[Expr]:
+        return [*self._switches, *([self.expr] if whole_law and not self._random(self.expr) else [])]
+
+    def slicing(self, whole_law: bool) -> tuple[list[str], dict[str, list[float]]]:
+        """The rough unknowns, of which the last is the best to give a law at each value of the others; and cuts.
+
+        Where the quantity's slope in that one is 0 or infinite, as that of a b is at a = 0, its law changes faster
+        than nodes can follow. The cuts are those values of the others.
+        """
+        rough, sharp = self.rough_in(whole_law), self._sharp(whole_law)
+        if len(rough) < 2:
+            return rough, {}
+        slopes = {name: [derivative(expr, Unknown(name)) for expr in sharp] for name in rough}
+
+        def doubts(name: str) -> tuple[bool, int]:
+            ranges = [range_of(slope, self._ranges) for slope in slopes[name]]
+            return name in self.given, sum(lower < 0 < upper or lower == upper == 0 for lower, upper in ranges)
+
+        *others, best = sorted(rough, key=doubts, reverse=True)
+        cuts: dict[str, list[float]] = {}
+        for other, slope in product(map(Unknown, others), slopes[best]):
+            for root in (x for e in [slope, *divisors(slope, other)] for x in zeros(e, other, self._ranges) or ()):
+                (lower, upper), (first, last) = range_of(root, self._ranges), self._parameters[other.name].range
+                if first < lower == upper < last:
+                    cuts.setdefault(other.name, []).append(lower + 0.0)
+        return [*others, best], {name: sorted(set(values)) for name, values in cuts.items()}
 
     def cuts(self) -> dict[str, list[float]] | None:
         """The values at which the mean is rough, if they are all plain numbers."""

@@ -27,7 +27,7 @@ _MOST_DRAWN = 40_000_000
 _MOST_POINTS = 2_000_000
 _WORTH_THINNING = 200_000
 _DEAR_TABLE = 60_000
-_ACCURACY = 1e-6
+_EXACT, _ACCURACY = 1e-10, 1e-6
 _WORSE_THAN_DRAWS = 1e-3
 
 T = TypeVar("T")
@@ -50,6 +50,15 @@ class Spread(NamedTuple):
     method: str
 
 
+def _within_reach(cuts: Mapping[str, list[float]], points: Points) -> dict[str, list[float]]:
+    """The cuts that have mass on both sides."""
+    inside = {
+        name: [x for x in values if 1e-9 < points.weights @ (points.values[name][:, 0] < x) < 1 - 1e-9]
+        for name, values in cuts.items()
+    }
+    return {name: values for name, values in inside.items() if values}
+
+
 class Solution:
     def __init__(self, query: Query, seed: int, kinds: Integers | None = None) -> None:
         """If the query is for one group of each kind, `kinds` says which stands for each of all the groups."""
@@ -66,6 +75,10 @@ class Solution:
                 "(as the log of a negative number is). Guard it with where(...)."
             )
         return Moments(found.mean[self._kinds], found.sd[self._kinds], found.error[self._kinds], found.method)
+
+    def error_of_mean(self) -> Floats:
+        """Without that of the sd, which may be far larger."""
+        return self._find_moments(False).error[self._kinds]
 
     @cached_property
     def _moments(self) -> Moments:
@@ -129,12 +142,14 @@ class Solution:
 
     def _settle(self, whole_law: bool, attempt: Callable[[Distribution, float], tuple[T, float]]) -> T | None:
         """Refine the points until a result is accurate, or give up for simulation."""
-        query, rough = self.query, self.query.rough_in(whole_law)
+        query, (rough, awkward) = self.query, self.query.slicing(whole_law)
         rules = [part.points for part in query.parts]
         # An unknown that a step depends on cannot be given a law of its own, so the rule is cut where it is rough.
-        tied = set(rough) & set(query.given) and rough == query.rough_in(False) and len(rules) == 1
+        tied = set(rough) & set(query.given) and set(rough) == set(query.rough_in(False)) and len(rules) == 1
         if tied and (cuts := query.cuts()) and (cut := rules[0].cut(cuts)):
             rules, rough = [cut], []
+        elif len(rules) == 1 and (cuts := _within_reach(awkward, rules[0])):
+            rules = [rules[0].cut(cuts) or rules[0]]
         if query.variables > 1 and len(rules) == 1 and rules[0].continuous:
             from priorly.posterior.pairs import paired
 
@@ -152,7 +167,9 @@ class Solution:
                 result, error = min(results[::-1], key=lambda found: found[1])
                 # A table of many groups over many points is dear, so it is refined only as far as it must be.
                 dear = whole_law and query.groups * math.prod(map(len, rules)) > _DEAR_TABLE
-                finer = [points.refined() for points in rules] if error > self._goal * (30 if dear else 1) else []
+                stuck = dear and len(results) > 1 and results[-1][1] > results[-2][1]
+                rough_still = error > self._goal * (30 if dear else 1) and not stuck
+                finer = [points.refined() for points in rules] if rough_still else []
                 if not any(finer):
                     break
                 rules = [new or old for new, old in zip(finer, rules, strict=True)]
@@ -162,7 +179,7 @@ class Solution:
 
     @property
     def _goal(self) -> float:
-        return max([_ACCURACY, *(2 * part.error for part in self.query.parts)])
+        return max([_EXACT if self.method == METHODS[0] else _ACCURACY, *(2 * part.error for part in self.query.parts)])
 
     def _law(self, rules: Sequence[Points], rough: Sequence[str]) -> tuple[Distribution, float]:
         """The law by group, and the error of the marginals that went into it."""

@@ -27,7 +27,7 @@ def condense(blend: Blend, goal: float = 7e-7) -> tuple[Distribution, float]:
     if values.size and (probabilities.sum(axis=1) > 1 - 1e-12).all():
         law: Distribution = Finite(values, probabilities)
         return law, float(blend.cdf_error(law.quantile(np.array([[0.1], [0.5], [0.9]]))).max())
-    exact, heaviest = not len(blend.points.checks), blend.heaviest()
+    exact, heaviest = blend.points.is_exact, blend.heaviest()
     few = exact and len(blend.points) * blend.batch[0] <= _MOST_SUMMED
     quartiles = heaviest.bulk()
     if blend.discrete and not exact and (listed := _listed(blend, quartiles)):

@@ -98,7 +98,10 @@ def _alone(source: Source, quantity: Quantity, window: Window) -> Floats:
     search = window.towards(*bounds, 3.0)
     best = _golden_section(log_likelihood, search, quantity.size)
     unbounded = [end for end in search[:2] if end not in bounds]
-    return np.where(np.isclose(best[:, None], unbounded, 0, 1e-3 * search.width).any(axis=1), np.nan, best)
+    at_an_end = np.isclose(best[:, None], unbounded, 0, 1e-3 * search.width).any(axis=1)
+    heights = np.array([log_likelihood(at) for at in (best, *np.linspace(*search[:2], 5)[1:4, None] + 0 * best)])
+    silent = (heights == heights[0]).all(axis=0)
+    return np.where(at_an_end | silent, np.nan, best)
 
 
 def _golden_section(function: Callable[[Floats], Floats], window: Window, size: int) -> Floats:

@@ -14,12 +14,13 @@ from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.cubature import product_rule
 from priorly.numerics.logarithms import log_sum
-from priorly.posterior.points import Points, Ray
+from priorly.posterior.points import RUNG, Points, Ray
 
 _DEEPER = (10, 100)
 """How much further down the log density each refinement reaches, for a function whose mean lies in the tail."""
 _MOST_WORK_TO_REFINE = 2e7
 _METROPOLIS_ROUNDS = 3
+_RUNGS = 150
 _GAUSS_ORDERS = {1: (10, 20), 2: (5, 9, 14), 3: (5, 8, 12), 4: (4, 6, 9)}
 
 
@@ -40,7 +41,20 @@ class GridPoints(Points):
             {**self.heaviest, **grid.target.values(u)},
             np.diff(distances[[-4, -3, -1]]),
             partial(tails.index, axis, side),
+            partial(self._ladder, axis, side),
         )
+
+    def _ladder(self, axis: int, side: int) -> tuple[Values, Floats, int]:
+        target, (u, height, basis, _) = self.grid.target, self.grid.peaks
+        covariance, logs = basis[0] @ basis[0, axis], RUNG * np.arange(_RUNGS + 1)
+        width, own = np.sqrt(covariance[axis]), np.arange(self.grid.size) == axis
+        # Other locations follow a location along their regression on it.
+        along = np.where(target.logarithmic | target.logarithmic[axis], own, covariance / covariance[axis])
+        distances = logs if target.logarithmic[axis] else width * np.exp(logs)
+        rungs = u[0] + (2 * side - 1) * distances[1:, None] * along
+        drops = target(rungs) - height[0]
+        unreached = int(np.argmax(np.append(drops, -np.inf) < -self.grid.lattice.depth))
+        return target.values(rungs), drops + np.log(np.diff(distances) / width), unreached
 
     def refined(self) -> Points | None:
         return self._finer
