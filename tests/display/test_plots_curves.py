@@ -206,3 +206,11 @@ def test_the_lindley_curve():
     widths, decades = curves.lines[1].get_data()
     np.testing.assert_allclose(10**decades, stats.norm.pdf(2.5) / stats.norm.pdf(2.5, 0, np.hypot(1, widths)))
     assert bars.get_title("left") == "Probability of each model"
+
+
+def test_a_group_without_data_has_no_mark_of_its_own():
+    fit = priorly.fit(
+        "p[g] ~ Beta(2, 2); k ~ Binomial(n, p[g])", {"g": list("abc"), "k": [3, 0, None], "n": [10, 0, 5]}
+    )
+    own = picture_of(fit, "forest")["own data alone"].x
+    assert own[np.isfinite(own)] == pytest.approx([0.3], abs=1e-3)

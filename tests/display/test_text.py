@@ -105,3 +105,17 @@ def test_json_is_strict_and_spells_out_what_is_not_a_number():
     assert (record["parameters"]["x"]["mean"], record["parameters"]["h"]["mean"]) == (None, "inf")
     assert [record["asks"][ask]["value"] for ask in asks[:2]] == [pytest.approx(law.cdf(0.01)), "-inf"]
     assert record["asks"]["max(y, 0)"]["hpd"] == [[0, pytest.approx(stats.norm.ppf(0.95))]]
+
+
+def test_a_mean_is_not_rounded_away_by_the_error_of_a_huge_sd():
+    model = "mu ~ Normal(0, 10); tau ~ HalfCauchy(0.5); t[row] ~ Normal(mu, tau); y ~ Normal(t[row], 0.2); r = exp(mu)"
+    fit = priorly.fit(model, {"y": [0.3, -0.1, 0.8, 0.25, 1.4, 0.1]})
+    text = fit.summary()
+    (row,) = (line.split() for line in text.splitlines() if line.startswith("r "))
+    assert float(row[1]) == pytest.approx(fit["r"].mean, rel=1e-3)
+    assert "A far, thin tail decides the sd of r" in text
+
+
+def test_a_power_of_a_count_by_its_own_probability_is_simulated():
+    fit = priorly.fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")
+    assert fit.ask("next(x) ^ p").marginal.method == "simulation"

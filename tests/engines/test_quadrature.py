@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from engines.dense_grid import DenseGrid, assert_matches, even, geometric
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import priorly
 
@@ -350,3 +350,32 @@ def test_a_truncated_likelihood_whose_mass_underflows_in_a_tail():
     weights = stats.norm.pdf(m) * stats.binom.pmf(3, 9, p) / stats.binom.sf(1, 9, p)
     fit = priorly.fit("m ~ Normal(0, 1); k ~ Truncated(Binomial(9, logistic(m)), lower=2); k = 3")
     assert fit["m"].mean == pytest.approx(m @ weights / weights.sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("question", "reach"), [("P(abs(m / s) < 0.01)", lambda s: 0.01 * s), ("P(abs(m * s) < 0.01)", lambda s: 0.01 / s)]
+)
+def test_an_event_narrower_than_the_gaps_between_nodes_is_found(question, reach):
+    y = np.array([-0.8, -0.3, 0.4, 1.1, 0.1, -0.5, 0.8, 1.6, 0.3, 2.5])
+    answer = priorly.fit("m ~ Normal(0, 5); s ~ HalfNormal(2); y ~ Gumbel(m, s)", {"y": y}).ask(question)
+
+    def density(m, s):
+        z = (y - m) / s
+        return np.exp(-z.sum() - np.exp(-z).sum() - m * m / 50 - s * s / 8) / s**10
+
+    whole = integrate.dblquad(density, 0.1, 9, -6, 6, epsabs=1e-18)[0]
+    part = integrate.dblquad(density, 0.1, 9, lambda s: -reach(s), reach, epsabs=1e-18)[0]
+    assert answer.value == pytest.approx(part / whole, abs=2e-6)
+
+
+def test_a_product_of_two_locations_is_followed_through_zero():
+    """Bounds that are never reached keep both on the grid; the product of standard Normals has the density K0 / π."""
+    model = "a, b ~ Truncated(Normal(0, 1), lower=-30, upper=30); y ~ Logistic(1e-9 * (a + b), 1); y = 0"
+    answer = priorly.fit(model).ask("P(abs(a * b) < 0.001)")
+    assert answer.value == pytest.approx(2 * integrate.quad(special.k0, 0, 0.001)[0] / np.pi, abs=2e-6)
+
+
+def test_ties_are_blamed_before_a_flat_prior_that_does_no_harm():
+    model = "mu ~ Flat(); tau, s ~ HalfCauchy(1); a[g] ~ Normal(mu, tau); y ~ Normal(a[g], s)"
+    with pytest.raises(priorly.PriorlyError, match=r"as s goes to 0.*tied"):
+        priorly.fit(model, {"g": [1, 1, 2, 2, 3, 3, 4, 4], "y": [1, 1, 3, 3, 2, 2, 5, 5]})

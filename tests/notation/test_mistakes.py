@@ -24,6 +24,7 @@ def refusal(model, data=None, kind=PriorlyError):
     [
         ("p ~ Beta(1, 1", "close it with )", ""),
         ("p ~ Beta(1, 1))", "Remove a )", ")"),
+        ("p ~ Beta(1, 1); q = p > 0 & p < 1", "the words and, or, not", "&"),
         ("p ~ Beta(1 1)", "comma", "1"),
         ("p ~ Beta(1, $)", "cannot stand here", "$"),
         ('p ~ Beta(1, "a)', "never closed", '"'),
@@ -234,3 +235,22 @@ def test_any_text_is_answered_or_refused(text):
     except PriorlyError as error:
         output = str(error)
     assert output.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        ("m ~ Flat(); minutes[i] ~ Normal(m, 1)", "columns take no index"),
+        ("a ~ Flat(); log(m) = a; minutes ~ Normal(m, 1)", "write m = exp(a)"),
+        ("c ~ Flat(); minutes ~ Normal(c * g, 1)", "as in b[g]"),
+    ],
+)
+def test_habits_from_other_programs_are_translated(model, advice):
+    assert advice in str(refusal(model, TABLE))
+
+
+def test_the_advice_to_name_a_group_can_be_followed():
+    fit = priorly.fit("m[g] ~ Normal(0, 1); y ~ Normal(m[g], 1)", {"g": ["Adams 1998", "B"], "y": [1, 2]})
+    with pytest.raises(PriorlyError, match="write ") as caught:
+        fit.ask("m")
+    assert fit.ask(caught.value.message.split("write ")[1].rstrip(".")).value == pytest.approx(0.5)

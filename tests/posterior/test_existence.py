@@ -76,3 +76,31 @@ def test_a_simulated_mean_that_rests_on_a_few_draws_is_undefined():
     assert isnan(fit.ask("E(exp(d + e + f))").value)
     mild = fit.ask("E(exp(a + b + c))")
     assert mild.value == pytest.approx((0.01 * pi / sin(0.01 * pi)) ** 3, abs=4 * mild.error)
+
+
+LOG_NORMAL = "m ~ Normal(0, 2); s ~ HalfNormal(2); y ~ LogNormal(m, s); y = [1, 2, 3, 5, 8, 4, 2, 2, 6, 3]"
+THINNED = "N ~ Geometric(0.5); x ~ Binomial(N, 0.5); x = 0"
+
+
+@pytest.mark.parametrize(
+    ("model", "question", "expected"),
+    [
+        ("a ~ Poisson(2)", "E(exp(3 * a))", e ** (2 * (e**3 - 1))),
+        ("a ~ Binomial(100, 0.1)", "E(exp(2 * a))", (0.9 + 0.1 * e**2) ** 100),
+        ("a ~ Geometric(0.5)", "E(1.9^a)", 10),
+        ("a ~ Geometric(0.5)", "E(2^a)", inf),
+        ("r ~ Gamma(2, 1); x ~ Poisson(r); x = [3, 5]", "E(1.1^sum(next(x, n=25)))", 6**10),
+        (THINNED, "E(3.5^N)", 6),
+        (THINNED, "E(5^N)", inf),
+        (LOG_NORMAL, "E(exp(s^2 / 2))", inf),
+        (LOG_NORMAL, "E(next(y))", inf),
+    ],
+)
+def test_terms_of_negligible_probability_count_where_the_function_makes_up_for_it(model, question, expected):
+    assert priorly.fit(model).ask(question).value == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_function_that_overflows_in_a_lighter_tail_has_a_mean():
+    fit = priorly.fit(LOG_NORMAL)
+    expected = mpmath.quad(lambda s: mpmath.exp(s * s / 20) * float(fit["s"].pdf(float(s))), [0.1, 0.5, 1, 2, 5])
+    assert fit.ask("E(exp(s^2 / 20))").value == pytest.approx(float(expected), rel=1e-4)

@@ -201,6 +201,7 @@ def test_another_column_settles_the_decimal_mark(save):
         ('y,x\nA,1\n"B,2\nC,3\n', "Line 3 .* quote"),
         ("y,x\nA,1\n# 2,5\n", "Line 3 .* a comment or a row"),
         ("y,x\nA,1\nB,2\nTotal,3\n", "Line 4 .* totals"),
+        ("y,x\nA,1\nB,2\n\nSummary,\nmean,1.5\nsd,0.7\n", "Line 6 .* means"),
         ("x,y\n1,2\nx,y\n3,4\n", 'row 2, the value "x"'),
         ("x,y,x\n1,2,3\n", "twice, as columns 1 and 3"),
         ("x,y\n\n,\n", "no rows"),

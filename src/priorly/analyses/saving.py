@@ -13,13 +13,13 @@ from priorly.algebra.expression import head
 from priorly.algebra.operations import TESTS
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.graph import Model, data_in
-from priorly.model.roles import listing
 from priorly.tables.fed import FedFile
 from priorly.tables.files.replacing import replacement
 from priorly.tables.summed import storage
 from priorly.tables.summed.data import SummedData
 from priorly.tables.summed.ledger import Batch
 from priorly.tables.symbols import Column, Level
+from priorly.wording import listing
 
 FORMAT, VERSION = "priorly fit", 1
 MAX_BYTES = 2_000_000_000

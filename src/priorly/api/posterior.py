@@ -15,7 +15,6 @@ from priorly.engines.planner import solve
 from priorly.errors import QuestionError
 from priorly.model.binding import bind
 from priorly.model.graph import Model
-from priorly.model.roles import listing, nearest
 from priorly.model.scope import Scope
 from priorly.numerics.arrays import Floats
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
@@ -23,6 +22,7 @@ from priorly.posterior.posterior import evaluate_by_group
 from priorly.posterior.questions import Answer, ask
 from priorly.progress import stage
 from priorly.study import Reading, Study
+from priorly.wording import listing, nearest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

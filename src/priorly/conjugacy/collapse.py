@@ -19,16 +19,14 @@ from priorly.distributions.domain import REAL
 from priorly.errors import DataError, ImproperError
 from priorly.model import accuracy
 from priorly.model.built_laws import Mixed
-from priorly.model.cells import NUMPY, Arithmetic, Values, keys_of, take_points
+from priorly.model.cells import NUMPY, Arithmetic, Values, in_blocks, keys_of
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, names_in
 from priorly.model.laws import Condition, Named
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.numerics.elementwise import floats, quiet, spread
-
-_CELLS_AT_ONCE = 400_000
+from priorly.numerics.elementwise import quiet
 
 
 class Collapsed:
@@ -65,6 +63,7 @@ class Collapsed:
         ]
         cells = sum(step.cells for step in self.steps) + sum(row_sum.cells for row_sum in self.sums + self.violations)
         self.cells = max(cells, 1)
+        self.room = max(cells - sum(step.cells - step.room for step in self.steps), 1)
 
     @property
     def free(self) -> list[str]:
@@ -190,7 +189,7 @@ class Collapsed:
 
     def log_density(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The log of prior × likelihood at each point, with the steps' unknowns integrated out."""
-        return in_blocks(partial(self._log_density, on=on), values, self.cells)
+        return in_blocks(partial(self._log_density, on=on), values, self.room)
 
     @quiet
     def _log_density(self, values: Values, on: Arithmetic) -> Floats:
@@ -239,12 +238,3 @@ class Collapsed:
         of_constants |= any(isinstance(factor.law, Mixed) for factor in self.factors)
         by_factor = sum(accuracy.rounding(factor, bool(self.staying), of_constants) for factor in self.factors)
         return by_factor + sum(step.rounding(values) for step in self.steps)
-
-
-def in_blocks(function: Callable[[Values], Floats], values: Values, cells: int) -> Floats:
-    """Apply a function to a few points at a time, so that memory does not grow with their number."""
-    count, size = max(map(len, values.values()), default=1), max(_CELLS_AT_ONCE // cells, 1)
-    if count <= size:
-        return floats(spread(function(values), (count,)))
-    blocks = (slice(start, min(start + size, count)) for start in range(0, count, size))
-    return np.concatenate([spread(function(take_points(values, own)), (own.stop - own.start,)) for own in blocks])

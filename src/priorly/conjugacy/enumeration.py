@@ -8,8 +8,8 @@ import numpy as np
 from priorly.conjugacy.collapse import Collapsed
 from priorly.conjugacy.step import Declined
 from priorly.model.cells import Values
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
+from priorly.wording import listing
 
 MAX_COMBINATIONS = 10_000_000
 MAX_WORK = 4e9

@@ -110,6 +110,7 @@ class OneWay:
             rows.append(band.matrix(design.width + 1)[:, 1:])
             kinds.append(np.full(len(band.groups), len(self._pairs) * len(first) + at))
         self._dense = WeightedRows(np.vstack(rows), np.concatenate(kinds), self._spread(self._weights(typical, 1))[1])
+        self.room = self._dense.rows.size
         self._largest = np.array([np.abs(band.matrix(design.width + 1)).max(axis=0, initial=0) for band in self._bands])
 
     @staticmethod

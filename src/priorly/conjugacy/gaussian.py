@@ -22,11 +22,11 @@ from priorly.conjugacy.squares import Square
 from priorly.conjugacy.step import Conditional, Piece, Step, trial_point
 from priorly.conjugacy.update import Update
 from priorly.errors import ImproperError
-from priorly.model.cells import Values
+from priorly.model.cells import Values, in_blocks
 from priorly.model.graph import Parameter, unknowns_in
 from priorly.model.sums import RowSum
 from priorly.numerics.arrays import EPSILON, Booleans, Floats
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 
 _SINGULAR = 2e-13
@@ -77,6 +77,10 @@ class GaussianBlock(Step):
         suits = self.scale is None and self.given and OneWay.suits(self.design)
         return OneWay(self.design, trial_point(self.given, self.parameters)) if suits else None
 
+    @property
+    def room(self) -> int:
+        return min(self._one_way.room, self.cells) if self._one_way else self.cells
+
     def _points(self, values: Values) -> int:
         return max((len(values[name]) for name in self.given if name in values), default=1)
 
@@ -111,22 +115,31 @@ class GaussianBlock(Step):
         residuals = np.where(np.sqrt(factored.residuals) <= noise, 0.0, factored.residuals)
         return {Power(power): -residuals / 2, LOG: np.full((1, 1), -float(power) / 2 * self.count / residuals.shape[1])}
 
-    def solve_given(self, values: Values, whole: bool = True) -> tuple[Factored, Coefficients]:
-        """The factors with any scale set to 1, and the block's part in that scale's kernel.
-
-        Unless they are `whole`, they may lack heads and sizes.
-        """
+    def solve_given(self, values: Values) -> tuple[Factored, Coefficients]:
+        """The factors with any scale set to 1, and the block's part in that scale's kernel."""
         if self.scale is None:
-            quick = self._one_way and self._one_way.factor(values, self._points(values), whole)
-            return quick or self._rotations.factor(values, self._points(values), whole), {}
+            quick = self._one_way and self._one_way.factor(values, self._points(values), True)
+            return quick or self._measured(values), {}
         factored = self._measured({**values, self.scale.name: np.ones((1, 1))}, self.scale.size)
         return factored, self._kernel(factored, self.power)
 
     @quiet
     def log_marginal(self, values: Values) -> Floats:
-        factored, kernel = self.solve_given(values, whole=False)
-        rest = self.scale.log_marginal(values, kernel) if self.scale else -factored.residuals[:, 0] / 2
-        return np.asarray(self.count * LOG_ROOT_TWO_PI - factored.log_pivots + rest)
+        if self.scale:
+            factored, kernel = self.solve_given(values)
+            return floats(self._log_volume(factored) + self.scale.log_marginal(values, kernel))
+        if self._one_way and (quick := self._one_way.factor(values, self._points(values), False)):
+            return self._log_integral(quick)
+        return in_blocks(self._by_rotations, {name: values[name] for name in self.given}, self.cells)
+
+    def _by_rotations(self, values: Values) -> Floats:
+        return self._log_integral(self._rotations.factor(values, self._points(values), False))
+
+    def _log_volume(self, factored: Factored) -> Floats:
+        return self.count * LOG_ROOT_TWO_PI - factored.log_pivots
+
+    def _log_integral(self, factored: Factored) -> Floats:
+        return self._log_volume(factored) - factored.residuals[:, 0] / 2
 
     def condition(self, values: Values) -> Conditional:
         factored, kernel = self.solve_given(values)

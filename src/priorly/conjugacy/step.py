@@ -78,6 +78,11 @@ class Step(ABC):
     delicate: Sequence[Piece] = ()
     """Densities within it that lose their digits once the arguments of their log-gammas are huge."""
 
+    @property
+    def room(self) -> int:
+        """How many of those `log_marginal` needs."""
+        return self.cells
+
     @abstractmethod
     def log_marginal(self, values: Values) -> Floats:
         """The log of the integral, at each point."""

@@ -9,10 +9,10 @@ from priorly.display.digits import number, probability
 from priorly.display.layout import cut_name, join, table, wrap
 from priorly.display.records import Record, estimate_record
 from priorly.display.summaries import accuracy
-from priorly.model.roles import listing
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.points import METHODS
 from priorly.posterior.solution import SIMULATION
+from priorly.wording import listing
 
 
 def decision_text(choice: Choice | None, evsi: Estimate | None, estimates: Sequence[BayesEstimate]) -> str:

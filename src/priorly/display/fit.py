@@ -15,12 +15,12 @@ from priorly.display.summaries import (
     summary_table,
 )
 from priorly.model.graph import Quantity
-from priorly.model.roles import listing
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.questions import Answer
 from priorly.posterior.solution import SIMULATION
+from priorly.wording import listing
 
 _MOST_NAMED = 8
 _MOST_SHOWN = 30

@@ -11,7 +11,7 @@ from priorly.analyses.review.sensitivity import Move, Sensitivity
 from priorly.display.digits import number
 from priorly.display.layout import MOST_ROWS, Section, cut_name, join, left_out, table, wrap
 from priorly.display.records import Record, plain
-from priorly.model.roles import listing
+from priorly.wording import listing
 
 _MOST_LISTED = 2 * MOST_ROWS
 _ASPECTS = {

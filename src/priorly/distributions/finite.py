@@ -31,15 +31,16 @@ class Finite(Distribution):
         order = np.argsort(values, axis=-1)
         values = np.take_along_axis(values, order, -1)
         masses = _merge_ties(values, np.take_along_axis(probabilities, order, -1))
-        self._tabulate(values, masses / masses.sum(axis=-1, keepdims=True), batch)
-
-    def _tabulate(self, values: Floats, masses: Floats, batch: tuple[int, ...]) -> None:
-        """From ascending values and their masses, by row."""
-        self._values, self._masses = values, masses
+        masses /= masses.sum(axis=-1, keepdims=True)
         # Column j holds the mass of the first j values, and of all the others.
-        self._below, self._above = np.zeros((2, len(values), values.shape[1] + 1))
+        self._below, self._above = np.zeros((2, len(values), count + 1))
         self._below[:, 1:], self._above[:, -2::-1] = _running_sum(masses), _running_sum(masses[:, ::-1])
         self._moments = weighted_moments(values, masses)
+        self._hold(values, masses, batch)
+
+    def _hold(self, values: Floats, masses: Floats, batch: tuple[int, ...]) -> None:
+        """Ascending values and their masses, by row."""
+        self._values, self._masses = values, masses
         self.discrete = bool((np.isfinite(values) & (values == np.floor(values))).all())
         self._point_at(np.arange(len(values)).reshape(batch))
 

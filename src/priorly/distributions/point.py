@@ -12,10 +12,11 @@ from priorly.numerics.elementwise import floats, quiet
 class Point(Finite):
     """A known value. Like any `Finite` law, it is `discrete` if the value is whole, and lists its atom either way."""
 
-    @quiet
     def __init__(self, value: ArrayLike) -> None:
-        values = floats(value).reshape(-1, 1)
-        self._tabulate(values, np.ones(values.shape), np.shape(value))
+        values = floats(value).flatten()
+        self._below = np.zeros((len(values), 1)) + np.arange(2)
+        self._above, self._moments = 1 - self._below, (values, np.where(np.isfinite(values), 0.0, np.abs(values)))
+        self._hold(values[:, None], self._below[:, 1:], np.shape(value))
 
     @property
     def value(self) -> Floats:

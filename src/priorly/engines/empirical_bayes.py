@@ -12,10 +12,10 @@ from priorly.errors import MethodError
 from priorly.integration.maximum import maximise
 from priorly.model.cells import Values
 from priorly.model.graph import is_known
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.points import Part
+from priorly.wording import listing
 
 MAX_FITTED = 30
 _ROUNDS = 30

@@ -30,7 +30,7 @@ def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter]
 
 
 def estimated(factors: Sequence[Factor]) -> list[str]:
-    return [name for factor in factors if factor.law.name == "Estimated" for name in factor.defines]
+    return [name for factor in factors if factor.law.estimated for name in factor.defines]
 
 
 def dimensions(collapsed: Collapsed) -> int:

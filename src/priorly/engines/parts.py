@@ -31,7 +31,7 @@ def collapse(model: Model, prior: bool = False, method: str | None = None) -> Pl
             informed.insert(0, factor)
     unseen = [factor for factor in model.factors if not factor.observed and seen.isdisjoint(factor.defines)]
     for factor in unseen:
-        if factor.law.name == "Estimated":
+        if factor.law.estimated:
             raise MethodError(f"{factor.name} is to be estimated, which needs observations.", factor.place)
         if informed and not factor.law.proper:
             raise ImproperError(

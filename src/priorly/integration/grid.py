@@ -12,11 +12,11 @@ from priorly.integration.peaks import find_peaks
 from priorly.integration.tails import Tails
 from priorly.integration.target import Target
 from priorly.model.cells import Values, take_points
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.climbing import Peaks
 from priorly.numerics.lattice import Exhausted, Lattice
 from priorly.numerics.logarithms import log_sum
+from priorly.wording import listing
 
 MAX_NODES = 3_000_000
 MAX_WORK = 4e9
@@ -42,7 +42,7 @@ def integrate(
     step, depth = _FIRST_GRIDS[size]
     layout = Layout(target, tails, step, cuts or {})
     most = max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
-    haste = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // target.cost), 1)
+    haste = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
     try:
         grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, haste), twin)
     except Exhausted:

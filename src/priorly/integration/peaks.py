@@ -7,10 +7,10 @@ import numpy as np
 
 from priorly.conjugacy.collapse import Collapsed
 from priorly.model.graph import is_known
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.climbing import Peaks, climb
 from priorly.numerics.coordinates import Opening
+from priorly.wording import listing
 
 _ROUNDS = 80
 _NEGLIGIBLE = 30.0
@@ -56,12 +56,12 @@ def find_peaks(target: Surface, images: Callable[[Floats], Floats] | None = None
         count *= 5
     target.collapsed.refuse_impossible(heights)
     if size == 1:
-        starts = scattered[_bumps(heights)]
+        chosen = _bumps(heights)
     else:
         most = int(np.clip(_CLIMBED_CELLS / target.cost / size, 1, 8 * size))
         order = np.argsort(-heights)[: np.isfinite(heights).sum()]
-        starts = scattered[np.unique([*order[: (most + 1) // 2], *order[:: max(len(order) // most, 1)][: most // 2]])]
-    peaks = _climbed(target, starts, None)
+        chosen = np.unique([*order[: (most + 1) // 2], *order[:: max(len(order) // most, 1)][: most // 2]])
+    peaks = _climbed(target, scattered[chosen], None, heights[chosen])
     for attempt in range(3):
         starts = _other_bumps(target, peaks, candidates)
         starts = np.vstack([starts, images(peaks.u[0])]) if images and not attempt else starts
@@ -77,7 +77,7 @@ def peaks_note(names: Sequence[str], peaks: Peaks) -> list[str]:
     return [f"The posterior of {whose} has {count} peaks. Means and sds average over them."] * (count > 1)
 
 
-def _climbed(target: Surface, starts: Floats, known: Peaks | None) -> Peaks:
+def _climbed(target: Surface, starts: Floats, known: Peaks | None, heights: Floats | None = None) -> Peaks:
     widths = np.where(target.logarithmic, 1.0, np.maximum(np.abs(starts) * 1e-4, 1e-2))
     basis = widths[:, :, None] * np.eye(starts.shape[1])
     if known is not None:
@@ -85,7 +85,7 @@ def _climbed(target: Surface, starts: Floats, known: Peaks | None) -> Peaks:
             np.vstack([known.u, starts]),
             np.vstack([known.basis, np.broadcast_to(known.basis[0], basis.shape)]),
         )
-    peaks = climb(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True)
+    peaks = climb(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True, height=heights)
     masses = np.fmax(peaks.log_mass, -np.inf)
     order = np.argsort(-masses)[:_MOST_PEAKS]
     order = order[(masses[order] >= masses.max() - _NEGLIGIBLE) & (peaks.settled[order] | (order == order[0]))]

@@ -92,13 +92,11 @@ class Tails:
     def refuse_improper(self) -> None:
         """Under proper priors there is nothing to check, unless the search has run off."""
         target = self.target
-        improper = [
-            factor for factor in target.collapsed.factors if not factor.law.proper and factor.law.name != "Estimated"
-        ]
+        improper = [factor for factor in target.collapsed.factors if not factor.law.proper and not factor.law.estimated]
         beyond = ((self.peaks.u <= target.lowest) | (self.peaks.u >= target.highest)).any(axis=0)
-        suspects = sorted(
-            range(len(target.names)), key=lambda at: all(target.names[at] not in f.defines for f in improper)
-        )
+        vague = [any(name in factor.defines for factor in improper) for name in target.names]
+        tied = (self.peaks.u <= target.lowest).any(axis=0) & (not any(vague))
+        suspects = sorted(range(len(target.names)), key=lambda at: not (vague[at] or tied[at]))
         if improper and (level_axes := along_a_level_ridge(self.peaks.basis[0])).any():
             name = target.names[next(axis for axis in suspects if level_axes[axis])]
             raise improper_refusal(name, target.collapsed.parameters[name].range[1], improper)
@@ -113,7 +111,7 @@ class Tails:
                     if not improper and rows <= (~target.logarithmic).sum():
                         # With a location for each row there are no ties, only a funnel that doubles cannot follow.
                         raise Declined(f"the posterior has a funnel in {name} that is too thin for a grid")
-                    raise improper_refusal(name, end, own or improper)
+                    raise improper_refusal(name, end, [] if tied[axis] and end == 0 else own or improper)
 
 
 def along_a_level_ridge(basis: Floats) -> Booleans:

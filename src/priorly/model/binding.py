@@ -18,7 +18,7 @@ from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.outline import Declaration, Outline
 from priorly.model.plates import MAX_COPIES, Plates
 from priorly.model.requirements import Requirements
-from priorly.model.roles import Roles, listing
+from priorly.model.roles import Roles
 from priorly.model.scope import Binding, Scope
 from priorly.model.script import Script
 from priorly.model.spelling import LawReader
@@ -29,6 +29,7 @@ from priorly.model.vectors import Nested, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Column, Level
+from priorly.wording import listing
 
 MAX_ALL_COPIES = 10 * MAX_COPIES
 _LARGEST_WHOLE = 9e15

@@ -11,10 +11,12 @@ from priorly.algebra.expression import ONE, Call, Expr, Number, Symbol, add, eva
 from priorly.algebra.operations import Operation
 from priorly.model.graph import Unknown, data_in, is_known
 from priorly.numerics.arrays import Floats, Integers, Value
+from priorly.numerics.elementwise import floats, spread
 
 Values: TypeAlias = Mapping[str, Floats]
 """Unknowns by name, each of shape (points, groups). Either axis may have length 1."""
 
+_CELLS_AT_ONCE = 400_000
 _WORTH_A_MATRIX = 200
 """Cells from which a linear predictor is one matrix product."""
 _FACTORS_AT_ONCE = 32
@@ -23,6 +25,15 @@ _FACTORS_AT_ONCE = 32
 
 def take_points(values: Values, chosen: Integers | slice) -> Values:
     return {name: value if len(value) == 1 else value[chosen] for name, value in values.items()}
+
+
+def in_blocks(function: Callable[[Values], Floats], values: Values, cells: int) -> Floats:
+    """Apply a function to a few points at a time, so that memory does not grow with their number."""
+    count, size = max(map(len, values.values()), default=1), max(_CELLS_AT_ONCE // cells, 1)
+    if count <= size:
+        return floats(spread(function(values), (count,)))
+    blocks = (slice(start, min(start + size, count)) for start in range(0, count, size))
+    return np.concatenate([spread(function(take_points(values, own)), (own.stop - own.start,)) for own in blocks])
 
 
 class Runs(NamedTuple):

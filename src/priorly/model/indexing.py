@@ -10,11 +10,11 @@ from priorly.algebra.ranges import range_of
 from priorly.errors import DataError, ModelError
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, ranges_in
-from priorly.model.roles import listing, nearest
 from priorly.model.vectors import Nested, apply, choose, flatten
 from priorly.notation.syntax import Node
 from priorly.tables.labels import find_label
 from priorly.tables.symbols import Datum, Level, Plate
+from priorly.wording import listing, nearest
 
 if TYPE_CHECKING:
     from priorly.model.scope import Scope
@@ -52,7 +52,7 @@ def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str)
     plate = levels if isinstance(levels, Plate) else Plate((), levels)
     position = plate.positions[word] if word in plate.positions else find_label(plate.levels, word)
     if position < 0:
-        offer = nearest(word, plate.levels[:5000])
+        offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, plate.levels[:5000])
         raise ModelError(f"{owner} has no {word}.{offer} It has {listing(plate.levels)}.", place)
     return position
 

@@ -53,6 +53,11 @@ class Law(ABC):
     """Whether it puts mass on single points without living on the integers."""
 
     @property
+    def estimated(self) -> bool:
+        """Whether its unknown is to be fitted, as by empirical Bayes, and not given a posterior."""
+        return self.name == "Estimated"
+
+    @property
     def has_evidence(self) -> bool:
         """Whether the integral of a density with this factor means something."""
         return self.proper

@@ -95,7 +95,11 @@ class Outline:
 
     def _add_summary(self, target: Node, value: Node) -> None:
         if target.callee not in SUMMARIES or [child.kind for child in target.children] != ["name", "name"]:
-            raise ModelError("Data can be summarised as n(x), sum(x), mean(x) and sd(x), for a name x.", target.place)
+            raise ModelError(
+                "A definition has a name on its left: in place of log(m) = a, write m = exp(a). "
+                "Data can be summarised as n(x), sum(x), mean(x) and sd(x), for a name x.",
+                target.place,
+            )
         given = self.summaries.setdefault(target.children[1].word, {})
         if target.callee in given:
             raise ModelError(f"{target.source} is given twice. Remove one.", target.place)

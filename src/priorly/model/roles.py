@@ -1,22 +1,11 @@
 """Which names are observed and which unknown, with a refusal wherever a slip could pass for a different model."""
 
-import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from priorly.errors import ModelError, Place
 from priorly.model.outline import Declaration, Outline
-
-
-def nearest(name: str, candidates: Iterable[str]) -> str:
-    """A sentence that offers the closest spelling, or nothing."""
-    folded = {candidate.strip().casefold(): candidate for candidate in candidates if candidate != name}
-    matches = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.55)
-    return f" Did you mean {folded[matches[0]]}?" if matches else ""
-
-
-def listing(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+from priorly.wording import listing, nearest
 
 
 class Header:
@@ -103,7 +92,8 @@ class Roles:
                 if counts[base.word] == 1 and label.kind == "name" and not self._outline.is_grouping(label):
                     raise ModelError(
                         f"There is no column {label.word} to give {base.word} its groups."
-                        f"{self._header.offer(label.word, self._outline.defined)} A single label needs quotes.",
+                        f"{self._header.offer(label.word, self._outline.defined)} A single label needs quotes, and "
+                        "the index of a data frame is no column until reset_index() makes it one.",
                         label.place,
                     )
 
@@ -119,6 +109,12 @@ class Roles:
         typed += [name for name in outline.summaries if name not in random]
         for declaration in unused:
             name, place = declaration.title, declaration.target.place
+            if declaration.random and declaration.target.kind == "index" and header.has(base := name.partition("[")[0]):
+                raise ModelError(
+                    f"{base} is a column, and columns take no index: each statement holds in every row. Write {base} "
+                    "alone, and theta[row] for an unknown that each row has to itself.",
+                    place,
+                )
             if declaration.random and (header.names or self.observed or typed):
                 raise ModelError(
                     f"{name} is neither observed nor used by another statement.{header.offer(name, typed)}"

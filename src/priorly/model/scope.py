@@ -17,12 +17,13 @@ from priorly.errors import ModelError, PriorlyError
 from priorly.model.graph import Parameter, Unknown, data_in, is_known
 from priorly.model.indexing import at_group, indexed, label_position
 from priorly.model.reductions import REDUCTIONS, of_column, of_summaries, of_vector
-from priorly.model.roles import Header, listing, nearest
+from priorly.model.roles import Header
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, fold, rank
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import to_labels
 from priorly.tables.symbols import Column, Level, Match
+from priorly.wording import listing, nearest
 
 MAX_TERMS = 200_000
 MAX_DEPTH = 100
@@ -193,7 +194,8 @@ class Scope:
                     raise ModelError(f"{name} has {len(level.plate):,} parts; a vector may have {MAX_VECTOR:,}.")
                 return tuple(at_group(self, name, Number(at)) for at in range(len(level.plate)))
             if level is not None and not copies:
-                example = level.name if self.has_rows else level.plate.levels[0]
+                label = level.plate.levels[0]
+                example = level.name if self.has_rows else label if label.isalnum() else f'"{label}"'
                 raise ModelError(f"There is one {name} for each {level.name}: write {name}[{example}].")
             return value
         if parts := self.declared_parts(name):
@@ -258,7 +260,8 @@ class Scope:
         if name not in _ARGUMENTS:
             if find_family(name):
                 raise ModelError(f"{name} is a distribution, not a value. Give it to a name, as in x ~ {name}(...).")
-            offer = f"{nearest(name, _ARGUMENTS)} There are {listing([*_ARGUMENTS], 30)}."
+            hint = " Ask quantile(x, 0.5)." if name == "median" else nearest(name, _ARGUMENTS)
+            offer = f"{hint} There are {listing([*_ARGUMENTS], 30)}."
             raise ModelError(f"There is no function {name}.{offer}")
         if len(arguments) != (count := _ARGUMENTS[name]):
             raise ModelError(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}.")

@@ -15,10 +15,10 @@ from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
 from priorly.model.requirements import Requirements
-from priorly.model.roles import listing, nearest
 from priorly.model.scope import FUNCTIONS, Scope
 from priorly.model.vector_spelling import read_vector_law
 from priorly.notation.syntax import Node
+from priorly.wording import listing, nearest
 
 IMPROPER = {
     "Flat": Improper("Flat", ZERO),

@@ -24,6 +24,8 @@ from priorly.tables.symbols import Datum
 
 _WEIGH = OPERATIONS["weigh"]
 _MANY_CELLS = 200
+_LONG_EXPRESSION = 2_000
+"""Terms. The work for a cell is counted once more for each so many."""
 
 
 def split_data(expr: Expr, rows: Rows, parameters: Mapping[str, Parameter]) -> Terms:
@@ -83,6 +85,7 @@ class RowSum:
     ) -> None:
         self.size, self._rows, self._by = size, rows, by
         self._constant: Floats | None = None
+        self._length = 1 + expr.size // _LONG_EXPRESSION
         self._varies = bool(unknowns_in([expr]))
         self._batches: dict[tuple[object, ...], _Batch] = {}
         for monomial, coefficient in split_data(expr, rows, parameters).items():
@@ -127,7 +130,9 @@ class RowSum:
     @property
     def cells(self) -> int:
         """How many numbers are computed for each point."""
-        return 1 if self.alike or not self._varies else sum(batch.runs.length for batch in self._batches.values())
+        if self.alike or not self._varies:
+            return 1
+        return sum(batch.runs.length for batch in self._batches.values()) * self._length
 
     @cached_property
     def alike(self) -> bool:

@@ -10,12 +10,12 @@ from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, is_known, names_in, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
-from priorly.model.roles import listing
 from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw, Wishart
 from priorly.model.vectors import flatten
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column, Level, Plate
+from priorly.wording import listing
 
 
 def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: Sequence[Factor]) -> list[Expr]:

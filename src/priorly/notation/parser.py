@@ -112,6 +112,8 @@ def _parse(text: str, start: str) -> Tree[Token]:
     except UnexpectedCharacters as error:
         at = error.pos_in_stream or 0
         advice = "It is never closed." if error.char in "`\"'" else "Put an awkward column name in `backticks`."
+        if error.char in "&!":
+            advice = "Write events with the words and, or, not."
         if start == "assessment" and error.char not in "`\"'":
             advice = "Write a price as 0.6 or 3/5, join events with and, or, not, and put awkward names in `backticks`."
         raise NotationError(

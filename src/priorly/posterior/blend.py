@@ -37,11 +37,12 @@ class Blend(Distribution):
         self._kept: dict[int, Distribution] = {}
         self._whole, self.is_kept = self, len(points) * groups <= _MOST_KEPT
         ends = [
-            (law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0), law.discrete)
+            (law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0), law.discrete, law.dear)
             for _, law in self.blocks()
         ]
-        lowest, highest_lower, lowest_upper, highest, discrete = map(np.array, zip(*ends, strict=True))
+        lowest, highest_lower, lowest_upper, highest, discrete, dear = map(np.array, zip(*ends, strict=True))
         self._ends, self.discrete = (lowest.min(axis=0), highest.max(axis=0)), bool(discrete.all())
+        self.dear = bool(dear.any())
         fixed_ends = (highest_lower == self._ends[0]) & (lowest_upper == self._ends[1])
         self._bounded = bool(fixed_ends.all() and np.isfinite(self._ends).all())
         self._point_at(np.arange(groups))

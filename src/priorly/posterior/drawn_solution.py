@@ -16,9 +16,9 @@ from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.blend import Blend
-from priorly.posterior.cases import NoIntegral
 from priorly.posterior.drawn import Draws
-from priorly.posterior.existence import Growth, simulated_growth
+from priorly.posterior.integrals.cases import NoIntegral
+from priorly.posterior.integrals.existence import Growth, simulated_growth
 from priorly.posterior.reduction import closed_form, simplify
 from priorly.posterior.sampled import Sampled
 from priorly.posterior.solution import Moments, Solution, Spread

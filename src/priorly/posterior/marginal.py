@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.errors import QuestionError
-from priorly.model.roles import listing, nearest
 from priorly.numerics.arrays import EPSILON, Floats
 from priorly.posterior.sampled import Sampled
 from priorly.posterior.solution import Solution
+from priorly.wording import listing, nearest
 
 Region = list[tuple[float, float]]
 T = TypeVar("T", float, Floats)

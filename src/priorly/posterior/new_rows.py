@@ -7,7 +7,7 @@ import numpy as np
 from priorly.errors import DataError, QuestionError
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Quantity, data_in
-from priorly.model.roles import Header, listing
+from priorly.model.roles import Header
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.marginal import Block, Marginals
 from priorly.posterior.new_draws import Draw
@@ -16,6 +16,7 @@ from priorly.posterior.predictions import Predictor, uncensored
 from priorly.tables.data import Data
 from priorly.tables.sources import open_table
 from priorly.tables.symbols import ROW, Column, Level, Plate, RowNumbers
+from priorly.wording import listing
 
 
 def predict(posterior: Posterior, new_rows: object, name: str | None) -> Marginals:

@@ -87,7 +87,7 @@ class Posterior:
     def no_evidence(self) -> NoEvidence | None:
         """Why the evidence is undefined, if it is."""
         for factor in self.model.factors:
-            if factor.law.name == "Estimated":
+            if factor.law.estimated:
                 reason = f"the prior was fitted to the same data ({factor.name} is Estimated)"
                 return NoEvidence(reason, "Give every unknown a proper prior.")
             if not factor.law.has_evidence:

@@ -21,7 +21,6 @@ from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Unknown, data_in, ranges_in, unknowns_in
 from priorly.model.indexing import label_position
 from priorly.model.laws import Condition, Law, Named, holds
-from priorly.model.roles import listing, nearest
 from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
@@ -29,6 +28,7 @@ from priorly.notation.syntax import Node
 from priorly.posterior.new_draws import Draw, Repeated
 from priorly.tables.labels import find_label
 from priorly.tables.symbols import Column, Datum, Level, Match, Plate
+from priorly.wording import listing, nearest
 
 Setting = Mapping[str, float | str]
 """The value of each column in a new row."""

@@ -19,7 +19,7 @@ from priorly.model.chain import Chain
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.cases import NoIntegral
+from priorly.posterior.integrals.cases import NoIntegral
 from priorly.posterior.points import Part, Points
 from priorly.posterior.reduction import law_of, simplify
 
@@ -154,7 +154,7 @@ class Query:
 
     def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:
         """One draw at each of some points."""
-        from priorly.posterior.stretching import stretched
+        from priorly.posterior.integrals.stretching import stretched
 
         fixed = all(len(part.points) == 1 for part in self.parts)
         once = stretched(*simplify(*self.represent(values, {}))) if fixed else None

@@ -160,9 +160,9 @@ def law_of(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: float) -
     if (known := closed_form(expr, chain)) is not None:
         return known.map(lambda array: np.broadcast_to(array, shape))
     if len(chain.ancestry([expr])) > 2:
-        from priorly.posterior.contest import law_of_winning
+        from priorly.posterior.integrals.contest import law_of_winning
 
         return law_of_winning(expr, chain, tolerance) if shape == (1, 1) else None
-    from priorly.posterior.derived import derived_law
+    from priorly.posterior.integrals.derived import derived_law
 
     return derived_law(expr, chain, shape, tolerance)

@@ -14,7 +14,7 @@ from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or
 from priorly.posterior.blend import Blend
-from priorly.posterior.cases import NoIntegral
+from priorly.posterior.integrals.cases import NoIntegral
 from priorly.posterior.points import CERTAIN, METHODS, Points, product
 from priorly.posterior.query import Query
 
@@ -110,6 +110,8 @@ class Solution:
     @cached_property
     def spread(self) -> Spread:
         def attempt(law: Distribution, floor: float) -> tuple[Spread, float]:
+            if law.dear:
+                raise NoIntegral
             error = floor + self._noise + law.cdf_tolerance
             if isinstance(law, Blend):
                 from priorly.posterior.tabulation import condense
@@ -241,7 +243,7 @@ class Solution:
 
     def _simulated_moments(self) -> Moments:
         from priorly.numerics.pareto import MAX_K, tail_shape
-        from priorly.posterior.existence import simulated_growth
+        from priorly.posterior.integrals.existence import simulated_growth
 
         law = self._sampled
         mean, sd = simulated_growth(self.query).settle(law.mean, law.sd)

@@ -7,12 +7,12 @@ from priorly.errors import MethodError
 from priorly.integration.peaks import find_peaks
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import names_in, unknowns_in
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.climbing import Peaks
 from priorly.numerics.elementwise import quiet
 from priorly.sampling.density import Density
 from priorly.sampling.tails import refuse_improper
+from priorly.wording import listing
 
 RIVAL = 7.0
 """A peak whose log mass is within this of the largest holds mass that a sampler would show."""

@@ -9,7 +9,7 @@ from priorly.algebra.operations import TESTS
 from priorly.errors import ModelError
 from priorly.model.graph import data_in
 from priorly.model.indexing import label_position
-from priorly.model.roles import Header, listing, nearest
+from priorly.model.roles import Header
 from priorly.model.scope import FUNCTIONS, Scope
 from priorly.model.vectors import Nested
 from priorly.notation.syntax import Node
@@ -17,6 +17,7 @@ from priorly.posterior.marginal import check_level
 from priorly.posterior.questions import as_equality
 from priorly.tables.data import Data
 from priorly.tables.symbols import Match
+from priorly.wording import listing, nearest
 
 SPELLINGS = {
     "mean": "mean(x)",

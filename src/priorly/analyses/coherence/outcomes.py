@@ -10,8 +10,8 @@ import numpy as np
 
 from priorly.analyses.coherence.simplex import Exact, Mask, exact
 from priorly.errors import ModelError
-from priorly.model.roles import listing, nearest
 from priorly.notation.syntax import Node
+from priorly.wording import listing, nearest
 
 Values = Sequence[bool | Fraction | str]
 EVENT: Values = (True, False)

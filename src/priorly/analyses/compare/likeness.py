@@ -8,10 +8,10 @@ from priorly.algebra.expression import ZERO, Expr, add, call
 from priorly.errors import ModelError
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor
-from priorly.model.roles import listing
 from priorly.posterior.posterior import Posterior
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Level
+from priorly.wording import listing
 
 
 def refuse_unlike(posteriors: Sequence[Posterior]) -> None:

@@ -12,7 +12,7 @@ from priorly.analyses.curves.window import Window, point_masses
 from priorly.distributions.base import Distribution
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.integrated import Integrated
+from priorly.posterior.integrals.integrated import Integrated
 from priorly.posterior.sampled import Sampled
 
 MOST_BARS = 60

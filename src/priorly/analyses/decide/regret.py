@@ -11,7 +11,7 @@ import numpy as np
 from priorly.algebra.expression import ONE, ZERO, Expr, call
 from priorly.algebra.operations import Operation
 from priorly.algebra.separation import Terms, assemble, separate
-from priorly.posterior.contest import contest
+from priorly.posterior.integrals.contest import contest
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.questions import Question
 

@@ -12,9 +12,9 @@ from priorly.analyses.elicit.worth import Observation, worth_of
 from priorly.distributions.family import Family
 from priorly.distributions.interval_mass import log_mass_between
 from priorly.errors import Place
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
+from priorly.wording import listing
 
 
 class Event(NamedTuple):

@@ -11,11 +11,12 @@ from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.domain import POSITIVE, PROBABILITY, REAL, Domain
 from priorly.distributions.family import Family
 from priorly.errors import ModelError
-from priorly.model.roles import Header, nearest
+from priorly.model.roles import Header
 from priorly.model.scope import Scope
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.tables.data import Data
+from priorly.wording import nearest
 
 MAX_JUDGEMENTS = 50
 _EXAMPLE = "p ~ Beta; P(p < 0.2) = 0.05; P(p < 0.6) = 0.95"

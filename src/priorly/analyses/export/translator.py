@@ -73,7 +73,7 @@ class Translator(ABC):
         )
 
     def _refuse(self, factor: Factor) -> None:
-        if factor.law.name == "Estimated":
+        if factor.law.estimated:
             raise ModelError(
                 f"{self.language.name} cannot express Estimated(). Give {factor.name} a prior, or its fitted value."
             )

@@ -12,8 +12,8 @@ from priorly.analyses.mcse.joint import Joint, joint_errors, with_dai_jones
 from priorly.analyses.mcse.quantiles import Quantile, quantile
 from priorly.analyses.mcse.variances import Variances, long_run_variances
 from priorly.errors import MethodError
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.wording import listing
 
 FEWEST_EFFECTIVE = 50
 _FALSE_ALARM = 0.001

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.errors import DataError
-from priorly.model.roles import listing, nearest
 from priorly.numerics.arrays import Floats
+from priorly.wording import listing, nearest
 
 FEWEST_DRAWS = 10
 MEND_CELL = "A chain needs a number at every step, so correct it, or name the other parameters with `--parameter`."

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from priorly.errors import DataError
-from priorly.model.roles import Header, listing, nearest
+from priorly.model.roles import Header
 from priorly.tables.files.header import Layout, find_layout
 from priorly.tables.files.records import BLANKS, SINGLE, Record
 from priorly.tables.names import position
+from priorly.wording import listing, nearest
 
 NAMES = ("name", "names", "full name", "participant", "participants", "student", "students", "member", "members")
 COUNTS = ("count", "counts")

@@ -21,7 +21,7 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.cases import to_score
+from priorly.posterior.integrals.cases import to_score
 from priorly.posterior.posterior import Posterior
 
 _MOST_GROUPS = 1_000

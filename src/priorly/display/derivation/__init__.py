@@ -17,11 +17,11 @@ from priorly.display.typesetting.page import Page
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor, Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law
-from priorly.model.roles import listing
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.points import Part
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Match
+from priorly.wording import listing
 
 _MOST_SHOWN = 8
 _MOST_FACTORS = 20

@@ -20,8 +20,8 @@ from priorly.display.derivation.kernels import derive_update
 from priorly.display.typesetting.page import Page
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known
-from priorly.model.roles import listing
 from priorly.model.sums import split_data, total_of
+from priorly.wording import listing
 
 _MOST_SHOWN = 8
 

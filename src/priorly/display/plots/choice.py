@@ -19,9 +19,9 @@ from priorly.display.plots.picture import Picture
 from priorly.display.plots.relations import joint_picture, regression_picture
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity
-from priorly.model.roles import listing, nearest
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Column, Level
+from priorly.wording import listing, nearest
 
 _MOST_PICTURES = 12
 _MOST_UNASKED = 9

@@ -14,9 +14,9 @@ from priorly.display.report.sentences import Sentence, code, estimate, figures, 
 from priorly.display.report.subject import Subject
 from priorly.display.summaries import Row, rows_of, share_of
 from priorly.model.graph import Quantity
-from priorly.model.roles import listing
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior
+from priorly.wording import listing
 
 _MOST_NAMES = 24
 _MOST_TOLD = 8

@@ -8,12 +8,12 @@ from priorly.display.layout import Section
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
 from priorly.display.report.subject import Subject
 from priorly.display.summaries import answer_value
-from priorly.model.roles import listing
 from priorly.posterior.marginal import Marginal
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.questions import Answer
 from priorly.posterior.solution import SIMULATION
+from priorly.wording import listing
 
 
 def method_sections(subject: Subject, marginals: Sequence[Marginal]) -> list[Section]:

@@ -52,7 +52,10 @@ def listed(phrases: Sequence[Sentence]) -> Sentence:
 
 def figures(row: Row) -> list[str]:
     """The mean, sd, median and both ends, written out."""
-    return [written(value, rounding(error, method), row.scale) for value, error, method in row[1:]]
+    scales = [math.nan if row.rests_on_a_tail else row.scale] * 2 + [row.scale] * 3
+    return [
+        written(x, rounding(error, method), scale) for (x, error, method), scale in zip(row[1:], scales, strict=True)
+    ]
 
 
 def written(value: float, error: float, scale: float = math.nan) -> str:

@@ -10,7 +10,6 @@ from priorly.conjugacy.step import Declined
 from priorly.engines.importance.proposal import Proposal
 from priorly.integration.peaks import peaks_note
 from priorly.model.cells import take_points
-from priorly.model.roles import listing
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import MAX_K, smoothed_weights
@@ -22,6 +21,7 @@ from priorly.sampling.density import Density
 from priorly.sampling.drawn_tails import DrawnTails
 from priorly.sampling.groups import Care, integrable_groups
 from priorly.sampling.modes import find_modes
+from priorly.wording import listing
 
 MAX_COORDINATES = 100
 LEAST_ESS = 4_000

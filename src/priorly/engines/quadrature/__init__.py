@@ -9,8 +9,8 @@ from priorly.engines.quadrature.points import GridPoints
 from priorly.integration.grid import integrate
 from priorly.integration.peaks import peaks_note
 from priorly.integration.target import Target
-from priorly.model.roles import listing
 from priorly.posterior.points import MAX_DIMENSIONS, Part
+from priorly.wording import listing
 
 _PRIOR_LEFT_OUT = 1e-16
 """Of a count with no upper bound."""

@@ -128,15 +128,19 @@ def is_row(text: str, record: Record, layout: Layout, before: int) -> bool:
 
 
 def _refuse_totals(tail: str, lines: Callable[[], Iterator[str]], layout: Layout, before: int) -> None:
-    """Refuse a row near the end that is alone in being called Total, since it would count every other row again."""
+    """Refuse a row near the end that is alone in being called Total or Mean, since it counts the others again."""
     ends = f'[ \t"{layout.separator}]'
-    total = re.compile(f'\n{ends}*+((?i:(?:grand )?totals?|sum|summe|gesamt)):?"? *[{layout.separator}]')
+    total = re.compile(
+        f'\n{ends}*+((?i:(?:grand )?totals?|sum|summe|gesamt|mean|average|mittelwert)):?"? *[{layout.separator}]'
+    )
     match = total.search(tail)
     if match and (record := record_at(tail, match.start() + 1, layout.separator)).has_number:
         stretches = lines()
         first = head(stretches, layout.header.end)[layout.header.end :]
         if first.count(match[1]) + sum(stretch.count(match[1]) for stretch in stretches) == 1:
-            raise _refusal(tail, before, record, "looks like a row of totals", "Delete it, or rename it if it is data.")
+            raise _refusal(
+                tail, before, record, "looks like a row of totals or means", "Delete it, or rename it if it is data."
+            )
 
 
 def _has_open_quote(line: str, separator: str) -> bool:

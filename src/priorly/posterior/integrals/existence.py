@@ -20,8 +20,8 @@ from priorly.distributions.base import Distribution
 from priorly.model.chain import Fixed
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.cases import Cases, from_score
-from priorly.posterior.crossings import crossings
+from priorly.posterior.integrals.cases import Cases, from_score
+from priorly.posterior.integrals.crossings import crossings
 from priorly.posterior.query import Query
 
 _DEEP = np.array([150.0, 300.0, 600.0])

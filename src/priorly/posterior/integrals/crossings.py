@@ -9,7 +9,7 @@ from priorly.algebra.expression import Expr, Symbol
 from priorly.distributions.base import Distribution
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.roots import find_root
-from priorly.posterior.cases import Cases, from_score
+from priorly.posterior.integrals.cases import Cases, from_score
 
 _SCORES = np.concatenate([[-37, -25, -15, -9], np.arange(-6, 6.01, 0.25), [9, 15, 25, 37]])
 

@@ -17,10 +17,10 @@ from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.turning_points import scan_turning_points
 from priorly.model.chain import Chain, Fixed
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.posterior.cases import Cases
-from priorly.posterior.existence import growth
-from priorly.posterior.expectation import Task, expect
-from priorly.posterior.stretching import stretched
+from priorly.posterior.integrals.cases import Cases
+from priorly.posterior.integrals.existence import growth
+from priorly.posterior.integrals.expectation import Task, expect
+from priorly.posterior.integrals.stretching import stretched
 
 _AT = Symbol("at")
 _PILOT_DRAWS = 2_000
@@ -44,6 +44,8 @@ class Integrated(Distribution):
             linear = {v: affine_form(expr, {v}, chain.ranges) is not None for v in self.variables}
             self.variables.sort(key=lambda variable: (not chain.variables[variable].discrete, linear[variable]))
         self.discrete = is_whole(expr, chain)
+        outer, inner = (chain.variables[variable] for variable in (self.variables[0], self.variables[-1]))
+        self.dear = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
         self._point_at(np.arange(int(np.prod(shape))).reshape(shape))
 
     def _point_at(self, origin: Integers) -> None:

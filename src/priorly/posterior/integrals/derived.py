@@ -10,9 +10,9 @@ from priorly.errors import MethodError
 from priorly.model.chain import Chain, Fixed
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import floats
-from priorly.posterior.cases import Cases
-from priorly.posterior.integrated import Integrated, is_whole
-from priorly.posterior.monotone import Monotone
+from priorly.posterior.integrals.cases import Cases
+from priorly.posterior.integrals.integrated import Integrated, is_whole
+from priorly.posterior.integrals.monotone import Monotone
 
 _MOST_ATOMS = 2_000_000
 

@@ -8,7 +8,7 @@ from priorly.algebra.expression import Expr
 from priorly.distributions.base import Distribution
 from priorly.model.chain import Chain
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.posterior.integrated import Integrated
+from priorly.posterior.integrals.integrated import Integrated
 
 
 class Monotone(Integrated):

@@ -25,8 +25,8 @@ from priorly.model.chain import Fixed
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import TINY
 from priorly.numerics.panels import Panels, between, by_owner, integrate
-from priorly.posterior.cases import Cases, NoIntegral, from_score, to_score
-from priorly.posterior.crossings import crossings
+from priorly.posterior.integrals.cases import Cases, NoIntegral, from_score, to_score
+from priorly.posterior.integrals.crossings import crossings
 
 _EDGES = np.array([-37.5, -28, -20, -13, -9, -6, -3, 0, 3, 6, 9, 13, 20, 28, 37.5])
 _LANDMARKS = (-6.0, 0.0, 6.0)

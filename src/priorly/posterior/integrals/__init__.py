@@ -1,0 +1,1 @@
+"""The laws of expressions that have no closed form, by integration over their one or two variables."""
