@@ -212,5 +212,5 @@ def test_a_group_without_data_has_no_mark_of_its_own():
     fit = priorly.fit(
         "p[g] ~ Beta(2, 2); k ~ Binomial(n, p[g])", {"g": list("abc"), "k": [3, 0, None], "n": [10, 0, 5]}
     )
-    own = picture_of(fit, "forest")["own data alone"].x
+    own = picture_of(fit, "forest")[1]["own data alone"].x
     assert own[np.isfinite(own)] == pytest.approx([0.3], abs=1e-3)

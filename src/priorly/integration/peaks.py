@@ -61,7 +61,7 @@ def find_peaks(target: Surface, images: Callable[[Floats], Floats] | None = None
         most = int(np.clip(_CLIMBED_CELLS / target.cost / size, 1, 8 * size))
         order = np.argsort(-heights)[: np.isfinite(heights).sum()]
         chosen = np.unique([*order[: (most + 1) // 2], *order[:: max(len(order) // most, 1)][: most // 2]])
-    peaks = _climbed(target, scattered[chosen], None, heights[chosen])
+    peaks = _climbed(target, scattered[chosen], None)
     for attempt in range(3):
         starts = _other_bumps(target, peaks, candidates)
         starts = np.vstack([starts, images(peaks.u[0])]) if images and not attempt else starts
@@ -77,7 +77,7 @@ def peaks_note(names: Sequence[str], peaks: Peaks) -> list[str]:
     return [f"The posterior of {whose} has {count} peaks. Means and sds average over them."] * (count > 1)
 
 
-def _climbed(target: Surface, starts: Floats, known: Peaks | None, heights: Floats | None = None) -> Peaks:
+def _climbed(target: Surface, starts: Floats, known: Peaks | None) -> Peaks:
     widths = np.where(target.logarithmic, 1.0, np.maximum(np.abs(starts) * 1e-4, 1e-2))
     basis = widths[:, :, None] * np.eye(starts.shape[1])
     if known is not None:
@@ -85,7 +85,7 @@ def _climbed(target: Surface, starts: Floats, known: Peaks | None, heights: Floa
             np.vstack([known.u, starts]),
             np.vstack([known.basis, np.broadcast_to(known.basis[0], basis.shape)]),
         )
-    peaks = climb(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True, height=heights)
+    peaks = climb(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True)
     masses = np.fmax(peaks.log_mass, -np.inf)
     order = np.argsort(-masses)[:_MOST_PEAKS]
     order = order[(masses[order] >= masses.max() - _NEGLIGIBLE) & (peaks.settled[order] | (order == order[0]))]

@@ -64,14 +64,13 @@ def climb(
     rounds: int,
     rivals: bool = False,
     floor: float = -np.inf,
-    height: Floats | None = None,
 ) -> Peaks:
     """Climb within the span of each basis. If the starts are `rivals`, one that meets a higher one is dropped.
     One that makes no headway towards the `floor` stops.
 
     In a `logarithmic` coordinate no width exceeds a few units, and no step `_LONGEST_LOG_STEP`.
     """
-    u, basis, height = u.copy(), basis.copy(), np.array(function(u) if height is None else height)
+    u, basis, height = u.copy(), basis.copy(), function(u).copy()
     settled, dropped = np.zeros(len(u), dtype=bool), ~np.isfinite(height)
     earlier = [height.copy()]
     for done in range(rounds):

@@ -149,7 +149,7 @@ def no_number(name: str, index: int | None, text: str) -> DataError:
         problem = "is not a number. Write the column as plain numbers, without signs for per cent or currency."
     else:
         problem = "is not a number. Correct it, or write NA if the value is missing."
-        problem += f" If these are labels, give each an unknown, as in b[{name}]." * text[:1].isalpha()
+        problem += f" In a model, labels can index an unknown, as in b[{name}]." * text[:1].isalpha()
     return DataError(f"{_where(name, index, text)} {problem}")
 
 

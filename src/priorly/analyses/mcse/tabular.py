@@ -27,7 +27,7 @@ def table_chains(table: Table, source: str, wanted: Sequence[str], warm_up: int 
     try:
         numbers, labels = table.read(read := list(dict.fromkeys([*names, *counters])), label)
     except DataError as error:  # the usual advice, to mark a faulty cell as missing, does not suit a chain
-        raise DataError(re.sub(r"Correct it, or [^.]*(NA|empty)[^.]*\.$", MEND_CELL, error.message)) from None
+        raise DataError(re.sub(r"Correct it, or [^.]*(NA|empty).*", MEND_CELL, error.message)) from None
     if not read:
         return [Chain(source, [], np.empty((0, 0)))]
     check_finite(np.array([numbers[name][warm_up:] for name in read]), read, f"{source}, row", warm_up + 1)
