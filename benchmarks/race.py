@@ -130,7 +130,7 @@ def main() -> None:
         verdicts.append(f"| `{workload}` | {' | '.join(ratios(workload, ours, importing, peers))} |")
     print("\n| Workload | Whole process | Goal | In process | Goal |", "|---" * 5 + "|", *verdicts, sep="\n")
     print(f"\nThe means of the peers lie at most {gap:.1f} errors from priorly's.")
-    sys.exit(gap > _LARGEST_GAP)
+    sys.exit(bool(gap > _LARGEST_GAP))
 
 
 if __name__ == "__main__":

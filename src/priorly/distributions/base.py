@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from priorly.errors import MethodError, PriorlyError
 from priorly.numerics.arrays import Booleans, Floats, Integers, Value
-from priorly.numerics.elementwise import floats, quiet, spread
+from priorly.numerics.elementwise import clip, floats, quiet, spread
 
 Rearrangement: TypeAlias = Callable[[Value], Value]
 """Indexes, reshapes or broadcasts an array, without looking at its values."""
@@ -123,8 +123,10 @@ class Distribution(ABC):
     def either_quantile(self, mass: Floats, from_above: Booleans | bool) -> Floats:
         """`quantile` or, where `from_above`, `upper_quantile`."""
         tail, upper = np.minimum(mass, 1 - mass), np.asarray((mass > 0.5) != from_above)
+        if tail.size and tail.min() > 0:
+            return clip(self._quantile(tail, upper), self.lower, self.upper)
         x = self._quantile(np.where(tail > 0, tail, np.nan), upper)
-        x = np.where(tail > 0, np.minimum(np.maximum(x, self.lower), self.upper), np.nan)
+        x = np.where(tail > 0, clip(x, self.lower, self.upper), np.nan)
         return np.where(tail == 0, np.where(upper, self.upper, self.lower), x)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:

@@ -1,5 +1,6 @@
 """Normal(mean, sd): f(x) = exp(-(x - mean)^2 / (2 sd^2)) / (sd √(2π))."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.family import Alternative, information_of_location, information_of_scale
 from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import floats
+from priorly.numerics.elementwise import floats, quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.numerics.namespace import Namespace
 
@@ -41,6 +42,14 @@ class Normal(LocationScale):
 
     def _log_density(self, x: Floats) -> Value:
         return -0.5 * np.square((x - self.location) / self.scale) - (np.log(self.scale) + LOG_ROOT_TWO_PI)
+
+    @quiet
+    def quick_log_density(self, x: Floats, offset: Floats) -> Floats:
+        logs = x - self.location
+        logs *= math.sqrt(0.5) / self.scale
+        np.subtract(-np.log(self.scale) - LOG_ROOT_TWO_PI, np.square(logs, out=logs), out=logs)
+        logs += offset
+        return logs
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
         return special.log_ndtr((self.location - x if upper else x - self.location) / self.scale)

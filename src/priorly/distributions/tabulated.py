@@ -24,6 +24,7 @@ from priorly.numerics.legendre import unit_rule
 
 STENCIL = 8
 _POINTS = 6
+_DEGREES = np.arange(_POINTS + 1.0)
 _SLIVER = 2e-7
 _COMPARED_AT_ONCE = 20_000
 _LEVEL = 1e-7
@@ -60,7 +61,7 @@ def _stencils(count: int, knots: tuple[int, ...], size: int) -> tuple[Integers, 
 
 
 def _powers(x: Floats) -> Floats:
-    return np.vander(x.ravel(), _POINTS, increasing=True).reshape(*x.shape, _POINTS)
+    return floats(x[..., None] ** _DEGREES[:-1])
 
 
 class Tabulated(Distribution):
@@ -155,7 +156,7 @@ class Tabulated(Distribution):
         rows, cell, way, _ = self._locate(x)
         way = 1 - way if upper else way
         before, density = self._polynomial(rows, cell, np.asarray(upper))
-        tail = before + np.maximum(way * (density * _powers(way) / np.arange(1, _POINTS + 1)).sum(axis=-1), 0)
+        tail = before + np.maximum(way * (density * _powers(way) / _DEGREES[1:]).sum(axis=-1), 0)
         tail = np.where(floats(x) <= self.lower, upper, np.where(floats(x) >= self.upper, not upper, tail))
         return np.log(np.minimum(tail, 1.0))
 
@@ -238,19 +239,19 @@ class Tabulated(Distribution):
 
 def _invert_integral(density: Floats, mass: Floats) -> Floats:
     """How far into [0, 1] a polynomial density gathers this mass: Newton's method, kept within a bracket."""
-    rising = np.moveaxis(density, -1, 0)
-    both = np.stack([rising / np.arange(1, _POINTS + 1).reshape(-1, *(1,) * mass.ndim), rising], axis=1)
+    integral = density / _DEGREES[1:]
     low, high = np.zeros(mass.shape), np.ones(mass.shape)
     # The start is the answer for a density that runs straight from its value at 0.
-    start, whole = rising[0], both[:, 0].sum(axis=0)
+    start, whole = density[..., 0], integral.sum(axis=-1)
     way = np.fmin(np.fmax(2 * mass / (start + np.sqrt(start * start + 4 * (whole - start) * mass)), 0), 1)
     for _ in range(60):
-        values = both[-1]
-        for coefficients in both[-2::-1]:
-            values = values * way + coefficients
-        excess = way * values[0] - mass
+        powers = _powers(way)
+        excess = way * np.vecdot(integral, powers) - mass
+        newton = way - excess / np.vecdot(density, powers)
+        # After a step this short, what is left is near its square.
+        if not (np.abs(newton - way) > 1e-5).any():
+            return clip(np.where(np.isnan(newton), way, newton), 0, 1)
         low, high = np.where(excess < 0, way, low), np.where(excess > 0, way, high)
-        newton = way - excess / values[1]
         way, before = np.where((newton >= low) & (newton <= high), newton, (low + high) / 2), way
         if not (np.abs(way - before) > 1e-7).any():
             break

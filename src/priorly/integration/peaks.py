@@ -123,7 +123,8 @@ def _other_bumps(target: Surface, peaks: Peaks, candidates: list[Floats]) -> Flo
     best, size = peaks.u[0], len(target.names)
     widths = np.linalg.norm(peaks.basis, axis=2)
     thinning = 1 + (size * target.cost > _SCATTERED_CELLS / 4)
-    offsets = np.sinh(np.linspace(-7, 7, 2 * int(np.clip(_SCATTERED_CELLS / 20 / target.cost, 4, 100)) + 1))
+    half = int(min(max(_SCATTERED_CELLS / 20 / target.cost, 4), 100))
+    offsets = np.sinh(7 * np.arange(-half, half + 1) / half)
     lines = []
     for at in range(size):
         along = np.unique(
@@ -155,7 +156,7 @@ def _other_bumps(target: Surface, peaks: Peaks, candidates: list[Floats]) -> Flo
             if size == 4
             else [swapped]
         )
-    images = np.unique(np.vstack(mirrors), axis=0)
+    images = np.array(sorted(set(map(tuple, np.vstack(mirrors).tolist()))))
     *along_lines, at_images = np.split(target(np.vstack([*lines, images])), np.cumsum([len(line) for line in lines]))
     bumps = [line[_bumps(heights)] for line, heights in zip(lines, along_lines, strict=True)]
     starts = np.vstack([*bumps, images[at_images > peaks.height[0] - _NEGLIGIBLE]])

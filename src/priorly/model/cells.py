@@ -48,8 +48,9 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, groups: Integers) -> Runs:
-        starts = np.flatnonzero(np.diff(groups, prepend=-1))
-        short = np.union1d(starts, np.arange(0, len(groups), _FACTORS_AT_ONCE)) if len(groups) > 1 else starts
+        (starts,) = (groups != np.concatenate([[-1], groups[:-1]])).nonzero()
+        long = len(groups) > _FACTORS_AT_ONCE
+        short = np.union1d(starts, np.arange(0, len(groups), _FACTORS_AT_ONCE)) if long else starts
         return cls(len(groups), groups[starts], starts, short)
 
     @property

@@ -73,9 +73,10 @@ class Stretch:
     def __init__(self, centres: Floats, widths: Floats, jumps: Sequence[float] = (), unit: float = 1.0) -> None:
         """Each jump, given in u, lies at a multiple of `unit` in t."""
         self.centres, self.widths = centres, widths
-        self._jumps = np.sort(self._even(np.array(jumps, dtype=float), np.zeros(1, dtype=np.intp)))
-        lengths = unit * np.maximum(np.ceil(2 * np.diff(self._jumps) / unit), 8)
-        self.knots: Floats = np.concatenate([[0.0], np.cumsum(lengths)])[: len(jumps)]
+        self.knots: Floats = np.zeros(len(jumps))
+        if len(jumps):
+            self._jumps = np.sort(self._even(np.array(jumps, dtype=float), np.zeros(1, dtype=np.intp)))
+            self.knots[1:] = np.cumsum(unit * np.maximum(np.ceil(2 * np.diff(self._jumps) / unit), 8))
 
     def shifted(self, offsets: Floats) -> "Stretch":
         """One row for each offset."""

@@ -1,5 +1,6 @@
 """Branching and broadcasting for functions of arrays."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,7 @@ from priorly.numerics.arrays import Floats, Value
 quiet = np.errstate(all="ignore")
 """A decorator for code in which overflow, log(0) and NaN in a discarded branch are all meant."""
 
+_QUICKER_TO_FILL = 1_000
 TINY = 1e-300
 """Below this a double is about to lose digits, and its logarithm has to stand in for it."""
 
@@ -20,7 +22,9 @@ def floats(value: ArrayLike) -> Floats:
 
 def spread(value: Value, shape: tuple[int, ...]) -> Value:
     """The value broadcast to `shape`, at no cost if it already has it."""
-    return value if getattr(value, "shape", None) == shape else np.broadcast_to(value, shape)
+    if getattr(value, "shape", None) == shape:
+        return value
+    return np.full(shape, value) if math.prod(shape) <= _QUICKER_TO_FILL else np.broadcast_to(value, shape)
 
 
 def clip(value: Value, lower: Value, upper: Value) -> Floats:

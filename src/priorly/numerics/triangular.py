@@ -104,15 +104,18 @@ class WeightedRows:
         width = len(self._basis)
         root = (self._products.reshape(len(weights), -1).T @ np.square(weights)).reshape(width, width, -1)
         before = root.diagonal().copy()
-        for i in range(width):
-            root[i, i:] /= np.sqrt(root[i, i])
+        for i in range(width - 1):
+            row = root[i, i:]
+            row /= np.sqrt(row[0])
             root[i + 1 :, i] = 0
-            root[i + 1 :, i + 1 :] -= root[i, i + 1 :, None] * root[i, i + 1 :]
+            root[i + 1 :, i + 1 :] -= row[1:, None] * row[1:]
+        root[-1, -1] = np.sqrt(np.maximum(root[-1, -1], 0))
         after = np.square(root.diagonal())
         after[:, -1] = np.minimum(after[:, -1] + 1, before[:, -1])  # The sum of squares is only ever added to others.
         kept = (after / before).prod(axis=1)
         root = self._basis.T @ root
-        if (lost := np.flatnonzero(~(kept > _LEAST_KEPT))).size:
+        if not kept.min() > _LEAST_KEPT:
+            lost = ~(kept > _LEAST_KEPT)
             root[:, :, lost] = triangle(self.rows[:, :, None] * weights[:, lost][self._kinds, None])
         return root
 

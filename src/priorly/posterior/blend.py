@@ -30,21 +30,21 @@ LawAt = Callable[[Points, slice], Distribution]
 class Blend(Distribution):
     """The laws are made for a block of points at a time, and kept only if they are few."""
 
+    @quiet
     def __init__(self, law_at: LawAt, points: Points, groups: int, cells: int) -> None:
         self.points, self._law_at, self._groups = points, law_at, groups
         size = max(8 * _AT_ONCE // max(cells, groups), 1)
         self._slices = [slice(start, min(start + size, len(points))) for start in range(0, len(points), size)]
         self._kept: dict[int, Distribution] = {}
         self._whole, self.is_kept = self, len(points) * groups <= _MOST_KEPT
-        ends = [
-            (law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0), law.discrete, law.dear)
-            for _, law in self.blocks()
-        ]
-        lowest, highest_lower, lowest_upper, highest, discrete, dear = map(np.array, zip(*ends, strict=True))
-        self._ends, self.discrete = (lowest.min(axis=0), highest.max(axis=0)), bool(discrete.all())
-        self.dear = bool(dear.any())
-        fixed_ends = (highest_lower == self._ends[0]) & (lowest_upper == self._ends[1])
-        self._bounded = bool(fixed_ends.all() and np.isfinite(self._ends).all())
+        ends, kinds = [], []
+        for _, law in self.blocks():
+            ends.append([law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0)])
+            kinds.append((law.discrete, law.dear))
+        (lowest, _, lowest_upper, _), (_, highest_lower, _, highest) = np.min(ends, axis=0), np.max(ends, axis=0)
+        self._ends, self.discrete, self.dear = (lowest, highest), all(k for k, _ in kinds), any(d for _, d in kinds)
+        fixed_ends = (highest_lower == lowest) & (lowest_upper == highest) & np.isfinite(highest - lowest)
+        self._bounded = bool(fixed_ends.all())
         self._point_at(np.arange(groups))
 
     def _point_at(self, columns: Integers) -> None:
@@ -63,6 +63,7 @@ class Blend(Distribution):
                 self._kept[at] = law
             yield block, law
 
+    @cached_property
     def heaviest(self) -> Distribution:
         """The law, by group, at the point with the most weight."""
         at = int(np.argmax(self.points.weights))
@@ -109,12 +110,12 @@ class Blend(Distribution):
     @cached_property
     def _atoms(self) -> tuple[Floats, Floats]:
         found = [(block, *(law.atoms() if self.discrete else law.point_masses())) for block, law in self.blocks()]
+        if not any(values.size for _, values, _ in found):
+            return np.empty((self._groups, 0)), np.empty((self._groups, 0))
         values = np.hstack([np.moveaxis(v, 0, 1).reshape(self._groups, -1) for _, v, _ in found])
         masses = np.hstack(
             [(np.moveaxis(p, 0, 1) * self.points.weights[b, None]).reshape(self._groups, -1) for b, _, p in found]
         )
-        if not values.size:
-            return values, masses
         total = masses.sum(axis=1, keepdims=True)
         merged = Finite(values, np.where(total > 0, masses, 1.0))
         order = np.argsort(-merged.probabilities, axis=1)[:, : (merged.probabilities > 0).sum(axis=1).max()]
@@ -137,12 +138,12 @@ class Blend(Distribution):
         rules = np.vstack([rules, np.where(rules[0] > 1e-3 * rules[0].max(), rules[0], 0.0)])
         sums, inner = np.zeros((order, len(rules), self._groups)), np.zeros(self._groups)
         unseen = np.zeros((order, self._groups))
-        origin = finite_or(self.heaviest().mean, 0.0) if order == 2 else np.zeros(self._groups)
+        origin = finite_or(self.heaviest.mean, 0.0) if order == 2 else np.zeros(self._groups)
         for block, law in self.blocks():
             for k, power in enumerate(_powers(law, origin, order)):
                 finite = np.isfinite(power)
                 sums[k] += rules[:, block] @ np.where(finite, power, 0.0)
-                sums[k, 0] += np.where(finite, 0.0, power).sum(axis=0)
+                sums[k, 0] += 0.0 if finite.all() else np.where(finite, 0.0, power).sum(axis=0)
             inner += weigh(self.points.weights[block, None], law.error).sum(axis=0)
         # The last rule covers only the bulk, which gives the scale against which growth is told from rounding.
         sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)

@@ -50,7 +50,7 @@ def _reaches(law: Distribution, origin: Floats, order: int) -> Floats:
 
 def _by_index(ray: Ray, sizes: Floats, bulk: Floats) -> Floats:
     """For sizes that grow like a power, by size and group."""
-    growth, far = ray.growth(np.moveaxis(sizes, 1, 0)), sizes[:, -1]
+    growth, far = ray.growth(sizes.swapaxes(0, 1)), sizes[:, -1]
     grows = (growth > 0.05) & (far > _FAR_BEYOND * bulk)
     if not grows.any() or np.isinf(index := ray.tail_index()):
         return np.zeros(far.shape)

@@ -84,10 +84,9 @@ class Block:
         for tail, _ in wanted:
             check_level(tail)
         if new := [key for key in dict.fromkeys(wanted) if key not in self._quantiles]:
-            found = np.full((len(new), self.size), np.nan)
-            if self.solution:
-                tails, upper = (np.array(column)[:, None] for column in zip(*new, strict=True))
-                found = self.solution.spread.law.either_quantile(tails.astype(float), upper)
+            tails, upper = np.array(new, dtype=float).T[:, :, None]
+            law = self.solution and self.solution.spread.law
+            found = law.either_quantile(tails, upper > 0) if law else np.full((len(new), self.size), np.nan)
             self._quantiles.update(zip(new, found, strict=True))
         return [self._quantiles[key] for key in wanted]
 

@@ -131,7 +131,7 @@ def _over_nodes(expr: Expr, variables: Sequence[Symbol], first: Tabulated, inner
         }
         laws = law_of(substitute(expr, known), chain, (len(x), 1), _ACCURACY / 20)
         blend = _blend(laws, Points({}, weights, np.where(np.arange(len(x)) % 2, weights, -weights)[None]))
-        low, middle, high = blend.heaviest().bulk()
+        low, middle, high = blend.heaviest.bulk()
         if blend.cdf_error(middle + (high - low) * np.linspace(-2, 2, 17)[:, None]).max() < _ACCURACY:
             break
     return blend

@@ -27,7 +27,7 @@ def condense(blend: Blend, goal: float = 7e-7) -> tuple[Distribution, float]:
     if values.size and (probabilities.sum(axis=1) > 1 - 1e-12).all():
         law: Distribution = Finite(values, probabilities)
         return law, float(blend.cdf_error(law.quantile(np.array([[0.1], [0.5], [0.9]]))).max())
-    exact, heaviest = blend.points.is_exact, blend.heaviest()
+    exact, heaviest = blend.points.is_exact, blend.heaviest
     few = exact and len(blend.points) * blend.batch[0] <= _MOST_SUMMED
     quartiles = heaviest.bulk()
     if blend.discrete and not exact and (listed := _listed(blend, quartiles)):
@@ -91,7 +91,7 @@ class _Tabulation:
             logs = law.quick_log_density(x, log_unit)
             if self.funnel:
                 logs += np.log1p(-self.funnel.shares[block, None])
-            total += np.tensordot(self.rules[:, block], np.exp(logs, out=logs), 1)
+            total += (self.rules[:, block] @ np.exp(logs, out=logs).reshape(len(logs), -1)).reshape(total.shape)
         if self.funnel:
             total = np.pad(total, [(0, 1), (0, 0), (0, 0)]) + self.funnel.densities(u) * np.exp(log_slope)
         return finite_or(total, 0.0)
@@ -99,7 +99,10 @@ class _Tabulation:
     def run(self, goal: float) -> tuple[Distribution, float]:
         step, reach = _CHEAP_GRID if len(self.blend.points) * len(self.rows) <= _CHEAP else (_STEP, _REACH)
         t: Floats = step * np.arange(-reach, reach + 1.0)
-        found, most = self.densities(t), np.clip(_MOST_WORK / len(self.blend.points) / len(self.rows), 120, _MOST_NODES)
+        found, most = (
+            self.densities(t),
+            min(max(_MOST_WORK / len(self.blend.points) / len(self.rows), 120), _MOST_NODES),
+        )
 
         def extended(more: Floats) -> tuple[Floats, Floats]:
             order = np.argsort(np.concatenate([t, more]))

@@ -12,6 +12,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, evaluate
 from priorly.algebra.ranges import Range
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import floats, spread
 from priorly.tables.aggregates import Cells, Moments
 
 _FEW = 1_000
@@ -174,7 +175,7 @@ class HeldRows(Rows):
 
     def evaluate(self, expr: Expr) -> Floats:
         values: Floats = self._values[expr] if expr in self._values else np.asarray(evaluate(expr, self._values))
-        return values if values.shape == self.positions.shape else np.broadcast_to(values, self.positions.shape)
+        return floats(spread(values, self.positions.shape))
 
     def _weighted(self, expr: Expr) -> Floats:
         return self.evaluate(expr) if self._weights is None else self.evaluate(expr) * self._weights

@@ -39,7 +39,7 @@ class GridPoints(Points):
         u = np.where(np.arange(grid.size) == axis, stops[[-4, -3, -1], None], grid.peaks.u[0])
         return Ray(
             {**self.heaviest, **grid.target.values(u)},
-            np.diff(distances[[-4, -3, -1]]),
+            distances[[-3, -1]] - distances[[-4, -3]],
             partial(tails.index, axis, side),
             partial(self._ladder, axis, side),
         )
