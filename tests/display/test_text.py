@@ -119,3 +119,8 @@ def test_a_mean_is_not_rounded_away_by_the_error_of_a_huge_sd():
 def test_a_power_of_a_count_by_its_own_probability_is_simulated():
     fit = priorly.fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")
     assert fit.ask("next(x) ^ p").marginal.method == "simulation"
+
+
+@pytest.mark.parametrize("quantity", ["p * 1e308", "logit(p == r) * r"])
+def test_a_quantity_at_the_edge_of_the_doubles_is_shown_without_warnings(quantity):
+    assert "\nd " in priorly.fit(f"p ~ Beta(2, 2); r ~ Gamma(3, 1); d = {quantity}").summary()

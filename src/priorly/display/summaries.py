@@ -11,6 +11,7 @@ from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.display.records import Record, estimate_record, plain
 from priorly.display.sketch import sketch
 from priorly.notation.parser import parse_question
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.posterior.points import SAMPLERS
 from priorly.posterior.questions import Answer
@@ -47,6 +48,7 @@ def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
     return [Marginal(block, at) for block in blocks for at in range(block.size)]
 
 
+@quiet
 def rows_of(block: Block, level: float) -> list[Row]:
     mean, sd, error = block.moments
     tails = (0.5, False), ((1 - level) / 2, False), ((1 - level) / 2, True)
