@@ -254,3 +254,8 @@ def test_the_advice_to_name_a_group_can_be_followed():
     with pytest.raises(PriorlyError, match="write ") as caught:
         fit.ask("m")
     assert fit.ask(caught.value.message.split("write ")[1].rstrip(".")).value == pytest.approx(0.5)
+
+
+def test_a_staircase_of_too_many_steps_is_refused():
+    steps = " + ".join(f"(m > {k})" for k in range(201))
+    assert "compares m 201 times" in str(refusal(f"m ~ Normal(0, 1); x ~ Normal({steps}, 1); x = 1"))

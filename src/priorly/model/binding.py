@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr
+from priorly.algebra.expression import Expr, head, walk
+from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import range_of
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.built_laws import Censored
 from priorly.model.conditions import is_whole
-from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in
+from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
 from priorly.model.implied_priors import implied
 from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.outline import Declaration, Outline
@@ -32,6 +34,7 @@ from priorly.tables.symbols import Column, Level
 from priorly.wording import listing
 
 MAX_ALL_COPIES = 10 * MAX_COPIES
+MAX_COMPARISONS = 200
 _LARGEST_WHOLE = 9e15
 
 
@@ -202,6 +205,7 @@ class _Binder:
                 factor = factor._replace(rows=rows, summarised=summaries["n"] > 1)
                 incomplete += [] if complete else [factor.name]
             factor, remarks = required.enforce(factor, support=not summaries)
+            _refuse_many_jumps(factor)
             factors.append(factor)
             self.notes += remarks
         written = [id(declaration) for declaration in self.outline.declarations]
@@ -225,3 +229,17 @@ class _Binder:
     def _labelled(self, quantity: Quantity) -> Quantity:
         labels = self.scope.part_labels.get(quantity.name)
         return quantity._replace(part=labels[int(quantity.part) - 1]) if labels else quantity
+
+
+def _refuse_many_jumps(factor: Factor) -> None:
+    long = [expr for expr in factor.law.expressions if expr.size > MAX_COMPARISONS]
+    compared = Counter(
+        u for expr in long for node in walk(expr) if head(node) in COMPARISONS for u in unknowns_in([node])
+    )
+    for unknown, count in compared.most_common(1):
+        if count > MAX_COMPARISONS:
+            raise ModelError(
+                f"This compares {unknown.name} {count:,} times; the limit is {MAX_COMPARISONS}. "
+                "Put the thresholds in a column, and compare with that.",
+                factor.place,
+            )
