@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import streaming
 import workloads
-from timing import command, seconds, summarise
+from timing import command, process, seconds, summarise
 
 import priorly
 
@@ -37,7 +37,8 @@ def peak_megabytes(job: Callable[[], object]) -> float:
 
 def at_most(what: str, ours: float, yardstick: str, theirs: float, goal: float, unit: str = "s") -> Row:
     ratio = f"{ours / theirs:.2f} × as {'long' if unit == 's' else 'much'}"
-    return what, f"{ours:.3g} {unit}", f"{yardstick}: {theirs:.3g} {unit}", ratio, f"at most {goal:g}"
+    digits = ".3g" if unit == "s" else ",.0f"
+    return what, f"{ours:{digits}} {unit}", f"{yardstick}: {theirs:{digits}} {unit}", ratio, f"at most {goal:g}"
 
 
 def closed_forms() -> Iterator[Row]:
@@ -75,8 +76,9 @@ def growth() -> Iterator[Row]:
 
 def large_files(folder: Path) -> Iterator[Row]:
     def measure(way: str, rows: int, *flags: str) -> np.ndarray:
-        job = command(sys.executable, streaming.__file__, way, folder / f"{rows}.parquet", *flags)
-        return np.min([np.array(job().stdout.split()[-2:], dtype=float) for _ in range(3)], axis=0)
+        words = sys.executable, streaming.__file__, way, f"{rows}.parquet", *flags
+        runs = [process(*words, folder=folder) for _ in range(3)]
+        return np.min([(float(run.output.split()[-1]), run.megabytes) for run in runs], axis=0)
 
     for rows in (10**7, 10**8):
         streaming.write(folder / f"{rows}.parquet", rows)

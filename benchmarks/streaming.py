@@ -1,6 +1,5 @@
-"""Gamma-Poisson groups from a large Parquet file. As a script, it fits once and prints seconds and megabytes."""
+"""Gamma-Poisson groups from a large Parquet file. As a script, it fits once and prints the seconds."""
 
-import resource
 import sys
 import time
 from pathlib import Path
@@ -39,4 +38,4 @@ if __name__ == "__main__":
     start = time.perf_counter()
     rates = way(path, exposures)["rate"]
     print(rates.mean.sum(), rates.interval()[0].sum())
-    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+    print(time.perf_counter() - start)
