@@ -73,6 +73,8 @@ class MethodError(PriorlyError):
 class ConvergenceError(MethodError):
     """The chains of a sampler cannot be trusted. `draws` has each sampled unknown's, by chain and draw."""
 
+    HOW_TO_INSPECT = " To inspect the draws, add --draws FILE; in Python they are the `draws` of this error."
+
     def __init__(self, message: str, draws: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.draws = draws or {}

@@ -32,8 +32,9 @@ _SLOPES: dict[str, Callable[[Expr, Expr], Expr]] = {
     "probit": lambda x, y: 1 / _normal_density(y),
 }
 
-# The solutions x of f(x) = y.
 _MOST_EQUATIONS = 300
+
+# The solutions x of f(x) = y.
 _INVERSES: dict[str, Callable[[Expr], list[Expr]]] = {
     "neg": lambda y: [-y],
     "square": lambda y: [call("sqrt", y), -call("sqrt", y)],

@@ -81,7 +81,7 @@ def fit(model: str, tables: Tables, save: str | None, draws: str | None, **optio
             from priorly.analyses.draws import write_draws
 
             write_draws(refusal.draws, draws)
-            refusal.message = f"{refusal.message.partition(' To inspect')[0]} The draws are in {draws}."
+            refusal.message = f"{refusal.message.removesuffix(refusal.HOW_TO_INSPECT)} The draws are in {draws}."
         raise
     answer = wanted.answer(result)
     if draws is not None:

@@ -93,11 +93,12 @@ class OneWay:
     def __init__(self, design: Design, typical: Values) -> None:
         self._bands, (tier,) = sorted(design.bands, key=lambda band: band.tier), design.tiers
         grouped = [band for band in self._bands if band.tier == 0]
+        matrices = [band.matrix(design.width + 1) for band in self._bands]
         self._rows = np.zeros((len(tier.plate), design.width + 1, len(grouped)))
         """By group, column and band."""
         self._kind = np.zeros(len(tier.plate), dtype=np.intp)
         for at, band in enumerate(grouped):
-            self._rows[band.groups, :, at] = band.matrix(design.width + 1)
+            self._rows[band.groups, :, at] = matrices[at]
             self._rows[:, :, at] *= np.where(self._rows[:, :1, at] < 0, -1, 1)
             own = np.unique(self._rows[:, 0, at], return_inverse=True)[1]
             self._kind = self._kind * len(own) + own
@@ -106,12 +107,12 @@ class OneWay:
         d, z = self._rows[:, :1], self._rows[:, 1:]
         rows = [d[..., a] * z[..., b] - d[..., b] * z[..., a] for a, b in self._pairs]
         kinds = [self._kind + at * len(first) for at in range(len(rows))]
-        for at, band in enumerate(self._bands[len(grouped) :]):
-            rows.append(band.matrix(design.width + 1)[:, 1:])
-            kinds.append(np.full(len(band.groups), len(self._pairs) * len(first) + at))
+        for at, matrix in enumerate(matrices[len(grouped) :]):
+            rows.append(matrix[:, 1:])
+            kinds.append(np.full(len(matrix), len(self._pairs) * len(first) + at))
         self._dense = WeightedRows(np.vstack(rows), np.concatenate(kinds), self._spread(self._weights(typical, 1))[1])
         self.room = self._dense.rows.size
-        self._largest = np.array([np.abs(band.matrix(design.width + 1)).max(axis=0, initial=0) for band in self._bands])
+        self._largest = np.array([np.abs(matrix).max(axis=0, initial=0) for matrix in matrices])
 
     @staticmethod
     def suits(design: Design) -> bool:

@@ -173,12 +173,13 @@ class Tabulated(Distribution):
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         zeros = np.zeros(np.broadcast_shapes(self.batch, tail.shape, upper.shape), dtype=np.intp)
         rows, tail, upper = self._rows + zeros, tail + zeros, upper + zeros > 0
-        cell = zeros
         if zeros.size * self._cells <= _COMPARED_AT_ONCE:
             cell = self._passed(slice(1, -1), rows, tail, upper).sum(axis=0)
-        for bit in reversed(range((self._cells - 1).bit_length())) if cell is zeros else ():
-            further = np.minimum(cell + (1 << bit), self._cells - 1)
-            cell = np.where(self._passed(further, rows, tail, upper), further, cell)
+        else:
+            cell = zeros
+            for bit in reversed(range((self._cells - 1).bit_length())):
+                further = np.minimum(cell + (1 << bit), self._cells - 1)
+                cell = np.where(self._passed(further, rows, tail, upper), further, cell)
         before, density = self._polynomial(rows, cell, upper)
         way = _invert_integral(density, tail - before)
         x = self.table.opening.take(rows).value(self._forward(np.where(upper, 1 - way, way) + floats(cell), rows)[0])

@@ -143,14 +143,15 @@ class Blend(Distribution):
             for k, power in enumerate(_powers(law, origin, order)):
                 finite = np.isfinite(power)
                 sums[k] += rules[:, block] @ np.where(finite, power, 0.0)
-                sums[k, 0] += 0.0 if finite.all() else np.where(finite, 0.0, power).sum(axis=0)
+                sums[k, 0] += np.where(finite, 0.0, power).sum(axis=0)
             inner += weigh(self.points.weights[block, None], law.error).sum(axis=0)
         # The last rule covers only the bulk, which gives the scale against which growth is told from rounding.
         sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
         if self.points.rays and not self._bounded and not np.isnan(sums[0, 0]).all():
             missed = beyond(self.points, lambda some: self._law_at(some, slice(0, len(some))), origin, bulk)
             large = finite_or(np.abs(missed), 0.0) > _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)
-            missed[large & (large.any() and not self.points.refined())] = np.nan
+            if large.any() and not self.points.refined():
+                missed[large] = np.nan
             sums[:, 0] += np.where(np.isfinite(missed), 0.0, missed)
             unseen = finite_or(np.abs(missed), 0.0)
         shift, second = sums[0, 0], sums[-1, 0]

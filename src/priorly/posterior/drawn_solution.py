@@ -21,7 +21,7 @@ from priorly.posterior.integrals.cases import NoIntegral
 from priorly.posterior.integrals.existence import Growth, simulated_growth
 from priorly.posterior.reduction import closed_form, simplify
 from priorly.posterior.sampled import Sampled
-from priorly.posterior.solution import Moments, Solution, Spread
+from priorly.posterior.solution import UNDEFINED, Moments, Solution, Spread
 
 _MOST_DRAWN = 4_000_000
 _MOST_REPEATS = 10
@@ -59,7 +59,7 @@ class DrawnSolution(Solution):
             values = query.draw_at(take_points(draws.values, chosen), len(chosen), rng)
         weights = draws.weights[chosen]
         if np.isnan(values[weights > 0]).any():
-            raise QuestionError("This is undefined for some values of the unknowns. Guard it with where(...).")
+            raise QuestionError(UNDEFINED)
         return Sampled(values.T, weights, draws.diagnostics["ess"])
 
     @cached_property

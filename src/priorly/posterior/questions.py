@@ -21,10 +21,9 @@ from priorly.posterior.points import METHODS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.sampled import Sampled
-from priorly.posterior.solution import SIMULATION, Solution
+from priorly.posterior.solution import SIMULATION, UNDEFINED, Solution
 
 ARGUMENTS = {"P": "P(event)", "E": "E(x)", "SD": "SD(x)", "quantile": "quantile(x, q)", "pdf": "pdf(x, at)"}
-_UNDEFINED = "This is undefined for some values of the unknowns. Guard it with where(...)."
 
 
 class Answer(NamedTuple):
@@ -119,7 +118,7 @@ class Question:
             return _density(solution, at)
         block = Block(list, solution, 1)
         if math.isnan(value := float(block.quantile(at)[0])):
-            raise QuestionError(_UNDEFINED)
+            raise QuestionError(UNDEFINED)
         return Estimate(value, float(block.quantile_error(at)[0]), block.method)
 
     def _probability(self, event: Expr, direct: Estimate) -> Estimate:
@@ -174,7 +173,7 @@ def _density(solution: Solution, at: float) -> Estimate:
         return Estimate(mass, 1e-14 * mass, method)
     value, median = float(np.exp(law.log_density(at))[0]), law.median
     if np.isnan(median).any():
-        raise QuestionError(_UNDEFINED)
+        raise QuestionError(UNDEFINED)
     peak = value if method == "exact" else max(value, float(np.exp(law.log_density(median))[0]))
     relative = max(10 * float(cdf_error(median)[0]), 1e-13, 10 * law.cdf_tolerance)
     return Estimate(value, relative * peak if math.isfinite(value) else 0.0, method)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from priorly.posterior.sampled import Sampled
 
 SIMULATION = "simulation"
+UNDEFINED = "This is undefined for some values of the unknowns. Guard it with where(...)."
 DRAWS = 400_000
 _MOST_DRAWN = 40_000_000
 _MOST_POINTS = 2_000_000
@@ -238,7 +239,7 @@ class Solution:
             np.random.default_rng(self._seed),
         )
         if np.isnan(draws).any():
-            raise QuestionError("This is undefined for some values of the unknowns. Guard it with where(...).")
+            raise QuestionError(UNDEFINED)
         return Sampled(draws.T)
 
     def _simulated_moments(self) -> Moments:

@@ -51,8 +51,8 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
             break
     if fault := complaint(trace.divergent, diagnosis, _labelled(density, values)):
         raise ConvergenceError(
-            f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {fault} "
-            "To inspect the draws, add --draws FILE; in Python they are the `draws` of this error.",
+            f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {fault}"
+            + ConvergenceError.HOW_TO_INSPECT,
             {"divergent__": trace.divergent, **_labelled(density, values, True)},
         )
     count, divergences = trace.divergent.size, int(trace.divergent.sum())
