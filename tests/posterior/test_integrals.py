@@ -189,3 +189,12 @@ def test_a_difference_of_rates_with_an_infinite_density():
 
 def test_a_density_may_be_infinite_at_its_end():
     assert priorly.fit(NORMALS).ask("pdf(x^2, 0)").value == math.inf
+
+
+def test_a_blend_over_two_independent_counts_keeps_the_digits_of_a_closed_form():
+    model = "m, n ~ Poisson(2); x ~ Normal(m, 1); y ~ Normal(n, 1); x = 1; y = 3"
+    counts = np.arange(40)
+    first, second = (stats.poisson.pmf(counts, 2) * stats.norm.pdf(seen, counts) for seen in (1, 3))
+    weights = np.convolve(first, second) / first.sum() / second.sum()
+    median = priorly.fit(model).ask("quantile(next(x) + n, 0.5)").value
+    assert weights @ stats.norm.cdf(median, np.arange(len(weights))) == pytest.approx(0.5, abs=1e-11)

@@ -45,10 +45,7 @@ class _Listed(Points):
         kept = np.flatnonzero(weights > 0)
         checks = np.reshape([-len(kept) * (weights * own)[kept] for own in last], (len(last), len(kept)))
         super().__init__(take_points(values, kept), weights[kept] / weights[kept].sum(), checks)
-
-    @property
-    def is_exact(self) -> bool:
-        return True
+        self.is_exact = True
 
     def refined(self) -> Points | None:
         if self.unbounded and self._reach > _REACHES[-1]:

@@ -59,14 +59,11 @@ class Points:
         self._conditionals: dict[tuple[Step, int, int], Conditional] = {}
         self.checks = np.zeros((0, len(weights))) if checks is None else checks
         """Each row is the difference between the weights of a cruder rule and these."""
+        self.is_exact = not len(self.checks)
+        """Whether it is a finite sum that leaves out no mass worth the name."""
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether it is a finite sum that leaves out no mass worth the name."""
-        return not len(self.checks)
 
     def take(self, chosen: Integers | slice) -> Values:
         return take_points(self.values, chosen)
@@ -138,6 +135,7 @@ def product(a: Points, b: Points) -> Points:
     first, second = np.divmod(np.arange(len(a) * len(b)), len(b))
     checks = np.vstack([a.checks[:, first] * b.weights[second], a.weights[first] * b.checks[:, second]])
     joint = Points({**a.take(first), **b.take(second)}, a.weights[first] * b.weights[second], checks)
+    joint.is_exact = a.is_exact and b.is_exact
     joint.rays = [
         ray._replace(values={**other.heaviest, **ray.values}) for own, other in ((a, b), (b, a)) for ray in own.rays
     ]
