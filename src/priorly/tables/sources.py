@@ -15,15 +15,18 @@ def open_table(
     decimal: str | None = None,
     sheet: str | int | None = None,
     lone: str | None = None,
+    totals: str | None = None,
 ) -> Table:
     """Open a path, a pattern or a list of them, a mapping of names to columns, or a data frame.
 
     `wanted` holds every name that the model mentions, and picks out the header of a file. `decimal` is "." or ",",
     or None to let the cells show which. `sheet` is a spreadsheet's sheet, by name or by number from 1. `lone` is the
-    name to give a bare column of numbers.
+    name to give a bare column of numbers. `totals` is "keep" or "drop" for a file's row of totals, or None to refuse it.
     """
     if decimal not in (None, ".", ","):
         raise DataError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if totals not in (None, "keep", "drop"):
+        raise DataError(f"`totals` must be 'keep' or 'drop', not {totals!r}.")
     paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         from priorly.tables.files.table import FileTable
