@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ from priorly.analyses.rows import by_draw, cells_at, held
 from priorly.errors import DataError, QuestionError
 from priorly.model.graph import Factor, Quantity
 from priorly.numerics.arrays import Floats
+from priorly.output import write_file
 from priorly.posterior.drawn import Draws
 from priorly.posterior.posterior import Posterior, evaluate_by_group
 from priorly.tables.rows import HeldRows
@@ -110,13 +113,21 @@ def write_draws(draws: Mapping[str, Floats], path: str | os.PathLike[str]) -> No
     chain, draw = np.indices(next(iter(draws.values())).shape) + 1
     # A spreadsheet would run a name that begins like a formula.
     names = ["chain", "draw", *(f"'{name}" if name[0] in "=+-@\t\r" else name for name in draws)]
-    try:
-        if os.path.isfile(path) and os.path.getsize(path):
+    if _holds_something_else(os.path.expanduser(path)):
+        raise DataError(f"{path} is there already, and holds no draws. Choose another name, or remove it.")
+    write_file("draws", path, _lines(names, np.array([chain, draw, *draws.values()]).reshape(len(names), -1).T))
+
+
+def _holds_something_else(path: str) -> bool:
+    with suppress(OSError):  # Writing will name the cause.
+        if os.path.isfile(path):
             with open(path, "rb") as old:
-                if old.read(11) != b"chain,draw,":
-                    raise DataError(f"{path} is there already, and holds no draws. Choose another name, or remove it.")
-        with open(path, "w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(names)
-            np.savetxt(file, np.array([chain, draw, *draws.values()]).reshape(len(names), -1).T, "%.17g", ",")
-    except OSError as error:
-        raise DataError(f"The draws cannot be written to {path}: {error.strerror}.") from None
+                return old.read(11) not in (b"", b"chain,draw,")
+    return False
+
+
+def _lines(names: list[str], rows: Floats) -> Iterator[bytes]:
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(names)
+    yield header.getvalue().encode()
+    line = b",".join([b"%.17g"] * len(names)) + b"\n"
+    yield from (line % tuple(row) for row in rows)

@@ -13,8 +13,8 @@ from priorly.algebra.expression import head
 from priorly.algebra.operations import TESTS
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.graph import Model, data_in
+from priorly.output import replacement
 from priorly.tables.fed import FedFile
-from priorly.tables.files.replacing import replacement
 from priorly.tables.summed import storage
 from priorly.tables.summed.data import SummedData
 from priorly.tables.summed.ledger import Batch

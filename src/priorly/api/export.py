@@ -14,6 +14,7 @@ from priorly.api.result import Result, Text
 from priorly.errors import DataError, QuestionError
 from priorly.model.binding import bind
 from priorly.model.sources import model_text
+from priorly.output import replace_all
 from priorly.progress import stage
 from priorly.study import Reading
 from priorly.tables.data import Data
@@ -61,16 +62,16 @@ class Export(Result):
         self.program, self.data, self.inits, self.names, self.groups = program
 
     def write(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-        """Write the files of a run, and return their paths. If one exists, none is written, unless `overwrite`."""
+        """Write all the files of a run or none, and return their paths. None may exist, unless `overwrite`."""
         names = json.dumps({"names": self.names, "groups": self.groups}, indent=1) + "\n"
         files = {**_TARGETS[self.target].files(self._program), "names.json": names}
-        paths = {Path(directory, name): text for name, text in files.items()}
+        folder = Path(os.path.expanduser(directory))
+        paths = {folder / name: text.encode("ascii") for name, text in files.items()}
         if not overwrite and (taken := [path for path in paths if os.path.lexists(path)]):
             raise QuestionError(f"{taken[0]} exists already. Choose another directory, or give --overwrite.")
         try:
-            Path(directory).mkdir(parents=True, exist_ok=True)
-            for path, text in paths.items():
-                path.write_text(text, encoding="ascii")
+            folder.mkdir(parents=True, exist_ok=True)
+            replace_all(paths)
         except OSError as error:
             raise QuestionError(f"Cannot write to {os.fspath(directory)}: {error.strerror}.") from error
         return list(paths)

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 import priorly as library
-from priorly.cli import put_off
 from priorly.cli.options import (
     Tables,
     ask_option,
@@ -51,8 +50,6 @@ class _Commands(click.Group):
 @click.version_option(library.__version__)
 def priorly() -> None:
     """Bayesian inference from a blackboard model and a table."""
-    put_off("f2py")
-    put_off("testing")
 
 
 @priorly.command()

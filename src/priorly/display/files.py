@@ -1,9 +1,9 @@
-"""Plots and reports on disk."""
+"""The names of plots and reports on disk."""
 
 import os
 from pathlib import Path
 
-from priorly.errors import DataError, QuestionError
+from priorly.errors import QuestionError
 
 _ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
 
@@ -16,11 +16,3 @@ def format_of(what: str, path: str | os.PathLike[str]) -> str:
             f"A {what}'s name ends in {', '.join(others)} or {last}. {path} does not, and is left alone."
         )
     return ending[1:]
-
-
-def write_file(what: str, path: str | os.PathLike[str], content: bytes) -> None:
-    try:
-        Path(os.path.expanduser(path)).write_bytes(content)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise DataError(f"The {what} cannot be written to {path}: {cause}. Choose another place.") from None

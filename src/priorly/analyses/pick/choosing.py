@@ -11,7 +11,7 @@ from typing import NamedTuple
 from priorly.analyses.pick.columns import Wanted
 from priorly.analyses.pick.roster import Roster
 from priorly.errors import DataError
-from priorly.tables.files.replacing import replacement
+from priorly.output import replacement
 
 MAX_BYTES = 10_000_000
 
