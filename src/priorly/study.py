@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections import ChainMap
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from priorly.engines.intake import batches_of, take_in
 from priorly.engines.parts import collapse
@@ -16,107 +17,151 @@ from priorly.model.roles import Header
 from priorly.model.script import Script, lone_column, mentioned_names
 from priorly.notation.parser import parse_model
 from priorly.tables.data import Data
-from priorly.tables.fed import FedFile, fed_files, refuse_repeats
-from priorly.tables.sources import open_table
+from priorly.tables.fed import FedFile, OpenFile, Use, refuse_repeats
+from priorly.tables.reading import Reading
 from priorly.tables.table import Table
 
 if TYPE_CHECKING:
-    from priorly.analyses.saving import Saved
+    from priorly.tables.summed.ledger import Batch
 
 _MOST_BATCHES = 8
 """Beyond these, batches in memory are replaced by their statistics."""
 
 
-class Reading(NamedTuple):
-    """How a table is to be read."""
-
-    decimal: str | None = None
-    sheet: str | int | None = None
-    weights: str | None = None
-
-    def open(self, data: object, wanted: Collection[str], lone: str | None) -> Table | None:
-        if data is None:
-            return None
-        names = {*wanted, *([self.weights] if self.weights else [])}
-        return open_table(data, names, decimal=self.decimal, sheet=self.sheet, lone=lone)
-
-    def open_for(self, texts: Sequence[str], data: object) -> tuple[Table | None, list[Script]]:
-        """The columns that some models name, and each model beside them."""
-        parsed = list(map(parse_model, texts))
-        lone = {lone_column(statements) for statements in parsed} if data is not None else set()
-        wanted = {name for statements in parsed for name in mentioned_names(statements)}
-        table = self.open(data, wanted, lone.pop() if len(lone) == 1 else None)
-        return table, [Script(statements, table.names if table else ()) for statements in parsed]
+def open_for(texts: Sequence[str], data: object, reading: Reading) -> tuple[Table | None, list[Script]]:
+    """The columns that some models name, and each model beside them."""
+    parsed = list(map(parse_model, texts))
+    lone = {lone_column(statements) for statements in parsed} if data is not None else set()
+    wanted = {name for statements in parsed for name in mentioned_names(statements)}
+    table = reading.open(data, wanted, lone.pop() if len(lone) == 1 else None)
+    return table, [Script(statements, table.names if table else ()) for statements in parsed]
 
 
-class Study(NamedTuple):
-    text: str
-    script: Script
-    data: Data
-    reading: Reading
-    files: Callable[[], Sequence[FedFile]]
+class Study:
+    def __init__(self, text: str, script: Script, data: Data, reading: Reading, files: Sequence[FedFile]) -> None:
+        self.text, self.script, self.data, self.reading, self.files = text, script, data, reading, files
+        self._updated = False
+        self._includes: ChainMap[str, None] = ChainMap()
+        """The checksums of the files that this study, or one that it has gone on from, was read from or written to."""
 
     @classmethod
     def several(cls, texts: Sequence[str], data: object, reading: Reading) -> list[Study]:
         """Models of one table."""
-        table, scripts = reading.open_for(texts, data)
-        files = cache(partial(fed_files, table))
-        taken = [take_in(script, table, reading.weights, reading.decimal) for script in scripts]
-        if taken and taken[0].table is not None:
-            files()  # A small file is known now, in case it is overwritten before the next update.
-        return [cls(*parts, reading, files) for parts in zip(texts, scripts, taken, strict=True)]
+        table, scripts = open_for(texts, data, reading)
+        return [cls._of(text, script, table, reading) for text, script in zip(texts, scripts, strict=True)]
 
     @classmethod
-    def resumed(cls, saved: Saved) -> Study:
+    def _of(cls, text: str, script: Script, table: Table | None, reading: Reading) -> Study:
+        data = take_in(script, table, reading)
+        return cls(text, script, data, reading, _files(table, script, data.weights, data))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Study:
+        from priorly.saved.files import read
         from priorly.tables.summed.data import SummedData
         from priorly.tables.summed.ledger import Ledger
 
-        data = SummedData(saved.columns, Ledger([saved.statistics]), saved.weights) if saved.columns else Data(None)
-        reading = Reading(saved.decimal, None, saved.weights)
-        return cls(saved.model, Script(parse_model(saved.model), saved.columns), data, reading, lambda: saved.files)
+        saved, checksum = read(path)
+        columns, weights, case = saved.columns, saved.weights, saved.case
+        data = SummedData(columns, Ledger([saved.statistics]), weights, case) if columns else Data(None, case=case)
+        script = Script(parse_model(saved.model), columns)
+        study = cls(saved.model, script, data, Reading(saved.decimal, None, weights, case), saved.files)
+        study._updated, study._includes[checksum] = saved.updated, None
+        return study
 
-    def saved(self) -> Saved:
+    def write(self, path: str | os.PathLike[str], force: bool) -> None:
+        from priorly.saved.files import Saved, write
+
+        data, decimal = self.data, self.reading.decimal
+        saved = Saved(
+            self.text, self.script.columns, data.weights, decimal, data.case, self.files, self._updated, self._sums()
+        )
+        self._includes[write(saved, path, self._includes, force)] = None
+
+    def _sums(self) -> Batch:
         """Solve and explain the model once more, and keep what that asks of the rows."""
-        from priorly.analyses.saving import Saved, refuse_unmergeable
         from priorly.display.derivation import explain
         from priorly.display.fit import row_records
+        from priorly.saved.files import refuse_unmergeable
         from priorly.tables.summed.data import SummedData
         from priorly.tables.summed.ledger import Ledger
 
         ledger = Ledger(batches_of(self.script, self.data))
         if ledger.batches:
-            model, _ = bind(self.script, data := SummedData(self.data.names, ledger, self.data.weights))
+            model, _ = bind(self.script, data := SummedData(self.data.names, ledger, self.data.weights, self.data.case))
             collapse(model)
             refuse_unmergeable(model, data)
             explain(posterior := solve(model), False)
             row_records(posterior)
-        return Saved(
-            self.text, self.script.columns, self.data.weights, self.reading.decimal, self.files(), ledger.summary()
-        )
+        return ledger.summary()
 
     def updated(self, rows: object, reading: Reading, again: bool) -> Study:
+        """The decimal mark, the weights and the choice about case hold until others are given."""
+        if rows is None:
+            raise DataError("An update needs a table of new rows.")
+        if self.data.case and reading.case not in (None, self.data.case):
+            raise DataError(
+                f"The fit's rows were taken with --case {self.data.case}, which cannot change. Leave the option out, "
+                "or fit all the rows afresh."
+            )
+        reading = reading._replace(decimal=reading.decimal or self.reading.decimal, case=reading.case or self.data.case)
+        study = self._with_more(rows, reading, again) if self.data.names else self._with_first(rows, reading)
+        study._updated, study._includes = True, self._includes.new_child()
+        return study
+
+    def _with_first(self, rows: object, reading: Reading) -> Study:
+        """Where there was no table. Observations that were typed become the first rows."""
+        from priorly.model.typed_rows import typed_observations, untyped
+
+        statements, typed = parse_model(self.text), typed_observations(self.script)
+        lone = lone_column(statements) or (typed[0] if len(typed) == 1 else None)
+        table = reading.open(rows, mentioned_names(statements), lone)
+        assert table is not None
+        text, columns = untyped(self.text, Header(table.names)) if typed else (self.text, {})
+        if not columns:
+            return Study._of(text, Script(parse_model(text), table.names), table, reading)
+        (first,) = Study.several([text], columns, Reading(case=reading.case))
+        return first._adding(table, reading, False)
+
+    def _with_more(self, rows: object, reading: Reading, again: bool) -> Study:
+        from priorly.model.typed_rows import typed_observations
+
+        reading = reading._replace(weights=self.data.weights if reading.weights is None else reading.weights)
+        columns = self.script.columns
+        table = reading.open(rows, columns, columns[0] if len(columns) == 1 else None)
+        assert table is not None
+        for name in set(typed_observations(self.script)).intersection(table.names):
+            raise DataError(
+                f"The new rows have a column {name}, but this fit has {name} typed into its model beside a table. "
+                "Leave the column out, or fit afresh with all its values in the table."
+            )
+        return self._adding(table, reading, again)
+
+    def _adding(self, table: Table, reading: Reading, again: bool) -> Study:
         from priorly.tables.renamed import RenamedTable
 
-        columns = self.script.columns
-        if not self.data.names:
-            return Study.several([self.text], rows, reading)[0]
-        weights = self.data.weights if reading.weights is None else reading.weights
-        reading = reading._replace(weights=weights, decimal=reading.decimal or self.reading.decimal)
-        if (table := reading.open(rows, columns, columns[0] if len(columns) == 1 else None)) is None:
-            raise DataError("An update needs a table of new rows.")
-        header, own = Header(table.names), {}
+        columns, header, own = self.script.columns, Header(table.names), {}
         for name in [*columns, *([reading.weights] if reading.weights else [])]:
             if (found := header.find(name)) is None:
                 advice = "" if name in columns else ' If each new row occurs once, give --weights "".'
                 raise DataError(f"The new rows have no column {name}.{header.offer(name)}{advice}")
             own[name] = found
-        if not again:
-            refuse_repeats(table, self.files())
-        files = [*self.files(), *fed_files(table)]
         earlier = batches_of(self.script, self.data)
         if len(earlier) > _MOST_BATCHES or any(batch.may_change for batch in earlier):
             with suppress(ModelError):  # Without sufficient statistics, the rows have to stay.
-                earlier = [self.saved().statistics]
+                earlier = [self._sums()]
         script = Script(parse_model(self.text), list(own))
-        data = take_in(script, RenamedTable(table, own), reading.weights, reading.decimal, earlier)
-        return Study(self.text, script, data, reading, lambda: files)
+        data = take_in(script, RenamedTable(table, own), reading, earlier)
+        files = _files(table, script, data.weights)
+        if not again:
+            refuse_repeats(files, self.files)
+        return Study(self.text, script, data, reading, [*self.files, *files])
+
+
+def _files(table: Table | None, script: Script, weights: str | None, data: Data | None = None) -> list[OpenFile]:
+    if not (files := table.files() if table and script.columns else []):
+        return []
+    observed = [*filter(script.header.has, script.observed_names)]
+    extra = [weights] if weights else []
+    use = Use(*(list(dict.fromkeys(names)) for names in ([*script.numbers, *extra], script.labels, observed + extra)))
+    return [OpenFile(file, use, data if data and data.table and len(files) == 1 else None) for file in files]

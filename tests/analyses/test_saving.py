@@ -2,10 +2,16 @@
 
 import json
 import os
+import re
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import polars as pl
 import pytest
@@ -19,6 +25,7 @@ from priorly.cli import commands
 
 MODELS = MERGEABLE | BY_ROW
 RATE = "r ~ Gamma(1, 1); k ~ Poisson(r)"
+RATES = "r[g] ~ Gamma(1, 1); k ~ Poisson(r[g])"
 KEPT = sorted(Path(__file__).with_name("saved").glob("version-*/*.json"))
 
 
@@ -152,14 +159,88 @@ def test_a_write_that_fails_leaves_the_old_file(days, monkeypatch):
     assert (days.read_bytes(), set(os.listdir())) == (before, files)
 
 
-def test_an_update_does_not_undo_another(days, monkeypatch):
-    def meanwhile(_):
-        monkeypatch.setattr(os, "fsync", lambda _: None)
-        priorly.update(days, "c.csv")
+def test_updates_at_the_same_time_all_count(days):
+    script = (
+        "import priorly, sys; print(flush=True); input()\n"
+    script += "for _ in range(10): priorly.update(sys.argv[1], {'k': [1]})"
+    )
+    command = [sys.executable, "-c", script, days]
+    with ExitStack() as stack:
+        others = [stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE)) for _ in range(2)]
+        for other in others:
+            other.stdout.readline()
+        for other in others:
+            other.stdin.write(b"\n")
+            other.stdin.flush()
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(lambda _: priorly.update(days, {"k": [0]}), range(12)))
+    assert priorly.load(days)["r"].distribution == "Gamma(shape=24, rate=35)"
 
-    monkeypatch.setattr(os, "fsync", meanwhile)
-    assert "has changed" in run("update", days, "b.csv").output
-    assert priorly.load(days)["r"].distribution == "Gamma(shape=4, rate=4)"
+
+def test_an_updated_fit_or_another_model_is_replaced_only_by_force(days):
+    assert run("fit", "k ~ Poisson(r)  # the same\nr~Gamma(1,1)", "c.csv", "--save", days).exit_code == 0
+    assert "another model" in run("fit", RATE.replace("1, 1", "2, 1"), "a.csv", "--save", days).output
+    assert run("update", days, "b.csv").exit_code == 0
+    before, result = days.read_bytes(), run("fit", RATE, "a.csv", "--save", days)
+    assert (result.exit_code, days.read_bytes()) == (2, before)
+    assert re.search("has been updated.*--force", result.output)
+    for _ in range(2):
+        assert run("update", days, "a.csv", "--save", "trial.json").exit_code == 0
+    assert "has been updated" in run("update", days, "--save", "trial.json").output
+    assert run("update", days, "--save", "trial.json", "--force").exit_code == 0
+    assert run("fit", RATE, "a.csv", "--save", days, "--force").exit_code == 0
+    assert priorly.load(days)["r"].distribution == "Gamma(shape=4, rate=3)"
+
+
+def test_a_fit_replaces_those_that_it_has_gone_on_from(days):
+    first = priorly.load(days).update({"k": [1]})
+    second, rival = first.update({"k": [2]}), first.update({"k": [5]})
+    first.save(days)
+    second.save(days)
+    priorly.load(days).update({"k": [3]}).save(days)
+    for stale in (rival, first, second):
+        with pytest.raises(priorly.DataError, match="has been updated"):
+            stale.save(days)
+    assert priorly.load(days)["r"].distribution == "Gamma(shape=10, rate=6)"
+
+
+@pytest.mark.parametrize(
+    ("typed", "rows", "name", "posterior"),
+    [
+        ("p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7", {"x": [3]}, "p", "Beta(a=11, b=31)"),
+        ("p ~ Beta(1, 1); x ~ Binomial(n, p); n = 9; x = [7, NA, 1]", {"x": [3]}, "p", "Beta(a=12, b=17)"),
+        ("p ~ Beta(1, 1); x ~ Binomial(n, p); n = 9; x = [7, 1]", {"X": [3], "n": [4]}, "p", "Beta(a=12, b=12)"),
+        (f"{RATES}; k = [1, 2]; g = ['A', 'B']", {"k": [4, 0], "g": ["B", "C"]}, "r[B]", "Gamma(shape=7, rate=3)"),
+        ("p ~ Beta(1, 1); won = s == 'W'; won ~ Bernoulli(p); s = ['W', 'L']", {"s": ["W"]}, "p", "Beta(a=3, b=2)"),
+        (f"{RATE}; n(k) = 4; sum(k) = 10", {"k": [3]}, "r", "Gamma(shape=14, rate=6)"),
+        (f"{RATE}; k = [1, 2]; t ~ Exponential(r); t = 5", {"k": [3]}, "r", "Gamma(shape=8, rate=9)"),
+    ],
+)
+def test_typed_observations_are_the_first_rows(tmp_path, typed, rows, name, posterior):
+    priorly.fit(typed).save(path := tmp_path / "fit.json")
+    assert priorly.fit(typed).update(rows)[name].distribution == posterior
+    priorly.update(path, rows)
+    assert priorly.load(path)[name].distribution == posterior
+
+
+def test_typed_observations_are_never_dropped_or_paired_anew():
+    with pytest.raises(priorly.DataError, match="no column g"):
+        priorly.fit(f"{RATES}; k = [1, 2]; g = ['A', 'B']").update({"k": [1, 1]})
+    with pytest.raises(priorly.DataError, match="typed into its model beside a table"):
+        priorly.fit(f"{RATE}; old ~ Poisson(r); old = 5", {"k": [3]}).update({"k": [1], "old": [2]})
+
+
+def test_the_choice_about_case_goes_on(tmp_path):
+    model = "a, b ~ Normal(0, 1); y ~ Normal(a + b * (g == 'late'), 1)"
+    first, more = {"g": ["late", "early"], "y": [3, 1]}, {"g": ["Late", "EARLY"], "y": [4, 0]}
+    priorly.fit(model, first).save(path := tmp_path / "fit.json")
+    with pytest.raises(priorly.DataError, match="letter case"):
+        priorly.update(path, more)
+    priorly.update(path, more, case="ignore")
+    with pytest.raises(priorly.DataError, match="cannot change"):
+        priorly.update(path, more, case="keep")
+    expected = priorly.fit(model, {"g": ["late", "early"] * 3, "y": [3, 1, 4, 0, 4, 0]})
+    assert_same(priorly.update(path, more), expected)
 
 
 def test_only_a_saved_fit_is_overwritten(days):
@@ -172,8 +253,8 @@ def test_only_a_saved_fit_is_overwritten(days):
     [
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace("2.0", "3.0"), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": "x"'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": "x"'), "damaged"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: '["priorly fit", ' + "[" * 100_000, "damaged"),
         (lambda text: "k\n1\n", "no saved fit"),
     ],
@@ -195,15 +276,22 @@ def test_files_of_every_format_version_go_on(path):
 
 
 def test_every_kind_of_model_has_a_file_of_the_current_version():
-    from priorly.analyses.saving import VERSION
+    from priorly.saved.files import VERSION
 
     kept = {json.loads(path.read_text())["model"] for path in KEPT if path.parent.name == f"version-{VERSION}"}
     assert kept >= set(MODELS.values())
 
 
-def test_a_file_that_has_grown_is_refused(days):
-    Path("a.csv").write_text("k\n1\n2\n3\n")
-    assert "begins with the rows" in run("update", days, "a.csv").output
+def test_version_1_keeps_labels_that_are_read_differently_now(tmp_path):
+    """It was saved from g = North, north, ., 1e+05, 100000 with k = 1, 3, 5, 7, 9."""
+    path = shutil.copy(Path(__file__).with_name("saved") / "version-1-labels.json", tmp_path)
+    before = {".": 3, "1e+05": 4, "100000": 5, "North": 1, "north": 2}
+    assert {label: r.mean for label, r in priorly.load(path)["r"].items()} == before
+    with pytest.raises(priorly.DataError, match="has been updated"):
+        priorly.fit(RATES, {"g": ["A"], "k": [1]}).save(path)
+    priorly.update(path, {"g": ["north", "."], "k": [5, 8]})
+    after = priorly.load(path)["r"]
+    assert [after[label].mean for label in (".", "North", "north")] == [3, 1, 3]
 
 
 def test_the_decimal_mark_goes_on(days):

@@ -17,7 +17,7 @@ from priorly.errors import NotationError, QuestionError
 from priorly.numerics.arrays import Floats
 from priorly.posterior.marginal import Marginal, Marginals
 from priorly.posterior.questions import Answer
-from priorly.study import Reading
+from priorly.tables.reading import Reading
 
 
 def bootstrap(
@@ -30,6 +30,8 @@ def bootstrap(
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
+    case: str | None = None,
+    totals: str | None = None,
 ) -> Bootstrap:
     """The posterior of statistics of a table, under Dirichlet weights on its rows.
 
@@ -49,9 +51,10 @@ def bootstrap(
     groups = list(map(str, several(by)))
     entries = [] if callable(request) else request
     names = {name.word for entry in entries for name in entry.value.names()} - {entry.name for entry in entries}
-    table = Reading(decimal, sheet, weights).open(data, {*names, *groups}, min(names) if len(names) == 1 else None)
+    reading = Reading(decimal, sheet, weights, case, totals)
+    table = reading.open(data, {*names, *groups}, min(names) if len(names) == 1 else None)
     effort = Effort(replicates, whole_number(seed, "The seed"))
-    return Bootstrap(Analysis(request, Source(table, weights, groups, decimal), effort))
+    return Bootstrap(Analysis(request, Source(table, reading, groups), effort))
 
 
 class Bootstrap(Answering):

@@ -19,7 +19,8 @@ from priorly.errors import QuestionError
 from priorly.model.sources import model_text
 from priorly.posterior.posterior import Posterior
 from priorly.progress import stage
-from priorly.study import Reading, Study
+from priorly.study import Study
+from priorly.tables.reading import Reading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +36,8 @@ def compare(
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
+    case: str | None = None,
+    totals: str | None = None,
 ) -> Comparison:
     """The evidence, Bayes factor and posterior probability of each of several models of the same observations.
 
@@ -44,7 +47,7 @@ def compare(
     >>> round(compare(fair, bent).models[0].probability, 3)
     0.237
     """
-    studies = Study.several(list(map(model_text, models)), data, Reading(decimal, sheet, weights))
+    studies = Study.several(list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals))
     return Comparison([Fit(study, seed=seed).posterior for study in studies], prior_odds, loo)
 
 

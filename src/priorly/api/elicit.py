@@ -10,7 +10,8 @@ from priorly.api.posterior import Fit
 from priorly.display.elicit import elicitation_record, elicitation_text, notes
 from priorly.model.sources import source_text
 from priorly.posterior.questions import Answer
-from priorly.study import Reading, Study
+from priorly.study import Study
+from priorly.tables.reading import Reading
 
 
 def elicit(judgements: ModelSource, *, seed: int = 0) -> "Elicitation":

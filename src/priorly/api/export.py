@@ -16,8 +16,9 @@ from priorly.model.binding import bind
 from priorly.model.sources import model_text
 from priorly.output import replace_all
 from priorly.progress import stage
-from priorly.study import Reading
+from priorly.study import open_for
 from priorly.tables.data import Data
+from priorly.tables.reading import Reading
 
 _TARGETS: dict[str, type[Translator]] = {"stan": Stan, "jags": Jags}
 
@@ -30,6 +31,8 @@ def export(
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
+    case: str | None = None,
+    totals: str | None = None,
 ) -> Export:
     """The model and its data for another program: `to` is "stan" or "jags". The other arguments are those of `fit`.
 
@@ -41,13 +44,13 @@ def export(
     """
     if (target := str(to).lower()) not in _TARGETS:
         raise QuestionError(f"A model can be exported to {' or '.join(_TARGETS)}, not to {to}.")
-    table, (script,) = Reading(decimal, sheet, weights).open_for([model_text(model)], data)
+    table, (script,) = open_for([model_text(model)], data, Reading(decimal, sheet, weights, case, totals))
     column = script.header.find(weights) if weights else None
     if weights and not column:
         raise DataError(f"There is no column {weights} to take the weights from.{script.header.offer(weights)}")
     with stage("translating the model"):
         # Unlike a fit, which may leave a large table in its engine, an export needs every row.
-        return Export(target, _TARGETS[target](bind(script, Data(table, column))[0]).translate())
+        return Export(target, _TARGETS[target](bind(script, Data(table, column, case))[0]).translate())
 
 
 class Export(Result):

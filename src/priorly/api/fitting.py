@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from priorly.api.posterior import Fit
 from priorly.model.sources import model_text
-from priorly.study import Reading, Study
+from priorly.study import Study
+from priorly.tables.reading import Reading
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -27,18 +29,22 @@ def fit(
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
+    case: str | None = None,
+    totals: str | None = None,
 ) -> Fit:
     """The posterior of a model, given as text or as a file.
 
     `data` is one or more paths, a dict of columns or a data frame; it may be left out if the values are typed into
     the model. With `prior`, the answer is the one from before the observations. `method` forces a method, and `seed`
     sets the draws of anything that has to be simulated. `decimal` settles the decimal mark of a file, `sheet` picks
-    that of a spreadsheet, and `weights` names a column that says how many times each row occurs.
+    that of a spreadsheet, and `weights` names a column that says how many times each row occurs. `case` is
+    "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop", for a row that
+    looks like a total.
 
     >>> fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")["p"]
     <p: Beta(a=9, b=16)>
     """
-    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights))
+    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals))
     return Fit(study, prior, method, seed)
 
 
@@ -65,9 +71,7 @@ def fit_density(
 
 def load(path: str | os.PathLike[str], *, method: str | None = None, seed: int = 0) -> Fit:
     """A fit that was saved with `Fit.save` or `--save`."""
-    from priorly.analyses.saving import read
-
-    return Fit(Study.resumed(read(path)), False, method, seed)
+    return Fit(Study.read(path), False, method, seed)
 
 
 def update(
@@ -76,20 +80,29 @@ def update(
     *,
     save: str | os.PathLike[str] | None = None,
     again: bool = False,
+    force: bool = False,
     seed: int = 0,
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
+    case: str | None = None,
+    totals: str | None = None,
     before_writing: Callable[[Fit], object] | None = None,
 ) -> Fit:
-    """Add rows to a saved fit, and write it back, or to `save`. If `before_writing` raises, nothing is written."""
-    from priorly.analyses.saving import read, write
+    """Add rows to a saved fit, and write it back, or to `save`. If `before_writing` raises, nothing is written.
 
-    before = read(saved)
-    study = Study.resumed(before)
-    result = Fit(study if data is None else study.updated(data, Reading(decimal, sheet, weights), again), seed=seed)
-    if before_writing:
-        before_writing(result)
-    if data is not None or save is not None:
-        write(result.study.saved(), save or saved, None if save else before.checksum)
+    Updates of one file at the same time wait for each other.
+    """
+    from priorly.saved.files import writing
+
+    target = save or (None if data is None else saved)
+    with writing(target) if target else nullcontext():
+        study = Study.read(saved)
+        if data is not None:
+            study = study.updated(data, Reading(decimal, sheet, weights, case, totals), again)
+        result = Fit(study, seed=seed)
+        if before_writing:
+            before_writing(result)
+        if target:
+            study.write(target, force)
     return result

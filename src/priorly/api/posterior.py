@@ -21,7 +21,8 @@ from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoS
 from priorly.posterior.posterior import evaluate_by_group
 from priorly.posterior.questions import Answer, ask
 from priorly.progress import stage
-from priorly.study import Reading, Study
+from priorly.study import Study
+from priorly.tables.reading import Reading
 from priorly.wording import listing, nearest
 
 if TYPE_CHECKING:
@@ -104,6 +105,8 @@ class Fit(Answering):
         decimal: str | None = None,
         sheet: str | int | None = None,
         weights: str | None = None,
+        case: str | None = None,
+        totals: str | None = None,
     ) -> Fit:
         """A new fit, of these rows together with all so far. A file that was fed before is refused, unless `again`.
 
@@ -111,15 +114,16 @@ class Fit(Answering):
         >>> fit("p ~ Beta(1, 1); x ~ Bernoulli(p)", {"x": [1, 1, 0]}).update({"x": [1]})["p"]
         <p: Beta(a=4, b=2)>
         """
-        study = self.study.updated(data, Reading(decimal, sheet, weights), again)
+        study = self.study.updated(data, Reading(decimal, sheet, weights, case, totals), again)
         return Fit(study, False, self._method, self.posterior.seed)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model and its sufficient statistics as JSON, for `priorly.load` and `priorly update`."""
-        from priorly.analyses.saving import write
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model and its sufficient statistics as JSON, for `priorly.load` and `priorly update`.
 
+        Only with `force` does it replace a fit of another model, or an updated one that this has not gone on from.
+        """
         with stage("saving the fit"):
-            write(self.study.saved(), path)
+            self.study.write(path, force)
 
     @property
     def study(self) -> Study:
@@ -157,11 +161,19 @@ class Fit(Answering):
 
         write_draws(Chains(self.posterior).by_label(), path)
 
-    def predict(self, rows: object, name: str | None = None) -> Marginals:
+    def predict(
+        self,
+        rows: object,
+        name: str | None = None,
+        *,
+        decimal: str | None = None,
+        sheet: str | int | None = None,
+        totals: str | None = None,
+    ) -> Marginals:
         """The predictive distribution of an observed name in each of some new rows, labelled from 1."""
         from priorly.posterior.new_rows import predict
 
-        return predict(self.posterior, rows, name)
+        return predict(self.posterior, self.scope.data, rows, name, Reading(decimal, sheet, totals=totals))
 
     def explain(self, latex: bool = False) -> Text:
         """The derivation with this model's own numbers, as text or as a LaTeX fragment that needs amsmath."""
@@ -219,8 +231,8 @@ class Fit(Answering):
             self._ask_all(asks),
             level,
             lambda: self.check(asks).sections if self.posterior.observations else [],
-            study and study.text,
+            study.text if study else None,
             bool(study and study.data.names),
-            study.files() if study else [],
+            study.files if study else [],
             {**(study.reading._asdict() if study else {}), "method": self._method},
         )

@@ -10,6 +10,7 @@ from priorly.cli.options import (
     Tables,
     ask_option,
     file_options,
+    force_option,
     json_option,
     level_option,
     reading_options,
@@ -60,10 +61,11 @@ def priorly() -> None:
 @click.option("--prior", is_flag=True, help="Answer before seeing the observations.")
 @click.option("--method", metavar="NAME", help="Force a method: exact, quadrature, importance or nuts.")
 @click.option("--save", metavar="FILE", help="Keep the model and its statistics, for priorly update.")
+@force_option
 @click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if NUTS is refused.")
 @seed_option
 @reading_options
-def fit(model: str, tables: Tables, save: str | None, draws: str | None, **options: Any) -> str:
+def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | None, **options: Any) -> str:
     """The posterior of MODEL, a file or the text itself, given the rows of each TABLE.
 
     \b
@@ -84,7 +86,7 @@ def fit(model: str, tables: Tables, save: str | None, draws: str | None, **optio
     if draws is not None:
         result.write_draws(draws)
     if save is not None:
-        result.save(save)
+        result.save(save, force=force)
     return answer
 
 
@@ -93,7 +95,8 @@ def fit(model: str, tables: Tables, save: str | None, draws: str | None, **optio
 @tables_argument
 @wanted_options
 @click.option("--save", metavar="FILE", help="Write the result here, and leave SAVED as it is.")
-@click.option("--again", is_flag=True, help="Take a file even if one with the same content was fed before.")
+@force_option
+@click.option("--again", is_flag=True, help="Take a file even if its rows seem to have been fed before.")
 @seed_option
 @reading_options
 def update(saved: str, tables: Tables, **options: Any) -> str:

@@ -41,7 +41,10 @@ file_options = together(
 reading_options = together(
     click.option("--weights", metavar="COLUMN", help="The column that says how many times each row occurs."),
     file_options,
+    click.option("--case", type=click.Choice(["keep", "ignore"]), help="For labels that differ only by letter case."),
+    click.option("--totals", type=click.Choice(["keep", "drop"]), help="For a row that looks like a total."),
 )
+force_option = click.option("--force", is_flag=True, help="Let --save replace an updated fit, or one of another model.")
 ask_option = click.option(
     "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), SD(x), quantile(x, q), pdf(x, at) or x."
 )

@@ -11,6 +11,7 @@ from priorly.model.binding import bind
 from priorly.model.script import Script
 from priorly.progress import stage
 from priorly.tables.data import Data
+from priorly.tables.reading import Reading
 from priorly.tables.table import Table
 
 if TYPE_CHECKING:
@@ -21,10 +22,9 @@ if TYPE_CHECKING:
 _REHEARSALS = 3
 
 
-def take_in(
-    script: Script, table: Table | None, weights: str | None, decimal: str | None, earlier: Sequence[Batch] = ()
-) -> Data:
+def take_in(script: Script, table: Table | None, reading: Reading, earlier: Sequence[Batch] = ()) -> Data:
     """The table's rows, after any earlier ones."""
+    weights, case = reading.weights, reading.case
     if weights and not script.header.find(weights):
         raise DataError(f"The weights need a table with a column {weights}.{script.header.offer(weights)}")
     weights = script.header.find(weights) if weights else None
@@ -32,18 +32,18 @@ def take_in(
     with stage("reading the table"):
         scan = table.scan(numbers, list(dict.fromkeys(script.labels))) if table and script.columns else None
     if scan is None and not earlier:
-        return Data(table, weights)
+        return Data(table, weights, case)
     from priorly.tables.summed.data import SummedData
     from priorly.tables.summed.ledger import Ledger
 
     offset = len(Ledger(earlier)) if earlier else 0
     if table is None or scan is None:
-        batches = [*earlier, *batches_of(script, Data(table, weights), offset)]
-        return SummedData(script.header.names, Ledger(batches), weights)
+        batches = [*earlier, *batches_of(script, Data(table, weights, case), offset)]
+        return SummedData(script.header.names, Ledger(batches), weights, case)
     from priorly.tables.summed.engine import EngineBatch
 
-    batch = EngineBatch(table, scan, weights, offset, decimal)
-    data = SummedData(script.header.names, Ledger([*earlier, batch]), weights)
+    batch = EngineBatch(table, scan, reading._replace(weights=weights), offset)
+    data = SummedData(script.header.names, Ledger([*earlier, batch]), weights, case)
     _rehearse(script, data, batch)
     return data
 

@@ -12,7 +12,7 @@ from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, ranges_in
 from priorly.model.vectors import Nested, apply, choose, flatten
 from priorly.notation.syntax import Node
-from priorly.tables.labels import find_label
+from priorly.tables.labels import Levels
 from priorly.tables.symbols import Datum, Level, Plate
 from priorly.wording import listing, nearest
 
@@ -29,7 +29,8 @@ def indexed(scope: Scope, base: Node, *index: Node) -> Nested:
     elif parts := scope.declared_parts(name):
         if len(index) == 1 and (column := _grouping(scope, index[0])):
             return choose(Level((column,), Plate((), list(parts))), list(parts.values()))
-        return list(parts.values())[label_position(",".join(map(_word, index)), list(parts), name)]
+        labelled = Levels(list(parts), scope.data.case)
+        return list(parts.values())[label_position(",".join(map(_word, index)), labelled, name)]
     else:
         value = scope.vector(base)
     owner = base.children[0].word if base.kind == "index" and base.children[0].words else name
@@ -43,17 +44,17 @@ def indexed(scope: Scope, base: Node, *index: Node) -> Nested:
         elif _word(label) not in labels and label.kind not in ("text", "number") and scope.is_bound(label):
             value = choose(_computed(scope, label, len(value)) - 1, value)
         else:
-            value = value[label_position(label, labels, base.source)]
+            value = value[label_position(label, Levels.of(labels, scope.data.case), base.source)]
     return value
 
 
 def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str) -> int:
     word, place = (label, None) if isinstance(label, str) else (_word(label), label.place)
-    plate = levels if isinstance(levels, Plate) else Plate((), levels)
-    position = plate.positions[word] if word in plate.positions else find_label(plate.levels, word)
-    if position < 0:
-        offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, plate.levels[:5000])
-        raise ModelError(f"{owner} has no {word}.{offer} It has {listing(plate.levels)}.", place)
+    known = levels.labels if isinstance(levels, Plate) else Levels.of(levels)
+    if (position := known.find(word)) < 0:
+        offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, known[:5000])
+        offer = f" Did you mean {alike}?" if (alike := known.look_alike(word)) else offer
+        raise ModelError(f"{owner} has no {word}.{offer} It has {listing(known)}.", place)
     return position
 
 

@@ -10,6 +10,7 @@ from priorly.model.outline import Declaration
 from priorly.model.scope import Scope
 from priorly.model.script import Script
 from priorly.tables.data import Data
+from priorly.tables.labels import Levels
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
 
 MAX_COPIES = 1_000_000
@@ -89,7 +90,7 @@ class Plates:
                 levels: Sequence[str] = (
                     RowNumbers(plate.levels.positions[kept], plate.levels.size)
                     if isinstance(plate.levels, RowNumbers)
-                    else [plate.levels[at] for at in np.flatnonzero(kept).tolist()]
+                    else Levels([plate.levels[at] for at in np.flatnonzero(kept).tolist()], self._data.case)
                 )
                 self._plates[key], changed = Plate(plate.columns, levels, partial=True), True
         return changed

@@ -26,6 +26,15 @@ class Script:
                     (self.labels if label else self.numbers).append(column)
         self.columns = list(dict.fromkeys(self.numbers + self.labels))
 
+    @property
+    def observed_names(self) -> list[str]:
+        """The names left of `~` in observed statements, and those that they are defined from."""
+        names = [name.word for declaration in self.roles.observed for name in declaration.target.names()]
+        for declaration in reversed(self.outline.order):
+            if not declaration.random and declaration.title in names:
+                names += declaration.needs
+        return list(dict.fromkeys(names))
+
 
 def mentioned_names(statements: Sequence[Statement]) -> set[str]:
     return {name.word for s in statements for node in (*s.targets, s.value) for name in node.names()}

@@ -161,8 +161,16 @@ def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
     if kind == "span":
         return Node("list", (), _span(children[0].word, children[1].word, place), place)
     if kind == "keyword" and children[0].kind != "name":
-        return Node("comparison", ("==",), children, place)
+        kind, words = "comparison", ["=="]
+    if kind == "comparison" and words in (["=="], ["!="]):
+        children = tuple(map(_as_identifier, children))
     return Node(kind, tuple(words), children, place)
+
+
+def _as_identifier(node: Node) -> Node:
+    """A whole number with more digits than a double holds can only be compared as a label."""
+    long = node.kind == "number" and node.word.isdigit() and float(node.word) >= 2.0**53
+    return node._replace(kind="text") if long else node
 
 
 def _word(token: Token) -> str:

@@ -14,6 +14,8 @@ from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Floats
 from priorly.posterior.sampled import Sampled
 from priorly.posterior.solution import Solution
+from priorly.tables.cells import spell
+from priorly.tables.labels import Levels
 from priorly.wording import listing, nearest
 
 Region = list[tuple[float, float]]
@@ -219,14 +221,18 @@ class Marginals(Mapping[str, Marginal]):
         skip = len(self.name) + 1
         return {label[skip:-1]: (block, at) for block in self.blocks for at, label in enumerate(block.labels)}
 
-    def __getitem__(self, label: str | int) -> Marginal:
-        if (label := str(label)) not in self._places:
-            labels = list(self._places)
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(list(self._places))
+
+    def __getitem__(self, label: object) -> Marginal:
+        labels, label = self._levels, spell(label)
+        if (position := labels.find(label)) < 0:
             raise NoSuchName(f"{self.name} has no {label}.{nearest(label, labels[:1000])} It has {listing(labels)}.")
-        return Marginal(*self._places[label])
+        return Marginal(*self._places[labels.values[position]])
 
     def __contains__(self, label: object) -> bool:
-        return str(label) in self._places
+        return self._levels.find(spell(label)) >= 0
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)

@@ -26,7 +26,9 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
 from priorly.posterior.new_draws import Draw, Repeated
-from priorly.tables.labels import find_label
+from priorly.tables.cells import spell
+from priorly.tables.data import Data
+from priorly.tables.labels import Levels, meaning
 from priorly.tables.symbols import Column, Datum, Level, Match, Plate
 from priorly.wording import listing, nearest
 
@@ -34,15 +36,50 @@ Setting = Mapping[str, float | str]
 """The value of each column in a new row."""
 
 
+class Numeral(float):
+    """A number that keeps its spelling, for a column that is also one of labels."""
+
+    label: str
+
+    @classmethod
+    def spelt(cls, value: float, label: str) -> Numeral:
+        numeral = cls(value)
+        numeral.label = label
+        return numeral
+
+
 class Predictor:
     """New draws under a model."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, case: str | None = None) -> None:
+        self.model, self._case = model, case
         self.notes: list[str] = []
 
     def needs(self, factor: Factor) -> list[str]:
         return list(dict.fromkeys(c for datum in data_in(uncensored(factor.law).expressions) for c in datum.columns))
+
+    def known(self, factor: Factor, setting: Setting, data: Data) -> Setting:
+        """With each label as the fit spells it. One that the fit never saw can only be that of a new group."""
+        priors = [other for other in self.model.factors if not other.observed]
+        symbols = [symbol for other in (factor, *priors) for symbol in data_in(other.law.expressions)]
+        grouping = {column for symbol in symbols if isinstance(symbol, Level) for column in symbol.columns}
+        compared = {symbol.name for symbol in symbols if isinstance(symbol, Match)}
+        own = {symbol.name for symbol in data_in(uncensored(factor.law).expressions) if isinstance(symbol, Match)}
+        found = dict(setting)
+        for column, value in setting.items():
+            label = _label(value)
+            if column not in grouping | compared or data.is_row_number(column):
+                found[column] = value if isinstance(value, str) else float(value)
+                continue
+            if label == "new" and column in grouping:
+                continue
+            levels = Levels.of(data.labels((column,)).levels)
+            if levels.find(label) >= 0 or column in own or column not in grouping:
+                label = levels[label_position(label, levels, column)]
+            elif alike := levels.look_alike(label):
+                raise QuestionError(f'There is no group {label}. Did you mean {alike}? For a new group, write "new".')
+            found[column] = label if isinstance(value, str) else Numeral.spelt(value, label)
+        return found
 
     def law(self, factor: Factor, setting: Setting) -> Law:
         """The law of the factor's targets in a new row."""
@@ -74,14 +111,11 @@ class Predictor:
             raise QuestionError(f"A new {factor.name} depends on {missing[0]}. Write next({factor.name}, {wanted}).")
         label = ",".join(_label(setting.get(column, "new")) for column in datum.columns)
         if isinstance(datum, Match):
-            return Number(find_label([label], datum.label) == 0)
+            return Number(meaning(label, self._case) == meaning(datum.label, self._case))
         if isinstance(datum, Level):
-            if (
-                label in datum.plate.positions
-                or find_label(datum.plate.levels, label) >= 0
-                or not isinstance(node, Unknown)
-            ):
-                position = Number(label_position(label, datum.plate, datum.name))
+            levels = datum.plate.labels if datum.plate.columns else Levels(datum.plate.levels, self._case)
+            if levels.find(label) >= 0 or not isinstance(node, Unknown):
+                position = Number(label_position(label, levels, datum.name))
                 return Unknown(node.name, position) if isinstance(node, Unknown) else position
             return self._new_group(node, datum.plate, label, setting)
         if isinstance(value := setting[datum.name], str):
@@ -90,11 +124,9 @@ class Predictor:
 
     def _new_group(self, unknown: Unknown, plate: Plate, label: str, setting: Setting) -> Expr:
         if label != "new":
-            if twin := next((old for old in plate.levels[:] if old.casefold() == label.casefold()), None):
-                raise QuestionError(f'There is no group {label}. Did you mean {twin}? For a new group, write "new".')
             self.notes.append(f"{label} is not among the groups of {', '.join(plate.columns)}, so it is a new one.")
         prior = next(factor for factor in self.model.factors if unknown.name in factor.defines)
-        return Draw(prior.name, label, self.law(prior, setting), prior.defines.index(unknown.name))
+        return Draw(prior.name, meaning(label, self._case), self.law(prior, setting), prior.defines.index(unknown.name))
 
 
 class Upcoming(NamedTuple):
@@ -119,15 +151,18 @@ class QuestionScope(Scope):
 
     def __init__(self, model: Model, scope: Scope, question: Node) -> None:
         vars(self).update(vars(scope))
-        self._model_scope, self.predictor = copy.copy(scope), Predictor(model)
+        self._model_scope, self.predictor = copy.copy(scope), Predictor(model, scope.data.case)
         self._calls = list(_calls_of_next(question, ""))
 
     def _match(self, node: Node, text: Node) -> Expr:
+        case = self.data.case
         if node.callee == "next":
             for level in data_in(self.upcoming(node).factor.targets):
                 if isinstance(level, Level):
-                    return call("==", self.scalar(node), 1 + label_position(text, level.plate, level.name))
-                if isinstance(level, Match) and level.label == text.word:
+                    return call(
+                        "==", self.scalar(node), 1 + label_position(text, Levels(level.plate.levels, case), level.name)
+                    )
+                if isinstance(level, Match) and meaning(level.label, case) == meaning(text.word, case):
                     return self.scalar(node)
                 if isinstance(level, Match):
                     raise QuestionError(
@@ -173,7 +208,8 @@ class QuestionScope(Scope):
         if len(positional) != 1:
             raise QuestionError("next takes one observed name, then keywords, as in next(y, dose=2).", node.place)
         factor, value = self._target(positional[0])
-        needed, setting, count = self.predictor.needs(factor), {}, None
+        needed, count = self.predictor.needs(factor), None
+        setting: dict[str, float | str] = {}
         priors = [f for f in self.predictor.model.factors if not f.observed]
         allowed = [*needed, *(column for prior in priors for column in self.predictor.needs(prior))]
         for keyword, given in named:
@@ -181,8 +217,7 @@ class QuestionScope(Scope):
             if column in setting or (keyword.word == "n" and count):
                 raise QuestionError(f"{keyword.word} is given twice. Keep one.", keyword.place)
             if column in allowed:
-                plain = given.kind == "name" and not self.is_bound(given)
-                setting[column or ""] = given.word if given.kind == "text" or plain else self.constant(given)
+                setting[column or ""] = self._given(given)
             elif keyword.word == "n":
                 if (count := self.constant(given)) < 1 or not count.is_integer():
                     raise QuestionError("n, the number of new draws, must be a whole number from 1.", given.place)
@@ -192,10 +227,19 @@ class QuestionScope(Scope):
                     f"It depends on {listing(needed) or 'no column'}.",
                     keyword.place,
                 )
-        key = (tuple(sorted(setting.items())), count)
+        known = self.predictor.known(factor, setting, self.data)
+        key = (tuple(sorted((column, meaning(_label(own), self.data.case)) for column, own in known.items())), count)
         return Upcoming(
-            factor, self.predictor.law(factor, setting), (factor.name, key), int(count) if count else None, value
+            factor, self.predictor.law(factor, known), (factor.name, key), int(count) if count else None, value
         )
+
+    def _given(self, node: Node) -> float | str:
+        if node.kind == "text" or (node.kind == "name" and not self.is_bound(node)):
+            return node.word
+        signed = node.kind == "signed" and node.word == "-"
+        digits = node.children[0] if signed else node
+        value = self.constant(node)
+        return Numeral.spelt(value, "-" * signed + digits.word) if digits.kind == "number" else value
 
     def _target(self, node: Node) -> tuple[Factor, Nested]:
         """The factor that draws this, and the way from its targets to what is asked for."""
@@ -266,4 +310,4 @@ def uncensored(law: Law) -> Law:
 
 
 def _label(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:.15g}"
+    return value.label if isinstance(value, Numeral) else spell(value)

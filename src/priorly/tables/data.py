@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,13 +10,12 @@ import numpy as np
 from priorly.algebra.expression import Expr
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
-from priorly.tables.labels import find_label, to_labels
+from priorly.tables.labels import Labels, Levels, refuse_rounded, to_labels
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import ROW, Datum, Level, Match, RowNumbers
-from priorly.tables.table import Labels, Table
+from priorly.tables.table import Table
 
 MAX_WEIGHT = 1e15
-_MOST_RESPELT = 20
 
 
 def no_count(name: str, row: int | None, value: float) -> DataError:
@@ -29,9 +29,9 @@ def no_count(name: str, row: int | None, value: float) -> DataError:
 class Data:
     """Columns by name. Typed-in lists may differ in length from the table and from each other."""
 
-    def __init__(self, table: Table | None, weights: str | None = None) -> None:
-        """`weights` is the column that says how many times each row of the table occurs."""
-        self.table, self.weights = table, weights
+    def __init__(self, table: Table | None, weights: str | None = None, case: str | None = None) -> None:
+        """`weights` is the column that says how many times each row occurs, and `case` is as in `Levels`."""
+        self.table, self.weights, self.case = table, weights, case
         self.names: Sequence[str] = table.names if table else ()
         self.typed: set[str] = set()
         self.derived: dict[str, Expr] = {}
@@ -47,7 +47,7 @@ class Data:
         if numbers is not None:
             self._numbers[name] = numbers
         if labels is not None:
-            self._labels[name] = labels
+            self._labels[name] = labels.settled(name, self.case)
 
     def derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
         if self.meets_table(symbols):
@@ -101,7 +101,12 @@ class Data:
         if self.table is not None and (numbers or labels):
             columns = self.table.read(numbers, labels)
             self._numbers.update(columns.numbers)
-            self._labels.update(columns.labels)
+            for name, found in columns.labels.items():
+                self._take_labels(name, found)
+
+    def _take_labels(self, name: str, labels: Labels) -> None:
+        refuse_rounded(name, labels.levels)
+        self._labels[name] = labels.settled(name, self.case)
 
     def numbers(self, name: str) -> Floats:
         if name in self.typed and name not in self._numbers:
@@ -114,7 +119,7 @@ class Data:
     def labels(self, columns: tuple[str, ...]) -> Labels:
         """The labels of one column, or the combinations that occur in several, joined by commas."""
         for name in self.typed.intersection(columns).difference(self._labels):
-            self._labels[name] = to_labels(self._numbers[name])
+            self._take_labels(name, to_labels(self._numbers[name]))
         self.fetch([], columns)
         codes, levels = self._labels[columns[0]]
         for name in columns[1:]:
@@ -123,7 +128,14 @@ class Data:
                 raise DataError(f"{columns[0]} has {len(codes)} values, but {name} has {len(more.codes)}.")
             complete = (codes >= 0) & (more.codes >= 0)
             pairs, found = np.unique((codes * len(more.levels) + more.codes)[complete], return_inverse=True)
-            levels = [f"{levels[a]},{more.levels[b]}" for a, b in zip(*np.divmod(pairs, len(more.levels)), strict=True)]
+            joined = [f"{levels[a]},{more.levels[b]}" for a, b in zip(*np.divmod(pairs, len(more.levels)), strict=True)]
+            if len(set(joined)) < len(joined):
+                [(label, _)] = Counter(joined).most_common(1)
+                raise DataError(
+                    f"Two combinations of {' and '.join(columns)} would both be called {label}. "
+                    "Take the commas out of those labels."
+                )
+            levels = Levels(joined, self.case)
             codes = np.full(len(codes), -1)
             codes[complete] = found
         return Labels(codes, levels)
@@ -142,7 +154,7 @@ class Data:
             return np.where(codes < 0, np.nan, codes)
         if isinstance(datum, Match):
             codes, levels = self.labels(datum.columns)
-            return np.where(codes < 0, np.nan, codes == find_label(levels, datum.label))
+            return np.where(codes < 0, np.nan, codes == Levels.of(levels).find(datum.label))
         return np.arange(1.0, size + 1) if self.is_row_number(datum.name) else self.numbers(datum.name)
 
     def _level_codes(self, level: Level, size: int) -> Integers:
@@ -157,9 +169,8 @@ class Data:
             labels = self.labels(level.columns)
         if labels.levels is plate.levels:
             return labels.codes
-        positions = np.array([*(plate.positions.get(label, -1) for label in labels.levels), -1])
-        for at in np.flatnonzero(positions[:-1] < 0)[: _MOST_RESPELT * (not plate.partial)]:
-            positions[at] = max(find_label(plate.levels, labels.levels[at]), -1)
+        known = plate.labels if plate.columns else Levels(plate.levels, self.case)
+        positions = np.maximum([*map(known.find, labels.levels), -1], -1)
         if level.columns != plate.columns and not plate.partial and (positions[:-1] < 0).any():
             owner = f"of {', '.join(plate.columns)}" if plate.columns else "in the model"
             raise DataError(

@@ -1,6 +1,7 @@
 """A table given as a data frame of any library that Narwhals knows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -9,10 +10,12 @@ from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from priorly.errors import DataError
-from priorly.tables.cells import as_array
+from priorly.tables.cells import as_array, refuse_periods
 from priorly.tables.mappings import read_arrays
 from priorly.tables.names import position
-from priorly.tables.table import Columns, Scan
+from priorly.tables.table import Columns, Scan, TableFile
+
+_EXACT_TYPES: dict[str, type] = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "bignum": int}
 
 
 class FrameTable:
@@ -40,6 +43,7 @@ class FrameTable:
         keys = {name: self._keys[position(self.names, name)] for name in (*numbers, *labels)}
         if not keys:
             return Columns({}, {})
+        self._refuse_periods(keys)
         if isinstance(frame := self._frame, nw.DataFrame):
             arrays = {n: as_array(_values(frame.get_column(key)), f"The column `{n}`") for n, key in keys.items()}
         else:
@@ -52,11 +56,29 @@ class FrameTable:
         if not isinstance(self._frame, nw.LazyFrame):
             return None
         places = {name: position(self.names, name) for name in (*numbers, *labels)}
+        self._refuse_periods(places)
         frame, row = _renamed(self._frame, sorted(set(places.values())))
+        if frame.implementation.is_ibis() and not _has_infinity(frame):
+            return None
         return Scan(frame, {n: f"column{places[n]}" for n in numbers}, {n: f"column{places[n]}" for n in labels}, row)
 
-    def fingerprints(self) -> Mapping[str, str]:
-        return {}
+    def _refuse_periods(self, names: Iterable[str]) -> None:
+        native, kind = self._frame.to_native(), self._frame.implementation
+        for name in names if kind.is_pyarrow() or kind.is_polars() else ():
+            own = native.field(name) if kind.is_pyarrow() else native.collect_schema()[name]
+            refuse_periods(f"{own} {getattr(own, 'metadata', '')}", f"The column `{name}`")
+
+    def files(self) -> Sequence[TableFile]:
+        return []
+
+
+def _has_infinity(frame: nw.LazyFrame[Any]) -> bool:
+    """Sums in an engine rest on IEEE arithmetic. SQLite, for one, has no NaN, and casts any text to 0."""
+    try:
+        found = collect(frame.head(1).select(nw.nth(0), probe=nw.lit("Infinity").cast(nw.Float64)))
+    except DataError:
+        return False
+    return all(value == np.inf for value in found["probe"])
 
 
 def _renamed(frame: nw.LazyFrame[Any], places: Sequence[int]) -> tuple[nw.LazyFrame[Any], str | None]:
@@ -79,7 +101,7 @@ def collect(frame: nw.LazyFrame[Any]) -> dict[str, NDArray[Any]]:
     """Run a query in its engine. DuckDB hands over its own arrays, so that it needs no PyArrow."""
     try:
         if frame.implementation.is_duckdb():
-            columns = frame.to_native().fetchnumpy()
+            columns = _fetched(frame.to_native())
         else:
             columns = {series.name: _values(series) for series in frame.collect().iter_columns()}
     except Exception as error:  # Each engine has errors of its own.
@@ -87,6 +109,18 @@ def collect(frame: nw.LazyFrame[Any]) -> dict[str, NDArray[Any]]:
             raise KeyboardInterrupt from None
         raise DataError(f"The table's engine failed: {' '.join(str(error).split())[:400]}") from error
     return {name: as_array(values) for name, values in columns.items()}
+
+
+def _fetched(relation: Any) -> dict[str, Any]:
+    """DuckDB would hand over decimals and its longest integers as doubles, so these come by way of text."""
+    kinds = [_EXACT_TYPES.get(kind.id) for kind in relation.types]
+    if not any(kinds):
+        return dict(relation.fetchnumpy())
+    picks = [f'#{at + 1}{"::VARCHAR" * bool(kind)} AS "{relation.columns[at]}"' for at, kind in enumerate(kinds)]
+    return {
+        name: [text and kind(text) for text in values.tolist()] if kind else values
+        for (name, values), kind in zip(relation.project(", ".join(picks)).fetchnumpy().items(), kinds, strict=True)
+    }
 
 
 def _values(series: nw.Series[Any]) -> NDArray[Any] | list[Any]:

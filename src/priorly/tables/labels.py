@@ -1,47 +1,157 @@
-"""Columns of labels, with levels in an order that does not depend on the order of the rows."""
+"""The one rule for labels: which spellings are the same label, and in what order the levels of a column stand."""
+
+from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from priorly.errors import DataError
+from priorly.numerics.arrays import Integers
 from priorly.tables.aggregates import ranked
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
-from priorly.tables.table import Labels
+
+CASES = ("keep", "ignore")
+ABSENT = -2
+"""The position of a label that is not among the levels. No row has it, since an empty cell has -1."""
 
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+_SCIENTIFIC = re.compile(r"-?[1-9](?:\.[0-9]+)?[eE][-+][0-9]{2}")
+_ROUNDED = re.compile(r"^-?[1-9][.,][0-9]{4,}[eE]\+(?:1[1-9]|[2-9][0-9])$", re.MULTILINE)
+"""How a spreadsheet shows a whole number of twelve digits or more, and Python a float of seventeen."""
 _TRUTHS = {"true": "1", "false": "0"}
 _DIGITS = re.compile("([0-9]{1,100})")
 
 
-class _Spelt(Sequence[str]):
-    """Sorted numbers or dates, each spelt only when it is asked for."""
+def meaning(label: str, case: str | None = None) -> str:
+    """Equal for the ways in which programs write one value: True, TRUE and 1; 2 and 2.0; 1e+05 and 100000.
 
-    def __init__(self, values: NDArray[Any]) -> None:
-        self._values = values
+    Commas join the labels of several columns, and the rule holds for each.
+    """
+    if "," in label:
+        return ",".join(meaning(part, case) for part in label.split(","))
+    if label[-1:].isdigit():
+        if whole := _WHOLE.fullmatch(label):
+            return whole[1]
+        if _SCIENTIFIC.fullmatch(label):
+            return spell(Decimal(label))
+    label = unicodedata.normalize("NFC", label)  # É is one character on Windows, and two on macOS.
+    return _TRUTHS.get(label.lower(), label.casefold() if case == "ignore" else label)
+
+
+class Levels(Sequence[str]):
+    """Distinct labels in order. Numbers and dates are spelt only when they are asked for."""
+
+    def __init__(self, values: Sequence[str] | NDArray[Any], case: str | None = None) -> None:
+        """`case` is the user's choice about letter case, if there was one."""
+        self.values, self.case = values, case
+
+    @classmethod
+    def of(cls, levels: Sequence[str], case: str | None = None) -> Levels:
+        return levels if isinstance(levels, Levels) else cls(levels, case)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.values)
 
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> Sequence[str]: ...
     def __getitem__(self, index: int | slice) -> str | Sequence[str]:
-        return _Spelt(self._values[index]) if isinstance(index, slice) else spell(self._values[index])
+        return Levels(self.values[index], self.case) if isinstance(index, slice) else spell(self.values[index])
 
     def __iter__(self) -> Iterator[str]:
-        return map(str, self._values.tolist()) if self._values.dtype.kind in "iu" else map(spell, self._values)
+        if not isinstance(self.values, np.ndarray):
+            return iter(self.values)
+        return map(str, self.values.tolist()) if self.values.dtype.kind in "iu" else map(spell, self.values)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return f"<{len(self)} levels, from {list(self[:3])}>"
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, int]:
+        return {level: position for position, level in enumerate(self)}
+
+    @cached_property
+    def _by_meaning(self) -> dict[str, int]:
+        return {meaning(level, self.case): position for level, position in self._by_spelling.items()}
+
+    def find(self, label: str) -> int:
+        """Its position, or `ABSENT`."""
+        if label in self._by_spelling:
+            return self._by_spelling[label]
+        return self._by_meaning.get(meaning(label, self.case), ABSENT)
+
+    @cached_property
+    def _by_likeness(self) -> dict[tuple[object, ...], str]:
+        return {self._likeness(level): level for level in self}
+
+    def _likeness(self, label: str) -> tuple[object, ...]:
+        parts = [label] if is_numeral(label, ",") else label.split(",")
+        plain = [part.replace(",", ".") for part in parts]
+        fold = "keep" if self.case == "keep" else "ignore"
+        return tuple(Decimal(p) if re.fullmatch(r"-?[0-9]*\.?[0-9]+", p) else meaning(p, fold) for p in plain)
+
+    def look_alike(self, label: str) -> str | None:
+        """A level that someone who wrote this label may well have meant: 0.50 for 0.5, 007 for 7, North for north."""
+        return self._by_likeness.get(self._likeness(label))
+
+    @cached_property
+    def twins(self) -> tuple[str, str] | None:
+        """Two levels that differ only by letter case."""
+        if isinstance(self.values, np.ndarray):
+            return None
+        firsts: dict[str, str] = {}
+        for level in self.values:
+            if (first := firsts.setdefault(level.casefold(), level)) != level:
+                return first, level
+        return None
+
+
+class Labels(NamedTuple):
+    """A column of labels: each row's position in `levels`, or -1 where the cell is empty."""
+
+    codes: Integers
+    levels: Sequence[str]
+
+    def under(self, case: str | None) -> Labels:
+        """With the user's choice about letter case."""
+        if (levels := Levels.of(self.levels)).case == case:
+            return self
+        if case != "ignore" or not levels.twins:
+            return Labels(self.codes, Levels(levels.values, case))
+        places, merged = merge_spellings(levels, case)
+        return Labels(np.append(places, -1)[self.codes], merged)
+
+    def settled(self, column: str, case: str | None) -> Labels:
+        """The same, and a refusal where a choice is needed and has not been made."""
+        if case is None and (twins := Levels.of(self.levels).twins):
+            raise DataError(
+                f'The column `{column}` has the labels "{twins[0]}" and "{twins[1]}", which differ only by letter '
+                "case. If they are one label, give --case ignore; if they are two, --case keep (`case=` in Python)."
+            )
+        return self.under(case)
+
+
+def refuse_rounded(column: str, levels: Sequence[str]) -> None:
+    """Long identifiers that have been through floating point have lost their last digits, and some have merged."""
+    values = Levels.of(levels).values
+    ends = [*levels[:1], *levels[-1:]] if isinstance(values, np.ndarray) else values
+    if rounded := _ROUNDED.search("\n".join(ends)):
+        raise DataError(
+            f"The column `{column}` has the label {rounded[0]}, a long number that has been rounded, so different "
+            "labels may have become one. Keep such labels as text or as integers, from their source on."
+        )
 
 
 def to_labels(values: object) -> Labels:
@@ -52,26 +162,25 @@ def to_labels(values: object) -> Labels:
         distinct, inverse = ranked(array[present])
         codes = np.full(len(array), -1, dtype=np.intp)
         codes[present] = inverse
-        return Labels(codes, _Spelt(distinct))
+        return Labels(codes, Levels(distinct))
     texts, codes = distinct_texts(array)
-    texts = [unicodedata.normalize("NFC", text) for text in texts]  # É is one character on Windows, two on macOS
-    meanings = list(map(_meaning, texts))
-    spellings = {meaning: text for text, meaning in sorted(zip(texts, meanings, strict=True)) if text not in MISSING}
-    levels = _in_order(list(spellings.values()))
-    places = {_meaning(level): place for place, level in enumerate(levels)}
-    return Labels(np.array([places.get(meaning, -1) for meaning in meanings], dtype=np.intp)[codes], levels)
+    given = np.array([text not in MISSING for text in texts], dtype=bool)
+    places = np.full(len(texts), -1, dtype=np.intp)
+    places[given], levels = merge_spellings([text for text in texts if text not in MISSING])
+    return Labels(places[codes], levels)
 
 
-def _meaning(label: str) -> str:
-    """Equal for the ways in which programs write one truth or one whole number: True, TRUE and 1; 2 and 2.0."""
-    whole = _WHOLE.fullmatch(label) if label.endswith("0") else None
-    return whole[1] if whole else _TRUTHS.get(label.lower(), label)
-
-
-def find_label(levels: Sequence[str], label: str) -> int:
-    """Its position, or -2, which no row has."""
-    meaning = _meaning(label)
-    return next((place for place, level in enumerate(levels) if _meaning(level) == meaning), -2)
+def merge_spellings(spellings: Sequence[str], case: str | None = None) -> Labels:
+    """Each label takes one of its spellings, whatever their order: under `ignore`, North before NORTH and north."""
+    texts = [unicodedata.normalize("NFC", text) for text in spellings]
+    meanings = [meaning(text, case) for text in texts]
+    ranking = sorted(zip(texts, meanings, strict=True))
+    if case == "ignore":
+        ranking.sort(key=lambda pair: pair[0].istitle())
+    chosen = {text: key for key, text in {key: text for text, key in ranking}.items()}
+    levels = _in_order(list(chosen))
+    places = {chosen[level]: place for place, level in enumerate(levels)}
+    return Labels(np.array([places[key] for key in meanings], dtype=np.intp), Levels(levels, case))
 
 
 def _in_order(levels: list[str]) -> list[str]:

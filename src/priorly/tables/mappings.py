@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.cells import as_array, distinct_texts, spell
-from priorly.tables.labels import to_labels
+from priorly.tables.labels import Labels, to_labels
 from priorly.tables.names import position
 from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
-from priorly.tables.table import Columns, Labels, Scan
+from priorly.tables.table import Columns, Scan, TableFile
 
 
 class MappingTable:
@@ -37,8 +37,8 @@ class MappingTable:
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
         return None
 
-    def fingerprints(self) -> Mapping[str, str]:
-        return {}
+    def files(self) -> Sequence[TableFile]:
+        return []
 
 
 def read_arrays(

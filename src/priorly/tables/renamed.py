@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from priorly.tables.table import Columns, Scan, Table
+from priorly.tables.table import Columns, Scan, Table, TableFile
 
 
 class RenamedTable:
@@ -23,5 +23,5 @@ class RenamedTable:
             numbers={n: found.numbers[own[n]] for n in numbers}, labels={n: found.labels[own[n]] for n in labels}
         )
 
-    def fingerprints(self) -> Mapping[str, str]:
-        return self._table.fingerprints()
+    def files(self) -> Sequence[TableFile]:
+        return self._table.files()

@@ -10,6 +10,7 @@ import numpy as np
 from priorly.algebra.expression import Symbol
 from priorly.errors import DataError
 from priorly.numerics.arrays import Integers
+from priorly.tables.labels import Levels
 
 ROW = "row"
 
@@ -26,8 +27,8 @@ class Plate:
         return len(self.levels)
 
     @cached_property
-    def positions(self) -> dict[str, int]:
-        return {level: position for position, level in enumerate(self.levels)}
+    def labels(self) -> Levels:
+        return Levels.of(self.levels)
 
 
 class Datum(Symbol):

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Floats
+from priorly.tables.labels import Labels as Labels
 
 if TYPE_CHECKING:
     import narwhals as nw
-
-
-class Labels(NamedTuple):
-    """A column of labels: each row's position in `levels`, or -1 where the cell is empty."""
-
-    codes: Integers
-    levels: Sequence[str]
 
 
 class Columns(NamedTuple):
@@ -50,5 +44,13 @@ class Table(Protocol):
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
         """The same columns where they are; None for a table that is in memory, or small enough to be read."""
 
-    def fingerprints(self) -> Mapping[str, str]:
-        """For each file by its path, a hash of its content. A table that is no file has none."""
+    def files(self) -> Sequence[TableFile]:
+        """None, unless it is made of files."""
+
+
+class TableFile(NamedTuple):
+    path: str
+    digest: Callable[[], str]
+    """The SHA-256 of its content as it is now."""
+    table: Table
+    """Its own rows."""

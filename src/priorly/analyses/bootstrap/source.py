@@ -1,6 +1,6 @@
 """The columns that some expressions need: read into memory or, from a large table, folded in its engine first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from priorly.model.roles import Header
 from priorly.notation.syntax import Node
 from priorly.progress import stage
 from priorly.tables.data import Data
+from priorly.tables.labels import Labels
+from priorly.tables.reading import Reading
 from priorly.tables.symbols import ROW, Column
-from priorly.tables.table import Columns, Labels, Scan, Table
+from priorly.tables.table import Columns, Scan, Table, TableFile
 
 _COUNT = "\0count"
 
@@ -29,16 +31,17 @@ class DistinctRows:
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> None:
         return None
 
-    def fingerprints(self) -> Mapping[str, str]:
-        return {}
+    def files(self) -> Sequence[TableFile]:
+        return []
 
 
 class Source:
-    def __init__(self, table: Table | None, weights: str | None, by: Sequence[str], decimal: str | None) -> None:
-        self._table, self._decimal, self._header = table, decimal, Header(table.names if table else ())
-        self.weights = self._find(weights, "The weights") if weights else None
+    def __init__(self, table: Table | None, reading: Reading, by: Sequence[str]) -> None:
+        self._table, self._header = table, Header(table.names if table else ())
+        self.weights = self._find(reading.weights, "The weights") if reading.weights else None
+        self._reading = reading._replace(weights=self.weights)
         self.by = tuple(dict.fromkeys(self._find(name, "The groups") for name in by))
-        self.held = Data(table, self.weights)
+        self.held = Data(table, self.weights, reading.case)
         self._folded: dict[tuple[tuple[str, ...], ...], Data] = {}
 
     def _find(self, name: str, subject: str) -> str:
@@ -67,13 +70,13 @@ class Source:
         from priorly.tables.summed.requests import Label, Request
 
         request = Request(frozenset(), (*map(Column, numbers), *map(Label, labels)))
-        tally = Ledger([EngineBatch(table, scan, self.weights, 0, self._decimal)]).answer(request)
+        tally = Ledger([EngineBatch(table, scan, self._reading)]).answer(request)
         codes = {name: np.nan_to_num(tally.keys[Label(name)], nan=-1).astype(np.intp) for name in labels}
         columns = Columns(
             {_COUNT: tally.counts, **{name: tally.keys[Column(name)] for name in numbers}},
             {name: Labels(codes[name], tally.levels[name]) for name in labels},
         )
-        data = Data(DistinctRows(table.names, columns), _COUNT)
+        data = Data(DistinctRows(table.names, columns), _COUNT, self._reading.case)
         data.fetch(numbers, labels)
         return data
 

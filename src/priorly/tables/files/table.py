@@ -1,7 +1,7 @@
 """One table made of the rows of one or more files."""
 
 import weakref
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,7 +19,7 @@ from priorly.tables.files.workspace import Workspace, refusing
 from priorly.tables.labels import to_labels
 from priorly.tables.names import position
 from priorly.tables.numerals import no_number
-from priorly.tables.table import Columns, Labels, Scan
+from priorly.tables.table import Columns, Labels, Scan, TableFile
 
 SMALL_BYTES = 3_000_000
 """Less delimited text than this is read in less time than DuckDB takes to start and read it."""
@@ -93,8 +93,16 @@ class FileTable:
             self._scans[key] = Scan(frame, of_numbers, of_labels, "row")
         return self._scans.get(key)
 
-    def fingerprints(self) -> Mapping[str, str]:
-        return {path: part.fingerprint() for path, part in self._parts.items()}
+    def files(self) -> Sequence[TableFile]:
+        return [TableFile(path, part.fingerprint, self._alone(path)) for path, part in self._parts.items()]
+
+    def _alone(self, path: str) -> "FileTable":
+        if len(self._parts) == 1:
+            return self
+        table, part = FileTable.__new__(FileTable), self._parts[path]
+        own = {"_paths": [path], "_parts": {path: part}, "_scans": {}, "names": [name for name in part.names if name]}
+        vars(table).update(vars(self) | own)
+        return table
 
     def _read_small(self, parts: Sequence[Delimited], numbers: Sequence[str], labels: Sequence[str]) -> Columns:
         files, split = [], len(numbers)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -14,8 +13,9 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.cells import is_null, spell
 from priorly.tables.frames import collect
-from priorly.tables.labels import find_label, to_labels
+from priorly.tables.labels import Levels, refuse_rounded, to_labels
 from priorly.tables.numerals import MARKS, MISSING, SPACES, no_number, read_cell
+from priorly.tables.reading import Reading
 from priorly.tables.summed.requests import Label, Present
 from priorly.tables.summed.translation import indicator, number, translate
 from priorly.tables.symbols import Column, Match
@@ -23,11 +23,13 @@ from priorly.tables.table import Scan
 
 _MOST_SPELLINGS = 64
 """Text with more distinct values than this is cast to numbers by the engine, and not looked up."""
+_EXACT_DIGITS = 15
+"""A longer decimal is rounded twice by an engine's cast, and so may miss the double that its text gives."""
 
 
 class ScanColumns:
-    def __init__(self, scan: Scan, offset: int, decimal: str | None) -> None:
-        self.scan, self._offset, self._decimal = scan, offset, decimal
+    def __init__(self, scan: Scan, offset: int, reading: Reading) -> None:
+        self.scan, self._offset, self._decimal, self._case = scan, offset, reading.decimal, reading.case
         self._schema = scan.frame.collect_schema()
         for name, column in scan.labels.items():
             if self._schema[column] in (nw.Binary, nw.List, nw.Array, nw.Struct):
@@ -50,23 +52,26 @@ class ScanColumns:
         return nw.col(column) if column and self._schema[column].is_integer() else self.expression(expr)
 
     def _stored(self, column: str) -> nw.Expr:
-        coded = self._schema[column] in (nw.Categorical, nw.Enum)
-        return nw.col(column).cast(nw.String) if coded else nw.col(column)
+        dtype, text = self._schema[column], nw.col(column).cast(nw.String)
+        if dtype == nw.Float32:
+            return text.cast(nw.Float64)  # It stands for the decimal that it prints as.
+        return text if dtype in (nw.Categorical, nw.Enum) else nw.col(column)
 
-    def decode(self, name: str, values: NDArray[Any], complete: bool) -> tuple[Floats, Sequence[str]]:
+    def decode(self, name: str, values: NDArray[Any], complete: bool) -> tuple[Floats, Levels]:
         """Positions among the levels. If the values are `complete`, they are all that the column holds."""
         if complete:
             self._distinct.setdefault(name, list(dict.fromkeys(values.tolist())))
-        codes, levels = to_labels(values)
-        return np.where(codes < 0, np.nan, codes), levels
+        codes, levels = to_labels(values).under(self._case)
+        refuse_rounded(name, levels)
+        return np.where(codes < 0, np.nan, codes), Levels.of(levels)
 
     def _having(self, name: str, label: str | None) -> nw.Expr:
         """Whether a cell spells this label or, for None, a missing one."""
         stored = self.key(Label(name))
         if name not in self._distinct:
             self.decode(name, collect(self.scan.frame.select(value=stored).unique())["value"], True)
-        codes, levels = to_labels(values := self._distinct[name])
-        code = -1 if label is None else find_label(levels, label)
+        codes, levels = to_labels(values := self._distinct[name]).under(self._case)
+        code = -1 if label is None else Levels.of(levels).find(label)
         spellings = [values[at] for at in np.flatnonzero(codes == code).tolist()]
         test = stored.is_null() if label is None else stored.is_null() & ~stored.is_null()
         for spelling in (value for value in spellings if not is_null(value)):
@@ -95,6 +100,8 @@ class ScanColumns:
         dtype, stored = self._schema[column], self._stored(column)
         if dtype == nw.Boolean:
             return indicator(stored)
+        if isinstance(dtype, nw.Decimal) and dtype.scale and dtype.precision > _EXACT_DIGITS:
+            return stored.cast(nw.String).cast(nw.Float64)
         if dtype.is_numeric():
             return stored.cast(nw.Float64).fill_nan(None) if dtype.is_float() else stored.cast(nw.Float64)
         distinct = collect(self.scan.frame.select(value=stored).unique().head(_MOST_SPELLINGS + 1))["value"]

@@ -10,7 +10,7 @@ from priorly.algebra.expression import Expr, Number, add, call, substitute
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.data import Data
-from priorly.tables.labels import to_labels
+from priorly.tables.labels import Labels, to_labels
 from priorly.tables.numerals import no_number
 from priorly.tables.rows import Rows
 from priorly.tables.summed.ledger import Ledger
@@ -18,14 +18,13 @@ from priorly.tables.summed.requests import Label, Request
 from priorly.tables.summed.rows import SummedRows
 from priorly.tables.summed.tally import Tally
 from priorly.tables.symbols import ROW, Column, Datum, Level, Match, RowNumbers
-from priorly.tables.table import Labels
 
 _LARGEST = 1.797e308
 
 
 class SummedData(Data):
-    def __init__(self, names: Sequence[str], ledger: Ledger, weights: str | None = None) -> None:
-        super().__init__(None, weights)
+    def __init__(self, names: Sequence[str], ledger: Ledger, weights: str | None, case: str | None) -> None:
+        super().__init__(None, weights, case)
         self.names, self.ledger = names, ledger
         self._groups: dict[tuple[str, ...], Labels] = {}
 
@@ -82,7 +81,7 @@ class SummedData(Data):
 
     def _labelled(self, tally: Tally, columns: Iterable[str]) -> Data:
         """The cells of a tally as a table of labels."""
-        cells = Data(None)
+        cells = Data(None, case=self.case)
         for name in columns:
             values = tally.keys[key := self._key_of(name)]
             codes = np.nan_to_num(values, nan=-1).astype(np.intp) if isinstance(key, Label) else None
@@ -136,7 +135,7 @@ class StandIn(SummedData):
     """A sample in the place of a table, on which a model shows what it will ask of the whole."""
 
     def __init__(self, whole: SummedData, sample: Ledger) -> None:
-        super().__init__(whole.names, sample, whole.weights)
+        super().__init__(whole.names, sample, whole.weights, whole.case)
         self._whole, self.guessed = whole.ledger, False
 
     def _surely(self, request: Request) -> Tally:

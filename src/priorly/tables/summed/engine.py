@@ -15,6 +15,8 @@ from priorly.numerics.arrays import Floats
 from priorly.progress import stage
 from priorly.tables.data import MAX_WEIGHT, Data, no_count
 from priorly.tables.frames import collect
+from priorly.tables.labels import Labels
+from priorly.tables.reading import Reading
 from priorly.tables.rows import Row
 from priorly.tables.summed.columns import ScanColumns
 from priorly.tables.summed.cross_products import cross_products
@@ -25,7 +27,7 @@ from priorly.tables.summed.requests import Label, Measure, Present, Request, sou
 from priorly.tables.summed.tally import Aggregate, Tally
 from priorly.tables.summed.translation import is_translatable, may_be_infinite, number
 from priorly.tables.symbols import Column
-from priorly.tables.table import Labels, Scan, Table
+from priorly.tables.table import Scan, Table
 
 _SAMPLE = 2_000
 _FLAGS_IN_A_KEY = 30
@@ -34,16 +36,16 @@ _FLAGS_IN_A_KEY = 30
 class EngineBatch(Batch):
     may_change = True
 
-    def __init__(self, table: Table, scan: Scan, weights: str | None, offset: int, decimal: str | None) -> None:
+    def __init__(self, table: Table, scan: Scan, reading: Reading, offset: int = 0) -> None:
         """Its rows follow `offset` earlier ones."""
         super().__init__()
-        self._table, self._weights, self._offset, self._decimal = table, weights, offset, decimal
-        self._columns = ScanColumns(scan, offset, decimal)
+        self._table, self._reading, self._weights, self._offset = table, reading, reading.weights, offset
+        self._columns = ScanColumns(scan, offset, reading)
         self._never_missing: set[Symbol] = set()
 
     def sample(self) -> HeldBatch:
         """The first rows, as far as they can be had."""
-        scan, data = self._columns.scan, Data(None)
+        scan, data = self._columns.scan, Data(None, case=self._reading.case)
         symbols = [*map(Column, scan.numbers), *map(Label, scan.labels)]
         found = collect(
             self._columns.frame.head(_SAMPLE).select(**{f"v{k}": self._columns.key(s) for k, s in enumerate(symbols)})
@@ -72,7 +74,7 @@ class EngineBatch(Batch):
         numbers = list(dict.fromkeys([*scan.numbers, *(s.name for s in own if isinstance(s, Column))]))
         labels = list(dict.fromkeys([*scan.labels, *(s.name for s in own if isinstance(s, Label))]))
         if len(numbers + labels) > len([*scan.numbers, *scan.labels]) and (wider := self._table.scan(numbers, labels)):
-            self._columns = ScanColumns(wider, self._offset, self._decimal)
+            self._columns = ScanColumns(wider, self._offset, self._reading)
 
     def _tally(self, keys: Sequence[Expr], measures: Sequence[Measure]) -> Tally:
         columns, scan = self._columns, self._columns.scan

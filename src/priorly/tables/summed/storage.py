@@ -14,6 +14,7 @@ from priorly.algebra.operations import OPERATIONS
 from priorly.errors import ModelError
 from priorly.numerics.arrays import Floats
 from priorly.tables.aggregates import Spread
+from priorly.tables.labels import Levels
 from priorly.tables.summed.requests import Label, Measure, Present
 from priorly.tables.summed.tally import Aggregate, Tally
 from priorly.tables.symbols import Column, Match
@@ -38,7 +39,7 @@ def encode(tally: Tally) -> dict[str, Any]:
     }
 
 
-def decode(record: Mapping[str, Any]) -> Tally:
+def decode(record: Mapping[str, Any], case: str | None) -> Tally:
     """Raises a `LookupError`, `TypeError` or `ValueError` if the record is not as `encode` writes it."""
     cells = len(record["counts"])
     measures: dict[Measure, Aggregate] = {}
@@ -54,7 +55,7 @@ def decode(record: Mapping[str, Any]) -> Tally:
             measures[measure] = _array(values, *{"total": [cells], "ends": [cells, 3]}[measure.kind])
     present = frozenset(symbol for symbol in map(_read, record["present"]) if isinstance(symbol, Symbol))
     keys = {_read(key["of"]): _array(key["values"], cells) for key in record["keys"]}
-    levels = {key.name: list(map(str, record["levels"][key.name])) for key in keys if isinstance(key, Label)}
+    levels = {k.name: Levels(list(map(str, record["levels"][k.name])), case) for k in keys if isinstance(k, Label)}
     return Tally(present, keys, levels, _array(record["counts"], cells), measures)
 
 

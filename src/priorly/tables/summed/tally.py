@@ -10,7 +10,7 @@ from priorly.algebra.expression import Expr, Symbol, evaluate
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.tables.aggregates import Cells, Spread
-from priorly.tables.labels import find_label, to_labels
+from priorly.tables.labels import Levels, merge_spellings
 from priorly.tables.summed.requests import Label, Measure, Present, Request, follows, sources_of
 from priorly.tables.symbols import Match
 
@@ -24,7 +24,7 @@ class Tally:
         self,
         present: frozenset[Symbol],
         keys: Mapping[Expr, Floats],
-        levels: Mapping[str, Sequence[str]],
+        levels: Mapping[str, Levels],
         counts: Floats,
         measures: Mapping[Measure, Aggregate] | None = None,
     ) -> None:
@@ -58,7 +58,7 @@ class Tally:
             own = self.keys[next(sources_of([node]))]
             if not isinstance(node, Match):
                 return 1.0 - np.isnan(own)
-            return np.where(np.isnan(own), np.nan, own == find_label(self.levels[node.name], node.label))
+            return np.where(np.isnan(own), np.nan, own == self.levels[node.name].find(node.label))
 
         return np.broadcast_to(evaluate(expr, look_up), self.counts.shape)
 
@@ -109,7 +109,8 @@ def combine(answers: Sequence[Tally], request: Request) -> Tally:
         parts = [answer.keys[key] for answer in answers]
         if isinstance(key, Label):
             own = [answer.levels[key.name] for answer in answers]
-            codes, levels[key.name] = to_labels([level for some in own for level in some])
+            codes, joint = merge_spellings([level for some in own for level in some], own[-1].case)
+            levels[key.name] = Levels.of(joint)
             places = np.split(codes, np.cumsum([len(some) for some in own])[:-1])
             parts = [
                 np.append(place, np.nan)[np.nan_to_num(part, nan=-1).astype(np.intp)]

@@ -1,0 +1,1 @@
+"""Fits as files, in every format that a release has written."""

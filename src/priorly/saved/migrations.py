@@ -1,0 +1,28 @@
+"""Earlier formats as the current one. A migrated fit gives the answers that it gave when it was saved."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from priorly.notation.parser import parse_model
+from priorly.notation.syntax import Node
+from priorly.tables.labels import Levels
+
+
+def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept labels apart that differ by case. It does not tell whether a fit has been updated."""
+    model = str(content["model"])
+    columns = [levels for tally in content["statistics"] for levels in tally["levels"].values()]
+    typed = [text for statement in parse_model(model) for text in _texts(statement.value)]
+    return content | {
+        "model": model,
+        "case": "keep" if any(Levels(levels).twins for levels in [*columns, typed]) else None,
+        "files": [[*file, None] for file in content["files"]],
+        "updated": bool(content["statistics"]),
+    }
+
+
+def _texts(node: Node) -> Iterator[str]:
+    if node.kind == "text":
+        yield node.word
+    for child in node.children:
+        yield from _texts(child)

@@ -1,0 +1,120 @@
+"""A row that was fed before is known again in any file, and new rows are not taken for old ones."""
+
+import datetime
+import gzip
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import priorly
+from priorly.tables.files import part
+
+MODEL = "m ~ Normal(0, 10); y ~ Normal(m, 1)"
+VALUES = {
+    "few": lambda rng, n: rng.integers(0, 2, n),
+    "counts": lambda rng, n: rng.poisson(4, n),
+    "measures": lambda rng, n: rng.normal(size=n),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def rows_of(kind, count, first_day=0):
+    values = VALUES[kind](np.random.default_rng(first_day), count).tolist()
+    return [(datetime.date(2024, 1, 1) + datetime.timedelta(first_day + at), y) for at, y in enumerate(values)]
+
+
+def write(name, rows, end="\n", dates="%Y-%m-%d"):
+    if name.endswith("xlsx"):
+        book = openpyxl.Workbook()
+        for row in [("day", "y"), *rows]:
+            book.active.append(row)
+        book.save(name)
+    elif name.endswith("parquet"):
+        pl.DataFrame(rows, schema=["day", "y"], orient="row").write_parquet(name)
+    else:
+        text = end.join(["day,y", *(f"{day:{dates}},{y}" for day, y in rows), ""]).encode()
+        Path(name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+    return name
+
+
+GROWTHS = {
+    "below": lambda old, new: write("log.csv", old + new),
+    "on top": lambda old, new: write("log.csv", new + old),
+    "other line ends": lambda old, new: write("log.csv", old + new, "\r\n"),
+    "on top, with other line ends": lambda old, new: write("log.csv", new + old, "\r\n"),
+    "as a spreadsheet": lambda old, new: write("log.xlsx", old + new),
+}
+MORE_GROWTHS = {
+    "other dates": lambda old, new: write("log.csv", old + new, dates="%d/%m/%Y"),
+    "compressed": lambda old, new: write("log.csv.gz", new + old),
+    "as Parquet, renamed": lambda old, new: write("all.parquet", old + new),
+}
+
+
+@pytest.mark.parametrize("growth", GROWTHS | MORE_GROWTHS)
+@pytest.mark.parametrize(("kind", "count"), [("few", 3), ("counts", 12), ("measures", 200)])
+def test_a_file_that_has_grown_is_refused(growth, kind, count):
+    old, new = rows_of(kind, count), rows_of(kind, 5, 500)
+    priorly.fit(MODEL, write("log.csv", old)).save("fit.json")
+    grown = (GROWTHS | MORE_GROWTHS)[growth](old, new)
+    with pytest.raises(priorly.DataError, match=r"already holds from log\.csv.*--again"):
+        priorly.update("fit.json", grown)
+    assert priorly.update("fit.json", write("log.csv", new)).to_dict()["rows"]["used"] == count + 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda old, new: sorted(old + new, key=lambda row: row[1]),
+        lambda old, new: old[100:] + new,
+        lambda old, new: new[:2] + old + new[2:],
+        lambda old, new: [(old[0][0], 0.5), *old[1:], *new],
+    ],
+    ids=["sorted", "a moving window", "at both ends", "a cell corrected"],
+)
+@pytest.mark.parametrize("large", [False, True])
+def test_old_rows_are_found_wherever_they_are(monkeypatch, change, large):
+    monkeypatch.setattr(part, "LARGE_BYTES", 0 if large else part.LARGE_BYTES)
+    old = rows_of("measures", 200)
+    priorly.fit(MODEL, [write("a.csv", rows_of("measures", 9, 900)), write("b.csv", old)]).save("fit.json")
+    with pytest.raises(priorly.DataError, match=r"already holds from b\.csv"):
+        priorly.update("fit.json", write("c.csv", change(old, rows_of("measures", 30, 500))))
+
+
+@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize("count", [1, 4, 100])
+def test_new_rows_under_an_old_name_count(kind, count):
+    fit = priorly.fit(MODEL, write("today.csv", rows_of(kind, count)))
+    for day in range(1, 8):
+        fit = fit.update(write("today.csv", rows_of(kind, count * day, 1000 * day)))
+    assert fit.to_dict()["rows"]["used"] == count * 29
+
+
+def test_a_file_that_grows_before_the_fit_is_saved():
+    old = rows_of("counts", 40)
+    fit = priorly.fit(MODEL, write("log.xlsx", old))
+    with pytest.raises(priorly.DataError, match="twice"):
+        fit.update(write("log.xlsx", rows_of("counts", 5, 500) + old))
+
+
+@pytest.mark.parametrize("growth", GROWTHS)
+def test_version_1_knows_its_files_by_their_bytes(growth):
+    old, new = rows_of("counts", 4), rows_of("counts", 5, 500)
+    priorly.fit(MODEL, write("log.csv", old)).save("fit.json")
+    content = json.loads(Path("fit.json").read_text())
+    content = {key: content[key] for key in content if key not in ("case", "updated", "sha256")}
+    content |= {"version": 1, "files": [file[:3] for file in content["files"]]}
+    content["sha256"] = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    Path("fit.json").write_text(json.dumps(content))
+    with pytest.raises(priorly.DataError, match="twice"):
+        priorly.update("fit.json", GROWTHS[growth](old, new))
+    assert priorly.update("fit.json", write("log.csv", new)).to_dict()["rows"]["used"] == 9
