@@ -44,9 +44,14 @@ def separate(
     return _Separation(chosen, ranges, whole).terms(expr)
 
 
-def affine_form(expr: Expr, chosen: Container[Symbol], ranges: Ranges) -> tuple[Expr, dict[Symbol, Expr]] | None:
-    """The intercept and the slopes of `expr` in the chosen symbols, if it is affine in them."""
-    terms = separate(expr, chosen, ranges)
+def affine_form(
+    expr: Expr, chosen: Container[Symbol], ranges: Ranges, by_branch: bool = False
+) -> tuple[Expr, dict[Symbol, Expr]] | None:
+    """The intercept and the slopes of `expr` in the chosen symbols, if it is affine in them.
+
+    `by_branch` takes each `where` apart from the outside in, which has no limit on the number of cases.
+    """
+    terms = (_Branches if by_branch else _Separation)(chosen, ranges, lambda _: False).terms(expr)
     intercept, slopes = terms.pop(CONSTANT, ZERO), {}
     for monomial, coefficient in terms.items():
         (atom, power), *others = monomial
@@ -195,6 +200,16 @@ class _Separation:
                     )
                 )
         return {monomial_of(expr): ONE}
+
+
+class _Branches(_Separation):
+    def expand(self, expr: Expr) -> Terms | None:
+        if head(expr) != "where" or self.involved(condition := expr.args[0]):
+            return super().expand(expr)
+        tests = ({CONSTANT: call(test, condition, 0)} for test in ("!=", "=="))
+        return _sum(
+            *(_multiply(test, self.terms(arm), "weigh") for test, arm in zip(tests, expr.args[1:], strict=True))
+        )
 
 
 def _assume(expr: Expr, condition: Expr, branch: int) -> Expr:

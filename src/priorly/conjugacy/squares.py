@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from priorly.algebra.expression import ZERO, Expr, head
+from priorly.algebra.ranges import Ranges
 from priorly.algebra.separation import CONSTANT, affine_form, power_form, separate
 from priorly.conjugacy.step import Piece
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
@@ -28,21 +29,29 @@ def find_squares(
 ) -> tuple[list[Square], list[Piece]] | None:
     """The squares that hold these unknowns and what remains, unless one of them occurs in any other way."""
     squares, left = [], []
-    for factor, expr in pieces:
-        own = {unknown for unknown in unknowns_in([expr]) if unknown.name in names}
-        ranges = ranges_in(parameters, factor.rows)
-        terms = separate(expr, own, ranges)
-        left.append(Piece(factor, terms.pop(CONSTANT, ZERO)))
-        for monomial, coefficient in terms.items():
-            (atom, power), *others = monomial
-            form = (
-                affine_form(atom.args[0], own, ranges) if head(atom) == "square" and power == 1 and not others else None
-            )
-            if form is None:
-                return None
-            slopes = {unknown: slope for unknown, slope in form[1].items() if isinstance(unknown, Unknown)}
-            squares.append(Square(factor, -2 * coefficient, form[0], slopes))
+    for piece in pieces:
+        own = {unknown for unknown in unknowns_in([piece.expr]) if unknown.name in names}
+        ranges = ranges_in(parameters, piece.factor.rows)
+        found = _squares(piece, own, ranges, False) or _squares(piece, own, ranges, True)
+        if found is None:
+            return None
+        squares += found[0]
+        left.append(Piece(piece.factor, found[1]))
     return squares, left
+
+
+def _squares(piece: Piece, own: set[Unknown], ranges: Ranges, whole: bool) -> tuple[list[Square], Expr] | None:
+    """A square that chooses among unknowns gives one for each case; or, if `whole`, one with a slope for each."""
+    terms = separate(piece.expr, own, ranges, lambda node: whole and head(node) == "square")
+    rest, squares = terms.pop(CONSTANT, ZERO), []
+    for monomial, coefficient in terms.items():
+        (atom, power), *others = monomial
+        plain = head(atom) == "square" and power == 1 and not others
+        if not plain or (form := affine_form(atom.args[0], own, ranges, by_branch=whole)) is None:
+            return None
+        slopes = {unknown: slope for unknown, slope in form[1].items() if isinstance(unknown, Unknown)}
+        squares.append(Square(piece.factor, -2 * coefficient, form[0], slopes))
+    return squares, rest
 
 
 def linear_unknowns(
@@ -58,7 +67,8 @@ def linear_unknowns(
         if found is not None:
             chosen.append(name)
             barred.update(names_in(e for square in found[0] for e in (square.precision, *square.slopes.values())))
-    return chosen, *((chosen and find_squares(chosen, pieces, parameters)) or ([], []))
+    together = find_squares(chosen, pieces, parameters) if chosen else None
+    return (chosen, *together) if together else ([], [], [])
 
 
 def common_scale(squares: Sequence[Square], name: str, parameters: Mapping[str, Parameter]) -> Fraction | None:
