@@ -316,7 +316,7 @@ def test_sufficient_summaries_stand_in_for_the_rows(model, values, keys, complet
         "t ~ Gamma(2, 1); y ~ Censored(Exp(t), left=x == 2)",
         "t ~ Gamma(2, 1); y ~ Truncated(Exp(t), upper=9)",
         "t ~ Gamma(2, 1); y ~ 0.5 * Exp(t) + 0.5 * Exp(1)",
-        "t ~ InverseGamma(2, 1); y ~ Normal(0, t)",
+        "t ~ InverseGamma(2, 1); y ~ Normal(0, sd=t)",
         "t ~ InverseGamma(2, 1); y ~ Normal(0, var=t + 1)",
         "t ~ Beta(2, 2); k ~ Poisson(t)",
         "t ~ Beta(2, 2); k ~ Binomial(9, t / 2)",

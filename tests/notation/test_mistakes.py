@@ -41,7 +41,7 @@ def refusal(model, data=None, kind=PriorlyError):
         ("r ~ Gamma(1, rate=2, scale=3)", "only one of", "Gamma(1, rate=2, scale=3)"),
         ("m ~ N(0, 4)", "N(0, sd=4) or N(0, var=4)", "N(0, 4)"),
         ("m ~ Pareto(2, 10)", "shape=", "Pareto(2, 10)"),
-        ("s = 2; m ~ Normal(0, s^2)", "var=s^2", "s^2"),
+        ("s = 2; m ~ Normal(0, 2 * s^2)", "var=2 * s^2", "2 * s^2"),
         ("m ~ Normal(0, -1)", "positive", "-1"),
         ("m ~ Normal(0, 1/0)", "positive", "1/0"),
         ("m ~ Normal(log(-1), 1)", "must be", "log(-1)"),

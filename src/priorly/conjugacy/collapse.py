@@ -112,7 +112,7 @@ class Collapsed:
         if self._is_free(name):
             try:
                 self._accept(self._step(name, prior))
-            except Declined as reason:
+            except (Declined, DataError) as reason:  # A saved fit may lack the sums for a step that it never took.
                 for part in [name] if isinstance(prior.law, MultivariateNormal) else prior.defines:
                     self.obstacles.setdefault(part, str(reason))
 

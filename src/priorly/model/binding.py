@@ -44,7 +44,7 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
     data.fetch(script.numbers, script.labels)
     plates = Plates(script, data)
     while True:
-        binder = _Binder(outline, roles, plates, Scope(data, header))
+        binder = _Binder(outline, roles, plates, Scope(data, header, outline))
         for declaration in outline.order:
             try:
                 binder.declare(declaration)
@@ -73,9 +73,9 @@ class _Binder:
             self.echo[id(declaration)] = f"{declaration.target.source} = {declaration.value.source}"
             self._define(declaration)
             return
-        node, copies = declaration.value, None
-        if node.kind in ("copies", "power") and node.children[0].kind in ("call", "sum"):
-            node, copies = node.children[0], self.scope.constant(node.children[1])
+        node, copies = declaration.law, None
+        if node is not declaration.value:
+            copies = self.scope.constant(declaration.value.children[1])
             if copies < 1 or not copies.is_integer():
                 raise ModelError("The number of copies must be a whole number from 1.")
         observed = declaration in self.roles.observed
@@ -157,12 +157,15 @@ class _Binder:
                 )
             self.parameters[key] = Parameter(level.plate if level else None, ends, whole)
         if len(names) == len(parts):
-            self.scope.bindings |= {t.name: Binding(t, level, copies is not None) for t in targets}
-            quantities = [Quantity(target.name, target, "", level, rows) for target in targets]
+            values = {target.name: law.value_of(target) for target in targets}
+            self.scope.bindings |= {key: Binding(own, level, copies is not None) for key, own in values.items()}
+            quantities = [Quantity(key, own, "", level, rows) for key, own in values.items()]
         else:
             value = tuple(map(tuple, law.as_matrix(targets))) if isinstance(law, Wishart) else targets
             self.scope.bindings[name] = Binding(value, level)
             quantities = [Quantity(name, t, part, level, rows) for t, part in zip(targets, parts, strict=True)]
+        if isinstance(law, Categorical) and law.labels:
+            self.scope.value_labels[name] = dict(zip(law.labels, law.values, strict=True))
         if isinstance(law, Dirichlet):
             self.scope.simplices.append(list(keys))
         self.quantities[id(declaration)] = quantities

@@ -18,6 +18,7 @@ from priorly.distributions.domain import INTEGER, NON_NEGATIVE, POSITIVE, Domain
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
+from priorly.model.vectors import choose, flatten
 from priorly.numerics.arrays import Value
 
 if TYPE_CHECKING:
@@ -83,6 +84,10 @@ class Law(ABC):
     def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
         """Some parts of one draw, in terms of new variables of the chain."""
         return [chain.variable(self)]
+
+    def value_of(self, target: Expr) -> Expr:
+        """What the name of a target stands for."""
+        return target
 
     def bounds(self) -> tuple[Expr, Expr]:
         return -INFINITY, INFINITY
@@ -205,21 +210,29 @@ class Categorical(Law):
     name = "Categorical"
     discrete = True
 
-    def __init__(self, probabilities: Sequence[Expr], labels: Sequence[str] | None = None) -> None:
-        """`labels` says which label each number stands for, if the model does."""
+    def __init__(
+        self, probabilities: Sequence[Expr], labels: Sequence[str] | None = None, values: Sequence[Expr] = ()
+    ) -> None:
+        """`labels` says which label each number stands for, if the model does; `values`, if they are numbers."""
         self.expressions, self.labels = tuple(probabilities), labels
+        self.values = values or [Number(k) for k in range(1, len(probabilities) + 1)]
 
     def log_density(self, *x: Expr) -> Expr:
         return add(*(SYMBOLIC.xlogy(call("==", x[0], k), p) for k, p in enumerate(self.expressions, 1)))
 
     def map(self, rewrite: Rewriter) -> Law:
-        return Categorical([rewrite(p) for p in self.expressions], self.labels)
+        return Categorical([rewrite(p) for p in self.expressions], self.labels, self.values)
 
     def realise(self, value: Evaluator) -> Distribution:
         from priorly.distributions.finite import Finite
 
         probabilities = np.stack(np.broadcast_arrays(*map(value, self.expressions)), axis=-1)
         return Finite(np.arange(1.0, len(self.expressions) + 1), probabilities)
+
+    def value_of(self, target: Expr) -> Expr:
+        """The target counts from 1, but where the labels are numbers, its name stands for those."""
+        counts = all(value == Number(k) for k, value in enumerate(self.values, 1))
+        return target if counts else flatten(choose(target - 1, self.values))[0]
 
     def bounds(self) -> tuple[Expr, Expr]:
         return ONE, Number(len(self.expressions))

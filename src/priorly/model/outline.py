@@ -32,6 +32,12 @@ class Declaration(NamedTuple):
         return self.names[0] if len(self.names) == 1 else self.target.source
 
     @property
+    def law(self) -> Node:
+        """What stands right of `~`, without its number of copies."""
+        copied = self.value.kind in ("copies", "power") and self.value.children[0].kind in ("call", "sum")
+        return self.value.children[0] if copied else self.value
+
+    @property
     def spelling(self) -> str:
         """The target as the notation would spell it. The parts of a product have no text of their own."""
         base, *index = self.target.children if self.target.kind == "index" else (self.target,)
@@ -67,6 +73,14 @@ class Outline:
 
     def declares(self, name: str) -> bool:
         return name in self._by_name
+
+    def declaring(self, node: Node) -> list[Declaration]:
+        """Those of a name, with or without an index: of the one part that it picks, if that was declared alone."""
+        base, *index = node.children if node.kind == "index" else (node,)
+        if base.kind != "name":
+            return []
+        part = f"{base.word}[{','.join(label.word if label.words else '' for label in index)}]"
+        return self._declaring([part if part in self._by_name else base.word])
 
     @cached_property
     def order(self) -> list[Declaration]:

@@ -1,18 +1,22 @@
 """What one statement demands of its arguments and of its values."""
 
+import math
 from collections.abc import Sequence
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, head
-from priorly.algebra.separation import CONSTANT, separate
-from priorly.distributions.domain import REAL, Domain
+from priorly.algebra.expression import ONE, Expr, Number, Symbol, add, head, substitute
+from priorly.algebra.identities import Prover
+from priorly.distributions.domain import NON_NEGATIVE, PROBABILITY, REAL, Domain
 from priorly.errors import ModelError, Place
 from priorly.model.conditions import check
-from priorly.model.graph import Factor, unknowns_in
+from priorly.model.graph import Factor, Unknown, is_known, unknowns_in
 from priorly.model.laws import Condition
 from priorly.model.scope import Scope
 from priorly.model.vector_laws import SUM_TOLERANCE, VectorLaw, sums_to
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column
+
+_MOST_VALUES = 200
+"""Of a discrete unknown, for a proof that takes them one by one."""
 
 
 class Requirements:
@@ -22,6 +26,8 @@ class Requirements:
         self._scope = scope
         self.conditions: list[Condition] = []
         self._places: list[Place] = []
+        self._capped: set[Condition] = set()
+        """On probabilities that cannot exceed 1, since they sum to 1 with others that are not negative."""
 
     def add(self, condition: Condition, node: Node) -> None:
         self.conditions.append(condition)
@@ -30,28 +36,48 @@ class Requirements:
     def within(self, value: Expr, domain: Domain, subject: str, node: Node) -> None:
         self.add(Condition(value, domain, f"{subject} must be {domain.description}"), node)
 
+    def share(self, value: Expr, subject: str, node: Node) -> None:
+        """One of some probabilities that sum to 1."""
+        self.within(value, PROBABILITY, subject, node)
+        if value.args and not is_known(value):
+            self._capped.add(self.conditions[-1])
+
     def sum_to_one(self, parts: Sequence[Expr], subject: str, node: Node) -> None:
-        if self._scope.is_simplex(parts):
-            return
         total = add(*parts)
         if all(head(part) == "/" and part.args[1] == parts[0].args[1] for part in parts):
             # Shares of one whole, as in a softmax: the numerators must add up to it.
             total = add(*(part.args[0] for part in parts)) - parts[0].args[1] + 1
-        terms = separate(total, set(unknowns_in(parts)), lambda _: None)
-        known = terms.pop(CONSTANT, ZERO)
-        if any(not isinstance(rest, Number) or abs(rest.value) > SUM_TOLERANCE for rest in terms.values()):
+        prover = Prover(lambda symbol: isinstance(symbol, Unknown), self._values, SUM_TOLERANCE)
+        equations = prover.equals_one(substitute(total, self._last_part))
+        if equations is None:
             raise ModelError(
                 f"The {subject} must sum to 1 whatever the unknowns are. "
                 "Write the last as 1 minus the others, or give them a Dirichlet prior.",
                 node.place,
             )
-        self.add(sums_to([known], ONE, f"the {subject} must sum to 1"), node)
+        for value, wanted, when in equations:
+            if isinstance(value, Number) and when == ONE and not abs(value.value - 1) <= SUM_TOLERANCE:
+                found = "" if unknowns_in(parts) else f", not {value.value:.15g}"
+                raise ModelError(f"The {subject} must sum to 1{found or ' whatever the unknowns are'}.", node.place)
+            self.add(sums_to([value], wanted, f"the {subject} must sum to 1")._replace(when=when), node)
+
+    def _last_part(self, expr: Expr) -> Expr | None:
+        """The last part of a Dirichlet unknown, as 1 minus the others."""
+        for *others, last in self._scope.simplices if isinstance(expr, Unknown) else ():
+            if isinstance(expr, Unknown) and expr.name == last:
+                return 1 - add(*(Unknown(name, expr.index) for name in others))
+        return None
+
+    def _values(self, unknown: Symbol) -> range:
+        _, (lower, upper), discrete, _ = self._scope.parameters[unknown.name]
+        return range(math.ceil(lower), math.floor(upper) + 1) if discrete and upper - lower < _MOST_VALUES else range(0)
 
     def enforce(self, factor: Factor, support: bool) -> tuple[Factor, list[str]]:
         """The factor with the restrictions that are left to its unknowns, and a note for each on an argument."""
         restrictions, notes = [], []
         for condition, place in zip(self.conditions, self._places, strict=True):
-            if left := check(condition, factor.rows, self._scope.parameters, place):
+            needed = condition._replace(domain=NON_NEGATIVE) if condition in self._capped else condition
+            if left := check(needed, factor.rows, self._scope.parameters, place):
                 notes.append(f"The density is taken as zero unless {condition.demand.replace('must be', 'is')}.")
                 restrictions += left
         for condition in _on_targets(factor) if support else ():

@@ -14,11 +14,12 @@ import numpy as np
 from priorly.algebra.expression import ZERO, Expr, Number, add, call
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
-from priorly.model.graph import Parameter, Unknown, data_in, is_known
+from priorly.model.graph import Parameter, data_in, is_known
 from priorly.model.indexing import at_group, indexed, label_position
+from priorly.model.outline import Outline
 from priorly.model.reductions import REDUCTIONS, of_column, of_summaries, of_vector
 from priorly.model.roles import Header
-from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, fold, rank
+from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import to_labels
@@ -51,14 +52,16 @@ class Scope:
     has_rows = True
     """Whether a name in an index may be a column. In a question it is always a label."""
 
-    def __init__(self, data: Data, header: Header) -> None:
-        self.data, self.header = data, header
+    def __init__(self, data: Data, header: Header, outline: Outline | None = None) -> None:
+        self.data, self.header, self.outline = data, header, outline or Outline((), header.has)
         self.bindings: dict[str, Binding] = {}
         self.parameters: dict[str, Parameter] = {}
         self.definitions: dict[str, Node] = {}
         """Definitions without an index, which are bound anew for each use as a vector."""
         self.part_labels: dict[str, Sequence[str]] = {}
         """The labels of a vector's parts, where a Categorical gave it some."""
+        self.value_labels: dict[str, dict[str, Expr]] = {}
+        """For each unknown whose values have labels, the value of each label."""
         self.simplices: list[list[str]] = []
         """The names of the parts of each Dirichlet unknown."""
         self.summaries: dict[str, Mapping[str, float]] = {}
@@ -90,10 +93,11 @@ class Scope:
             raise ModelError(f"{node.source} must be a plain, finite number.", node.place)
         return value.value
 
-    def is_simplex(self, parts: Sequence[Expr]) -> bool:
-        unknowns = [part for part in parts if isinstance(part, Unknown)]
-        together = len(unknowns) == len(parts) and len({unknown.index for unknown in unknowns}) == 1
-        return together and sorted(unknown.name for unknown in unknowns) in map(sorted, self.simplices)
+    def spelt_out(self, node: Node) -> Node:
+        """What a name was defined as, through any other names; else the node itself."""
+        while node.kind == "name" and node.word in self.definitions:
+            node = self.definitions[node.word]
+        return node
 
     def label_column(self, node: Node) -> str | None:
         """The column of labels that a name stands for, if it stands for one."""
@@ -247,10 +251,20 @@ class Scope:
     def _match(self, node: Node, text: Node) -> Expr:
         column = self.label_column(node)
         if column is None or column == "row":
-            self.scalar(node)
-            raise ModelError(f"{node.source} is not a column of labels, so it cannot be compared with a text.")
+            return self._match_unknown(node, text)
         label_position(text, self.data.labels((column,)).levels, column)
         return Match(column, text.word)
+
+    def _match_unknown(self, node: Node, text: Node) -> Expr:
+        value = self.scalar(node)
+        symbol = next(iter(value.symbols), None)
+        labels = self.value_labels.get(symbol.name) if symbol else None
+        if not symbol or not labels or value not in (symbol, choose(symbol - 1, list(labels.values()))):
+            raise ModelError(
+                f"{node.source} is neither a column of labels nor a Categorical with labels=, "
+                "so it cannot be compared with a text."
+            )
+        return call("==", symbol, 1 + label_position(text, list(labels), node.source))
 
     def _call(self, node: Node, vector: bool) -> Nested:
         name, arguments = node.callee, node.children[1:]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from priorly.algebra.expression import INFINITY, ZERO, Number, call, lift
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, lift
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.catalogue import families, find_family
-from priorly.distributions.domain import NON_NEGATIVE, POSITIVE, PROBABILITY
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import Family
 from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Censored, Mixed
@@ -16,6 +16,7 @@ from priorly.model.graph import is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
 from priorly.model.requirements import Requirements
 from priorly.model.scope import FUNCTIONS, Scope
+from priorly.model.spreads import doubt, is_variance, positional_spread
 from priorly.model.vector_spelling import read_vector_law
 from priorly.notation.syntax import Node
 from priorly.wording import listing, nearest
@@ -94,7 +95,11 @@ class LawReader:
 
     def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
         given = self._arguments(node, [*family.parameters, *family.alternatives], len(family.parameters))
-        self._refuse_ambiguity(family, node)
+        spread = positional_spread(family, node)
+        if spread and "var" in family.alternatives and "var" not in given and is_variance(spread):
+            given["var"] = given.pop("sd")
+        else:
+            self._refuse_ambiguity(family, node, spread)
         chosen: dict[str, str] = {}
         for parameter in family.parameters:
             spellings = [parameter, *(k for k, other in family.alternatives.items() if other.replaces == parameter)]
@@ -124,7 +129,7 @@ class LawReader:
         law, text = Named(family, *values.values()), _echo(family.name, {k: given[k] for k in chosen.values()})
         return (_without_normaliser(law, text, node) if improper else law), text
 
-    def _refuse_ambiguity(self, family: type[Family], node: Node) -> None:
+    def _refuse_ambiguity(self, family: type[Family], node: Node, spread: Node | None) -> None:
         positional, _ = node.arguments()
         has_variance = "var" in family.alternatives
         if node.callee in family.ambiguous and len(positional) > has_variance:
@@ -133,15 +138,22 @@ class LawReader:
             ways = ways or [", ".join(f"{keyword}=..." for keyword in family.parameters)]
             advice = " or ".join(f"{node.callee}({way})" for way in ways)
             raise ModelError(f"Books disagree on what {node.source} means. Write {advice}.", node.place)
-        if has_variance and len(positional) == len(family.parameters) and _looks_squared(spread := positional[-1]):
+        unknowns = {name.partition("[")[0] for name in self.scope.parameters} if spread else ()
+        if spread and (reason := doubt(family, spread, self.scope.outline, unknowns)):
+            text = spread.source
+            taken = "an sd" if has_variance else "a scale"
+            advice = f"var={text} or sd={text}" if has_variance else f"scale=sqrt({text}) or scale={text}"
             raise ModelError(
-                f"By position, {family.name} takes an sd, but {spread.source} looks like a variance. "
-                f"Write var={spread.source} or sd={spread.source}.",
+                f"By position, {family.name} takes {taken}, but this looks like a variance: it {reason}. "
+                f"Write {advice}.",
                 spread.place,
             )
 
     def _mixture(self, node: Node, layer: int) -> tuple[Law, str]:
-        weights, components, texts = [], [], []
+        """A mixture within it gives up its components."""
+        weights, texts = [], []
+        shares: list[Expr] = []
+        components: list[Law] = []
         added = node.kind == "sum" and "-" not in node.words
         for term in node.children if node.kind == "sum" else [node]:
             if not added or term.kind != "product" or term.words[-1] != "*":
@@ -153,20 +165,22 @@ class LawReader:
             *factors, last = term.children
             spelt = Node("product", term.words[:-1], tuple(factors), term.place._replace(end=factors[-1].place.end))
             component, text = self.read(last, layer + 1)
-            if not component.proper or not isinstance(component, Named | PointMass | Bounded | Categorical):
+            if not component.proper or not isinstance(component, Named | PointMass | Bounded | Categorical | Mixed):
                 raise ModelError(
                     f"{last.source} cannot be part of a mixture: each must be a proper law of one number.", last.place
                 )
-            weights.append(self.scope.scalar(spelt))
-            self.required.within(weights[-1], PROBABILITY, "a weight of a mixture", spelt)
-            components.append(component)
-            texts.append(f"{spelt.source} * {text}")
+            weights.append(weight := self.scope.scalar(spelt))
+            self.required.share(weight, "a weight of a mixture", spelt)
+            inner = component if isinstance(component, Mixed) else Mixed([ONE], [component])
+            shares += [weight * share for share in inner.weights]
+            components += inner.components
+            texts.append(f"{spelt.source} * {f'({text})' if inner is component else text}")
         if len({component.discrete for component in components if not isinstance(component, PointMass)}) > 1:
             raise ModelError(
                 "A mixture cannot join counts and continuous values. Use Point(...) for single values.", node.place
             )
         self.required.sum_to_one(weights, "weights of a mixture", node)
-        return Mixed(weights, components), " + ".join(texts)
+        return Mixed(shares, components), " + ".join(texts)
 
     def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
         optional = ("lower", "upper", "right", "left", "labels", "cov", "precision")
@@ -205,12 +219,6 @@ class LawReader:
         if not isinstance(least, Number) or not isinstance(most, Number):
             raise ModelError("The bounds of an improper prior must be plain numbers.", node.place)
         return Improper(base.name, base.kernel, least.value, most.value), text
-
-
-def _looks_squared(node: Node) -> bool:
-    if node.kind == "power":
-        return node.children[0].kind == "name" and node.children[1].words == ("2",)
-    return node.kind == "name" and node.word.endswith("²")
 
 
 def _echo(name: str, given: Mapping[str, Node]) -> str:

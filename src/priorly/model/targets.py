@@ -26,13 +26,15 @@ def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: S
     if not isinstance(law, VectorLaw):
         value = scope.scalar(target)
         entries = [[value]]
+    elif len(target.children) == law.size and (columns := _columns(target, scope)):
+        entries = [columns]
     else:
         vector = scope.vector(target)
         entries = (
             [flatten(vector)] if isinstance(vector, Expr) or isinstance(vector[0], Expr) else list(map(flatten, vector))
         )
-        if isinstance(law, Wishart) or any(len(row) != law.size for row in entries):
-            raise ModelError(f"{law.name} has {law.size} parts here, and {name} must be a list of as many.")
+    if isinstance(law, VectorLaw) and (isinstance(law, Wishart) or any(len(row) != law.size for row in entries)):
+        raise ModelError(f"{law.name} has {law.size} parts here, and {name} must be a list of as many.")
     if not all(is_known(entry) for row in entries for entry in row):
         raise ModelError(f"Left of ~ stands a name, or an expression in the data alone; {name} holds an unknown.")
     if len(entries) == 1 and all(entry.symbols for entry in entries[0]):
@@ -43,6 +45,16 @@ def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: S
             raise ModelError(f"{name} must be made of columns alone, or of numbers alone.")
         scope.data.add(key, np.array([getattr(entry, "value", math.nan) for entry in column]))
     return [Column(key) for key in names]
+
+
+def _columns(target: Node, scope: Scope) -> list[Expr] | None:
+    """The parts of a target such as [x, y], if each is a column, of the table or typed in."""
+    if target.kind not in ("list", "tuple") or any(child.kind in ("list", "tuple") for child in target.children):
+        return None
+    try:
+        return list(map(scope.scalar, target.children))
+    except ModelError:
+        return None  # They may be the rows of a matrix.
 
 
 def _refuse_moving_points(law: Law, scope: Scope) -> None:

@@ -7,7 +7,7 @@ from priorly.algebra import matrices
 from priorly.algebra.expression import ZERO, Expr, Number, call
 from priorly.algebra.matrices import Matrix
 from priorly.algebra.separation import separate
-from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL
+from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL
 from priorly.errors import ModelError
 from priorly.model.graph import is_known
 from priorly.model.laws import Categorical, Condition, Law
@@ -30,17 +30,18 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
     if name in ("Categorical", "Multinomial"):
         p = _vector(given["p"], scope)
         for value in p:
-            required.within(value, PROBABILITY, f"a probability of {name}", given["p"])
+            required.share(value, f"a probability of {name}", given["p"])
         required.sum_to_one(p, f"probabilities of {name}", given["p"])
         if name == "Multinomial":
             required.within(n := scope.scalar(given["n"]), COUNT, "the n of Multinomial", given["n"])
             return Multinomial(n, p)
-        labels = None
-        if "labels" in given:
-            labels = [item.word for item in given["labels"].children if item.kind in ("text", "number")]
-            if len(set(labels)) != len(p) or len(labels) != len(p):
-                raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
-        return Categorical(p, labels)
+        if "labels" not in given:
+            return Categorical(p)
+        items = [item for item in given["labels"].children if item.kind in ("text", "number")]
+        if len({item.word for item in items}) != len(p) or len(items) != len(p):
+            raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
+        numbers = all(item.kind == "number" for item in items)
+        return Categorical(p, [item.word for item in items], list(map(scope.scalar, items)) if numbers else ())
     if name == "MultivariateNormal":
         if ("cov" in given) == ("precision" in given):
             raise ModelError("MultivariateNormal needs one of cov= and precision=.", node.place)
@@ -63,8 +64,9 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
 
 
 def _vector(node: Node, scope: Scope) -> list[Expr]:
-    spelt_out = node.kind == "list" and all(child.kind != "list" for child in node.children)
-    value = tuple(map(scope.scalar, node.children)) if spelt_out else scope.vector(node)
+    listed = scope.spelt_out(node)
+    flat = listed.kind == "list" and all(child.kind != "list" for child in listed.children)
+    value = tuple(map(scope.scalar, listed.children)) if flat else scope.vector(node)
     if (
         isinstance(value, Expr)
         or not 2 <= len(value) <= MAX_VECTOR
