@@ -20,6 +20,7 @@ from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.posterior.points import METHODS
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
+from priorly.posterior.replicates import question_scope
 from priorly.posterior.sampled import Sampled
 from priorly.posterior.solution import SIMULATION, UNDEFINED, Solution
 
@@ -41,7 +42,7 @@ class Answer(NamedTuple):
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
     node = parse_question(text)
-    question = Question(posterior, QuestionScope(posterior.model, scope, node))
+    question = Question(posterior, question_scope(posterior, scope, node))
     try:
         if node.callee in ARGUMENTS:
             estimate, marginal = question.answer(node), None

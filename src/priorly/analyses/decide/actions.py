@@ -14,8 +14,8 @@ from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.questions import Question
+from priorly.posterior.replicates import question_scope
 
 MAX_ACTIONS = 50
 
@@ -44,7 +44,7 @@ class Choice(NamedTuple):
 def choose(posterior: Posterior, scope: Scope, texts: Sequence[str]) -> Choice:
     statements = _statements(texts)
     together = Node("list", (), tuple(own.value for own in statements.values()), next(iter(statements.values())).place)
-    question = Question(posterior, QuestionScope(posterior.model, scope, together))
+    question = Question(posterior, question_scope(posterior, scope, together))
     utilities = {name: question.bind(own.value) for name, own in statements.items()}
     values = {name: _value(question, utilities[name], own) for name, own in statements.items()}
     best = max(values, key=lambda name: values[name].value)

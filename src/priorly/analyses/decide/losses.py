@@ -11,8 +11,8 @@ from priorly.model.scope import Scope
 from priorly.notation.parser import parse_question
 from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.questions import Question
+from priorly.posterior.replicates import question_scope
 
 
 class BayesEstimate(NamedTuple):
@@ -26,7 +26,7 @@ class BayesEstimate(NamedTuple):
 def bayes_estimate(posterior: Posterior, scope: Scope, text: str, loss: str) -> BayesEstimate:
     """`loss` is squared, absolute, or the costs of each unit too low and too high, as in 3:1."""
     node = parse_question(text)
-    question = Question(posterior, QuestionScope(posterior.model, scope, node))
+    question = Question(posterior, question_scope(posterior, scope, node))
     expr = question.bind(node)
     law = Marginal(Block(lambda: [text], question.solve(expr), 1))
     if loss == "squared":
