@@ -33,7 +33,8 @@ def test_more_are_sampled(size, method):
     fit = priorly.fit_density(lambda x: shapes @ x - np.exp(x).sum(), np.zeros(size), method=method)
     assert fit.method == (method or "importance")
     for marginal, mean in zip(fit["x"].values(), special.digamma(shapes), strict=True):
-        assert abs(marginal.mean - mean) < 4 * marginal.error < 0.1
+        assert abs(marginal.mean - mean) < 4 * marginal.error
+        assert marginal.error < 2 * (0.03 if method else 0.015) * marginal.sd  # Twice what the method aims for.
     assert abs(fit.log_evidence.value - special.gammaln(shapes).sum()) < 4 * fit.log_evidence.error < 0.05
     assert fit.to_arviz()["posterior"]["x"].shape[2] == size
 

@@ -1,0 +1,29 @@
+"""`--reseed N` runs the tests on other random numbers, to show that none rests on a lucky seed."""
+
+import sys
+
+import numpy as np
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--reseed", type=int, metavar="N", help="join N to each seed that priorly gives to NumPy")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _reseeded(request):
+    """The tests' own generators are left alone, since they make the data to which the expected values belong."""
+
+    def reseeded(make):
+        def generator(seed=None):
+            if seed is not None and sys._getframe(1).f_globals["__name__"].startswith("priorly."):
+                seed = [*np.ravel(seed).tolist(), 2**31, stream]
+            return make(seed)
+
+        return generator
+
+    with pytest.MonkeyPatch.context() as patch:
+        if (stream := request.config.getoption("--reseed")) is not None:
+            for name in ("default_rng", "SFC64"):
+                patch.setattr(np.random, name, reseeded(getattr(np.random, name)))
+        yield
