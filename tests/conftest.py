@@ -16,7 +16,7 @@ def _reseeded(request):
 
     def reseeded(make):
         def generator(seed=None):
-            if seed is not None and sys._getframe(1).f_globals["__name__"].startswith("priorly."):
+            if seed is not None and sys._getframe(1).f_globals.get("__name__", "").startswith("priorly."):
                 seed = [*np.ravel(seed).tolist(), 2**31, stream]
             return make(seed)
 

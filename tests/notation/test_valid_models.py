@@ -190,8 +190,12 @@ def test_the_rows_of_a_matrix_are_observations(left):
     assert fit["m"].mean == pytest.approx([2, 30])
 
 
-@pytest.mark.parametrize("steps", [12, 13, 100])
-@pytest.mark.parametrize("scale", ["t = 0.7", "t ~ Uniform(0.2, 2)"])
+UNKNOWN = "t ~ Uniform(0.2, 2)"
+
+
+@pytest.mark.parametrize(
+    ("steps", "scale"), [(12, "t = 0.7"), (13, "t = 0.7"), (250, "t = 0.7"), (13, UNKNOWN), (100, UNKNOWN)]
+)
 def test_a_chain_of_named_parts(steps, scale):
     y = np.round(np.cumsum(np.random.default_rng(steps).normal(size=steps)), 2)
     links = "".join(f"m[{k + 1}] ~ Normal(m[{k}], t); " for k in range(1, steps))

@@ -14,8 +14,8 @@ from priorly.algebra.operations import TESTS
 from priorly.algebra.separation import CONSTANT, separate
 
 _HIGHEST_POWER = 64
-_MOST_WORK = 2_000_000
-"""Terms, in all the cases together."""
+_MOST_WORK, _DEEPEST = 200_000, 50
+"""Terms in all the cases together, and cases within cases."""
 _MIRRORED: dict[str, Callable[[Expr], Expr]] = {
     "logistic": lambda value: 1 - value,
     "Phi": lambda value: 1 - value,
@@ -40,19 +40,19 @@ class Prover:
     ) -> None:
         self._is_unknown, self._values, self._tolerance, self._work = is_unknown, values, tolerance, 0
 
-    def equals_one(self, expr: Expr) -> list[Equation] | None:
+    def equals_one(self, expr: Expr, depth: int = 0) -> list[Equation] | None:
         """Equations in the data and in numbers under which the expression is 1. None if there is no such proof."""
-        self._work += expr.size
-        if self._work > _MOST_WORK:
+        self._work += expr.size * bool(depth)
+        if self._work > _MOST_WORK or depth > _DEEPEST:
             return None
         found = self._coefficients(expr)
         if found is not None and len(found) == 1:
             return found
         for node in reversed(list(walk(expr))):
             if head(node) == "where" and self._unknowns(node):
-                return self._by_cases(expr, node.args[0])
+                return self._by_cases(expr, node.args[0], depth)
             if head(node) in TESTS and self._unknowns(node):
-                return self._by_cases(expr, node)
+                return self._by_cases(expr, node, depth)
         if found is not None:
             return found
         numerator, denominator = _Fractions(self._unknowns).of(expr)
@@ -68,7 +68,7 @@ class Prover:
             return None
         return [Equation(constant, ONE), *(Equation(rest, ZERO) for rest in terms.values() if rest.symbols)]
 
-    def _by_cases(self, expr: Expr, condition: Expr) -> list[Equation] | None:
+    def _by_cases(self, expr: Expr, condition: Expr, depth: int) -> list[Equation] | None:
         """One for each value of an unknown in the condition; or else one where it holds, and one where it does not."""
         unknowns = self._unknowns(condition)
         if few := next((unknown for unknown in unknowns if self._values(unknown)), None):
@@ -80,7 +80,7 @@ class Prover:
             )
         equations: list[Equation] = []
         for case, when in cases:
-            if (found := self.equals_one(case)) is None:
+            if (found := self.equals_one(case, depth + 1)) is None:
                 return None
             equations += [own._replace(when=own.when * when) for own in found if own.value != own.wanted]
         return list(dict.fromkeys(equations))

@@ -1,6 +1,7 @@
 """Finding the unknowns that enter the log density only through squares of linear forms."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from priorly.algebra.expression import ZERO, Expr, head
 from priorly.algebra.ranges import Ranges
 from priorly.algebra.separation import CONSTANT, affine_form, power_form, separate
 from priorly.conjugacy.step import Piece
+from priorly.errors import ModelError
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
 
 
@@ -32,8 +34,10 @@ def find_squares(
     for piece in pieces:
         own = {unknown for unknown in unknowns_in([piece.expr]) if unknown.name in names}
         ranges = ranges_in(parameters, piece.factor.rows)
-        found = _squares(piece, own, ranges, False) or _squares(piece, own, ranges, True)
-        if found is None:
+        found = None
+        with suppress(ModelError):  # Hundreds of cases, one within another, exceed the depth of an expression.
+            found = _squares(piece, own, ranges, False)
+        if (found := found or _squares(piece, own, ranges, True)) is None:
             return None
         squares += found[0]
         left.append(Piece(piece.factor, found[1]))
