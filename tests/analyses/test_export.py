@@ -89,6 +89,7 @@ def test_names_that_are_spelt_alike_stay_apart(to):
         (["jags"], "m ~ Flat()", "x ~ Normal(m, 1); x = 2", "an improper prior, such as Flat"),
         (["jags"], "p ~ Beta(0, 0)", "x ~ Binomial(5, p); x = 2", "an improper prior"),
         (["jags"], "x ~ MVN([0, 0], cov=S)", "S ~ Wishart(3, [[1, 0], [0, 1]]); x = [1, 2]", "whole precision="),
+        (["jags"], "x ~ Censored(Gamma(2, r), right=x > 1)", "r ~ Gamma(4e4, 4e4); x = 700", "below 1e-260"),
         (TARGETS, "r ~ Estimated()", "x ~ Poisson(r); x = 2", "Estimated()"),
         (TARGETS, "x ~ Exponential(r)", "r ~ Gamma(2, 1); n(x) = 5; sum(x) = 9", "summaries"),
         (
@@ -139,3 +140,8 @@ def test_the_json_holds_what_the_files_do(tmp_path):
     assert record["program"] == (tmp_path / "new" / "model.bug").read_text() == command("--to", "jags", COIN).output
     assert sorted(record["files"]) == sorted(map(str, (tmp_path / "new").iterdir()))
     assert (record["data"], record["names"]) == ({"x": 7}, {"p": "p"})
+
+
+def test_stans_suffixes_and_the_name_of_the_model_are_escaped():
+    names = priorly.export("model_model, x_lupdf, y_lupmf, lupdf, z__ ~ Normal(0, 1)", to="stan").names
+    assert list(names.values()) == ["model_model_", "x_lupdf_", "y_lupmf_", "lupdf", "z"]

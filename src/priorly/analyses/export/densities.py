@@ -3,7 +3,7 @@
 from functools import partial, reduce
 from typing import NamedTuple
 
-from priorly.algebra.expression import INFINITY, ZERO, Expr, call, head, lift
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, call, head, lift, substitute
 from priorly.analyses.export.language import Form, Language, Whole, holes
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.family import Family
@@ -14,6 +14,7 @@ from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Law, Named, PointMass, Rewriter
 
 _HALVES: dict[str, type[Family]] = {"HalfNormal": Normal, "HalfCauchy": Cauchy}
+_LINKS = ("logistic", "Phi")
 
 
 class Statement(NamedTuple):
@@ -38,16 +39,43 @@ def statement(language: Language, law: Law) -> Statement | None:
     law = plain(law)
     if isinstance(law, Named) and law.name in language.families:
         name, arguments = language.families[law.name](*law.expressions)
-        return Statement(name, list(map(lift, arguments)))
-    if isinstance(law, Bounded) and (base := _with_tails(language, law.base)):
+        return None if _rounds(law) and not name.endswith("_logit") else Statement(name, list(map(lift, arguments)))
+    if isinstance(law, Bounded) and statement(language, law.base) and (base := _with_tails(language, law.base)):
         lower, upper = _rounded(law, law.lower, law.upper)
         return base._replace(lower=lower, upper=upper)
     return None
 
 
+def _rounds(law: Law) -> bool:
+    """Whether a target would lose the chance of a failure in 1 - p, where the law's own formula keeps it."""
+    return head(p := _chance(law)) in _LINKS or head(-p) == "expm1"
+
+
+def _chance(law: Law) -> Expr:
+    """The argument p, or 0 if there is none."""
+    names = law.family.parameters if isinstance(law, Named) else ()
+    return dict(zip(names, law.expressions, strict=False)).get("p", ZERO)
+
+
+def complements(expr: Expr) -> Expr:
+    """With 1 - logistic(x) as logistic(-x), and its like, so that a small difference keeps its digits."""
+
+    def replace(node: Expr) -> Expr | None:
+        if head(node) == "log1p" and head(node.args[0]) == "expm1":
+            return complements(node.args[0].args[0])
+        if head(node) == "+" and node.args[:-1] == (ONE,) and head(node.args[1]) == "expm1":
+            return call("exp", complements(node.args[1].args[0]))
+        if head(node) == "+" and node.args[:-1] == (ONE,) and head(inner := -node.args[1]) in (*_LINKS, "exp"):
+            x = complements(inner.args[0])
+            return -call("expm1", x) if head(inner) == "exp" else call(head(inner), -x)
+        return None
+
+    return substitute(expr, replace)
+
+
 def _with_tails(language: Language, law: Law) -> Statement | None:
-    """A statement that has a distribution function. Those on the logit scale lack one, so a logistic is hidden."""
-    own = statement(language, law.map(lambda expr: Form("{0}", expr) if head(expr) == "logistic" else expr))
+    """A statement that has a distribution function. Those on the logit scale lack one, so a link is hidden."""
+    own = statement(language, law.map(partial(Form, "({0})")) if _rounds(law) else law)
     return own if own and own.name not in language.tailless else None
 
 
@@ -60,7 +88,9 @@ def log_density(language: Language, law: Law, *x: Expr) -> Expr:
         return Mixed(law.weights, parts).log_density(*x)
     if own := statement(language, law):
         return _method(language, "log_mass" if law.discrete else "log_density", law, own, x[0])
-    return law.log_density(*x)
+    if law.name == "Bernoulli" and head(p := law.expressions[0]) in _LINKS:
+        return call("log", call(head(p), (2 * x[0] - 1) * p.args[0]))
+    return complements(law.log_density(*x))
 
 
 def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
@@ -92,7 +122,8 @@ def _tail(language: Language, method: str, law: Law, x: Expr) -> Expr:
     if all(map(is_known, [x, *law.expressions])):
         return law.method(method, x)
     if isinstance(law, Named) and law.family.survival_formula is not None:
-        return law.log_survival(x) if method == "log_sf" else call("log", -call("expm1", law.log_survival(x)))
+        beyond = complements(law.log_survival(x))
+        return beyond if method == "log_sf" else _log_complement(beyond)
     if own := _with_tails(language, law):
         return _method(language, method, law, own, x)
     raise ModelError(
@@ -100,9 +131,18 @@ def _tail(language: Language, method: str, law: Law, x: Expr) -> Expr:
     )
 
 
+def _log_complement(log_p: Expr) -> Expr:
+    if head(log_p) == "log_Phi":
+        return call("log_Phi", -log_p.args[0])
+    return call("log", -call("expm1", log_p))
+
+
 def _method(language: Language, method: str, law: Law, own: Statement, x: Expr) -> Expr:
-    template = language.methods[method].replace("ARGUMENTS", holes(1, len(own.arguments))).replace("NAME", own.name)
-    return Form(template, Whole(x) if law.discrete else x, *own.arguments)
+    template = language.methods[method].replace("LOWER", language.lower_tails.get(own.name, "pNAME({0}, ARGUMENTS)"))
+    if "UPPER" in template:
+        template = template.replace("UPPER", language.upper_tails[own.name])
+    template = template.replace("ARGUMENTS", holes(1, len(own.arguments))).replace("NAME", own.name)
+    return Form(template, Whole(x) if law.discrete else x, *own.arguments, complements(1 - _chance(law)))
 
 
 class _Component(Law):

@@ -1,11 +1,11 @@
 """The relations of a JAGS program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, head
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, head, walk
 from priorly.analyses.export.densities import log_density, statement
 from priorly.analyses.export.jags_files import jags_files
 from priorly.analyses.export.jags_words import JAGS
@@ -13,6 +13,7 @@ from priorly.analyses.export.language import Form
 from priorly.analyses.export.spelling import Loop, Variable
 from priorly.analyses.export.translator import Translator, block
 from priorly.analyses.export.units import Units
+from priorly.analyses.rows import cells_at
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.uniform import Uniform
@@ -25,16 +26,27 @@ from priorly.numerics.arrays import Floats
 
 _CEILING = 1000
 """Above any log density of one number in doubles, so that the mean of a Poisson zero stays positive."""
+_LEAST_TAIL = -600
+"""A logarithm. Doubles end at -708, and the chain needs room to move."""
 
 
 class _JagsLoop(Loop):
-    def operand(self, expr: Expr) -> str:
-        """A sum of densities gets a node, or the text would triple with each further component."""
-        if head(expr) != "logaddexp":
-            return super().operand(expr)
-        node = Variable(self.symbols.names.new("log_sum")).at(self.counter)
-        self.lines.append(f"{node} <- {self(expr)}")
-        return node
+    """An argument that a template repeats gets a node, or the text would multiply with each level of nesting."""
+
+    @cached_property
+    def _nodes(self) -> dict[Expr, str]:
+        return {}
+
+    def operand(self, expr: Expr, repeats: int) -> str:
+        negated = head(expr) == "neg"
+        if repeats < 2 or expr.depth <= 1 + negated:
+            return super().operand(expr, repeats)
+        if negated:
+            return f"(-{self.operand(expr.args[0], repeats)})"
+        if expr not in self._nodes:
+            node = self._nodes[expr] = Variable(self.symbols.names.new("term")).at(self.counter)
+            self.lines.append(f"{node} <- {self(expr)}")
+        return self._nodes[expr]
 
 
 class Jags(Translator):
@@ -70,6 +82,16 @@ class Jags(Translator):
                 raise ModelError(
                     f"JAGS can sample the {prior.law.name} matrix {prior.name} only as the whole "
                     f"{role}= of an unweighted MultivariateNormal. Export to Stan."
+                )
+
+    def refuse_tail(self, term: Expr, censored: Factor, starts: Mapping[str, Floats]) -> None:
+        """The starts are near the posterior. JAGS's own distribution functions have no logarithmic form."""
+        if any(isinstance(node, Form) for node in walk(term)) and starts.keys() >= set(censored.unknowns):
+            values = {name: own[None] for name, own in starts.items()}
+            if cells_at(censored).evaluate(censored.log_density, values).min() < _LEAST_TAIL:
+                raise ModelError(
+                    f"JAGS cannot compute a probability as small as that of a censored row of {censored.name}, which "
+                    "is below 1e-260. Check that row, or give the model a heavier tail."
                 )
 
     def _conjugate(self, prior: Factor, child: Factor) -> bool:
@@ -122,7 +144,7 @@ class Jags(Translator):
             unit, central = self._units.of_number(prior, law)
             if unit > 1:
                 self._reweigh(name, law, loop, np.full(loop.size, central if start is None else start) / unit, unit)
-            elif not self._state(name, law, loop, start):
+            elif _drawn_by_inversion(law) or not self._state(name, law, loop, start):
                 self._reweigh(name, law, loop, start, unit)
 
     def _state(self, name: str, law: Law, loop: Loop, start: Floats | None) -> bool:
@@ -213,6 +235,11 @@ class Jags(Translator):
 
     def assemble(self, remarks: Sequence[str], definitions: Sequence[str], statements: Sequence[str]) -> str:
         return "\n".join([*(f"# {remark}" for remark in remarks), *block("model", [*statements, *definitions])]) + "\n"
+
+
+def _drawn_by_inversion(law: Law) -> bool:
+    """JAGS draws within a truncation by inverting a cdf, which fails far in a tail of the prior or the posterior."""
+    return isinstance(law, Bounded) and law.base.name not in ("Normal", "HalfNormal", "Cauchy", "HalfCauchy")
 
 
 def _divided(law: MultivariateNormal, unit: float) -> MultivariateNormal:

@@ -1,14 +1,19 @@
 """The names and parameterisations of JAGS."""
 
+import re
+
 from priorly.algebra.expression import Expr, head
 from priorly.analyses.export.language import Language, Native
 
 _RESERVED = """
     var model data for in T I D
-    adapt by cd chain clear coda compile dir exit factories factory initialize inits list load modules monitor monitors
-    nchains off on parameters pwd rng run sampler samplers seed set stem system thin to type unload update
+    adapt autoadapt by cd chain clear coda compile dir exit factories factory forceadapt initialize inits list load
+    modules monitor monitors nchains nthreads off on parameters pwd rng run sampler samplers seed set stat stem
+    structure summary system thin to type unload update
     NA NULL Inf NaN TRUE FALSE deviance
 """
+_MILLS = "-pow({0}, 2) / 2 - log(2.5066282746310002 * (abs({0}) + 1 / (abs({0}) + 2 / max(abs({0}), 1))))"
+"""The logarithm of a Normal tail that is too small for a double, by Laplace's continued fraction for Mills's ratio."""
 
 
 def _precision(sd: Expr) -> Expr:
@@ -26,7 +31,7 @@ def _weibull(shape: Expr, scale: Expr) -> Native:
 
 JAGS = Language(
     name="JAGS",
-    reserved=frozenset(_RESERVED.split()),
+    reserved=re.compile("|".join(_RESERVED.split())),
     infinity="1.0E300",
     # JAGS has no expm1 or log1p, so these are spelt to keep the digits of a small tail.
     operations={
@@ -34,13 +39,13 @@ JAGS = Language(
         "square": "pow({0}, 2)",
         "floor": "(round({0}) - (round({0}) > ({0})))",
         "expm1": "(tanh(({0}) / 2) * (exp({0}) + 1))",
-        "log1p": "log(1 + ({0}))",
+        "log1p": "ifelse(abs({0}) < 1.0E-8, {0}, log(1 + ({0})))",
         "log10": "(log({0}) / log(10))",
         "logaddexp": "(max({0}, {1}) + log(1 + exp(-abs({0} - ({1})))))",
         "softplus": "ifelse({0} < -20, exp({0}), max({0}, 0) + log(1 + exp(-abs({0}))))",
         "logistic": "ilogit({0})",
         "Phi": "phi({0})",
-        "log_Phi": "ifelse({0} > 6, -phi(-({0})), log(phi({0})))",
+        "log_Phi": f"ifelse({{0}} > 6, -phi(-({{0}})), ifelse({{0}} > -37, log(phi({{0}})), {_MILLS}))",
         "gammaln": "loggam({0})",
         "min": "min({0}, {1})",
         "max": "max({0}, {1})",
@@ -72,7 +77,21 @@ JAGS = Language(
     methods={
         "log_density": "logdensity.NAME({0}, ARGUMENTS)",
         "log_mass": "logdensity.NAME({0}, ARGUMENTS)",
-        "log_cdf": "log(pNAME({0}, ARGUMENTS))",
-        "log_sf": "log(1 - pNAME({0}, ARGUMENTS))",
+        "log_cdf": "log(LOWER)",
+        "log_sf": "ifelse(LOWER < 1.0E-8, -LOWER, log(UPPER))",
+    },
+    lower_tails={"bin": "ifelse({0} < {2}, ({0} >= 0) * pbeta({3}, max({2} - ({0}), 1), max({0}, 0) + 1), 1)"},
+    # JAGS has only lower tails, and 1 - p loses a small upper one. So each is the lower tail of a related law. The
+    # reciprocal of a Gamma is an F whose numerator has no end of degrees of freedom.
+    upper_tails={
+        "beta": "pf(({1}) / ({2}) * (1 - ({0})) / max({0}, 1.0E-300), 2 * ({2}), 2 * ({1}))",
+        "bin": "({0} < {2}) * pbeta({1}, max({0}, 0) + 1, max({2} - ({0}), 1))",
+        "chisqr": "pf(({1}) / max({0}, 1.0E-280), 1.0E20, {1})",
+        "dexp": "pdexp(-({0}), -({1}), {2})",
+        "gamma": "pf(({1}) / max(({2}) * ({0}), 1.0E-280), 1.0E20, 2 * ({1}))",
+        "hyper": "phyper({3} - ({0}) - 1, {2}, {1}, {3}, 1)",
+        "negbin": "pbeta({3}, max({0}, 0) + 1, {2})",
+        "pois": "pgamma({1}, max({0}, 0) + 1, 1)",
+        "t": "pt(-({0}), -({1}), {2}, {3})",
     },
 )

@@ -1,5 +1,6 @@
 """What a target language has words for."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,8 @@ Native = tuple[str, Sequence[Operand]]
 
 class Language(NamedTuple):
     name: str
-    reserved: Collection[str]
+    reserved: re.Pattern[str]
+    """What no variable may be called."""
     infinity: str
     operations: Mapping[str, str]
     """A template for each operation that is not written between its arguments."""
@@ -45,3 +47,6 @@ class Language(NamedTuple):
     """The target's distributions that have no distribution function."""
     methods: Mapping[str, str]
     """Templates for `log_density`, `log_mass`, `log_cdf` and `log_sf`, in terms of NAME, the value and ARGUMENTS."""
+    lower_tails: Mapping[str, str] = {}
+    upper_tails: Mapping[str, str] = {}
+    """By the target's name for a distribution, LOWER and UPPER in those templates. After an argument p comes 1 - p."""

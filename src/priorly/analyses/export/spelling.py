@@ -171,11 +171,13 @@ class Loop:
                 return f"{self._within(first, _SUM)} {name} {self._within(last, _SUM)}", _TEST
         if name not in self.language.operations:
             raise ModelError(f"{self.language.name} has no function for {name}.")
-        texts = [self._truth(first, _TEST), *map(self, args[1:])] if name == "where" else map(self.operand, args)
-        return self.language.operations[name].format(*texts), _ATOM
+        template = self.language.operations[name]
+        if name == "where":
+            return template.format(self._truth(first, _TEST), *map(self, args[1:])), _ATOM
+        return template.format(*(self.operand(arg, template.count("{0}")) for arg in args)), _ATOM
 
-    def operand(self, expr: Expr) -> str:
-        """An argument of a function, which its template may repeat."""
+    def operand(self, expr: Expr, repeats: int) -> str:
+        """An argument of a function, whose template holds it so many times."""
         return self._within(expr, _SUM)
 
 

@@ -1,5 +1,7 @@
 """Stan's names and parameterisations."""
 
+import re
+
 from priorly.algebra.expression import Expr, head
 from priorly.analyses.export.language import Language, Native, Whole
 
@@ -11,7 +13,9 @@ _RESERVED = """
     simplex static struct sum_to_zero_matrix sum_to_zero_vector target then transformed true tuple typedef unit_vector
     until upper var vector void while
     errno stdin stdout stderr linux unix assert math stan std NULL NAN EOF INFINITY Eigen
+    model_model
 """
+"""The language's words, those of the C++ that it becomes, and the name that stanc gives to model.stan."""
 
 
 def _chance(name: str, p: Expr, *others: Expr) -> Native:
@@ -21,7 +25,7 @@ def _chance(name: str, p: Expr, *others: Expr) -> Native:
 
 STAN = Language(
     name="Stan",
-    reserved=frozenset(_RESERVED.split()),
+    reserved=re.compile("|".join([*_RESERVED.split(), r"\w*_lup[dm]f"])),
     infinity="positive_infinity()",
     operations={
         **{name: f"{name}({{0}})" for name in ("square", "sqrt", "abs", "floor", "exp", "expm1", "log", "log1p")},

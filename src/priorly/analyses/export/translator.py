@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from priorly.algebra.expression import INFINITY, Expr, call, head
 from priorly.algebra.operations import TESTS
-from priorly.analyses.export.densities import log_density, log_mass
+from priorly.analyses.export.densities import complements, log_density, log_mass
 from priorly.analyses.export.language import Language
 from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
@@ -115,6 +115,7 @@ class Translator(ABC):
 
     def _loops(self, factor: Factor, starts: Mapping[str, Floats]) -> Iterator[Loop]:
         """One for the factor's rows, and one for the rows of each kind of censoring."""
+        factor = factor._replace(law=factor.law.map(complements))
         law, rows, x = factor.law, factor.rows, factor.targets
         if factor.restrictions:
             loop = self._loop(rows, level_of(factor))
@@ -130,7 +131,9 @@ class Translator(ABC):
             for condition, bounds in ((law.right, (x[0], INFINITY)), (law.left, (-INFINITY, x[0]))):
                 if (censored := rows.where(condition)).count:
                     loop = self._loop(censored)
-                    self._add_rows(log_mass(self.language, law.base, *bounds), loop)
+                    term = log_mass(self.language, law.base, *bounds)
+                    self.refuse_tail(term, factor._replace(rows=censored), starts)
+                    self._add_rows(term, loop)
                     yield loop
             rows = rows.where(call("not", call("or", law.right, law.left)))
             law = law.base
@@ -167,6 +170,9 @@ class Translator(ABC):
     @abstractmethod
     def refuse(self, factor: Factor) -> None:
         """Raise if the target cannot express the factor."""
+
+    def refuse_tail(self, term: Expr, censored: Factor, starts: Mapping[str, Floats]) -> None:  # noqa: B027
+        """Raise if the target would lose the probability of these censored rows."""
 
     def declare(self, factor: Factor, loop: Loop) -> None:  # noqa: B027
         """Introduce an unknown, in a language that needs it."""
