@@ -93,7 +93,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """NumPy and the rest are imported at first use, so that the command can prepare for them and `--help` is quick."""
+    """NumPy and the rest are imported at first use, so that `--help` is quick."""
     for home in (home for home, names in _HOMES.items() if name in names):
         return getattr(import_module(f"priorly.{home}"), name)
     raise AttributeError(f"module 'priorly' has no attribute {name!r}")

@@ -27,8 +27,6 @@ def write_file(what: str, path: Name, content: Content) -> None:
     try:
         with replacement(path, content):
             pass
-    except BrokenPipeError:
-        raise  # The reader has had enough, which is no fault of the place.
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise DataError(f"The {what} cannot be written to {path}: {cause}. Choose another place.") from None

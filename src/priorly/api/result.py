@@ -1,15 +1,20 @@
 """What every command returns, and the checks of arguments that several take."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
+from priorly.display.plain import plain
 from priorly.errors import QuestionError
 
 
 class Text(str):
-    """A string that shows itself without quotes at a prompt."""
+    """A string that shows itself without quotes at a prompt, and can be printed in the encoding of standard output."""
+
+    def __str__(self) -> str:
+        return plain(super().__str__(), getattr(sys.stdout, "encoding", None))
 
     def __repr__(self) -> str:
         return str(self)
@@ -25,7 +30,7 @@ class Result(ABC):
         """The answer as `--json` prints it."""
 
     def __repr__(self) -> str:
-        return self.summary()
+        return str(self.summary())
 
 
 def several(given: object) -> list[Any]:

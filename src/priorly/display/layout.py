@@ -32,13 +32,13 @@ def join(*sections: Sequence[str]) -> str:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Columns aligned on the left. A row of one cell is a remark, and sets no width."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*(row for row in cells if len(row) > 1), strict=True)]
+    widths = [max(map(width, column)) for column in zip(*(row for row in cells if len(row) > 1), strict=True)]
     if not widths:
         return [row[0] for row in cells]
-    return ["  ".join(c + " " * (width - _width(c)) for c, width in zip(row, widths, strict=False)) for row in cells]
+    return ["  ".join(c + " " * (own - width(c)) for c, own in zip(row, widths, strict=False)) for row in cells]
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
     """The columns that it takes up in a terminal."""
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
