@@ -1,7 +1,6 @@
 """What the package declares matches what it needs. `.ci/run` also installs it from a wheel and from git."""
 
 import ast
-import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,11 @@ import sysconfig
 import tomllib
 from importlib import metadata, resources
 from pathlib import Path
+
+import pytest
+from hatchling.metadata.core import ProjectMetadata
+from hatchling.plugin.manager import PluginManager
+from packaging.requirements import Requirement
 
 import priorly
 
@@ -24,11 +28,39 @@ def imported_packages():
                 yield node.module.partition(".")[0]
 
 
-def test_the_dependencies_are_what_the_source_imports():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    required = [*project["dependencies"], *project["optional-dependencies"]["arviz"]]
-    declared = {re.match(r"[\w-]+", requirement)[0].replace("-", "_") for requirement in required}
-    assert set(imported_packages()) - sys.stdlib_module_names - {"priorly"} == declared
+def names(requirements):
+    return {Requirement(text).name.replace("-", "_") for text in requirements}
+
+
+def dependencies(monkeypatch, built_on):
+    monkeypatch.setattr("packaging.tags.platform_tags", lambda: [built_on])
+    return ProjectMetadata(str(ROOT), PluginManager()).core.dependencies
+
+
+def test_the_dependencies_are_what_the_source_imports(monkeypatch):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    optional = {"arviz", *names(extras["arviz"] + extras["labelled"])}
+    imported = set(imported_packages()) - sys.stdlib_module_names - {"priorly"}
+    assert imported - optional == names(dependencies(monkeypatch, "linux_x86_64"))
+
+
+@pytest.mark.parametrize(
+    ("built_on", "system", "machine", "has_jax"),
+    [
+        ("manylinux_2_28_x86_64", "linux", "x86_64", True),
+        ("manylinux_2_28_x86_64", "linux", "aarch64", True),
+        ("manylinux_2_28_x86_64", "darwin", "arm64", True),
+        ("manylinux_2_28_x86_64", "win32", "AMD64", True),
+        ("manylinux_2_28_x86_64", "darwin", "x86_64", False),
+        ("manylinux_2_28_x86_64", "win32", "ARM64", False),
+        ("musllinux_1_2_x86_64", "linux", "x86_64", False),
+    ],
+)
+def test_jax_is_required_only_where_it_has_wheels(monkeypatch, built_on, system, machine, has_jax):
+    place = {"sys_platform": system, "platform_machine": machine}
+    required = map(Requirement, dependencies(monkeypatch, built_on))
+    needed = {own.name for own in required if not own.marker or own.marker.evaluate(place)}
+    assert needed & {"jax", "blackjax", "numpy"} == ({"jax", "blackjax", "numpy"} if has_jax else {"numpy"})
 
 
 def test_the_grammar_and_the_mark_of_types_are_in_the_package():

@@ -37,10 +37,10 @@ def mcse(
 ) -> ChainErrors:
     """The Monte Carlo errors of the means and quantiles of Markov chains.
 
-    `chains` is one or more paths, a dict, a data frame, a list of chains, or an array of the shape (draws,),
-    (draws, parameters) or (chains, draws, parameters). `parameters` picks some by name. `method` is bm, obm, bartlett,
-    tukey, geyer or dai-jones. The first four take a `batch_size`, by default the optimal one for each parameter, and a
-    `lugsail` ratio, by default 3; 1 turns it off. `decimal` and `sheet` are as for `fit`.
+    `chains` is one or more paths, a dict, a data frame, ArviZ's draws, a list of chains, or an array of the shape
+    (draws,), (draws, parameters) or (chains, draws, parameters). `parameters` picks some by name. `method` is bm, obm,
+    bartlett, tukey, geyer or dai-jones. The first four take a `batch_size`, by default the optimal one for each
+    parameter, and a `lugsail` ratio, by default 3; 1 turns it off. `decimal` and `sheet` are as for `fit`.
 
     >>> mcse([1, 3, 2, 4, 6, 5, 7, 9, 8, 10], batch_size=5, lugsail=1).error.round(6)
     array([2.3])

@@ -28,7 +28,6 @@ from priorly.wording import listing, nearest
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from xarray import DataTree
 
     from priorly.api.review import Review
     from priorly.display.report.subject import Subject
@@ -149,11 +148,14 @@ class Fit(Answering):
             columns.setdefault(quantity.name, []).append(drawn[:, 0] if single else drawn)
         return {name: np.concatenate(parts, axis=-1) for name, parts in columns.items()}
 
-    def to_arviz(self, log_likelihood: bool = True) -> DataTree:
-        """Four chains of draws as ArviZ reads them, with labels, and each row's log-likelihood."""
-        from priorly.analyses.draws import Chains
+    def to_arviz(self, log_likelihood: bool = True) -> Any:
+        """Four chains of draws with labels and, with `log_likelihood`, each row's value, log-likelihood and replicates.
 
-        return Chains(self.posterior).to_arviz(log_likelihood)
+        It is an `xarray.DataTree`, or an `InferenceData` if the ArviZ that is installed is older than 1.0.
+        """
+        from priorly.analyses.arviz_groups import to_arviz
+
+        return to_arviz(self.posterior, log_likelihood)
 
     def write_draws(self, path: str | os.PathLike[str]) -> None:
         """Four chains of draws as a CSV file."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from priorly.analyses.mcse.draws import Chain, Draws, check_finite, chosen, gathered
+from priorly.analyses.mcse.labelled import is_labelled, is_netcdf, labelled_chains, netcdf_chains
 from priorly.analyses.mcse.tabular import table_chains
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
@@ -20,9 +21,14 @@ def read_draws(data: object, wanted: Sequence[str], decimal: str | None, sheet: 
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         from priorly.analyses.mcse.files import file_chains
 
-        return gathered(file_chains(list(map(os.fsdecode, items)), wanted, decimal, sheet))
+        paths = list(map(os.fsdecode, items))
+        others = [path for path in paths if not is_netcdf(path)]
+        found = [chain for path in paths if path not in others for chain in netcdf_chains(path, wanted)]
+        return gathered(found + (file_chains(others, wanted, decimal, sheet) if others else []))
     if sheet is not None:
         raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
+    if items and all(map(is_labelled, items)):
+        return gathered([chain for item in items for chain in labelled_chains(item, "The input", wanted)])
     if items and not (_is_table(items[0]) or len(items) <= len(np.atleast_1d(_array(items[0])))):
         items = [data]  # a list of draws, since chains never outnumber their draws
     chains: list[Chain] = []
