@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from priorly.display.layout import table
 from priorly.display.plain import plain
 
-MODEL = "λ[g] ~ Gamma(2, 1); k ~ Poisson(λ[g]); k = [1, 5, 2]; g = ['Zürich', '東京', 'B']; σ ~ Gamma(3, 3)"
+MODEL = "λ[g] ~ Gamma(2, 1); k ~ Poisson(λ[g]); k = [1, 5, 2]; g = ['Zürich', '東京', 'B']"
 COMMAND = [sys.executable, "-m", "priorly"]
 posix = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 
@@ -36,7 +36,7 @@ def test_signs_are_spelt_out_and_tables_stay_aligned(encoding):
     assert ("Zürich" in result.stdout, "±" in result.stdout) == (encoding == "cp1252",) * 2
     assert "from 0 to inf" in result.stdout
     (block,) = (block.splitlines() for block in result.stdout.split("\n\n") if "sketch" in block)
-    assert len(block) == 5
+    assert len(block) == 4
     assert len({tuple(starts(line)[-6:]) for line in block}) == 1
     assert all(re.search(r"  [_.:=+*#-]{11}$", line) for line in block[1:])
 

@@ -31,7 +31,7 @@ def to_arviz(posterior: Posterior, with_rows: bool) -> Any:
         return xarray.DataArray(np.reshape(values, [len(axis) for axis in axes.values()]), axes, list(axes))
 
     attributes = {"inference_library": "priorly", "sample_dims": ["chain", "draw"]}
-    datasets = {
+    datasets: dict[str, Any] = {
         group: xarray.Dataset({name: array(*variable) for name, variable in own.items()}, attrs=attributes)
         for group, own in _groups(Chains(posterior), with_rows).items()
     }

@@ -6,7 +6,7 @@ import arviz
 from xarray import DataTree
 
 
-class InferenceData(arviz.InferenceData):  # type: ignore[misc]
+class InferenceData(arviz.InferenceData):
     """It also has a DataTree's paths and attributes, such as `children`, so that one program serves every ArviZ."""
 
     def __getitem__(self, key: str) -> Any:

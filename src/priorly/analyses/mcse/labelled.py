@@ -41,7 +41,7 @@ def netcdf_chains(path: str, wanted: Sequence[str]) -> list[Chain]:
 
 def labelled_chains(data: Any, source: str, wanted: Sequence[str]) -> list[Chain]:
     """Each entry is named by its coordinates, as in theta[A]."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, array in _variables(data, source).items():
         array = array.unstack("sample") if "sample" in array.dims and "draw" in array.coords else array
         if "draw" in array.dims and array.dtype.kind in "biuf":
