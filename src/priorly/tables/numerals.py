@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,10 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 
 MARKS = (".", ",")
-MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "#NULL!", "<NA>", "NaN", "nan", "NULL", "null"}).union(
+    "." + letter for letter in ["", *ascii_lowercase]
+)
+"""SPSS writes #NULL! for Excel. SAS and Stata write a full stop, and Stata tells reasons apart as .a to .z."""
 WORDS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0} | {word.lower(): math.nan for word in sorted(MISSING)}
 SPACES = " \t\n\r\u00a0\u2009\u202f"
 MINUSES = "−–"

@@ -28,7 +28,7 @@ def file_chains(
 def _start(file: Content) -> str:
     """The first stretch of the text; none of a spreadsheet or a Parquet file."""
     try:
-        return next(file.text())
+        return next(file.text(), "")
     except DataError:
         return ""
 

@@ -1,5 +1,6 @@
 """A roster's participants, and its bytes with one count raised and nothing else touched."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from priorly.tables.files.body import is_row, plain_rows
 from priorly.tables.files.kinds import is_delimited
 from priorly.tables.files.records import SINGLE, Record, cell_spans, excerpt, record_at
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
-from priorly.tables.text import decode, exact_codec
+from priorly.tables.text import decode, encoding_of
 
 _COUNT = re.compile(r"\+?([0-9]{1,15})([.,]0{1,2})?")
 _BOM = "\ufeff"
@@ -131,7 +132,8 @@ class Roster:
 
     def _encoded(self, edits: list[_Edit]) -> bytes:
         """The edited text, with each line's own ending, and the file's BOM and encoding."""
-        codec = exact_codec(self._content)
+        if (codec := encoding_of(self._content)) in ("utf_16", "utf_32"):  # which would write this machine's order
+            codec += "_le" if self._content.startswith(codecs.BOM_LE) else "_be"
         original = self._content.decode(codec)
         own = re.findall("\r\n?|\n", original)
         endings = chain(own, repeat(""))

@@ -5,14 +5,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from io import BufferedIOBase
-from typing import BinaryIO
+from itertools import filterfalse
+from typing import BinaryIO, cast
 
 from priorly.errors import DataError
 from priorly.tables.files.paths import STANDARD_INPUT
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.text import decode_blocks
+from priorly.tables.text import encoding_of, read_text
 
 BLOCK = 1 << 20
 """Bytes that are read at a time: a multiple of 4, the widest unit of an encoding."""
@@ -50,7 +51,11 @@ class Content:
 
     def text(self) -> Iterator[str]:
         try:
-            yield from decode_blocks(self._blocks())
+            with self._open() as (file, stream):
+                size = max(os.fstat(file.fileno()).st_size, 1)
+                for block in read_text(cast(BinaryIO, stream), self._encoding, BLOCK):
+                    self.done = file.tell() / size
+                    yield block
         except UnicodeError:
             raise DataError(
                 f"{self.name} is binary, or text in an encoding that is not known or changes part way. {FORMATS}"
@@ -65,15 +70,14 @@ class Content:
         digest.update(extra.encode())
         return digest.hexdigest()
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Blocks of whole characters: in no encoding that is read does one go on after two aligned ASCII bytes."""
-        with self._open() as (file, stream):
-            size = max(os.fstat(file.fileno()).st_size, 1)
-            while block := bytearray(stream.read(BLOCK)):
-                while not block[-2:].isascii() and len(block) < BLOCK + (1 << 22) and (more := stream.read(4)):
-                    block += more
-                self.done = file.tell() / size
-                yield bytes(block)
+    @cached_property
+    def _encoding(self) -> str:
+        """That of the first block that is not ASCII, taken up to two ASCII bytes so that no character is cut."""
+        with self._open() as (_, stream):
+            block = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, BLOCK), b"")), b""))
+            while not block[-2:].isascii() and len(block) < BLOCK + (1 << 22) and (more := stream.read(4)):
+                block += more
+        return encoding_of(bytes(block))
 
     @contextmanager
     def _open(self) -> Iterator[tuple[BinaryIO, BufferedIOBase]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from priorly.errors import DataError
 from priorly.tables.files.bare import bare_column
+from priorly.tables.files.qualtrics import extra_headers
 from priorly.tables.files.records import BLANKS, COMMENT, MAX_COLUMNS, MAX_LINE, SINGLE, Record, record_at
 from priorly.tables.numerals import MISSING
 
@@ -124,18 +125,20 @@ def _early_lines(text: str, start: int, separator: str) -> tuple[list[Record], d
 def _candidates(text: str, start: int, separator: str, wanted: set[str]) -> Iterator[_Candidate]:
     """Each early line that could be the header under this separator."""
     rows, comments = _early_lines(text, start, separator)
-    below_names = False
+    below_names, header_end = False, 0
     for index, row in enumerate(rows[: MAX_TITLES + 1]):
         if index in comments and row.has_number and not below_names:
             layout = Layout(_unmarked(comments[index], separator, wanted), separator, rows[index : index + _SAMPLE])
             shown = _shown(layout.header, wanted)
             if (shown or _is_numeric(row)) and layout.fits:
                 yield _Candidate(layout, shown, True, _evidence(bool(shown), True, layout.punctuated))
-        if below_names and row.has_number:
+        if (below_names and row.has_number) or (row.start < header_end and not _shown(row, wanted)):
             continue
         if row.cells[0].startswith("#") and row.cells[0][1:].casefold() in wanted:
             row = _unmarked(row, separator, wanted)
-        layout = _with_row_names(text, Layout(row, separator, rows[index + 1 : index + 1 + _SAMPLE]))
+        first = index + 1 + extra_headers(row, rows[index + 1 : index + 3])
+        row = row._replace(end=(header_end := rows[first - 1].end))
+        layout = _with_row_names(text, Layout(row, separator, rows[first : first + _SAMPLE]))
         if separator == BLANKS and {len(other.cells) for other in layout.sample} == {1}:
             continue
         shown = _shown(row, wanted)

@@ -42,7 +42,7 @@ def open_part(
         from priorly.tables.files.parquet import Parquet
 
         return Parquet(content, decimal, workspace)
-    start = next(content.text())
+    start = next(content.text(), "")
     if re.match(_FOREIGN, start):
         raise DataError(f"{content.name} is HTML, XML or PDF. {FORMATS}")
     if match := re.match(_JSON, start):
