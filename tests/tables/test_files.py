@@ -200,8 +200,8 @@ def test_another_column_settles_the_decimal_mark(save):
         ("y,x\nA,1\n#2,1,5\n", "Line 3 .* 3 cells"),
         ('y,x\nA,1\n"B,2\nC,3\n', "Line 3 .* quote"),
         ("y,x\nA,1\n# 2,5\n", "Line 3 .* a comment or a row"),
-        ("y,x\nA,1\nB,2\nTotal,3\n", "Line 4 .* totals"),
-        ("y,x\nA,1\nB,2\n\nSummary,\nmean,1.5\nsd,0.7\n", "Line 6 .* means"),
+        ("y,x\nA,1\nB,2\nTotal,3\n", "Row 3, .* totals"),
+        ("y,x\nA,1\nB,2\n\nSummary,\nmean,1.5\nsd,0.7\n", "Row 4, .* means"),
         ("x,y\n1,2\nx,y\n3,4\n", 'row 2, the value "x"'),
         ("x,y,x\n1,2,3\n", "twice, as columns 1 and 3"),
         ("x,y\n\n,\n", "no rows"),
@@ -314,5 +314,5 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
     writer.writerows([("g", "x"), *((label, repr(value).replace(".", decimal)) for label, value in rows)])
     path = tmp_path_factory.mktemp("round-trip") / "table.csv"
     path.write_bytes(text.getvalue().encode())
-    columns = open_table(path, ["g", "x"], decimal=decimal).read(["x"], ["g"])
+    columns = open_table(path, ["g", "x"], decimal=decimal, totals="keep").read(["x"], ["g"])
     assert list(zip(spelt(columns.labels["g"]), columns.numbers["x"], strict=True)) == rows

@@ -12,6 +12,7 @@ import sys
 import tempfile
 
 import narwhals as nw
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,7 +21,7 @@ from hypothesis import strategies as st
 from tables.workbooks import ods, xls, xlsx
 
 from priorly.errors import DataError
-from priorly.tables.files import body, content, part, workspace
+from priorly.tables.files import body, content, part, totals, workspace
 from priorly.tables.labels import to_labels
 from priorly.tables.sources import open_table
 
@@ -158,7 +159,7 @@ def test_a_late_fraction_and_a_late_key_are_kept(save):
     [
         ([xlsx(a=[("g", "x"), ("a", 1), ("b", "#DIV/0!")])], 'row 2, the value "#DIV/0!"'),
         ([xlsx(a=[("g", "x"), ("a", DAY)])], '"2024-03-10" is not a number'),
-        ([xlsx(a=[[], ("g", "x"), ("a", 1.5), ("b", 1), ("Total", 2.5)])], "Line 5 .* totals"),
+        ([xlsx(a=[[], ("g", "x"), ("a", 1.5), ("b", 1), ("Total", 2.5)])], "Row 3, .* totals"),
         ([xlsx(a=[("g", "x"), ("a", 1)], b=[("g", "x"), ("a", 2)])], "`a`, `b`, and several .*--sheet"),
         ([xlsx(a=[["u"], [1]], b=[["v"], [1]])], "none shows .*--sheet"),
         ([xlsx(a=[])], "empty"),
@@ -273,7 +274,7 @@ def test_an_interrupt_leaves_no_file(save, scratch, monkeypatch):
         raise KeyboardInterrupt
 
     make_large(monkeypatch)
-    monkeypatch.setattr(body, "_refuse_totals", interrupt)
+    monkeypatch.setattr(totals._Search, "totals", interrupt)
     table = open_table(save(CSV), ["x"])
     for method in (table.read, table.scan):
         with pytest.raises(KeyboardInterrupt):
@@ -342,3 +343,12 @@ def test_streaming_agrees_with_reading(tmp_path_factory, lines, last, ending, en
         monkeypatch.setattr(content, "BLOCK", block)
         monkeypatch.setattr(body, "LOOKAHEAD", 16)
         assert outcome(scanned, path) == whole
+
+
+@pytest.mark.parametrize(("value", "form"), [(-1e12, "yyyy-mm-dd"), (1e10, "[h]:mm")])
+def test_a_number_that_overflows_as_a_date_is_refused(save, value, form):
+    book = openpyxl.load_workbook(io.BytesIO(xlsx(notes=[["About"]], a=[[], ("g", "x"), ("a", 1), ("b", value)])))
+    book["a"]["B4"].number_format = form
+    book.save(file := io.BytesIO())
+    with pytest.raises(DataError, match=r"Row 4 of the sheet `a` .* Format it as a number"):
+        read(save(file.getvalue()))

@@ -21,7 +21,8 @@ def open_table(
 
     `wanted` holds every name that the model mentions, and picks out the header of a file. `decimal` is "." or ",",
     or None to let the cells show which. `sheet` is a spreadsheet's sheet, by name or by number from 1. `lone` is the
-    name to give a bare column of numbers. `totals` is "keep" or "drop" for a file's row of totals, or None to refuse it.
+    name to give a bare column of numbers. `totals` is "keep" or "drop" for a row of totals in text or a sheet, or
+    None to refuse it.
     """
     if decimal not in (None, ".", ","):
         raise DataError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
@@ -29,9 +30,10 @@ def open_table(
         raise DataError(f"`totals` must be 'keep' or 'drop', not {totals!r}.")
     paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        from priorly.tables.files.part import Options
         from priorly.tables.files.table import FileTable
 
-        return FileTable(list(map(os.fsdecode, paths)), wanted, decimal, sheet, lone)
+        return FileTable(list(map(os.fsdecode, paths)), Options(wanted, decimal, sheet, lone, totals))
     if sheet is not None:
         raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
     if isinstance(data, Mapping):

@@ -10,6 +10,7 @@ from priorly.analyses.mcse.tabular import HEADER, table_chains
 from priorly.errors import DataError
 from priorly.tables.files.content import Content
 from priorly.tables.files.paths import find_files
+from priorly.tables.files.totals import without_option
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.sources import open_table
 
@@ -40,7 +41,7 @@ def _chains(file: Content, wanted: Sequence[str], decimal: str | None, sheet: st
         table = open_table(file.path, [*HEADER, *wanted], decimal=decimal, sheet=sheet, lone="x")
         return table_chains(table, file.name, wanted, _stan_warm_up(start))
     except DataError as error:
-        message = error.message.replace(file.path, file.name)
+        message = without_option(error.message).replace(file.path, file.name)
         raise DataError(message if message.startswith(file.name) else f"{file.name}: {message}") from None
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from priorly.analyses.pick.columns import Wanted, find_columns
 from priorly.errors import DataError
-from priorly.tables.files.body import is_row, plain_rows
+from priorly.tables.files.body import is_row, plain_rows, plain_separator
 from priorly.tables.files.kinds import is_delimited
 from priorly.tables.files.records import SINGLE, Record, cell_spans, excerpt, record_at
+from priorly.tables.files.totals import without_option, without_totals
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
 from priorly.tables.text import decode, encoding_of
 
@@ -63,8 +64,14 @@ class Roster:
                     )
                 yield (before := row)
             start = row.end
-        for _ in plain_rows(lambda: iter(["".join(checked)]), layout):
-            pass  # It refuses what every table's reader refuses, such as a row of totals.
+        try:  # It refuses what every table's reader refuses.
+            list(
+                without_totals(
+                    lambda: plain_rows(iter(["".join(checked)]), layout), plain_separator(layout), MARKS, None
+                )
+            )
+        except DataError as error:
+            raise DataError(without_option(error.message)) from None
 
     def _lacks_only_count(self, row: Record) -> bool:
         """As when a name is typed at the end of the list."""

@@ -4,7 +4,7 @@ One pattern passes a thousand regular rows at a time, so Python sees only the li
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 
 from priorly.errors import DataError
@@ -22,7 +22,6 @@ from priorly.tables.files.records import (
     record_at,
 )
 
-_TAIL = 10_000
 LOOKAHEAD = MAX_LINE
 """How much text is in view beyond the start of a record, for a quoted cell with line breaks to end in."""
 
@@ -32,21 +31,20 @@ def plain_separator(layout: Layout) -> str:
     return "\t" if layout.separator == BLANKS else layout.separator
 
 
-def plain_rows(lines: Callable[[], Iterator[str]], layout: Layout) -> Iterator[str]:
+def plain_rows(stretches: Iterator[str], layout: Layout) -> Iterator[str]:
     """Stretches of strict CSV, in which a line is blank or has exactly `layout.width` cells.
 
-    `lines` gives the text of the file in stretches of whole lines, of which only a few are held at a time.
+    `stretches` are whole lines of the file, of which only a few are held at a time.
     """
     separator = layout.separator
     regular, empty = _patterns(layout)
-    stretches = lines()
     text = head(stretches, layout.header.end)
     before = text.count("\n", 0, layout.header.end)
-    text = tail = text[layout.header.end :]
+    text = text[layout.header.end :]
     found, more = False, True
     while more:
         added = head(stretches, LOOKAHEAD)
-        text, tail, more = text + added, (tail + added)[-_TAIL:], bool(added)
+        text, more = text + added, bool(added)
         start, stop = 0, len(text) - LOOKAHEAD * more
         while start < stop:
             if match := empty.match(text, start):
@@ -64,7 +62,6 @@ def plain_rows(lines: Callable[[], Iterator[str]], layout: Layout) -> Iterator[s
         text, before = text[start:], before + text.count("\n", 0, start)
     if not found:
         raise DataError("The file has a header, but no rows beneath it.")
-    _refuse_totals(tail, lines, layout, before - tail.count("\n"))
 
 
 def _patterns(layout: Layout) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -125,22 +122,6 @@ def is_row(text: str, record: Record, layout: Layout, before: int) -> bool:
             text, before, record, count, "Write NA for a missing value, or begin the line with '# ' if it is a note."
         )
     return True
-
-
-def _refuse_totals(tail: str, lines: Callable[[], Iterator[str]], layout: Layout, before: int) -> None:
-    """Refuse a row near the end that is alone in being called Total or Mean, since it counts the others again."""
-    ends = f'[ \t"{layout.separator}]'
-    total = re.compile(
-        f'\n{ends}*+((?i:(?:grand )?totals?|sum|summe|gesamt|mean|average|mittelwert)):?"? *[{layout.separator}]'
-    )
-    match = total.search(tail)
-    if match and (record := record_at(tail, match.start() + 1, layout.separator)).has_number:
-        stretches = lines()
-        first = head(stretches, layout.header.end)[layout.header.end :]
-        if first.count(match[1]) + sum(stretch.count(match[1]) for stretch in stretches) == 1:
-            raise _refusal(
-                tail, before, record, "looks like a row of totals or means", "Delete it, or rename it if it is data."
-            )
 
 
 def _has_open_quote(line: str, separator: str) -> bool:

@@ -34,7 +34,7 @@ class Content:
         with self._refusing(), open(self.path, "rb") as file:
             self.compressed = file.read(2) == b"\x1f\x8b"
         with self._open() as (_, stream):
-            self.start = stream.read(8)
+            self.start = stream.read(100)
             self.size = self._unpacked(stream) if self.compressed else stream.seek(0, os.SEEK_END)
             """In bytes, after decompression."""
 

@@ -1,7 +1,7 @@
 """Delimited text. NumPy and DuckDB see only a checked copy of the rows, so they never guess."""
 
 import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,9 @@ from priorly.tables.files.body import plain_rows, plain_separator
 from priorly.tables.files.casts import TEXT, file_literal, literal
 from priorly.tables.files.content import Content
 from priorly.tables.files.header import find_layout
-from priorly.tables.files.part import Cells, reported, text_bulk
+from priorly.tables.files.part import Cells, Options, reported, text_bulk
 from priorly.tables.files.records import MAX_LINE, STORED, head, whole_lines
+from priorly.tables.files.totals import without_totals
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.numerals import MARKS, is_numeral, read_cells, settle
 
@@ -25,10 +26,10 @@ class Delimited:
     """If it is known beforehand."""
     kind = TEXT
 
-    def __init__(self, content: Content, wanted: Collection[str], decimal: str | None, lone: str | None) -> None:
+    def __init__(self, content: Content, options: Options) -> None:
         self.content = content
-        self._decimal = decimal
-        self._layout = find_layout(head(self._lines()), wanted, decimal, lone, self.separator)
+        self._decimal, self._totals = options.decimal, options.totals
+        self._layout = find_layout(head(self._lines()), options.wanted, options.decimal, options.lone, self.separator)
         self.names: Sequence[str] = [name.removeprefix(STORED) for name in self._layout.header.cells]
         self._comma = '"' if self._layout.separator == "," else ","
         """What shows that a cell may hold a comma."""
@@ -39,7 +40,7 @@ class Delimited:
 
     def read(self, numbers: Mapping[str, int], labels: Sequence[int]) -> tuple[dict[str, Floats], list[list[str]]]:
         """The columns at some positions as numbers, and those at others as text, with no help from DuckDB."""
-        text, separator = "".join(plain_rows(self._lines, self._layout)), plain_separator(self._layout)
+        text, separator = "".join(self._rows()), plain_separator(self._layout)
         used = [*numbers.values(), *labels]
         rows = np.loadtxt(io.StringIO(text), object, None, separator, usecols=used, ndmin=2, quotechar='"')
         columns, marks = dict(zip(used, rows.T.tolist(), strict=True)), self._marks(self._comma in text)
@@ -52,7 +53,7 @@ class Delimited:
 
         def watched() -> Iterator[bytes]:
             nonlocal commas
-            for block in reported(plain_rows(self._lines, layout), self.content, progress):
+            for block in reported(self._rows(), self.content, progress):
                 commas |= self._comma.encode() in block
                 yield block
 
@@ -67,6 +68,10 @@ class Delimited:
 
     def _lines(self) -> Iterator[str]:
         return whole_lines(self.content.text())
+
+    def _rows(self) -> Iterator[str]:
+        layout, marks = self._layout, self._marks(True)[:: 1 if self._usual else -1]
+        return without_totals(lambda: plain_rows(self._lines(), layout), plain_separator(layout), marks, self._totals)
 
     def _marks(self, commas: bool) -> Sequence[str]:
         """The decimal marks that the cells might use."""

@@ -1,6 +1,6 @@
 """What each kind of file gives to the table that it is part of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from priorly.progress import Stage
@@ -10,6 +10,16 @@ from priorly.tables.files.workspace import Workspace
 LARGE_BYTES = 32_000_000
 LARGE_ROWS = 1_000_000
 """A table with this much text, or this many rows of Parquet, is scanned rather than read."""
+
+
+class Options(NamedTuple):
+    """How files are to be read, as `open_table` describes it."""
+
+    wanted: Collection[str]
+    decimal: str | None
+    sheet: str | int | None
+    lone: str | None
+    totals: str | None
 
 
 class Cells(NamedTuple):

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from priorly.errors import DataError
+from priorly.tables.cells import spell
 from priorly.tables.numerals import MARKS, SPACES, is_numeral
 
 MAX_LINE = 1_000_000
@@ -81,6 +82,14 @@ def cell_spans(text: str, record: Record, separator: str) -> list[tuple[int, int
 
 def quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
+
+
+def stored_cell(value: object) -> str:
+    """A value that its file stores with a type, as a cell of delimited text."""
+    text = spell(value)
+    if isinstance(value, float):
+        return STORED + text if "." in text else text
+    return text and quoted(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def excerpt(line: str) -> str:

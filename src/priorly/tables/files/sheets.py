@@ -1,19 +1,19 @@
 """A sheet of a spreadsheet, read as the delimited text that it would be saved as."""
 
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from priorly.errors import DataError
-from priorly.tables.cells import spell
 from priorly.tables.files import part
 from priorly.tables.files.casts import MIXED
 from priorly.tables.files.content import FORMATS, MAX_UNPACKED, Content
 from priorly.tables.files.delimited import Delimited
-from priorly.tables.files.records import STORED, quoted
+from priorly.tables.files.part import Options
+from priorly.tables.files.records import stored_cell
 
 
 class Sheet(Delimited):
@@ -22,11 +22,9 @@ class Sheet(Delimited):
     separator = "\t"
     kind = MIXED
 
-    def __init__(
-        self, content: Content, sheet: CalamineSheet, wanted: Collection[str], decimal: str | None, lone: str | None
-    ) -> None:
+    def __init__(self, content: Content, sheet: CalamineSheet, options: Options) -> None:
         self._sheet = sheet
-        super().__init__(content, wanted, decimal, lone)
+        super().__init__(content, options)
 
     @property
     def bulk(self) -> float:
@@ -38,28 +36,48 @@ class Sheet(Delimited):
     def _lines(self) -> Iterator[str]:
         if not self._sheet.height:
             return
-        rows: Iterator[Sequence[object]] = self._sheet.iter_rows(preserve_errors=True)
+        rows = self._values()
         while lines := "".join(map(_line, islice(rows, 1000))):
             yield lines
 
+    def _values(self) -> Iterator[Sequence[object]]:
+        number = 0
+        try:
+            for row in self._sheet.iter_rows(preserve_errors=True):
+                number += 1
+                yield row
+        except BaseException as error:
+            # A panic in Rust is no Exception, and its class cannot be imported.
+            if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+                raise
+            raise _DateOverflowError(
+                f"Row {number + 1} of the sheet `{self._sheet.name}` has a number too large for its format as a date "
+                "or a time, which shows as ####. Format it as a number, or correct it."
+            ) from None
 
-def open_sheet(
-    content: Content, choice: str | int | None, wanted: Collection[str], decimal: str | None, lone: str | None
-) -> Sheet:
+
+class _DateOverflowError(DataError):
+    """It hides whether a sheet is the one that is meant."""
+
+
+def open_sheet(content: Content, options: Options) -> Sheet:
     """The sheet chosen; or else the only one that holds anything, or that shows all the wanted names that any does."""
     with _workbook(content) as book:
         titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        chosen = titles if choice is None else [_title(choice, book.sheet_names, content)]
+        chosen = titles if options.sheet is None else [_title(options.sheet, book.sheet_names, content)]
         sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in chosen]
     filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
     if len(filled) == 1:
-        return Sheet(content, filled[0], wanted, decimal, lone)
-    names = {name.strip().casefold() for name in wanted}
+        return Sheet(content, filled[0], options)
+    names = {name.strip().casefold() for name in options.wanted}
     shown: dict[Sheet, set[str]] = {}
     for sheet in filled:
-        with suppress(DataError):
-            table = Sheet(content, sheet, wanted, decimal, None)
+        try:
+            table = Sheet(content, sheet, options._replace(lone=None))
             shown[table] = names.intersection(map(str.casefold, table.names))
+        except DataError as error:
+            if isinstance(error, _DateOverflowError):
+                raise
     everything = set().union(*shown.values())
     best = [table for table, found in shown.items() if found and found == everything]
     if len(best) == 1:
@@ -108,9 +126,4 @@ def _line(row: Sequence[object]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, CellError):
         return value.value
-    if isinstance(value, bool):
-        return str(value).upper()
-    text = spell(value)
-    if isinstance(value, float):
-        return STORED + text if "." in text else text
-    return text and quoted(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return str(value).upper() if isinstance(value, bool) else stored_cell(value)

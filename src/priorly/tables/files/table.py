@@ -1,7 +1,7 @@
 """One table made of the rows of one or more files."""
 
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,8 +12,9 @@ from priorly.tables.files.casts import TEXT, is_numeric, reading, spelling
 from priorly.tables.files.content import Content
 from priorly.tables.files.delimited import Delimited
 from priorly.tables.files.kinds import open_part
-from priorly.tables.files.part import Cells, Part
+from priorly.tables.files.part import Cells, Options, Part
 from priorly.tables.files.paths import STANDARD_INPUT, find_files
+from priorly.tables.files.statistical import Statistical
 from priorly.tables.files.typed import typed
 from priorly.tables.files.workspace import Workspace, refusing
 from priorly.tables.labels import to_labels
@@ -28,14 +29,7 @@ SMALL_BYTES = 3_000_000
 class FileTable:
     """Files whose headers have been found. Their columns are matched by name."""
 
-    def __init__(
-        self,
-        patterns: Sequence[str],
-        wanted: Collection[str],
-        decimal: str | None,
-        sheet: str | int | None,
-        lone: str | None,
-    ) -> None:
+    def __init__(self, patterns: Sequence[str], options: Options) -> None:
         self._paths = find_files(patterns)
         self._workspace = Workspace()
         self._parts: dict[str, Part] = {}
@@ -45,9 +39,7 @@ class FileTable:
             for path in self._paths:
                 with self._reading(path) as progress:
                     content = Content(path, self._workspace)
-                    part = self._parts[path] = open_part(
-                        content, wanted, decimal, sheet, lone, self._workspace, progress
-                    )
+                    part = self._parts[path] = open_part(content, options, self._workspace, progress)
                 known = set(map(str.casefold, self.names))
                 self.names += [name for name in part.names if name and name.casefold() not in known]
 
@@ -125,6 +117,8 @@ class FileTable:
         positions, files = self._positions([*numbers, *labels]), []
         for path, part in self._parts.items():
             with self._reading(path) as progress:
+                if isinstance(part, Statistical):
+                    positions[path][len(numbers) :] = map(part.labelled, positions[path][len(numbers) :])
                 cells = part.cells(positions[path], workspace, progress)
                 progress.done = None
                 files.append(typed(cells, numbers, workspace))
