@@ -111,7 +111,7 @@ def test_refusals(path, monkeypatch):
             open_table(path, ["x"]).read(["x"], [])
     path.write_bytes(whole)
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(DataError, match=r"SPSS, which needs pyreadstat.*\[readstat\]"):
+    with pytest.raises(DataError, match=r"SPSS, which needs pyreadstat.*\[labelled\]"):
         open_table(path, ["x"])
 
 

@@ -2,16 +2,13 @@
 
 import os
 import random
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from priorly.analyses.pick.columns import Wanted
 from priorly.analyses.pick.roster import Roster
 from priorly.errors import DataError
-from priorly.output import replacement
+from priorly.output import locked, replacement, resolved
 
 MAX_BYTES = 10_000_000
 
@@ -34,7 +31,7 @@ def choose(counts: Mapping[str, int], seed: int | None) -> str:
 
 
 def pick_from(path: str | os.PathLike[str], wanted: Wanted, show: bool, seed: int | None) -> Outcome:
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    target = resolved(path)
     try:
         if not target.is_file():
             raise DataError(
@@ -44,7 +41,7 @@ def pick_from(path: str | os.PathLike[str], wanted: Wanted, show: bool, seed: in
             raise DataError(f"{path} is larger than a roster may be, {MAX_BYTES:,} bytes.")
         if show:
             return Outcome(Roster(target.read_bytes(), wanted), None)
-        with _locked(target):
+        with locked(target):
             roster = Roster(content := target.read_bytes(), wanted)
             chosen = choose(roster.counts, seed)
             with replacement(target, roster.raised(chosen)):
@@ -56,19 +53,3 @@ def pick_from(path: str | os.PathLike[str], wanted: Wanted, show: bool, seed: in
             f"{path} cannot be {'read' if show else 'updated'}: {error.strerror}. "
             "Check its permissions and its directory's, and close it in other programs."
         ) from None
-
-
-@contextmanager
-def _locked(target: Path) -> Iterator[None]:
-    """Wait for other picks. Each replaces the file, so a lock counts only if its file still has the name."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    while True:
-        with target.open("r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.path.samestat(os.fstat(file.fileno()), target.stat()):
-                yield
-                return

@@ -73,7 +73,7 @@ class Statistical:
         except ImportError:
             raise DataError(
                 f"{self.content.name} is a file of {self._program}, which needs pyreadstat. Install it, or priorly's "
-                "extra [readstat]; or save the table as CSV."
+                "extra [labelled]; or save the table as CSV."
             ) from None
         try:
             columns, about = getattr(pyreadstat, f"read_{form}")(path, output_format="dict", **options)

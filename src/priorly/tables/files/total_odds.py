@@ -118,7 +118,7 @@ def _last_place(value: float) -> float:
 def label_factor(row: Row, sample: Sequence[Row], columns: int | None = None) -> float:
     """The Bayes factor of the cells that are no numbers, among the first so many. The oddest speaks for them all."""
     factors = [1.0]
-    for at in np.flatnonzero(np.isnan(row.values[:columns])):
+    for at in np.flatnonzero(np.isnan(row.values[:columns])).tolist():
         cell, counts = row.cells[at], Counter(other.cells[at] for other in sample)
         if cell in counts:
             factors.append(_REPEATED if cell and len(counts) > 1 else 1.0)
