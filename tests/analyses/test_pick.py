@@ -64,6 +64,8 @@ def test_all_else_stays_as_it_was_saved(roster, encoding, separator, ending):
         ("name;room\nA;1\r\nB;\n", "name;room;count\nA;1;{}\r\nB;;{}\n"),
         (f"name,count\nA,{CERTAIN}\nSeat 2", f"name,count\nA,{CERTAIN}\nSeat 2,2"),
         ("name,count\nA,1E+01\n", "name,count\nA,11\n"),
+        ("```\nname,count\nA,1\n```\n", "```\nname,count\nA,2\n```\n"),
+        ("```text\nA\n```\n", "```text\nname,count\nA,2\n```\n"),
         ("who,count\nA,\n", "who,count\nA,2\n"),
         ("name,count\nA,3.0\n", "name,count\nA,4.0\n"),
         ("name  count\nA     9\n", "name  count\nA     10\n"),

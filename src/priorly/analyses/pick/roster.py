@@ -76,7 +76,7 @@ class Roster:
     def _lacks_only_count(self, row: Record) -> bool:
         """As when a name is typed at the end of the list."""
         last = len(row.cells) == self.columns.counts == self.columns.layout.width - 1
-        return last and row.filled > 0 and not row.cells[0].startswith("#")
+        return last and row.filled > 0 and not row.cells[0].startswith(("#", "```"))
 
     def _name(self, row: Record) -> str:
         if name := " ".join(" ".join(_cell(row, at) for at in self.columns.names).split()):

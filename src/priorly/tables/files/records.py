@@ -20,7 +20,8 @@ STORED = "\x1e"
 """Stands before a number that its file stores as one, so that no decimal mark applies to it."""
 
 QUOTED = '"[^"]*+(?:""[^"]*+)*"'
-COMMENT = " *#+(?: |\n)"
+COMMENT = "(?: *#+(?: |\n)|```[a-z]* *\n)"
+"""Or the fence of a block that was copied out of Markdown."""
 
 
 class Record(NamedTuple):

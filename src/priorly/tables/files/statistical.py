@@ -77,7 +77,7 @@ class Statistical:
             ) from None
         try:
             columns, about = getattr(pyreadstat, f"read_{form}")(path, output_format="dict", **options)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError, ValueError) as error:
+        except Exception as error:  # Its errors differ by version, and share no class.
             name = self.content.name if path == self.content.path else path
             raise DataError(
                 f"{name} cannot be read as a file of {self._program} ({error}). Save it again, or as CSV."
@@ -88,7 +88,7 @@ class Statistical:
 def _texts(values: Sequence[Any], labels: Mapping[Any, str], single: bool) -> Iterator[str]:
     """A column's cells. A number in single precision is the decimal that it prints as."""
     distinct = {value for value in values if value is not None and value == value}
-    plain = {value: float(str(np.float32(value))) if single and type(value) is float else value for value in distinct}
+    plain = {own: float(str(np.float32(own))) if single and isinstance(own, float) else own for own in distinct}
     if labels:
         shown = {code: spell(labels.get(code, "")) or spell(plain.get(code, code)) for code in {*distinct, *labels}}
         uses = Counter(shown.values())  # two codes with one label stay two levels
