@@ -187,6 +187,7 @@ def test_another_column_settles_the_decimal_mark(save):
         ("x\n1_000\n", "not a number"),
         ("x\n0x10\n", "not a number"),
         ("x\n1 2\n", "not a number"),
+        ("x\n1:30\n", "duration"),
         ("x\n12%\n", "per cent"),
         ("x\n1\n#DIV/0!\n", "#DIV/0!"),
         ("x;y\n5;1\n1.200;1\n", r'row 2, the value "1.200" is ambiguous.*--decimal \..*--decimal ,.*decimal='),

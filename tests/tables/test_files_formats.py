@@ -207,7 +207,7 @@ def test_an_infinite_number_in_parquet_is_refused(save):
 def test_a_sheet_is_chosen_by_name_or_number(save):
     [book, text] = save(xlsx(One=[("g", "x"), ("a", 1)], Two=[("g", "x"), ("a", 2)]), CSV)
     assert [read(book, sheet=sheet)[0][1] for sheet in ("One", "two", 1, "2")] == [1, 2, 1, 2]
-    assert len({open_table(book, ["x"], sheet=sheet).fingerprints()[str(book)] for sheet in (1, "One", 2)}) == 2
+    assert len({open_table(book, ["x"], sheet=sheet).files()[0].digest() for sheet in (1, "One", 2)}) == 2
     for data, sheet, message in [(book, 0, "`One`, `Two`"), (text, 1, "not a spreadsheet"), ({"x": [1]}, 1, "Only")]:
         with pytest.raises(DataError, match=message):
             read(data, sheet=sheet)
@@ -248,7 +248,7 @@ def test_a_pipe_is_read_once():
     table = open_table(path := f"/dev/fd/{reader}", ["x"])
     os.close(reader)
     assert table.read([], ["g"]).labels["g"].levels == ["007", "7", "Café"]
-    assert table.fingerprints() == {path: hashlib.sha256(CSV.encode()).hexdigest()}
+    assert {file.path: file.digest() for file in table.files()} == {path: hashlib.sha256(CSV.encode()).hexdigest()}
 
 
 def test_small_files_are_not_scanned_and_parquet_is_scanned_as_it_is(save, monkeypatch):

@@ -151,6 +151,8 @@ def no_number(name: str, index: int | None, text: str) -> DataError:
         problem = f"is not a number with the decimal mark given. Try `--decimal {'.' if point else ','}`."
     elif re.search("[%$€£¥]", text):
         problem = "is not a number. Write the column as plain numbers, without signs for per cent or currency."
+    elif re.fullmatch("-?[0-9]+:[0-9]{2}(?::[0-9.]+)?", text):
+        problem = "is not a number, but a time or a duration. Write the column in one unit, such as seconds."
     else:
         problem = "is not a number. Correct it, or write NA if the value is missing."
         problem += f" In a model, labels can index an unknown, as in b[{name}]." * text[:1].isalpha()

@@ -82,7 +82,7 @@ def _product(factors: Sequence[float]) -> float:
 def _is_natural(value: float, total: float, others: Floats) -> bool:
     """Whether data explain the sum: as 1, 2, 3, a series that doubles, or a tie with a row that dwarfs the rest."""
     doubles = np.allclose([4 * others[-2], 2 * others[-1]], value, rtol=2 * _DRIFT, atol=0)
-    tie = math.isclose(value, others.max(), rel_tol=_PRECISION, abs_tol=abs(value - total)) and others.min() >= 0
+    tie = np.sort(abs(others))[:-1].sum() <= 2 * abs(value - total) + _PRECISION * abs(value)
     return bool(doubles or tie or [*others, value] == [1, 2, 3])
 
 
