@@ -160,10 +160,8 @@ def test_a_write_that_fails_leaves_the_old_file(days, monkeypatch):
 
 
 def test_updates_at_the_same_time_all_count(days):
-    script = (
-        "import priorly, sys; print(flush=True); input()\n"
+    script = "import priorly, sys; print(flush=True); input()\n"
     script += "for _ in range(10): priorly.update(sys.argv[1], {'k': [1]})"
-    )
     command = [sys.executable, "-c", script, days]
     with ExitStack() as stack:
         others = [stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE)) for _ in range(2)]

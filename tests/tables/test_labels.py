@@ -229,3 +229,8 @@ def test_sqlite_is_read_by_the_rules_for_cells(tmp_path):
         with pytest.raises(priorly.DataError):
             priorly.fit(f"m ~ Normal(0, 1); {column} ~ Normal(m, 1)", table)
     connection.disconnect()
+
+
+def test_the_missing_values_of_stata_are_labels_among_file_endings():
+    assert list(priorly.fit(RATES, {"g": [".c", ".py", "."], "k": [1, 2, 3]})["r"]) == [".c", ".py"]
+    assert list(priorly.fit(RATES, {"g": [".c", "yes", "."], "k": [1, 2, 3]})["r"]) == ["yes"]

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -164,9 +165,13 @@ def to_labels(values: object) -> Labels:
         codes[present] = inverse
         return Labels(codes, Levels(distinct))
     texts, codes = distinct_texts(array)
-    given = np.array([text not in MISSING for text in texts], dtype=bool)
+    # Stata's .a to .z are missing, unless they stand among such labels as .py and .txt.
+    endings = any(text[0] == "." and text[1:].isalpha() for text in texts if text not in MISSING)
+    given = np.array(
+        [text not in MISSING or (endings and text[:1] == "." and len(text) > 1) for text in texts], dtype=bool
+    )
     places = np.full(len(texts), -1, dtype=np.intp)
-    places[given], levels = merge_spellings([text for text in texts if text not in MISSING])
+    places[given], levels = merge_spellings(list(compress(texts, given)))
     return Labels(places[codes], levels)
 
 
