@@ -4,6 +4,7 @@ The files in `respelt/` were saved from the first 80 of the rows. `respelt-answe
 release which saved them gave for each unknown, on loading and after the next 40 rows. Neither is ever written again.
 """
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -11,12 +12,19 @@ import pytest
 from tables.models import BY_ROW, MERGEABLE, part
 
 import priorly
-from priorly.analyses.saving import read
 from priorly.analyses.saving_text import as_version_1_read_it
-from priorly.study import Study
 
 SAVED = Path(__file__).with_name("saved")
 ANSWERS = json.loads((SAVED / "respelt-answers.json").read_text(encoding="utf-8"))
+
+
+def respelt(path, copy):
+    content = json.loads(path.read_text())
+    del content["sha256"]
+    content["model"] = as_version_1_read_it(content["model"])
+    checksum = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    copy.write_text(json.dumps(content | {"sha256": checksum}))
+    return copy
 
 
 def assert_answers(fit, expected):
@@ -28,8 +36,7 @@ def assert_answers(fit, expected):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_fit_keeps_its_answers(tmp_path, name):
-    saved = read(SAVED / "version-1" / "respelt" / f"{name}.json")
-    fit = priorly.Fit(Study.resumed(saved._replace(model=as_version_1_read_it(saved.model))))
+    fit = priorly.load(respelt(SAVED / "version-1" / "respelt" / f"{name}.json", tmp_path / "old.json"))
     assert_answers(fit, ANSWERS[name]["saved"])
     assert fit.explain()
     fit.update(part(json.loads((SAVED / "rows.json").read_text()), 80, 120)).save(tmp_path / "fit.json")

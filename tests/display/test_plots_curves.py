@@ -175,11 +175,12 @@ def test_a_posterior_by_quadrature_and_by_draws():
 
     model, area = "a ~ Normal(0, 2); x ~ Binomial(10, logistic(a)); x = 2", integrate.quad(kernel, -20, 20)[0]
     follows(picture_of(priorly.fit(model), "posterior")[1]["posterior"], lambda a: kernel(a) / area, 1e-5)
-    _, marks = picture_of(priorly.fit(model, method="importance"), "posterior")
-    steps = marks["posterior (draws)"]
-    # One bin at the peak has a Monte Carlo error of 6%, so four are pooled.
-    middles = steps._replace(x=steps.x.reshape(-1, 8).mean(axis=1), y=steps.y.reshape(-1, 8).mean(axis=1))
-    follows(middles, lambda a: kernel(a) / area, 0.08)
+    fit = priorly.fit(model, method="importance")
+    steps = picture_of(fit, "posterior")[1]["posterior (draws)"]
+    for (lower, upper), height in zip(steps.x.reshape(-1, 2), steps.y[::2], strict=True):
+        mass, pairs = integrate.quad(kernel, lower, upper)[0] / area, fit.diagnostics["ess"] / 2
+        # The draws come in mirrored pairs, which may fall in one bin.
+        assert height * (upper - lower) == pytest.approx(mass, abs=4.5 * np.sqrt((mass + 1 / pairs) / pairs))
 
 
 def test_rows_accumulate_in_order():

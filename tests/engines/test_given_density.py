@@ -22,7 +22,11 @@ def test_few_unknowns_are_integrated():
     assert "trapezoid" in fit.explain()
 
 
-def test_a_log_density_near_the_limit_of_doubles_does_not_break_the_search():
+@pytest.mark.parametrize("stream", [4, 9])
+def test_a_log_density_near_the_limit_of_doubles_does_not_break_the_search(monkeypatch, stream):
+    """These streams scatter starts far up the walls, where the entries of a Hessian differ by 90 powers of ten."""
+    make = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed: make([*np.ravel(seed).tolist(), 2**31, stream]))
     marginal = priorly.fit_density(lambda x: 20 * x.sum() - np.exp(x).sum(), np.zeros(15))["x"][1]
     assert abs(marginal.mean - special.digamma(20)) < 4 * marginal.error < 0.02
 

@@ -84,6 +84,8 @@ def climb(
         which, gradient, hessian = which[usable], gradient[usable], hessian[usable]
         if not which.size:
             continue
+        # LAPACK may not converge on entries of vastly different sizes. Those far below its rounding count for nothing.
+        hessian[np.abs(hessian) < 1e-20 * np.abs(hessian).max(axis=(1, 2), keepdims=True)] = 0
         curvature, turn = np.linalg.eigh(-hessian)
         noise = 1e-12 * (1 + np.abs(height[which, None]))
         gain = clip(np.maximum(np.abs(curvature), noise) ** -0.5, 1e-3, 100)

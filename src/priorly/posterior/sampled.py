@@ -6,9 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.finite import Finite
-from priorly.numerics.arrays import Booleans, Floats
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.drawn import BATCHES, batch_error, resampled
+
+_STRETCHES = 200
+"""Of equal mass, from which a region of several intervals is put together."""
+_WORTH_SPLITTING = 0.9
+"""Several intervals are given only if they are shorter than this share of one."""
+_SIGNIFICANT = 4
+"""Standard errors."""
 
 
 class Sampled(Finite):
@@ -72,19 +79,46 @@ class Sampled(Finite):
             return super().hpd(level)
         count = len(self._weights)
         even = [row[resampled(masses, count)] for row, masses in zip(*self.flattened().atoms(), strict=True)]
-        regions = [_region(row, level) for row in even]
+        regions = [_region(row, level, self.count) for row in even]
         padded = np.full((len(regions), max(map(len, regions)), 2), np.nan)
         for row, region in zip(padded, regions, strict=True):
             row[: len(region)] = region
         return padded.reshape(*self.batch, -1, 2)
 
 
-def _region(draws: Floats, level: float) -> Floats:
-    inside = min(int(np.ceil(level * len(draws))), len(draws) - 1)
-    start = int(np.argmin(draws[inside:] - draws[:-inside]))
-    shortest = np.array([[draws[start], draws[start + inside]]])
-    edges = draws[np.linspace(0, len(draws) - 1, 201).astype(int)]
-    chosen = np.zeros(202, dtype=int)
-    chosen[1 + np.argsort(np.diff(edges), kind="stable")[: int(np.ceil(level * 200))]] = 1
-    union = edges[np.flatnonzero(np.diff(chosen))].reshape(-1, 2)
-    return union if np.diff(union).sum() < 0.9 * np.diff(shortest).sum() else shortest
+def _shortest(points: Floats, steps: int) -> list[float]:
+    """The shortest interval that spans so many steps between ascending points."""
+    start = int(np.argmin(points[steps:] - points[:-steps]))
+    return [points[start], points[start + steps]]
+
+
+def _region(draws: Floats, level: float, effective: float) -> Floats:
+    shortest = np.array([_shortest(draws, min(int(np.ceil(level * len(draws))), len(draws) - 1))])
+    edges = draws[np.linspace(0, len(draws) - 1, _STRETCHES + 1).astype(int)]
+    chosen = np.sort(np.argsort(np.diff(edges), kind="stable")[: int(np.ceil(level * _STRETCHES))])
+    if not np.diff(edges)[chosen].sum() < _WORTH_SPLITTING * np.diff(shortest).sum():
+        return shortest
+    runs = _distinct(np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1), edges, effective / _STRETCHES)
+    union = np.array([_shortest(edges[run[0] : run[-1] + 2], len(run)) for run in runs])
+    return union if np.diff(union).sum() < _WORTH_SPLITTING * np.diff(shortest).sum() else shortest
+
+
+@quiet
+def _distinct(runs: list[Integers], edges: Floats, each: float) -> list[Integers]:
+    """Runs of stretches, joined unless the draws between them are significantly sparser than those in both.
+
+    A stretch holds `each` effective draws, and the spacing of n draws has a relative error of 1 / sqrt(n).
+    """
+    while len(runs) > 1:
+        bounds = np.ravel([(run[0], run[-1] + 1) for run in runs])
+        counts = np.diff(bounds)
+        spacings, variances = np.log(np.diff(edges[bounds]) / counts), 1 / (counts * each)
+        left, right = (
+            (spacings[1::2] - spacings[side]) / np.sqrt(variances[1::2] + variances[side])
+            for side in (slice(0, -1, 2), slice(2, None, 2))
+        )
+        at = int(np.argmin(scores := np.minimum(left, right)))
+        if scores[at] > _SIGNIFICANT:
+            break
+        runs[at : at + 2] = [np.concatenate(runs[at : at + 2])]
+    return runs
