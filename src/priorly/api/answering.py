@@ -1,14 +1,20 @@
 """A posterior that takes questions, whether it comes from a model or from the bootstrap."""
 
+import copyreg
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from priorly.api.result import Result, Text, several
+from priorly.api.result import Result, Text, pickled, several
 from priorly.errors import QuestionError
-from priorly.posterior.marginal import check_level
+from priorly.posterior.marginal import Marginal, Marginals, check_level
 from priorly.posterior.questions import Answer
 from priorly.progress import stage
+
+PARTS = (Answer, Marginal, Marginals)
+"""What users take from a result, and may pickle as they do the result."""
+for _part in PARTS:
+    copyreg.pickle(_part, pickled)
 
 
 class Answering(Result):

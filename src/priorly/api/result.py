@@ -4,7 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import Any, SupportsIndex
 
 from priorly.display.plain import plain
 from priorly.errors import QuestionError
@@ -31,6 +31,15 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return pickled(self)
+
+
+def pickled(result: object) -> tuple[Any, ...]:
+    from priorly.api.pickling import reduced
+
+    return reduced(result)
 
 
 def several(given: object) -> list[Any]:
