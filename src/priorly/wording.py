@@ -1,5 +1,7 @@
 """Phrases that many messages share."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 
@@ -14,3 +16,15 @@ def nearest(name: str, candidates: Iterable[str]) -> str:
 
 def listing(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def latin(text: str) -> str:
+    """With Greek letters by their names, and without accents."""
+    return "".join(map(_latin, unicodedata.normalize("NFKD", text)))
+
+
+def _latin(character: str) -> str:
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER .*?(\w+)", unicodedata.name(character, "")):
+        letter = greek[2].lower().replace("lamda", "lambda")
+        return letter if greek[1] == "SMALL" else letter.capitalize()
+    return "" if unicodedata.combining(character) else character

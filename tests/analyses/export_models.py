@@ -73,7 +73,7 @@ CASES = {
     "truncation": Case(
         f"m ~ Truncated(Normal(1, 2), lower=0); t ~ Truncated(Normal(m, 1.5), lower=0.5, upper=4); {TIMES}\n"
         "r ~ Gamma(2, 1); k ~ Truncated(Poisson(r), lower=1); k = [1, 1, 3, 2]\n"
-        "s ~ Truncated(InverseGamma(2, 3), upper=4); x ~ HalfNormal(s); x = [1, 2.5]"
+        "s ~ Truncated(InverseGamma(2, 3), upper=4); x ~ HalfNormal(sd=s); x = [1, 2.5]"
     ),
     "zero inflation": Case(f"w ~ Beta(2, 2); r ~ Gamma(3, 1); k ~ w * Point(0) + (1 - w) * Poisson(r); {COUNTS}"),
     "mixtures": Case(

@@ -145,3 +145,15 @@ def test_the_json_holds_what_the_files_do(tmp_path):
 def test_stans_suffixes_and_the_name_of_the_model_are_escaped():
     names = priorly.export("model_model, x_lupdf, y_lupmf, lupdf, z__ ~ Normal(0, 1)", to="stan").names
     assert list(names.values()) == ["model_model_", "x_lupdf_", "y_lupmf_", "lupdf", "z"]
+
+
+@pytest.mark.parametrize(
+    ("law", "text"),
+    [
+        ("Binomial(3, 1 - logistic(a))", "x ~ binomial_logit(3, -a);"),
+        ("Binomial(3, Phi(a))", "std_normal_lcdf(-a)"),
+        ("Truncated(Binomial(3, logistic(a)), upper=2)", "x ~ binomial(3, (inv_logit(a))) T[, 2];"),
+    ],
+)
+def test_stan_keeps_the_chance_of_a_failure_where_it_can(law, text):
+    assert text in priorly.export(f"a ~ Normal(0, 1); x ~ {law}; x = 1", to="stan").program

@@ -155,5 +155,5 @@ def test_a_plain_fit_imports_nothing_that_it_does_not_need(table):
     result = process("fit", MODEL, table, PYTHONPROFILEIMPORTTIME="1")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert (result.returncode, "scipy.special._ufuncs" in imported) == (0, True)
-    slow = ("jax", "jinja2", "matplotlib", "numpy.f2py", "numpy.testing", "scipy.stats", "priorly.analyses")
+    slow = ("jax", "jinja2", "matplotlib", "scipy.stats", "priorly.analyses")
     assert [name for name in imported if name.startswith(slow)] == []

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from priorly.analyses.export.names import latin
 from priorly.display.layout import width
+from priorly.wording import latin
 
 _BARS = str.maketrans("▁▂▃▄▅▆▇█", "_.:-=+*#")
 _SIGNS = {

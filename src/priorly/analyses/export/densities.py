@@ -75,7 +75,8 @@ def complements(expr: Expr) -> Expr:
 
 def _with_tails(language: Language, law: Law) -> Statement | None:
     """A statement that has a distribution function. Those on the logit scale lack one, so a link is hidden."""
-    own = statement(language, law.map(partial(Form, "({0})")) if _rounds(law) else law)
+    hidden = _chance(law) if _rounds(law) else None
+    own = statement(language, law.map(lambda expr: Form("({0})", expr) if expr == hidden else expr))
     return own if own and own.name not in language.tailless else None
 
 

@@ -1,7 +1,8 @@
 """Identifiers that are safe in another language, made from any text."""
 
 import re
-import unicodedata
+
+from priorly.wording import latin
 
 _LONGEST = 40
 
@@ -22,15 +23,3 @@ class Names:
             name = f"{stem}_{count}"
         self._taken.add(name)
         return name
-
-
-def latin(text: str) -> str:
-    """With Greek letters by their names, and without accents."""
-    return "".join(map(_latin, unicodedata.normalize("NFKD", text)))
-
-
-def _latin(character: str) -> str:
-    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER .*?(\w+)", unicodedata.name(character, "")):
-        letter = greek[2].lower().replace("lamda", "lambda")
-        return letter if greek[1] == "SMALL" else letter.capitalize()
-    return "" if unicodedata.combining(character) else character
