@@ -27,7 +27,7 @@ def lazy(request):
 
 
 def relation(columns):
-    return duckdb.connect().from_arrow(pl.DataFrame(columns).to_arrow())
+    return duckdb.from_arrow(pl.DataFrame(columns).to_arrow())
 
 
 @cache

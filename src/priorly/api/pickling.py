@@ -63,8 +63,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if id(thing) in self._constants:
             return _constant, self._constants[id(thing)]
         if isinstance(thing, Expr):
-            _, _, state = thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)[:3]
-            del state[1]["_hash"]  # type: ignore[attr-defined, index]
+            state: Any = thing.__getstate__()
+            del state[1]["_hash"]
             return _expression, (kind, thing._identity), state
         if isinstance(thing, (Result, *PARTS)):
             return object.__reduce_ex__(thing, pickle.HIGHEST_PROTOCOL)
