@@ -5,12 +5,13 @@ from typing import Any
 
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node
+from priorly.saved.version_1_text import as_version_1_read_it
 from priorly.tables.labels import Levels
 
 
 def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept labels apart that differ by case. It does not tell whether a fit has been updated."""
-    model = str(content["model"])
+    model = as_version_1_read_it(str(content["model"]))
     columns = [levels for tally in content["statistics"] for levels in tally["levels"].values()]
     typed = [text for statement in parse_model(model) for text in _texts(statement.value)]
     return content | {
