@@ -31,8 +31,8 @@ SLOPE = [
     (lambda u: f"Laplace(0, {u / 3!r})", stats.laplace(0, 1 / 3)),
 ]
 NOISE = [
-    *[("Normal({}, {})", stats.norm())] * 3,
-    ("StudentT(4, {}, {})", stats.t(4)),
+    *[("Normal({}, sd={})", stats.norm())] * 3,
+    ("StudentT(4, {}, scale={})", stats.t(4)),
     ("Logistic({}, {})", stats.logistic()),
 ]
 
@@ -78,7 +78,7 @@ class _Builder:
     def measurements(self):
         def child(centre):
             tau = self.unknown("tau", self.pick(POSITIVE), self.unit)
-            return lambda _: "Normal(a, tau)", stats.norm(centre, tau)
+            return lambda _: "Normal(a, sd=tau)", stats.norm(centre, tau)
 
         text, mean, term = self.main(REAL, self.unit, child, self.unit)
         text, mean = (text, mean) if term is None else (f"{text} + b * x", mean + term)

@@ -199,7 +199,8 @@ def test_group_effects_against_a_plain_integral():
     assert fit.method == "importance"
     assert abs(fit.log_evidence.value - np.log(joint.sum())) < 4 * fit.log_evidence.error < 0.05
     for name, values in {"tau": tau, "a[1]": first}.items():
-        assert abs(fit[name].mean - (joint * values).sum() / joint.sum()) < 4 * fit[name].error < 0.08 * fit[name].sd
+        assert abs(fit[name].mean - (joint * values).sum() / joint.sum()) < 4 * fit[name].error
+        assert fit[name].error < 2 * 0.015 * fit[name].sd  # Twice what the method aims for.
 
 
 @pytest.mark.parametrize("method", ["importance", "nuts"])

@@ -34,6 +34,7 @@ def test_a_square_is_the_variance(family, spread, sd):
         ("Normal(0, (3^2 + 4^2)^(1/2))", stats.norm(0, 5)),
         ("Normal(0, v^0.5); v = 3^2", stats.norm(0, 3)),
         ("Normal(0, 10^-2)", stats.norm(0, 0.01)),
+        ("Normal(0, 3 * 3)", stats.norm(0, 9)),
         ("Normal(0, 10^3)", stats.norm(0, 1000)),
         ("Normal(2^2, exp(1^2))", stats.norm(4, math.e)),
         ("StudentT(5, 0, scale=2^2)", stats.t(5, 0, 4)),
@@ -61,6 +62,7 @@ def test_the_square_of_a_column():
     [
         "s ~ HalfNormal(1); y ~ Normal(0, 2 * s^2)",
         "s ~ HalfNormal(1); y ~ Normal(0, 1 + s^2)",
+        "s ~ HalfNormal(1); y ~ Normal(0, s * s)",
         "s ~ HalfNormal(1); y ~ Normal(0, 1 / s^2)",
         "s ~ HalfNormal(1); y ~ Normal(0, s^-2)",
         "s ~ HalfNormal(1); y ~ Normal(0, 2^2 / s^2)",

@@ -110,7 +110,8 @@ def _number(node: Node) -> Fraction | None:
 
 def _is_square(node: Node) -> bool:
     if node.kind == "product":
-        return node.words == ("*",) and node.children[0].source == node.children[1].source
+        first, *others = node.children
+        return node.words == ("*",) and bool(_name(first)) and first.source == others[0].source
     return _number(node.children[1]) == 2 if node.kind == "power" else _name(node).endswith("²")
 
 
