@@ -42,3 +42,19 @@ def test_as_a_likelihood(family):
 
 def likelihood(law, x):
     return law.pmf(x) if hasattr(law.dist, "pmf") else law.pdf(x)
+
+
+@pytest.mark.parametrize(
+    "observed",
+    [
+        "x ~ Bernoulli(1 - logistic(a)); x = 1",
+        "x ~ Bernoulli(1 - exp(-a)); x = 0",
+        "x ~ Binomial(3, 1 - exp(-a / 3)); x = 0",
+        "x ~ (1 - logistic(a)) * Poisson(1) + logistic(a) * Point(0); x = 1",
+        "x ~ (1 - exp(-a)) * Point(0) + exp(-a) * Poisson(1); x = 1",
+    ],
+)
+def test_one_minus_a_probability_keeps_its_digits(observed):
+    """The likelihood is e^-a to 19 digits, which moves a Normal by its variance."""
+    a = priorly.fit(f"a ~ Normal(45, 1); {observed}")["a"]
+    assert (a.mean, a.sd) == pytest.approx((44, 1), abs=1e-6)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, lift, substitute
+from priorly.algebra.complements import complements
+from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, head, lift, substitute, walk
 from priorly.algebra.operations import Operation
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.base import Distribution
@@ -20,6 +21,7 @@ from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
 from priorly.model.vectors import choose, flatten
 from priorly.numerics.arrays import Value
+from priorly.tables.symbols import Datum
 
 if TYPE_CHECKING:
     from priorly.model.chain import Chain
@@ -74,7 +76,11 @@ class Law(ABC):
     def traced(self, x: tuple[Expr, ...]) -> Expr:
         """`log_density`, built only once for the same targets."""
         if self._trace is None or self._trace[0] != x:
-            self._trace = x, self.log_density(*x)
+            density = self.log_density(*x)
+            if any(head(node) in ("logistic", "Phi", "exp") for expr in self.expressions for node in walk(expr)):
+                # Functions of the data alone keep their spelling, by which a saved fit knows their sums.
+                density = complements(density, lambda node: all(isinstance(s, Datum) for s in node.symbols))
+            self._trace = x, density
         return self._trace[1]
 
     def realise(self, value: Evaluator) -> Distribution:

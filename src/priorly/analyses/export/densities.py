@@ -3,7 +3,8 @@
 from functools import partial, reduce
 from typing import NamedTuple
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, call, head, lift, substitute
+from priorly.algebra.complements import complements
+from priorly.algebra.expression import INFINITY, ZERO, Expr, call, head, lift
 from priorly.analyses.export.language import Form, Language, Whole, holes
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.family import Family
@@ -55,22 +56,6 @@ def _chance(law: Law) -> Expr:
     """The argument p, or 0 if there is none."""
     names = law.family.parameters if isinstance(law, Named) else ()
     return dict(zip(names, law.expressions, strict=False)).get("p", ZERO)
-
-
-def complements(expr: Expr) -> Expr:
-    """With 1 - logistic(x) as logistic(-x), and its like, so that a small difference keeps its digits."""
-
-    def replace(node: Expr) -> Expr | None:
-        if head(node) == "log1p" and head(node.args[0]) == "expm1":
-            return complements(node.args[0].args[0])
-        if head(node) == "+" and node.args[:-1] == (ONE,) and head(node.args[1]) == "expm1":
-            return call("exp", complements(node.args[1].args[0]))
-        if head(node) == "+" and node.args[:-1] == (ONE,) and head(inner := -node.args[1]) in (*_LINKS, "exp"):
-            x = complements(inner.args[0])
-            return -call("expm1", x) if head(inner) == "exp" else call(head(inner), -x)
-        return None
-
-    return substitute(expr, replace)
 
 
 def _with_tails(language: Language, law: Law) -> Statement | None:

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
+from priorly.algebra.complements import complements
 from priorly.algebra.expression import INFINITY, Expr, call, head
 from priorly.algebra.operations import TESTS
-from priorly.analyses.export.densities import complements, log_density, log_mass
+from priorly.analyses.export.densities import log_density, log_mass
 from priorly.analyses.export.language import Language
 from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
