@@ -256,7 +256,7 @@ def test_refusals(text, options, words):
 
 
 def test_the_command(tmp_path):
-    (path := tmp_path / "t.csv").write_text("g;v\n\x1b[2J;1,5\n\x1b[2J;2,5\nb;4\n")
+    (path := tmp_path / "t.csv").write_text("g;v\n\x1b[2J;1,5\n\x1b[2J;2,5\nb;5\n")
     arguments = ["bootstrap", "mean( v )", str(path), "--by", "g", "--decimal", ",", "--level", "0.5"]
     assert "\x1b" not in CliRunner().invoke(commands.priorly, arguments, catch_exceptions=False, color=True).output
     record = json.loads(CliRunner().invoke(commands.priorly, [*arguments, "--json"]).output)

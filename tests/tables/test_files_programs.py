@@ -116,8 +116,8 @@ def test_refusals(path, monkeypatch):
 
 
 def test_the_marks_of_missing_values_in_text(path, both):
-    path.write_text("x,g\n.,1\n#NULL!,.\n.a,#NULL!\n.Z,.b\n.5,.csv\n")
-    assert both(path, "x", "g") == ([None] * 4 + [0.5], ["1", None, None, None, ".csv"])
+    path.write_text("x,g\n.,1\n#NULL!,.\n.a,#NULL!\n.Z,.b\n.5,b.csv\n")
+    assert both(path, "x", "g") == ([None] * 4 + [0.5], ["1", None, None, None, "b.csv"])
 
 
 NAMES, WORDING = ["StartDate", "cond", "Q1", "Q2"], ["Start Date", "cond", "Cups,\nper day?", "Will you come again?"]

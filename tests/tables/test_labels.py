@@ -234,3 +234,17 @@ def test_sqlite_is_read_by_the_rules_for_cells(tmp_path):
 def test_the_missing_values_of_stata_are_labels_among_file_endings():
     assert list(priorly.fit(RATES, {"g": [".c", ".py", "."], "k": [1, 2, 3]})["r"]) == [".c", ".py"]
     assert list(priorly.fit(RATES, {"g": [".c", "yes", "."], "k": [1, 2, 3]})["r"]) == ["yes"]
+
+
+def test_unknown_labels_keep_their_meaning():
+    fit = priorly.fit("a ~ Cat([.9, .1], labels=['x', 'y']); b ~ Cat([.2, .3, .5], labels=['y', 'x', 'z'])")
+    assert fit.ask("P(a == b)").value == pytest.approx(0.9 * 0.3 + 0.1 * 0.2)
+    assert fit.ask("P(next(b) == 'x')").value == pytest.approx(0.3)
+    with pytest.raises(priorly.PriorlyError, match="different labels"):
+        fit.ask("P(a < b)")
+    assert priorly.fit("die ~ Cat([.25, .75], labels=[4, 6])").ask("E(next(die))").value == pytest.approx(5.5)
+    noisy = (
+        "c[row] ~ Cat([.5, .5], labels=['ill', 'well']); M = [[.9, .1], [.2, .8]]; y ~ Cat(M[c[row]]); y = [1, 2, 1]"
+    )
+    fit = priorly.fit(noisy)
+    assert [fit.ask(f"P({c} == 'ill')").value for c in ("c[1]", "next(c)")] == pytest.approx([9 / 11, 0.5])

@@ -1,6 +1,6 @@
 """The groups over which unknowns are repeated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from priorly.model.graph import Factor
 from priorly.model.outline import Declaration
 from priorly.model.scope import Scope
 from priorly.model.script import Script
+from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
@@ -58,7 +59,9 @@ class Plates:
         lists = {
             d.title: len(d.value.children) for d in outline.declarations if not d.random and d.value.kind == "list"
         }
-        lengths = {length for name, length in lists.items() if name in near}
+        # A list that is picked from, as a matrix of transitions is, has no value for each row.
+        picked = {name for other in meeting for name in _picked_from(other.value)}
+        lengths = {length for name, length in lists.items() if name in near - picked}
         if self._measure is not None and (not lengths or any(map(self._header.has, near))):
             return self._data.length(self._measure)
         if len(lengths or set(lists.values())) != 1:
@@ -94,3 +97,10 @@ class Plates:
                 )
                 self._plates[key], changed = Plate(plate.columns, levels, partial=True), True
         return changed
+
+
+def _picked_from(node: Node) -> Iterator[str]:
+    if node.kind == "index" and node.children[0].kind == "name" and node.children[1].words != (ROW,):
+        yield node.children[0].word
+    for child in node.children:
+        yield from _picked_from(child)

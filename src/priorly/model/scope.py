@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, Number, add, call
+from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.graph import Parameter, data_in, is_known
@@ -22,7 +22,7 @@ from priorly.model.roles import Header
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
-from priorly.tables.labels import to_labels
+from priorly.tables.labels import Levels, to_labels
 from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing, nearest
 
@@ -242,7 +242,14 @@ class Scope:
         if left.kind == "text":
             left, right = right, left
         if right.kind != "text":
-            return call(operator, self.scalar(left), self.scalar(right))
+            a, b = self.scalar(left), self.scalar(right)
+            ours, theirs = (self.value_labels.get(x.name) if isinstance(x, Symbol) else None for x in (a, b))
+            if not ours or not theirs or list(ours) == list(theirs):
+                return call(operator, a, b)
+            if operator not in ("==", "!="):
+                raise ModelError("These have different labels, or another order, so only == and != can compare them.")
+            places = map(Levels(list(theirs), self.data.case).find, ours)
+            return call(operator, flatten(choose(a - 1, [Number(place + 1) for place in places]))[0], b)
         if operator not in ("==", "!="):
             raise ModelError("A text can be compared only with == or !=.")
         match = self._match(left, right)
@@ -264,7 +271,7 @@ class Scope:
                 f"{node.source} is neither a column of labels nor a Categorical with labels=, "
                 "so it cannot be compared with a text."
             )
-        return call("==", symbol, 1 + label_position(text, list(labels), node.source))
+        return call("==", symbol, 1 + label_position(text, Levels(list(labels), self.data.case), node.source))
 
     def _call(self, node: Node, vector: bool) -> Nested:
         name, arguments = node.callee, node.children[1:]

@@ -156,8 +156,8 @@ class QuestionScope(Scope):
 
     def _match(self, node: Node, text: Node) -> Expr:
         case = self.data.case
-        if node.callee == "next":
-            for level in data_in(self.upcoming(node).factor.targets):
+        if node.callee == "next" and (factor := self.upcoming(node).factor).observed:
+            for level in data_in(factor.targets):
                 if isinstance(level, Level):
                     return call(
                         "==", self.scalar(node), 1 + label_position(text, Levels(level.plate.levels, case), level.name)
@@ -241,12 +241,16 @@ class QuestionScope(Scope):
         value = self.constant(node)
         return Numeral.spelt(value, "-" * signed + digits.word) if digits.kind == "number" else value
 
+    @staticmethod
+    def _value_of(factor: Factor) -> Expr:
+        return factor.targets[0] if factor.observed else factor.law.value_of(factor.targets[0])
+
     def _target(self, node: Node) -> tuple[Factor, Nested]:
         """The factor that draws this, and the way from its targets to what is asked for."""
         factors = self.predictor.model.factors
         for factor in factors:
             if factor.name == node.source or (node.kind == "name" and factor.name == node.word):
-                return factor, factor.targets if isinstance(factor.law, VectorLaw) else factor.targets[0]
+                return factor, factor.targets if isinstance(factor.law, VectorLaw) else self._value_of(factor)
         try:
             wanted = self._model_scope.scalar(node)
         except PriorlyError:
