@@ -15,7 +15,7 @@ from scipy import stats
 import priorly
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from engines.random_models import random_case
+from inference.random_models import random_case
 
 FORCED = {"quadrature": 1, "importance": 4, "nuts": 100}
 """Each is forced on one model in so many, if a more exact method answered it."""

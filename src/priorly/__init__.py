@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from priorly.api.pick import Pick, pick
     from priorly.api.posterior import Fit
     from priorly.api.review import Review
+    from priorly.posterior.asking import Answer
     from priorly.posterior.marginal import Estimate, Marginal, Marginals
-    from priorly.posterior.questions import Answer
 
 __version__ = "0.1.0"
 __all__ = [

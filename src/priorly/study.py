@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from priorly.engines.intake import batches_of, take_in
-from priorly.engines.parts import collapse
-from priorly.engines.planner import solve
+from priorly.binding.binder import bind
+from priorly.binding.roles import Header
+from priorly.binding.script import Script, lone_column, mentioned_names
 from priorly.errors import DataError, ModelError
-from priorly.model.binding import bind
-from priorly.model.roles import Header
-from priorly.model.script import Script, lone_column, mentioned_names
+from priorly.inference.intake import batches_of, take_in
+from priorly.inference.parts import collapse
 from priorly.notation.parser import parse_model
+from priorly.posterior.posterior import solve
 from priorly.tables.data import Data
 from priorly.tables.fed import FedFile, OpenFile, Use, refuse_repeats
 from priorly.tables.reading import Reading
@@ -111,7 +111,7 @@ class Study:
 
     def _with_first(self, rows: object, reading: Reading) -> Study:
         """Where there was no table. Observations that were typed become the first rows."""
-        from priorly.model.typed_rows import typed_observations, untyped
+        from priorly.binding.typed_rows import typed_observations, untyped
 
         statements, typed = parse_model(self.text), typed_observations(self.script)
         lone = lone_column(statements) or (typed[0] if len(typed) == 1 else None)
@@ -124,7 +124,7 @@ class Study:
         return first._adding(table, reading, False)
 
     def _with_more(self, rows: object, reading: Reading, again: bool) -> Study:
-        from priorly.model.typed_rows import typed_observations
+        from priorly.binding.typed_rows import typed_observations
 
         reading = reading._replace(weights=self.data.weights if reading.weights is None else reading.weights)
         columns = self.script.columns

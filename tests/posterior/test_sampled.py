@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from priorly.posterior.sampled import Sampled
+from priorly.questions.sampled import Sampled
 
 
 @pytest.mark.parametrize(("distance", "level"), [(6, 0.95), (6, 0.5), (2.2, 0.5)])

@@ -11,10 +11,10 @@ from contextlib import suppress
 import numpy as np
 
 from priorly.errors import DataError, QuestionError
+from priorly.inference.draws import Draws
 from priorly.model.graph import Quantity
 from priorly.numerics.arrays import Floats
 from priorly.output import write_file
-from priorly.posterior.drawn import Draws
 from priorly.posterior.posterior import Posterior, evaluate_by_group
 
 CHAINS = 4

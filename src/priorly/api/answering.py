@@ -7,8 +7,8 @@ from typing import Any
 
 from priorly.api.result import Result, Text, pickled, several
 from priorly.errors import QuestionError
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Marginal, Marginals, check_level
-from priorly.posterior.questions import Answer
 from priorly.progress import stage
 
 PARTS = (Answer, Marginal, Marginals)

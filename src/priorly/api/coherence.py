@@ -8,9 +8,9 @@ from typing import Any
 
 from priorly.analyses.coherence.verdict import Bounds, Verdict
 from priorly.api.result import Result, Text, several
+from priorly.binding.sources import source_text
 from priorly.display.coherence import coherence_record, coherence_text
 from priorly.errors import QuestionError
-from priorly.model.sources import source_text
 from priorly.progress import stage
 
 

@@ -14,9 +14,9 @@ from priorly.analyses.compare.prediction import Prediction, weigh_predictions
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
 from priorly.api.result import Result, Text
+from priorly.binding.sources import model_text
 from priorly.display.comparison import comparison_record, comparison_text
 from priorly.errors import QuestionError
-from priorly.model.sources import model_text
 from priorly.posterior.posterior import Posterior
 from priorly.progress import stage
 from priorly.study import Study

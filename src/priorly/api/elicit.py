@@ -7,9 +7,9 @@ from priorly.analyses.elicit.ranking import Ranking, rank
 from priorly.analyses.elicit.reading import read_beliefs
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
+from priorly.binding.sources import source_text
 from priorly.display.elicit import elicitation_record, elicitation_text, notes
-from priorly.model.sources import source_text
-from priorly.posterior.questions import Answer
+from priorly.posterior.asking import Answer
 from priorly.study import Study
 from priorly.tables.reading import Reading
 

@@ -11,9 +11,9 @@ from priorly.analyses.export.jags import Jags
 from priorly.analyses.export.stan import Stan
 from priorly.analyses.export.translator import Program, Translator
 from priorly.api.result import Result, Text
+from priorly.binding.binder import bind
+from priorly.binding.sources import model_text
 from priorly.errors import DataError, QuestionError
-from priorly.model.binding import bind
-from priorly.model.sources import model_text
 from priorly.output import replace_all
 from priorly.progress import stage
 from priorly.study import open_for

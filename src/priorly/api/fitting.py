@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from priorly.api.posterior import Fit
-from priorly.model.sources import model_text
+from priorly.binding.sources import model_text
 from priorly.study import Study
 from priorly.tables.reading import Reading
 
@@ -64,7 +64,7 @@ def fit_density(
     >>> round(fit_density(lambda x: -abs(x - 1) ** 4, 0.0)["x"].mean, 6)
     1.0
     """
-    from priorly.model.given import given_model
+    from priorly.binding.given import given_model
 
     return Fit(given_model(log_density, start, bounds or {}), False, method, seed)
 

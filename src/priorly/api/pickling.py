@@ -20,7 +20,7 @@ from priorly.api.result import Result
 from priorly.display.derivation import explain
 from priorly.display.fit import row_records
 from priorly.errors import DataError, PriorlyError
-from priorly.posterior.points import Points
+from priorly.inference.points import Points
 from priorly.posterior.posterior import Posterior
 from priorly.tables.summed.ledger import Batch
 from priorly.wording import listing
@@ -70,7 +70,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return object.__reduce_ex__(thing, pickle.HIGHEST_PROTOCOL)
         if isinstance(thing, Batch) and thing.may_change:
             self.left_an_engine = True
-            return Batch, (thing.tallies,)
+            return Batch, (thing.stored,)
         if hasattr(kind, "read") and hasattr(kind, "scan"):
             return _AbsentTable, (list(thing.names),)
         if isinstance(thing, Posterior):

@@ -10,16 +10,15 @@ import numpy as np
 
 from priorly.api.answering import Answering
 from priorly.api.result import Text, several, whole_number
+from priorly.binding.binder import bind
+from priorly.binding.scope import Scope
 from priorly.display.fit import by_name, fit_record, fit_text, fitted
-from priorly.engines.planner import solve
 from priorly.errors import QuestionError
-from priorly.model.binding import bind
 from priorly.model.graph import Model
-from priorly.model.scope import Scope
 from priorly.numerics.arrays import Floats
+from priorly.posterior.asking import Answer, ask
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
-from priorly.posterior.posterior import evaluate_by_group
-from priorly.posterior.questions import Answer, ask
+from priorly.posterior.posterior import evaluate_by_group, solve
 from priorly.progress import stage
 from priorly.study import Study
 from priorly.tables.reading import Reading

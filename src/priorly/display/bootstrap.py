@@ -10,9 +10,9 @@ from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, cut_name, join, left_o
 from priorly.display.records import Record
 from priorly.display.summaries import answer_lines, answer_records, block_records, summary_table
 from priorly.errors import printable
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Block
-from priorly.posterior.questions import Answer
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 _FEW_ROWS = 20

@@ -9,9 +9,9 @@ from priorly.display.digits import number, probability
 from priorly.display.layout import cut_name, join, table, wrap
 from priorly.display.records import Record, estimate_record
 from priorly.display.summaries import accuracy
+from priorly.inference.points import METHODS
 from priorly.posterior.marginal import Estimate
-from priorly.posterior.points import METHODS
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 

@@ -3,8 +3,8 @@
 import math
 import re
 
+from priorly.inference.points import SAMPLERS
 from priorly.posterior.marginal import Estimate
-from priorly.posterior.points import SAMPLERS
 
 _USEFUL = 4
 

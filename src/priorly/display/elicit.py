@@ -10,8 +10,8 @@ from priorly.display.layout import join, left_out, note_lines, table, wrap
 from priorly.display.records import Record, plain
 from priorly.display.summaries import answer_lines, summary_table
 from priorly.distributions.family import Family
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Marginal
-from priorly.posterior.questions import Answer
 
 _MOST_FAMILIES = 8
 _POOR = 0.25

@@ -14,12 +14,12 @@ from priorly.display.summaries import (
     marginals_of,
     summary_table,
 )
+from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Block, Marginal
-from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Answer
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 _MOST_NAMED = 8

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Estimate
-from priorly.posterior.questions import Answer
 
 Record = dict[str, Any]
 

@@ -10,12 +10,12 @@ from priorly.display.digits import percent, probability, rounded, rounding, shor
 from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.display.records import Record, estimate_record, plain
 from priorly.display.sketch import sketch
+from priorly.inference.points import SAMPLERS
 from priorly.notation.parser import parse_question
 from priorly.numerics.elementwise import quiet
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Block, Estimate, Marginal
-from priorly.posterior.points import SAMPLERS
-from priorly.posterior.questions import Answer
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 _LOPSIDED = 100

@@ -32,7 +32,7 @@ class Distribution(ABC):
     discrete: bool = False
     cdf_tolerance = 0.0
     """The relative error of its probabilities, where they are integrals."""
-    dear = False
+    expensive = False
     """Whether each of them is an integral across many jumps, so that a search for quantiles would take minutes."""
     lower: Floats
     upper: Floats

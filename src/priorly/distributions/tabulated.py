@@ -18,9 +18,9 @@ from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.coordinates import Opening, Stretch
 from priorly.numerics.elementwise import clip, floats, quiet
 from priorly.numerics.legendre import unit_rule
+from priorly.numerics.transforms import Stretch, Transform
 
 STENCIL = 8
 _POINTS = 6
@@ -34,7 +34,7 @@ _LEVEL = 1e-7
 class Table(NamedTuple):
     """The log density of u, by row and node, at t = start, start + step, ... It need not be normalised."""
 
-    opening: Opening
+    transform: Transform
     stretch: Stretch
     start: float
     step: float
@@ -76,7 +76,7 @@ class Tabulated(Distribution):
         tails: Callable[[], tuple[float, float]] | None = None,
     ) -> None:
         self.table, self._tails = table, tails
-        self._ends = table.opening if ends is None else Opening(*ends)
+        self._ends = table.transform if ends is None else Transform(*ends)
         self._all, self._cells = np.arange(len(table.log_density)), table.log_density.shape[1] - 1
         self._nodes = table.log_density - (table.log_density.max(axis=1, keepdims=True) if outside is None else 0.0)
         self._logs = self._interpolate(STENCIL)
@@ -130,7 +130,7 @@ class Tabulated(Distribution):
     def _locate(self, x: ArrayLike) -> tuple[Integers, Integers, Floats, Floats]:
         """Rows, cells, the way through each cell, and the side on which each value lies outside the table, or 0."""
         rows, x = np.broadcast_arrays(self._rows, floats(x))
-        u = self.table.opening.take(rows).open(x).reshape(rows.shape)
+        u = self.table.transform.take(rows).unconstrain(x).reshape(rows.shape)
         position = (self.table.stretch.inverse(u, rows) - self.table.start) / self.table.step
         inside = clip(position, 0, self._cells)
         cell = np.fmin(inside, self._cells - 1).astype(np.intp)
@@ -139,10 +139,13 @@ class Tabulated(Distribution):
     @quiet
     def log_density(self, x: ArrayLike) -> Floats:
         rows, cell, way, beyond = self._locate(x)
-        opening, log_u = self.table.opening.take(rows), (self._logs[cell, rows] @ _gauss()[2] * _powers(way)).sum(-1)
-        inside = log_u - np.log(self.total[rows]) - opening.log_slope(self._forward(cell + way, rows)[0])
+        transform, log_u = (
+            self.table.transform.take(rows),
+            (self._logs[cell, rows] @ _gauss()[2] * _powers(way)).sum(-1),
+        )
+        inside = log_u - np.log(self.total[rows]) - transform.log_slope(self._forward(cell + way, rows)[0])
         # Towards a finite end the density is held at its last value, which is all that an HPD region needs.
-        lost = np.where(beyond > 0, not opening.above, (beyond < 0) & (not opening.below))
+        lost = np.where(beyond > 0, not transform.above, (beyond < 0) & (not transform.below))
         return np.where(lost | (floats(x) < self.lower) | (floats(x) > self.upper), -np.inf, inside.reshape(rows.shape))
 
     def _polynomial(self, rows: Integers, cell: Integers, upper: Booleans) -> tuple[Floats, Floats]:
@@ -182,20 +185,22 @@ class Tabulated(Distribution):
                 cell = np.where(self._passed(further, rows, tail, upper), further, cell)
         before, density = self._polynomial(rows, cell, upper)
         way = _invert_integral(density, tail - before)
-        x = self.table.opening.take(rows).value(self._forward(np.where(upper, 1 - way, way) + floats(cell), rows)[0])
+        x = self.table.transform.take(rows).constrain(
+            self._forward(np.where(upper, 1 - way, way) + floats(cell), rows)[0]
+        )
         outside = np.where(upper, self._above[-1, rows], self._below[0, rows]) >= tail
         return np.where(outside, np.where(upper, self.upper, self.lower), x.reshape(zeros.shape))
 
     @cached_property
     @quiet
     def _moments(self) -> tuple[Floats, Floats]:
-        opening = self.table.opening.take(self._all[:, None])
-        arrays = np.broadcast_arrays(opening.value(self._u), self._densities * _gauss()[1])
+        transform = self.table.transform.take(self._all[:, None])
+        arrays = np.broadcast_arrays(transform.constrain(self._u), self._densities * _gauss()[1])
         x, masses = (np.moveaxis(array, 1, 0).reshape(len(self._all), -1) for array in arrays)
         mean, sd = weighted_moments(x, masses / masses.sum(axis=1, keepdims=True))
         lower, upper = (
             np.inf if closed or not self._tails else self._tails()[side]
-            for side, closed in enumerate((opening.below, opening.above))
+            for side, closed in enumerate((transform.below, transform.above))
         )
         mean = mean - (np.inf if lower < 1.001 else 0.0) + (np.inf if upper < 1.001 else 0.0)
         return mean, np.where(np.isnan(mean), np.nan, np.inf) if min(lower, upper) < 2.001 else sd
@@ -227,15 +232,15 @@ class Tabulated(Distribution):
     @quiet
     def turning_points(self) -> Floats:
         rows, nodes = self._rows.reshape(-1, 1), np.arange(self._cells + 1.0)
-        opening = self.table.opening.take(rows)
-        change = np.diff(self._nodes[rows[:, 0]] - opening.log_slope(self._forward(nodes, rows)[0]), axis=1)
+        transform = self.table.transform.take(rows)
+        change = np.diff(self._nodes[rows[:, 0]] - transform.log_slope(self._forward(nodes, rows)[0]), axis=1)
         direction = np.where(np.abs(change) > _LEVEL, np.sign(change), 0.0)
         latest = np.maximum.accumulate(np.where(direction != 0, np.arange(self._cells), 0), axis=1)
         turns = direction[:, 1:] * np.take_along_axis(direction, latest[:, :-1], 1) < 0
         shift = np.nan_to_num((change[:, 1:] + change[:, :-1]) / (2 * -np.diff(change, axis=1)))
         vertices = np.where(turns, nodes[1:-1] + np.clip(shift, -1, 1), np.nan)
         positions = packed(np.hstack([vertices, np.tile(self._knots(), (len(rows), 1))]))
-        return opening.value(self._forward(positions, rows)[0]).reshape(*self.batch, -1)
+        return transform.constrain(self._forward(positions, rows)[0]).reshape(*self.batch, -1)
 
 
 def _invert_integral(density: Floats, mass: Floats) -> Floats:

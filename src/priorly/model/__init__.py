@@ -1,1 +1,1 @@
-"""Names bound to columns and unknowns: a frozen graph of factors, and its log density."""
+"""A model as factors and parameters, and its sums over rows."""

@@ -21,7 +21,7 @@ def log_rising(a: Floats, k: Floats) -> Floats:
     return result
 
 
-class Tally:
+class SufficientStatistics:
     """The distinct values in a row, each with its total weight."""
 
     def __init__(self, values: Floats, weights: Floats) -> None:

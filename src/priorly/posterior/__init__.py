@@ -1,1 +1,1 @@
-"""The one result type, its marginals, and questions about it."""
+"""The result: its marginals, and the questions and predictions that it takes."""

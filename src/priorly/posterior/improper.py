@@ -12,8 +12,8 @@ from priorly.distributions.uniform import Uniform
 from priorly.model.built_laws import Bounded
 from priorly.model.graph import Factor, Unknown
 from priorly.model.laws import Improper, Law, Named
-from priorly.posterior.new_draws import Draw
 from priorly.posterior.posterior import Posterior
+from priorly.questions.new_draws import Draw
 from priorly.tables.symbols import Datum
 
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Floats
-from priorly.posterior.sampled import Sampled
-from priorly.posterior.solution import Solution
+from priorly.questions.sampled import Sampled
+from priorly.questions.solution import Solution
 from priorly.tables.cells import spell
 from priorly.tables.labels import Levels
 from priorly.wording import listing, nearest

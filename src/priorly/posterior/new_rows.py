@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
+from priorly.binding.roles import Header
 from priorly.errors import DataError, QuestionError
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Quantity, data_in
-from priorly.model.roles import Header
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.marginal import Block, Marginals
-from priorly.posterior.new_draws import Draw
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import Numeral, Predictor, uncensored
+from priorly.questions.new_draws import Draw
 from priorly.tables.data import Data
 from priorly.tables.reading import Reading
 from priorly.tables.symbols import ROW, Column, Level, Match, Plate, RowNumbers

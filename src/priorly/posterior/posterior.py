@@ -10,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import Expr
-from priorly.errors import ImproperError
+from priorly.errors import ImproperError, MethodError
+from priorly.inference.parts import collapse
+from priorly.inference.planner import solve_part
+from priorly.inference.points import METHODS, SAMPLERS, Part
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, picked, unknowns_in
@@ -18,10 +21,10 @@ from priorly.model.laws import Law
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.posterior.marginal import Block, Estimate
-from priorly.posterior.new_draws import at_groups, expand_draws
-from priorly.posterior.points import METHODS, SAMPLERS, Part
-from priorly.posterior.query import Query
-from priorly.posterior.solution import Solution
+from priorly.progress import stage
+from priorly.questions.new_draws import at_groups, expand_draws
+from priorly.questions.query import Query
+from priorly.questions.solution import Solution
 from priorly.tables.rows import Rows
 
 
@@ -131,7 +134,7 @@ class Posterior:
         (expr,) = chain.substitute([expr], self.aliases.resolve)
         query = Query(expr, chain, len(groups), self.parts)
         if any(part.method in SAMPLERS for part in query.parts):
-            from priorly.posterior.drawn_solution import DrawnSolution
+            from priorly.questions.drawn_solution import DrawnSolution
 
             return DrawnSolution(query, self.seed, kinds)
         return Solution(query, self.seed, kinds)
@@ -185,6 +188,16 @@ class Posterior:
             parts = chain.draw(law.represent(range(len(factor.targets)), chain), (count, size), rng)
             values |= dict(zip(factor.defines, parts, strict=True))
         return {name: np.broadcast_to(value, (count, value.shape[1])) for name, value in values.items()}
+
+
+def solve(model: Model, *, prior: bool = False, method: str | None = None, seed: int = 0) -> Posterior:
+    """The posterior or, with `prior`, what the model says before any observation."""
+    if method not in (None, *METHODS):
+        raise MethodError(f"There is no method {method}. Choose one of {', '.join(METHODS)}.")
+    with stage("solving the model"):
+        plan = collapse(model, prior, method)
+        parts = [solve_part(own, method, np.random.default_rng([seed, at])) for at, own in enumerate(plan.parts)]
+    return Posterior(model, parts, plan.unseen, plan.aliases, seed, prior)
 
 
 def evaluate_by_group(expr: Expr, level: Expr | None, rows: Rows | None, values: Values) -> Floats:

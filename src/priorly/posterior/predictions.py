@@ -11,6 +11,8 @@ import numpy as np
 from priorly.algebra.calculus import zeros
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, evaluate, product, substitute
 from priorly.algebra.ranges import range_of
+from priorly.binding.indexing import label_position
+from priorly.binding.scope import Scope
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.negative_binomial import NegativeBinomial
@@ -19,13 +21,11 @@ from priorly.distributions.poisson import Poisson
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Unknown, data_in, ranges_in, unknowns_in
-from priorly.model.indexing import label_position
 from priorly.model.laws import Condition, Law, Named, holds
-from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
-from priorly.posterior.new_draws import Draw, Repeated
+from priorly.questions.new_draws import Draw, Repeated
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, meaning

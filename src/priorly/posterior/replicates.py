@@ -7,19 +7,19 @@ from functools import partial
 from typing import NamedTuple
 
 from priorly.algebra.expression import ONE, Expr, Number, call, substitute
+from priorly.binding.indexing import label_position
+from priorly.binding.reductions import of_vector
+from priorly.binding.scope import Scope
+from priorly.binding.spelling import LawReader
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Model, Unknown, data_in
-from priorly.model.indexing import label_position
 from priorly.model.laws import Law
-from priorly.model.reductions import of_vector
-from priorly.model.scope import Scope
-from priorly.model.spelling import LawReader
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, rank
 from priorly.notation.syntax import Node
-from priorly.posterior.new_draws import Draw
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated, uncensored
+from priorly.questions.new_draws import Draw
 from priorly.tables.symbols import ROW, Column, Datum, Level
 
 

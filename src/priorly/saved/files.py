@@ -86,7 +86,7 @@ def write(saved: Saved, path: str | os.PathLike[str], includes: Container[str], 
     """Its checksum. `includes` has those of the saved fits that this one has gone on from, and so may replace."""
     content = {"format": FORMAT, "version": VERSION, **saved._asdict()}
     content["files"] = [[file.name, file.size, file.sha256, file.fingerprint] for file in saved.files]
-    content["statistics"] = [storage.encode(tally) for tally in saved.statistics.tallies]
+    content["statistics"] = [storage.encode(statistics) for statistics in saved.statistics.stored]
     text = json.dumps({**content, "sha256": (checksum := _checksum(content))}, allow_nan=False) + "\n"
     if len(text) > MAX_BYTES:
         raise DataError(f"This fit cannot be saved: its statistics take over {MAX_BYTES:,} bytes. Use fewer groups.")

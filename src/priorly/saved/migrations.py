@@ -12,7 +12,7 @@ from priorly.tables.labels import Levels
 def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept labels apart that differ by case. It does not tell whether a fit has been updated."""
     model = as_version_1_read_it(str(content["model"]))
-    columns = [levels for tally in content["statistics"] for levels in tally["levels"].values()]
+    columns = [levels for statistics in content["statistics"] for levels in statistics["levels"].values()]
     typed = [text for statement in parse_model(model) for text in _texts(statement.value)]
     return content | {
         "model": model,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from priorly.binding.outline import Outline
+from priorly.binding.spreads import doubt, positional_spread
 from priorly.distributions.catalogue import find_family
-from priorly.model.outline import Outline
-from priorly.model.spreads import doubt, positional_spread
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node
 

@@ -10,8 +10,8 @@ from priorly.analyses.bootstrap.folding import Usage, groups_of
 from priorly.analyses.bootstrap.sample import Drawn, Effort, Sample
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.analyses.bootstrap.weights import Weights
+from priorly.binding.roles import Header
 from priorly.errors import DataError, ModelError
-from priorly.model.roles import Header
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.posterior.marginal import NoSuchName
 from priorly.tables.data import Data

@@ -12,9 +12,9 @@ from priorly.analyses.bootstrap.statistics import StatisticScope, statistics_in
 from priorly.errors import QuestionError
 from priorly.model.graph import data_in
 from priorly.notation.syntax import Node
+from priorly.posterior.asking import ARGUMENTS, Answer, Question, mean_of
 from priorly.posterior.marginal import Estimate, Marginal
-from priorly.posterior.questions import ARGUMENTS, Answer, Question, mean_of
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 
 _FEWEST_KEPT = 30
 

@@ -14,11 +14,11 @@ from priorly.analyses.bootstrap.selection import Selection
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.analyses.bootstrap.weights import Weights
 from priorly.errors import QuestionError
+from priorly.inference.draws import BATCHES
 from priorly.numerics.arrays import Floats
 from priorly.numerics.threads import in_threads, sharing_the_cores
-from priorly.posterior.drawn import BATCHES
-from priorly.posterior.solution import DRAWS
 from priorly.progress import stage
+from priorly.questions.solution import DRAWS
 
 Drawn: TypeAlias = dict[Expr, Floats]
 """Of each statistic, by group and draw."""

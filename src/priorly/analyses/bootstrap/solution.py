@@ -16,8 +16,8 @@ from priorly.distributions.point import Point
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Booleans, Floats
 from priorly.posterior.marginal import Block
-from priorly.posterior.sampled import Sampled
-from priorly.posterior.solution import SIMULATION, Moments, Solution, Spread
+from priorly.questions.sampled import Sampled
+from priorly.questions.solution import SIMULATION, Moments, Solution, Spread
 
 EXACT = "exact"
 _ROUNDING = 1e-13

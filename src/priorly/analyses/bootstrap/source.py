@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from priorly.binding.roles import Header
 from priorly.errors import DataError
-from priorly.model.roles import Header
 from priorly.notation.syntax import Node
 from priorly.progress import stage
 from priorly.tables.data import Data
@@ -70,11 +70,11 @@ class Source:
         from priorly.tables.summed.requests import Label, Request
 
         request = Request(frozenset(), (*map(Column, numbers), *map(Label, labels)))
-        tally = Ledger([EngineBatch(table, scan, self._reading)]).answer(request)
-        codes = {name: np.nan_to_num(tally.keys[Label(name)], nan=-1).astype(np.intp) for name in labels}
+        statistics = Ledger([EngineBatch(table, scan, self._reading)]).answer(request)
+        codes = {name: np.nan_to_num(statistics.keys[Label(name)], nan=-1).astype(np.intp) for name in labels}
         columns = Columns(
-            {_COUNT: tally.counts, **{name: tally.keys[Column(name)] for name in numbers}},
-            {name: Labels(codes[name], tally.levels[name]) for name in labels},
+            {_COUNT: statistics.counts, **{name: statistics.keys[Column(name)] for name in numbers}},
+            {name: Labels(codes[name], statistics.levels[name]) for name in labels},
         )
         data = Data(DistinctRows(table.names, columns), _COUNT, self._reading.case)
         data.fetch(numbers, labels)

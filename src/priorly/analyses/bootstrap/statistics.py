@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 from priorly.algebra.expression import ONE, Expr, Symbol, call, head, substitute
 from priorly.algebra.operations import TESTS
+from priorly.binding.indexing import label_position
+from priorly.binding.roles import Header
+from priorly.binding.scope import FUNCTIONS, Scope
 from priorly.errors import ModelError
 from priorly.model.graph import data_in
-from priorly.model.indexing import label_position
-from priorly.model.roles import Header
-from priorly.model.scope import FUNCTIONS, Scope
 from priorly.model.vectors import Nested
 from priorly.notation.syntax import Node
+from priorly.posterior.asking import as_equality
 from priorly.posterior.marginal import check_level
-from priorly.posterior.questions import as_equality
 from priorly.tables.data import Data
 from priorly.tables.symbols import Match
 from priorly.wording import listing, nearest

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from priorly.algebra.expression import ZERO
-from priorly.conjugacy.collapse import Collapsed
-from priorly.conjugacy.step import Declined
-from priorly.engines.parts import independent
+from priorly.binding.implied_priors import range_of_use
+from priorly.elimination.collapse import Collapsed
+from priorly.elimination.step import Declined
 from priorly.errors import PriorlyError
+from priorly.inference.parts import independent
 from priorly.model.graph import Model, names_in
-from priorly.model.implied_priors import range_of_use
 from priorly.model.laws import Improper
 
 _MOST_FITTED = 30
@@ -33,7 +33,7 @@ def likelihood_ratio_statistic(null: Model, alternative: Model, name: str, value
 
 def _maximum(model: Model) -> float:
     """Scalars lose their priors and are maximised over. Unknowns with a prior that holds others are integrated out."""
-    from priorly.integration.maximum import maximise
+    from priorly.inference.maximum import maximise
 
     parameters, factors, fitted = dict(model.parameters), [], []
     for factor in model.factors:

@@ -18,12 +18,11 @@ from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.location_scale import LocationScale, Scaled
 from priorly.distributions.normal import Normal
-from priorly.engines.planner import solve
 from priorly.errors import PriorlyError
 from priorly.model.graph import Factor, Model, Unknown, names_in
 from priorly.model.laws import Law, Named
 from priorly.numerics.arrays import Floats
-from priorly.posterior.posterior import Posterior
+from priorly.posterior.posterior import Posterior, solve
 
 _WIDENINGS = (0.001, 0.01, 0.1, 1, 10, 100, 1000)
 

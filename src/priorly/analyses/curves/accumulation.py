@@ -11,10 +11,10 @@ from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.updating import prior_law
 from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
-from priorly.engines.planner import solve
 from priorly.errors import PriorlyError
 from priorly.model.graph import Factor
 from priorly.numerics.arrays import Floats
+from priorly.posterior.posterior import solve
 from priorly.tables.rows import HeldRows
 
 _STAGES = 4

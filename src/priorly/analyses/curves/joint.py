@@ -10,7 +10,7 @@ import numpy as np
 
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.window import Window, window_of
-from priorly.conjugacy.collapse import Collapsed
+from priorly.elimination.collapse import Collapsed
 from priorly.errors import PriorlyError
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet

@@ -11,7 +11,7 @@ from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.window import Window, window_of
 from priorly.distributions.normal import Normal
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.sampled import Sampled
+from priorly.questions.sampled import Sampled
 
 
 class Laplace(NamedTuple):

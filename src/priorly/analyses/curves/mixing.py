@@ -6,9 +6,9 @@ import numpy as np
 
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.draws import CHAINS
+from priorly.inference.draws import Draws
 from priorly.model.graph import names_in
 from priorly.numerics.arrays import Floats
-from priorly.posterior.drawn import Draws
 
 RANK_BINS = 20
 

@@ -14,12 +14,12 @@ from priorly.analyses.curves.window import Window
 from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.errors import PriorlyError
+from priorly.inference.draws import resampled
 from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, data_in, unknowns_in
 from priorly.model.laws import Law
 from priorly.numerics.arrays import Floats, Integers
-from priorly.posterior.drawn import resampled
 from priorly.posterior.predictions import uncensored
 from priorly.tables.symbols import Level
 

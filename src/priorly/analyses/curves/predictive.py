@@ -25,10 +25,10 @@ from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.new_draws import Draw
 from priorly.posterior.predictions import uncensored
-from priorly.posterior.reduction import closed_form, simplify
-from priorly.posterior.sampled import Sampled
+from priorly.questions.new_draws import Draw
+from priorly.questions.reduction import closed_form, simplify
+from priorly.questions.sampled import Sampled
 
 _PAIRS, _POINTS = 4_000, 162
 _ROUGH, _POOLED = 0.005, 8

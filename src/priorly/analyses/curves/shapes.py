@@ -12,8 +12,8 @@ from priorly.analyses.curves.window import Window, point_masses
 from priorly.distributions.base import Distribution
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.integrals.integrated import Integrated
-from priorly.posterior.sampled import Sampled
+from priorly.questions.integrals.integrated import Integrated
+from priorly.questions.sampled import Sampled
 
 MOST_BARS = 60
 NOTHING: Floats = np.empty(0)

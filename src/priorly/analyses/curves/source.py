@@ -10,13 +10,12 @@ import numpy as np
 from priorly.algebra.expression import Number
 from priorly.analyses.curves.window import point_masses
 from priorly.distributions.base import Distribution
-from priorly.engines.planner import solve
 from priorly.errors import ImproperError
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.model.laws import PointMass
 from priorly.numerics.arrays import Floats
-from priorly.posterior.posterior import Posterior, evaluate_by_group
+from priorly.posterior.posterior import Posterior, evaluate_by_group, solve
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
 

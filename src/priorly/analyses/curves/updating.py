@@ -15,7 +15,7 @@ from priorly.model.graph import Unknown
 from priorly.model.laws import Improper, X
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.sampled import Sampled
+from priorly.questions.sampled import Sampled
 
 
 class Updating(NamedTuple):

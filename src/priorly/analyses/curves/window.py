@@ -9,7 +9,7 @@ import numpy as np
 
 from priorly.distributions.base import Distribution
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.posterior.sampled import Sampled
+from priorly.questions.sampled import Sampled
 
 _FAR = 1e100
 

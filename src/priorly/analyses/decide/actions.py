@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from priorly.algebra.expression import Expr
 from priorly.analyses.decide.regret import chances_and_regret
+from priorly.binding.scope import Scope
 from priorly.errors import PriorlyError, QuestionError
-from priorly.model.scope import Scope
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
+from priorly.posterior.asking import Question
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Question
 from priorly.posterior.replicates import question_scope
 
 MAX_ACTIONS = 50

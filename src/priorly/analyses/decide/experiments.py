@@ -9,19 +9,19 @@ import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call, evaluate, head, product, substitute
 from priorly.algebra.separation import CONSTANT, as_expression, monomial_of, separate
+from priorly.binding.scope import Scope
 from priorly.distributions.binomial import Binomial
 from priorly.errors import QuestionError
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, data_in, is_known, picked, unknowns_in
 from priorly.model.laws import Law, Named, holds
-from priorly.model.scope import Scope
 from priorly.model.vector_laws import Multinomial
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
-from priorly.posterior.new_draws import Draw, at_groups
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import Predictor, QuestionScope, Setting, repeated, uncensored
+from priorly.questions.new_draws import Draw, at_groups
 from priorly.tables.symbols import Level
 
 MAX_GROUPS = 50

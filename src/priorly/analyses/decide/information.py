@@ -18,16 +18,16 @@ from priorly.algebra.expression import Expr
 from priorly.analyses.decide.actions import Choice
 from priorly.analyses.decide.experiments import Experiment, at_draws
 from priorly.errors import MethodError
+from priorly.inference.points import SAMPLERS
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.posterior.marginal import Estimate
-from priorly.posterior.new_draws import expand_draws
-from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.new_draws import expand_draws
+from priorly.questions.solution import SIMULATION
 
 _CANDIDATES, _BATCHES = 2_000, 40
 _MOST_OUTCOMES, _LEAST_OUTCOMES = 1_000, 25

@@ -6,12 +6,12 @@ import math
 from typing import NamedTuple
 
 from priorly.algebra.expression import call
+from priorly.binding.scope import Scope
 from priorly.errors import QuestionError
-from priorly.model.scope import Scope
 from priorly.notation.parser import parse_question
+from priorly.posterior.asking import Question
 from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Question
 from priorly.posterior.replicates import question_scope
 
 

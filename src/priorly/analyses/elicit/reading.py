@@ -7,12 +7,12 @@ from typing import NamedTuple
 from priorly.analyses.elicit.candidate import Candidate
 from priorly.analyses.elicit.judgements import Event, Judgement
 from priorly.analyses.elicit.worth import Observation
+from priorly.binding.roles import Header
+from priorly.binding.scope import Scope
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.domain import POSITIVE, PROBABILITY, REAL, Domain
 from priorly.distributions.family import Family
 from priorly.errors import ModelError
-from priorly.model.roles import Header
-from priorly.model.scope import Scope
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.tables.data import Data

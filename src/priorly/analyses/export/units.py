@@ -16,8 +16,8 @@ from priorly.model.graph import Factor, Model, names_in
 from priorly.model.laws import Improper, Law, Named
 from priorly.model.vector_laws import MultivariateNormal, VectorLaw
 from priorly.numerics.arrays import Floats
-from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.transforms import Transform
 
 _TOO_WIDE = 1e5
 _DECADES = np.log(10.0) * np.arange(-30, 31, 2)[:, None]
@@ -43,11 +43,13 @@ class Units:
         if isinstance(law, VectorLaw | Improper):
             return np.ones(1)
         own = self._realised(prior, law)
-        if own.discrete or law.atomic or not (opening := Opening(own.lower, own.upper)).logarithmic:
+        if own.discrete or law.atomic or not (transform := Transform(own.lower, own.upper)).logarithmic:
             return own.median
-        u = np.vstack([opening.open(own.median), _DECADES + np.zeros(own.batch)])
-        heights = np.nan_to_num(own.log_density(opening.value(u)) + opening.log_slope(u), nan=-np.inf, posinf=-np.inf)
-        return opening.value(np.take_along_axis(u, heights.argmax(axis=0)[None], 0)[0])
+        u = np.vstack([transform.unconstrain(own.median), _DECADES + np.zeros(own.batch)])
+        heights = np.nan_to_num(
+            own.log_density(transform.constrain(u)) + transform.log_slope(u), nan=-np.inf, posinf=-np.inf
+        )
+        return transform.constrain(np.take_along_axis(u, heights.argmax(axis=0)[None], 0)[0])
 
     @quiet
     def of_number(self, prior: Factor, law: Law) -> tuple[float, Floats]:

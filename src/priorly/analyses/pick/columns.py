@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from priorly.binding.roles import Header
 from priorly.errors import DataError
-from priorly.model.roles import Header
 from priorly.tables.files.header import Layout, find_layout
 from priorly.tables.files.records import BLANKS, SINGLE, Record
 from priorly.tables.names import position

@@ -9,11 +9,11 @@ from priorly.analyses.review.influence import Influence, influences
 from priorly.analyses.review.leave_one_out import Loo, leave_one_out
 from priorly.analyses.review.residuals import Check, check_residuals
 from priorly.analyses.review.sensitivity import Sensitivity, sensitivity
+from priorly.binding.scope import Scope
 from priorly.errors import QuestionError
-from priorly.model.scope import Scope
 from priorly.model.vector_laws import VectorLaw
+from priorly.posterior.asking import Answer
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Answer
 
 
 class Findings(NamedTuple):

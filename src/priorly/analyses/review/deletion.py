@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, evaluate, head, substitute
-from priorly.conjugacy.collapse import Collapsed
-from priorly.conjugacy.gaussian import GaussianBlock
-from priorly.conjugacy.gaussian_law import GaussianLaw
-from priorly.conjugacy.kernel import Power
-from priorly.conjugacy.recognition import Coefficients
-from priorly.conjugacy.update import Update
+from priorly.elimination.collapse import Collapsed
+from priorly.elimination.conjugate.kernel import Power
+from priorly.elimination.conjugate.recognition import Coefficients
+from priorly.elimination.conjugate.update import Update
+from priorly.elimination.gaussian.block import GaussianBlock
+from priorly.elimination.gaussian.conditional import GaussianLaw
 from priorly.model.cells import CellValues, Values
 from priorly.model.graph import Factor, Unknown, names_in
 from priorly.model.laws import X

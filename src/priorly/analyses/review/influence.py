@@ -9,20 +9,20 @@ from scipy import special
 
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.analyses.review.residuals import ALARM
-from priorly.conjugacy.kernel import LOG
-from priorly.conjugacy.recognition import GammaPower
-from priorly.conjugacy.update import Update
 from priorly.distributions.base import Distribution
+from priorly.elimination.conjugate.kernel import LOG
+from priorly.elimination.conjugate.recognition import GammaPower
+from priorly.elimination.conjugate.update import Update
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
 from priorly.model.laws import Law
 from priorly.model.sums import RowSum
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
-from priorly.numerics.coordinates import Opening
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.integrals.cases import to_score
+from priorly.numerics.transforms import Transform
 from priorly.posterior.posterior import Posterior
+from priorly.questions.integrals.cases import to_score
 
 _MOST_GROUPS = 1_000
 _ONE_SD = float(special.ndtr(-1))
@@ -68,7 +68,7 @@ def _influence(posterior: Posterior, prior: Factor, quantity: Quantity) -> Influ
     at = int(np.argmax(np.nan_to_num(scores)))
     p_value = float(-np.expm1(size * np.log1p(-2 * special.ndtr(-scores[at]))))
     odds = _conjugate_odds(posterior, t.name)
-    ratio = _width_odds(law, bulk, Opening(*parameters[t.name].range)) if odds is None else odds
+    ratio = _width_odds(law, bulk, Transform(*parameters[t.name].range)) if odds is None else odds
     worth = float(ratio[at] * _observations(posterior, t.name, quantity.size)[at])
     return Influence(quantity.labels(at + 1)[at], p_value, worth if 0 <= worth < np.inf else np.nan, odds is not None)
 
@@ -86,10 +86,10 @@ def _conjugate_odds(posterior: Posterior, name: str) -> Floats | None:
     return None
 
 
-def _width_odds(prior: Distribution, bulk: Floats, opening: Opening) -> Floats:
+def _width_odds(prior: Distribution, bulk: Floats, transform: Transform) -> Floats:
     """The prior's precision over what the data add, on the scale where the unknown is unbounded."""
-    before = np.diff(opening.open(prior.quantile(np.array([[_ONE_SD], [1 - _ONE_SD]]))), axis=0)[0] ** -2
-    after = np.diff(opening.open(bulk[::2]), axis=0)[0] ** -2
+    before = np.diff(transform.unconstrain(prior.quantile(np.array([[_ONE_SD], [1 - _ONE_SD]]))), axis=0)[0] ** -2
+    after = np.diff(transform.unconstrain(bulk[::2]), axis=0)[0] ** -2
     return np.where(after > (1 + _LEAST_LEARNT) * before, before / (after - before), np.nan)
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from priorly.analyses.review.deletion import Predictor, likelihood, predictor_of
 from priorly.analyses.rows import AT_ONCE, by_draw, cells_at, rows_of, some_of
-from priorly.engines.planner import solve
 from priorly.errors import ImproperError
+from priorly.inference.points import SAMPLERS, Part
 from priorly.model.cells import Values
 from priorly.model.graph import Factor
 from priorly.model.rewrites import Aliases
@@ -24,8 +24,7 @@ from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import MAX_K, smoothed_weights
-from priorly.posterior.points import SAMPLERS, Part
-from priorly.posterior.posterior import Posterior
+from priorly.posterior.posterior import Posterior, solve
 from priorly.tables.rows import HeldRows
 
 _SOME_VARIANCE, _MOST_VARIANCE = 0.1, 0.4

@@ -15,21 +15,20 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from priorly.algebra.expression import Number, add, call
-from priorly.engines.parts import collapse
-from priorly.engines.planner import solve
+from priorly.binding.scope import Scope
 from priorly.errors import PriorlyError
+from priorly.inference.draws import Draws
+from priorly.inference.parts import collapse
+from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
-from priorly.model.scope import Scope
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import MAX_K, smoothed_weights
-from priorly.posterior.drawn import Draws
-from priorly.posterior.points import SAMPLERS
-from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Answer, ask
+from priorly.posterior.asking import Answer, ask
+from priorly.posterior.posterior import Posterior, solve
 
 POWERS = (0.5, 2.0)
 TELLING = 0.25

@@ -7,18 +7,18 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, Symbol, call, evaluate
 from priorly.algebra.printing import Numeral
-from priorly.conjugacy.gaussian import GaussianBlock
 from priorly.display.derivation.densities import LONGEST, density_of
 from priorly.display.derivation.steps import derive
 from priorly.display.fit import fitted
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
+from priorly.elimination.gaussian.block import GaussianBlock
+from priorly.inference.points import Part
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor, Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law
 from priorly.model.vector_laws import VectorLaw
-from priorly.posterior.points import Part
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Match
 from priorly.wording import listing

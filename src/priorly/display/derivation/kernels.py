@@ -10,12 +10,12 @@ from priorly.algebra.printing import Numeral, Style
 from priorly.algebra.products import exponentiate, tidy
 from priorly.algebra.separation import CONSTANT, as_expression, separate
 from priorly.algebra.tracing import SYMBOLIC
-from priorly.conjugacy.kernel import Logarithm, Statistic
-from priorly.conjugacy.recognition import Bell, Coefficients
-from priorly.conjugacy.update import Component, Outcome, Source, Update
 from priorly.display.derivation.densities import LONGEST, density_of
 from priorly.display.typesetting.page import Page
 from priorly.distributions.family import Family
+from priorly.elimination.conjugate.kernel import Logarithm, Statistic
+from priorly.elimination.conjugate.recognition import Coefficients, NormalKernel
+from priorly.elimination.conjugate.update import Component, Outcome, Source, Update
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known, names_in
 from priorly.numerics.logarithms import log_sum
@@ -108,7 +108,7 @@ def _bayes_rule(
     subject = page.function(page.density, [page.given_data(page(t))])
     page.show(subject, "∝", _kernel(page, t, likelihood), "×", _kernel(page, t, prior, True), "=", result)
     law = outcome.law[0, 0]
-    square = "Completing the square shows that this" if isinstance(component.shape, Bell) else "This"
+    square = "Completing the square shows that this" if isinstance(component.shape, NormalKernel) else "This"
     lower, upper = _plain(float(law.lower)), _plain(float(law.upper))
     page.say(f"{square} is the kernel of a known family, for {t.name} from {lower} to {upper}:")
     page.show(

@@ -6,18 +6,18 @@ from priorly.algebra.expression import ONE, Call, Expr, Symbol, add, call
 from priorly.algebra.operations import Operation
 from priorly.algebra.printing import Numeral
 from priorly.algebra.products import exponentiate, tidy
-from priorly.conjugacy.dirichlet import DirichletUpdate
-from priorly.conjugacy.finite import FiniteSum
-from priorly.conjugacy.gaussian import GaussianBlock
-from priorly.conjugacy.kernel import LOG
-from priorly.conjugacy.recognition import GammaPower
-from priorly.conjugacy.squares import Square
-from priorly.conjugacy.step import Step
-from priorly.conjugacy.update import Update
-from priorly.conjugacy.wishart import WishartUpdate
 from priorly.display.derivation.densities import LONGEST
 from priorly.display.derivation.kernels import derive_update
 from priorly.display.typesetting.page import Page
+from priorly.elimination.conjugate.dirichlet import DirichletUpdate
+from priorly.elimination.conjugate.kernel import LOG
+from priorly.elimination.conjugate.recognition import GammaPower
+from priorly.elimination.conjugate.update import Update
+from priorly.elimination.conjugate.wishart import WishartUpdate
+from priorly.elimination.discrete.finite import FiniteSum
+from priorly.elimination.gaussian.block import GaussianBlock
+from priorly.elimination.gaussian.squares import Square
+from priorly.elimination.step import Step
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known
 from priorly.model.sums import split_data, total_of
@@ -58,7 +58,7 @@ def _gaussian(step: GaussianBlock, page: Page, values: Values) -> None:
     unit = f" At {step.scale.name} = 1:" if step.scale else ""
     law = f"a joint Normal of {step.count:,} numbers" if step.count > 1 else "a Normal"
     page.say(f"Completing the square gives {law}, with mean M and precision Q, and leaves a sum of squares S.{unit}")
-    if not step.design.tiers and step.count <= 5:
+    if not step.design.nestings and step.count <= 5:
         root, right = solution.heads[0][0, :, :-1, 0], solution.heads[0][0, :, -1, 0]
         page.show(page.word("M"), "=", page.matrix([np.linalg.solve(root, right).tolist()]))
         page.show(page.word("Q"), "=", page.matrix((root.T @ root).tolist()))
@@ -90,7 +90,7 @@ def _cross_products(page: Page, step: GaussianBlock, square: Square) -> None:
     shown = 0 < len(columns) <= 5 and not weighted and not grouped and all(map(is_known, columns))
     page.say(
         f"The rows of {name} enter through their count, their {'weighted ' * weighted}means and their centred "
-        f"cross-products C{' within groups' * bool(step.design.tiers)}, which are sufficient{':' if shown else '.'}"
+        f"cross-products C{' within groups' * bool(step.design.nestings)}, which are sufficient{':' if shown else '.'}"
     )
     if shown:
         count, mean, root = rows.moments([], ONE, columns)

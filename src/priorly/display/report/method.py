@@ -8,11 +8,11 @@ from priorly.display.layout import Section
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
 from priorly.display.report.subject import Subject
 from priorly.display.summaries import answer_value
+from priorly.inference.points import SAMPLERS
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Marginal
-from priorly.posterior.points import SAMPLERS
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Answer
-from priorly.posterior.solution import SIMULATION
+from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 

@@ -9,8 +9,8 @@ from priorly.display.digits import number, percent, rounding
 from priorly.display.summaries import Row, rows_of
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.posterior.questions import Answer
-from priorly.posterior.sampled import Sampled
+from priorly.posterior.asking import Answer
+from priorly.questions.sampled import Sampled
 
 _USEFUL = 3
 _NEGLIGIBLE = 1e-7

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from priorly.display.layout import Section
+from priorly.posterior.asking import Answer
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.questions import Answer
 from priorly.tables.fed import FedFile
 
 

@@ -47,18 +47,18 @@ class Odds(NamedTuple):
     """That it holds half of their sum, as in a table with subtotals."""
 
 
-def tally(values: Floats) -> Floats:
+def statistics(values: Floats) -> Floats:
     """For each column of a matrix: its sum, how many numbers it has, and how many of them are not 0."""
     return np.array([np.nansum(values, axis=0), np.sum(values == values, axis=0), np.sum(abs(values) > 0, axis=0)])
 
 
-def total_odds(row: Row, sample: Sequence[Row], tallies: Floats) -> Odds:
+def total_odds(row: Row, sample: Sequence[Row], stored: Floats) -> Odds:
     """The odds, given a sample of the other rows with the nearest last, and the tallies of them all."""
     if len(sample) < 2:
         return Odds(0.0, 0.0)
     columns = np.array([other.values for other in sample]).T
     whole, half = [], []
-    for value, column, (total, count, terms) in zip(row.values.tolist(), columns, tallies.T.tolist(), strict=True):
+    for value, column, (total, count, terms) in zip(row.values.tolist(), columns, stored.T.tolist(), strict=True):
         others = column[column == column]
         if math.isnan(value) or len(others) < 2 or (terms < 2 and value == total):
             continue

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.files.records import STORED, Record, excerpt, record_at
-from priorly.tables.files.total_odds import SUMMARY, Odds, Row, label_factor, tally, total_odds
+from priorly.tables.files.total_odds import SUMMARY, Odds, Row, label_factor, statistics, total_odds
 from priorly.tables.numerals import MARKS, read_cell, read_cells
 
 _SAMPLE = 50
@@ -162,7 +162,7 @@ class _Search(NamedTuple):
             """Against the rows above, and perhaps those beneath, but for any that are named as totals."""
             left_out = {at, *named, *(() if beneath else range(at, len(rows)))}
             others = [other for other in range(len(rows)) if other not in left_out][:: -1 if beneath else 1]
-            return total_odds(rows[at], [rows[other] for other in others], between + tally(values[others]))
+            return total_odds(rows[at], [rows[other] for other in others], between + statistics(values[others]))
 
         found: dict[int, _Total] = {}
         for at in sorted({*suspects, *named}, reverse=True):
@@ -193,13 +193,13 @@ class _Search(NamedTuple):
     def _between(self, sample: Floats, mark: str, names: set[str]) -> tuple[Floats, int, set[str]]:
         """The tallies of the rows between the ends, the number of all rows, and the names that occur between too."""
         used = np.flatnonzero((sample == sample).any(axis=0))
-        tallies, count, common = np.zeros((3, sample.shape[1])), len(sample), set[str]()
+        stored, count, common = np.zeros((3, sample.shape[1])), len(sample), set[str]()
         for stretch in _without(self.stretches(), self.records):
             cells = np.loadtxt(io.StringIO(stretch), object, None, self.separator, ndmin=2, quotechar='"')
-            tallies[:, used] += tally(_numbers(cells[:, used], mark))
+            stored[:, used] += statistics(_numbers(cells[:, used], mark))
             count += len(cells)
             common.update(name for name in names if name in stretch)
-        return tallies, count, common
+        return stored, count, common
 
 
 def _is_statistic(row: Record) -> bool:

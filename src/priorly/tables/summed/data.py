@@ -16,7 +16,7 @@ from priorly.tables.rows import Rows
 from priorly.tables.summed.ledger import Ledger
 from priorly.tables.summed.requests import Label, Request
 from priorly.tables.summed.rows import SummedRows
-from priorly.tables.summed.tally import Tally
+from priorly.tables.summed.statistics import SufficientStatistics
 from priorly.tables.symbols import ROW, Column, Datum, Level, Match, RowNumbers
 
 _LARGEST = 1.797e308
@@ -35,11 +35,11 @@ class SummedData(Data):
         self.reduced |= self.meets_table(symbols)
         return self._rows(symbols, self._surely)
 
-    def _surely(self, request: Request) -> Tally:
+    def _surely(self, request: Request) -> SufficientStatistics:
         """An answer that shapes the model itself."""
         return self.ledger.answer(request)
 
-    def _rows(self, symbols: Sequence[Datum], answer: Callable[[Request], Tally]) -> Rows:
+    def _rows(self, symbols: Sequence[Datum], answer: Callable[[Request], SufficientStatistics]) -> Rows:
         if not self.meets_table(symbols):
             return super().rows(symbols)
         if typed := [name for symbol in symbols for name in symbol.columns if name in self.typed]:
@@ -70,8 +70,8 @@ class SummedData(Data):
         if not any(name in self.derived or self.in_table(name) for name in columns):
             return super().labels(columns)
         if columns not in self._groups:
-            tally = self._surely(Request(frozenset(), tuple(dict.fromkeys(map(self._key_of, columns)))))
-            self._groups[columns] = self._labelled(tally, columns).labels(columns)
+            statistics = self._surely(Request(frozenset(), tuple(dict.fromkeys(map(self._key_of, columns)))))
+            self._groups[columns] = self._labelled(statistics, columns).labels(columns)
         return self._groups[columns]
 
     def _key_of(self, name: str) -> Expr:
@@ -79,13 +79,13 @@ class SummedData(Data):
             return self.spelt(self.derived[name])
         return Column(ROW) if self.is_row_number(name) else Label(name)
 
-    def _labelled(self, tally: Tally, columns: Iterable[str]) -> Data:
+    def _labelled(self, statistics: SufficientStatistics, columns: Iterable[str]) -> Data:
         """The cells of a tally as a table of labels."""
         cells = Data(None, case=self.case)
         for name in columns:
-            values = tally.keys[key := self._key_of(name)]
+            values = statistics.keys[key := self._key_of(name)]
             codes = np.nan_to_num(values, nan=-1).astype(np.intp) if isinstance(key, Label) else None
-            cells.add(name, None, to_labels(values) if codes is None else Labels(codes, tally.levels[name]))
+            cells.add(name, None, to_labels(values) if codes is None else Labels(codes, statistics.levels[name]))
         return cells
 
     def is_whole(self, level: Level) -> bool:
@@ -114,20 +114,20 @@ class SummedData(Data):
 
         return substitute(expr, replace)
 
-    def values_in(self, tally: Tally, expressions: Sequence[Expr]) -> dict[Expr, Floats]:
+    def values_in(self, statistics: SufficientStatistics, expressions: Sequence[Expr]) -> dict[Expr, Floats]:
         """What it takes to evaluate the expressions in the cells that `keys_for` gave."""
         values: dict[Expr, Floats] = {}
         for expr in expressions:
             if any(isinstance(symbol, Column) for symbol in expr.symbols):
-                values[expr] = tally.keys[self.spelt(expr)]
+                values[expr] = statistics.keys[self.spelt(expr)]
                 continue
             for symbol in (symbol for symbol in expr.symbols if isinstance(symbol, Datum)):
                 numbers = symbol.plate.levels if isinstance(symbol, Level) and self.is_row_number(symbol.name) else None
                 if isinstance(numbers, RowNumbers):
-                    codes = numbers.codes(len(self.ledger))[tally.keys[Column(ROW)].astype(np.intp) - 1]
+                    codes = numbers.codes(len(self.ledger))[statistics.keys[Column(ROW)].astype(np.intp) - 1]
                     values[symbol] = np.where(codes < 0, np.nan, codes)
                 else:
-                    values[symbol] = self._labelled(tally, symbol.columns).values(symbol, len(tally.counts))
+                    values[symbol] = self._labelled(statistics, symbol.columns).values(symbol, len(statistics.counts))
         return values
 
 
@@ -138,7 +138,7 @@ class StandIn(SummedData):
         super().__init__(whole.names, sample, whole.weights, whole.case)
         self._whole, self.guessed = whole.ledger, False
 
-    def _surely(self, request: Request) -> Tally:
+    def _surely(self, request: Request) -> SufficientStatistics:
         if self._whole.knows(request):
             return self._whole.answer(request)
         self.guessed |= request.measure is not None

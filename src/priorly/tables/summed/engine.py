@@ -24,7 +24,7 @@ from priorly.tables.summed.ledger import Batch, HeldBatch
 from priorly.tables.summed.passes import plan_passes
 from priorly.tables.summed.query import Grouping, doubles
 from priorly.tables.summed.requests import Label, Measure, Present, Request, sources_of
-from priorly.tables.summed.tally import Aggregate, Tally
+from priorly.tables.summed.statistics import Aggregate, SufficientStatistics
 from priorly.tables.summed.translation import is_translatable, may_be_infinite, number
 from priorly.tables.symbols import Column
 from priorly.tables.table import Scan, Table
@@ -66,7 +66,7 @@ class EngineBatch(Batch):
         with stage("summing the table") as progress:
             for done, (keys, measures) in enumerate(passes):
                 progress.done = done / len(passes)
-                self.tallies.append(self._tally(keys, measures))
+                self.stored.append(self._statistics(keys, measures))
 
     def _reach(self, symbols: Iterable[Symbol]) -> None:
         """Widen the scan to these columns."""
@@ -76,7 +76,7 @@ class EngineBatch(Batch):
         if len(numbers + labels) > len([*scan.numbers, *scan.labels]) and (wider := self._table.scan(numbers, labels)):
             self._columns = ScanColumns(wider, self._offset, self._reading)
 
-    def _tally(self, keys: Sequence[Expr], measures: Sequence[Measure]) -> Tally:
+    def _statistics(self, keys: Sequence[Expr], measures: Sequence[Measure]) -> SufficientStatistics:
         columns, scan = self._columns, self._columns.scan
         symbols = [symbol for symbol in (*map(Column, scan.numbers), *map(Label, scan.labels)) if symbol not in keys]
         flags: list[Expr] = [Present(symbol) for symbol in symbols if symbol not in self._never_missing]
@@ -89,24 +89,24 @@ class EngineBatch(Batch):
         ]
         grouping = Grouping(columns.frame, [*map(columns.key, keys), *masks], keys)
         times = columns.expression(weight) if weight else None
-        if weight and not self.tallies:
+        if weight and not self.stored:
             measures = [*measures, Measure("ends", (_is_no_count(weight),))]
         found, counts, aggregates = self._run(grouping, measures, times)
-        if weight and not self.tallies and np.any(np.asarray(aggregates[measures[-1]])[:, 1] > 0):
+        if weight and not self.stored and np.any(np.asarray(aggregates[measures[-1]])[:, 1] > 0):
             row = self.example(frozenset(), _is_no_count(weight)) or Row(None, {})
             raise no_count(weight.name, row.number, row.values.get(weight, np.nan))
-        tally = Tally(frozenset(), {}, {}, counts, aggregates)
+        statistics = SufficientStatistics(frozenset(), {}, {}, counts, aggregates)
         for key, values in zip(keys, found, strict=False):
             if isinstance(key, Label):
-                tally.keys[key], tally.levels[key.name] = columns.decode(key.name, values, True)
+                statistics.keys[key], statistics.levels[key.name] = columns.decode(key.name, values, True)
             else:
-                tally.keys[key] = doubles(values)
+                statistics.keys[key] = doubles(values)
         for own, mask in zip(chunks, found[len(keys) :], strict=True):
-            tally.keys |= {flag: doubles(mask) // 2**k % 2 for k, flag in enumerate(own)}
-        tally.keys |= {Present(s): np.ones(len(counts)) for s in symbols if s in self._never_missing}
+            statistics.keys |= {flag: doubles(mask) // 2**k % 2 for k, flag in enumerate(own)}
+        statistics.keys |= {Present(s): np.ones(len(counts)) for s in symbols if s in self._never_missing}
         known = [*symbols, *(key for key in keys if isinstance(key, Column | Label))]
-        self._never_missing.update(symbol for symbol in known if tally.values(Present(symbol)).all())
-        return tally
+        self._never_missing.update(symbol for symbol in known if statistics.values(Present(symbol)).all())
+        return statistics
 
     def _run(
         self, grouping: Grouping, measures: Sequence[Measure], times: nw.Expr | None

@@ -12,7 +12,7 @@ from priorly.tables.data import Data
 from priorly.tables.labels import Levels
 from priorly.tables.rows import Row
 from priorly.tables.summed.requests import Label, Request, sources_of
-from priorly.tables.summed.tally import Tally, combine
+from priorly.tables.summed.statistics import SufficientStatistics, combine
 from priorly.tables.symbols import Column
 
 EVERY_ROW = Request(frozenset(), ())
@@ -24,16 +24,16 @@ class Batch:
     may_change = False
     """Whether someone else holds the rows."""
 
-    def __init__(self, tallies: Iterable[Tally] = ()) -> None:
-        self.tallies = list(tallies)
+    def __init__(self, stored: Iterable[SufficientStatistics] = ()) -> None:
+        self.stored = list(stored)
 
     def knows(self, request: Request) -> bool:
-        return any(tally.serves(request) for tally in self.tallies)
+        return any(statistics.serves(request) for statistics in self.stored)
 
-    def answer(self, request: Request) -> Tally:
+    def answer(self, request: Request) -> SufficientStatistics:
         if not self.knows(request):
             self.fetch([request])
-        return min((t for t in self.tallies if t.serves(request)), key=lambda t: len(t.counts)).answer(request)
+        return min((t for t in self.stored if t.serves(request)), key=lambda t: len(t.counts)).answer(request)
 
     def fetch(self, requests: Sequence[Request]) -> None:
         """Make tallies that serve these requests."""
@@ -53,11 +53,11 @@ class HeldBatch(Batch):
 
     def __init__(self, data: Data, size: int, offset: int = 0) -> None:
         counts = data.counts()
-        super().__init__([Tally(frozenset(), {}, {}, np.ones(size) if counts is None else counts)])
+        super().__init__([SufficientStatistics(frozenset(), {}, {}, np.ones(size) if counts is None else counts)])
         self._data, self._offset = data, offset
 
     def fetch(self, requests: Sequence[Request]) -> None:
-        (rows,), data = self.tallies, self._data
+        (rows,), data = self.stored, self._data
         for symbol in (s for r in requests for s in sources_of([*r.present, *r.expressions]) if s not in rows.keys):
             if isinstance(symbol, Label):
                 codes, levels = data.labels((symbol.name,))
@@ -67,7 +67,7 @@ class HeldBatch(Batch):
                 rows.keys[symbol] = values + self._offset if data.is_row_number(symbol.name) else values
 
     def example(self, present: frozenset[Symbol], condition: Expr) -> Row | None:
-        (rows,) = self.tallies
+        (rows,) = self.stored
         self.fetch([Request(present, (condition,))])
         at = int(np.argmax(hits := rows.having(present) & (rows.values(condition) != 0)))
         return Row(at + 1, {s: float(rows.values(s)[at]) for s in condition.symbols}) if hits[at] else None
@@ -76,13 +76,13 @@ class HeldBatch(Batch):
 class Ledger:
     def __init__(self, batches: Sequence[Batch]) -> None:
         self.batches = batches
-        self.asked: dict[Request, Tally] = {}
+        self.asked: dict[Request, SufficientStatistics] = {}
 
     def knows(self, request: Request) -> bool:
         """Whether it can be answered with no pass over a table."""
         return all(batch.knows(request) for batch in self.batches)
 
-    def answer(self, request: Request) -> Tally:
+    def answer(self, request: Request) -> SufficientStatistics:
         if request not in self.asked:
             self.asked[request] = combine([batch.answer(request) for batch in self.batches], request)
         return self.asked[request]
@@ -96,9 +96,9 @@ class Ledger:
 
     def summary(self) -> Batch:
         """All that has been asked, in as few tallies as will hold it."""
-        tallies: dict[Request, Tally] = {}
+        stored: dict[Request, SufficientStatistics] = {}
         for request, answer in sorted(self.asked.items(), key=lambda item: -len(item[0].keys)):
-            if not any(tally.serves(request) for tally in tallies.values()):
-                empty = Tally(answer.present, answer.keys, answer.levels, answer.counts)
-                tallies.setdefault(request._replace(measure=None), empty).measures |= answer.measures
-        return Batch(tallies.values())
+            if not any(statistics.serves(request) for statistics in stored.values()):
+                empty = SufficientStatistics(answer.present, answer.keys, answer.levels, answer.counts)
+                stored.setdefault(request._replace(measure=None), empty).measures |= answer.measures
+        return Batch(stored.values())

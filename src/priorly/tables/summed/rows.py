@@ -16,7 +16,7 @@ from priorly.numerics.elementwise import quiet
 from priorly.tables.aggregates import Moments, Spread
 from priorly.tables.rows import HeldRows, Row, Rows
 from priorly.tables.summed.requests import Measure, Present, Request, scaled, sources_of
-from priorly.tables.summed.tally import Tally, merged
+from priorly.tables.summed.statistics import SufficientStatistics, merged
 from priorly.tables.symbols import Column, Datum, Level
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class SummedRows(Rows):
         self,
         data: SummedData,
         symbols: Sequence[Datum],
-        answer: Callable[[Request], Tally],
+        answer: Callable[[Request], SufficientStatistics],
         conditions: Sequence[Expr] = (),
     ) -> None:
         self._data, self._symbols, self._answer, self._conditions = data, symbols, answer, conditions
@@ -46,9 +46,9 @@ class SummedRows(Rows):
     def _cells(self, keys: Sequence[Expr]) -> HeldRows:
         """The ledger's cells, as rows in which these keys can be evaluated."""
         if tuple(keys) not in self._held:
-            tally = self._answer(self._request(keys))
-            values = self._data.values_in(tally, [*keys, *self._conditions, *self._doubtful])
-            rows = HeldRows(values, len(tally.counts), tally.counts).having(self._doubtful)
+            statistics = self._answer(self._request(keys))
+            values = self._data.values_in(statistics, [*keys, *self._conditions, *self._doubtful])
+            rows = HeldRows(values, len(statistics.counts), statistics.counts).having(self._doubtful)
             for condition in self._conditions:
                 rows = rows.where(condition)
             self._held[tuple(keys)] = rows
@@ -63,7 +63,7 @@ class SummedRows(Rows):
     def count(self) -> float:
         return self._cells([]).count
 
-    def _patterns(self, selections: Sequence[SummedRows]) -> Tally:
+    def _patterns(self, selections: Sequence[SummedRows]) -> SufficientStatistics:
         """The whole table, by which of the selections' columns are missing."""
         flags = {Present(symbol) for rows in selections for symbol in rows._present}
         return self._answer(Request(frozenset(), tuple(sorted(flags, key=_flag_order))))

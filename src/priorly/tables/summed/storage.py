@@ -16,30 +16,30 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.aggregates import Spread
 from priorly.tables.labels import Levels
 from priorly.tables.summed.requests import Label, Measure, Present
-from priorly.tables.summed.tally import Aggregate, Tally
+from priorly.tables.summed.statistics import Aggregate, SufficientStatistics
 from priorly.tables.symbols import Column, Match
 
 _SYMBOLS: dict[str, Any] = {"column": Column, "label": Label, "is": Match}
 
 
-def encode(tally: Tally) -> dict[str, Any]:
+def encode(statistics: SufficientStatistics) -> dict[str, Any]:
     return {
-        "present": sorted(map(_spelt, tally.present)),
-        "keys": [{"of": _spelt(key), "values": _listed(values)} for key, values in tally.keys.items()],
-        "levels": {name: list(levels) for name, levels in tally.levels.items()},
-        "counts": _listed(tally.counts),
+        "present": sorted(map(_spelt, statistics.present)),
+        "keys": [{"of": _spelt(key), "values": _listed(values)} for key, values in statistics.keys.items()],
+        "levels": {name: list(levels) for name, levels in statistics.levels.items()},
+        "counts": _listed(statistics.counts),
         "measures": [
             {
                 "kind": kind,
                 "of": list(map(_spelt, expressions)),
                 "values": list(map(_listed, values)) if isinstance(values, Spread) else _listed(values),
             }
-            for (kind, expressions), values in tally.measures.items()
+            for (kind, expressions), values in statistics.measures.items()
         ],
     }
 
 
-def decode(record: Mapping[str, Any], case: str | None) -> Tally:
+def decode(record: Mapping[str, Any], case: str | None) -> SufficientStatistics:
     """Raises a `LookupError`, `TypeError` or `ValueError` if the record is not as `encode` writes it."""
     cells = len(record["counts"])
     measures: dict[Measure, Aggregate] = {}
@@ -56,7 +56,7 @@ def decode(record: Mapping[str, Any], case: str | None) -> Tally:
     present = frozenset(symbol for symbol in map(_read, record["present"]) if isinstance(symbol, Symbol))
     keys = {_read(key["of"]): _array(key["values"], cells) for key in record["keys"]}
     levels = {k.name: Levels(list(map(str, record["levels"][k.name])), case) for k in keys if isinstance(k, Label)}
-    return Tally(present, keys, levels, _array(record["counts"], cells), measures)
+    return SufficientStatistics(present, keys, levels, _array(record["counts"], cells), measures)
 
 
 def _listed(values: Floats) -> list[float | str]:

@@ -1,0 +1,1 @@
+"""From statements and a table to a model."""

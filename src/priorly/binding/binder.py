@@ -1,0 +1,248 @@
+"""From the text of a model and a table to a `Model`."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from priorly.algebra.expression import Expr, head, walk
+from priorly.algebra.operations import COMPARISONS
+from priorly.algebra.ranges import range_of
+from priorly.binding.implied_priors import implied
+from priorly.binding.outline import Declaration, Outline
+from priorly.binding.plates import MAX_COPIES, Plates
+from priorly.binding.requirements import Requirements
+from priorly.binding.roles import Roles
+from priorly.binding.scope import Binding, Scope
+from priorly.binding.script import Script
+from priorly.binding.spelling import LawReader
+from priorly.binding.summaries import summary_rows
+from priorly.binding.targets import observed_targets
+from priorly.errors import DataError, ModelError, PriorlyError
+from priorly.model.built_laws import Censored
+from priorly.model.conditions import is_whole
+from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
+from priorly.model.laws import Categorical, Law, PointMass
+from priorly.model.vector_laws import Dirichlet, VectorLaw, Wishart
+from priorly.model.vectors import Nested, flatten, part_names
+from priorly.tables.data import Data
+from priorly.tables.rows import Rows
+from priorly.tables.symbols import Column, Level
+from priorly.wording import listing
+
+MAX_ALL_COPIES = 10 * MAX_COPIES
+MAX_COMPARISONS = 200
+_LARGEST_WHOLE = 9e15
+
+
+def bind(script: Script, data: Data) -> tuple[Model, Scope]:
+    """The model, and the scope in which questions about it are read."""
+    outline, header, roles = script.outline, script.header, script.roles
+    data.fetch(script.numbers, script.labels)
+    plates = Plates(script, data)
+    while True:
+        binder = _Binder(outline, roles, plates, Scope(data, header, outline))
+        for declaration in outline.order:
+            try:
+                binder.declare(declaration)
+            except PriorlyError as error:
+                error.place = error.place or declaration.place
+                raise
+        if not plates.drop_idle_groups(binder.factors):
+            binder.scope.terms = 0  # Each question has the whole limit to itself.
+            return binder.finish(), binder.scope
+
+
+class _Binder:
+    def __init__(self, outline: Outline, roles: Roles, plates: Plates, scope: Scope) -> None:
+        self.outline, self.roles, self.plates, self.scope, self.data = outline, roles, plates, scope, scope.data
+        self.factors: list[Factor] = []
+        self.required: list[Requirements] = []
+        """By factor."""
+        self.parameters = scope.parameters
+        self.quantities: dict[int, list[Quantity]] = {}
+        self.echo: dict[int, str] = {}
+        self.notes: list[str] = []
+        self.copies = 0.0
+
+    def declare(self, declaration: Declaration) -> None:
+        if not declaration.random:
+            self.echo[id(declaration)] = f"{declaration.target.source} = {declaration.value.source}"
+            self._define(declaration)
+            return
+        node, copies = declaration.law, None
+        if node is not declaration.value:
+            copies = self.scope.constant(declaration.value.children[1])
+            if copies < 1 or not copies.is_integer():
+                raise ModelError("The number of copies must be a whole number from 1.")
+        observed = declaration in self.roles.observed
+        for name in declaration.names if observed else ():
+            if name not in self.scope.definitions:
+                self.scope.bindings[name] = Binding(Column(self.roles.columns.get(name, name)))
+        reader = LawReader(self.scope)
+        law, text = reader.read(node)
+        if copies:
+            text = f"{text if node.kind == 'call' else f'({text})'}^⊗{copies:.0f}"
+        remarks = "".join(f"  # {remark}" for remark in dict.fromkeys(reader.remarks))
+        self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{remarks}"
+        self.factors.append((self._observe if observed else self._introduce)(declaration, law, copies))
+        self.required.append(reader.required)
+
+    def _define(self, declaration: Declaration) -> None:
+        name, level = declaration.title, self.plates.level(declaration, self.scope)
+        if level is None:
+            self.scope.define(name, declaration.value)
+            if name in self.scope.header.names:
+                self.notes.append(f"{name} is as the model defines it; the table's column {name} is not used.")
+            if name not in self.roles.uncertain:
+                return
+        try:
+            value: Nested = self.scope.scalar(declaration.value)
+        except PriorlyError:
+            value = self.scope.vector(declaration.value)
+        entries = flatten(value)
+        if level is not None:
+            self.scope.bindings[name] = Binding(value, level)
+        rows = None if level is None else self._group_rows(level, entries, name)
+        if name in self.roles.uncertain and (level is not None or not data_in(entries)):
+            parts = part_names(value)
+            self.quantities[id(declaration)] = [
+                Quantity(name, entry, part, level, rows) for entry, part in zip(entries, parts, strict=True)
+            ]
+
+    def _group_rows(self, level: Level, expressions: Sequence[Expr], name: str) -> Rows:
+        """One row for each group, with the data that the expressions need."""
+        rows = self.data.rows([level, *data_in(expressions)])
+        for datum in (datum for datum in data_in(expressions) if datum != level):
+            varies = rows.maxima([level], datum) != -rows.maxima([level], -datum)
+            if varies.any():
+                label = level.plate.levels[int(rows.keys([level])[0][np.argmax(varies)])]
+                raise DataError(
+                    f"There is one {name} for each {level.name}, but {datum.name} varies within {level.name} {label}."
+                )
+        return rows.one_for_each(level)
+
+    def _introduce(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
+        name, names = declaration.title, declaration.names
+        level = self.plates.level(declaration, self.scope, copies)
+        if isinstance(law, Censored):
+            raise ModelError(
+                f"Only observed values can be censored, and {name} has none.{self.scope.header.offer(name)}"
+            )
+        if level is None and (columns := data_in(law.expressions)):
+            raise ModelError(
+                f"The distribution of {name} varies with {columns[0].name}, but {name} has no values."
+                f"{self.scope.header.offer(name)} For one unknown in each row, write {name}[row]."
+            )
+        rows = self.data.rows([]) if level is None else self._group_rows(level, law.expressions, name)
+        parts = law.part_names() if isinstance(law, VectorLaw) else [""]
+        if len(names) not in (1, len(parts)):
+            raise ModelError(f"{law.name} has {len(parts)} part{'s' * (len(parts) > 1)}, not {len(names)}.")
+        keys = names if len(names) == len(parts) else [f"{name}[{part}]" for part in parts]
+        self.copies += len(keys) * (copies or 0)
+        if self.copies > MAX_ALL_COPIES:
+            raise ModelError(f"A model may have at most {MAX_ALL_COPIES:,} copies of unknowns in all.")
+        targets = tuple(Unknown(key, level) for key in keys)
+        ranges = ranges_in(self.parameters, rows)
+        for at, key in enumerate(keys):
+            lower, upper = law.part_bounds(at) if isinstance(law, VectorLaw) else law.bounds()
+            ends = range_of(lower, ranges)[0], range_of(upper, ranges)[1]
+            whole = law.discrete or (isinstance(law, PointMass) and is_whole(law.value, rows, self.parameters))
+            if whole and _LARGEST_WHOLE < max(ends[0], -ends[1]) < math.inf:
+                raise ModelError(
+                    f"{key} is a whole number beyond {_LARGEST_WHOLE:.0e}, so its last digits are lost. Rescale it."
+                )
+            self.parameters[key] = Parameter(level.plate if level else None, ends, whole)
+        if len(names) == len(parts):
+            values = {target.name: law.value_of(target) for target in targets}
+            self.scope.bindings |= {key: Binding(own, level, copies is not None) for key, own in values.items()}
+            quantities = [Quantity(key, own, "", level, rows) for key, own in values.items()]
+        else:
+            value = tuple(map(tuple, law.as_matrix(targets))) if isinstance(law, Wishart) else targets
+            self.scope.bindings[name] = Binding(value, level)
+            quantities = [Quantity(name, t, part, level, rows) for t, part in zip(targets, parts, strict=True)]
+        if isinstance(law, Categorical) and law.labels:
+            self.scope.value_labels[name] = dict(zip(law.labels, law.values, strict=True))
+        if isinstance(law, Dirichlet):
+            self.scope.simplices.append(list(keys))
+        self.quantities[id(declaration)] = quantities
+        return Factor(name, targets, law, rows, False, declaration.place)
+
+    def _observe(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
+        name, target = declaration.title, declaration.target
+        if not law.proper:
+            raise ModelError(f"{name} has values, so it needs a proper distribution, which {law.name} is not.")
+        if name in self.outline.summaries:
+            summaries = {key: self.scope.constant(node) for key, node in self.outline.summaries[name].items()}
+            summaries.setdefault("n", copies or 0)
+            given = [f"{key}({declaration.spelling}) = {value:.15g}" for key, value in summaries.items()]
+            self.echo[id(declaration)] += "\n" + "; ".join(given)
+            if isinstance(law, VectorLaw | Categorical):
+                raise ModelError(f"Under {law.name}, no summaries can stand in for the values of {name}.")
+            targets: list[Expr] = [Column(name)]
+            rows = self.data.rows([])
+            self.scope.summaries[name] = summaries
+            count = summaries["n"]
+        else:
+            targets = observed_targets(target, name, law, self.scope, self.factors)
+            rows = self.data.rows(data_in([*targets, *law.expressions]))
+            count = rows.count
+            if not count:
+                none = " or a weight of 0" * bool(self.data.weights)
+                raise DataError(f"No row has all the values that {name} needs: each has an empty cell{none}.")
+        if copies and copies != count:
+            raise DataError(f"The model says that {name} has {copies:.0f} values, but it has {count:.0f}.")
+        return Factor(name, tuple(targets), law, rows, True, declaration.place)
+
+    def finish(self) -> Model:
+        conditions = [condition for required in self.required for condition in required.conditions]
+        factors, incomplete = [], []
+        for factor, required in zip(implied(self.factors, conditions, self.parameters), self.required, strict=True):
+            if summaries := self.scope.summaries.get(factor.name):
+                (x,) = factor.targets
+                assert isinstance(x, Column)
+                rows, complete = summary_rows(x, summaries, factor.law, self.parameters, factor.place)
+                factor = factor._replace(rows=rows, summarised=summaries["n"] > 1)
+                incomplete += [] if complete else [factor.name]
+            factor, remarks = required.enforce(factor, support=not summaries)
+            _refuse_many_jumps(factor)
+            factors.append(factor)
+            self.notes += remarks
+        written = [id(declaration) for declaration in self.outline.declarations]
+        quantities = [self._labelled(quantity) for key in written for quantity in self.quantities.get(key, [])]
+        if not quantities and not self.roles.observed:
+            raise ModelError("The model gives nothing a distribution. Add a statement with ~, as in p ~ Beta(1, 1).")
+        if self.data.names and all(
+            set(d.columns) <= {*self.data.typed, *self.outline.summaries} for f in factors for d in f.data
+        ):
+            raise ModelError(f"The model uses no column of the table, which has {listing(self.scope.header.names)}.")
+        if self.data.weights and any(self.data.is_row_number(d.name) for f in factors if f.observed for d in f.data):
+            raise ModelError(
+                "With weights, a row stands for several, so it has no one number or unknown. "
+                "Index the unknown by a column of labels, or write each row out."
+            )
+        typed = frozenset([*self.data.typed, *self.outline.summaries])
+        echo = "\n".join(self.echo[key] for key in written).split("\n")
+        notes = tuple(dict.fromkeys(self.notes))
+        return Model(tuple(factors), self.parameters, tuple(quantities), tuple(echo), notes, tuple(incomplete), typed)
+
+    def _labelled(self, quantity: Quantity) -> Quantity:
+        labels = self.scope.part_labels.get(quantity.name)
+        return quantity._replace(part=labels[int(quantity.part) - 1]) if labels else quantity
+
+
+def _refuse_many_jumps(factor: Factor) -> None:
+    long = [expr for expr in factor.law.expressions if expr.size > MAX_COMPARISONS]
+    compared = Counter(
+        u for expr in long for node in walk(expr) if head(node) in COMPARISONS for u in unknowns_in([node])
+    )
+    for unknown, count in compared.most_common(1):
+        if count > MAX_COMPARISONS:
+            raise ModelError(
+                f"This compares {unknown.name} {count:,} times; the limit is {MAX_COMPARISONS}. "
+                "Put the thresholds in a column, and compare with that.",
+                factor.place,
+            )

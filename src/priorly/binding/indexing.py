@@ -1,0 +1,117 @@
+"""What `x[...]` picks: a group of a repeated name, a part that was declared alone, or an entry of a vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from priorly.algebra.expression import Expr, Number, call, substitute
+from priorly.algebra.ranges import range_of
+from priorly.errors import DataError, ModelError
+from priorly.model.conditions import is_whole
+from priorly.model.graph import Unknown, data_in, ranges_in
+from priorly.model.vectors import Nested, apply, choose, flatten
+from priorly.notation.syntax import Node
+from priorly.tables.labels import Levels
+from priorly.tables.symbols import Datum, Level, Plate
+from priorly.wording import listing, nearest
+
+if TYPE_CHECKING:
+    from priorly.binding.scope import Scope
+
+
+def indexed(scope: Scope, base: Node, *index: Node) -> Nested:
+    name = base.word if base.kind == "name" else ""
+    bound = scope.bindings.get(name)
+    if bound and bound.level is not None and not (bound.copies and _is_unknown(scope, index[0])):
+        width = len(bound.level.plate.columns)
+        value, index = at_group(scope, name, _group(scope, name, bound.level.plate, index[:width])), index[width:]
+    elif parts := scope.declared_parts(name):
+        if len(index) == 1 and (column := _grouping(scope, index[0])):
+            return choose(Level((column,), Plate((), list(parts))), list(parts.values()))
+        labelled = Levels(list(parts), scope.data.case)
+        return list(parts.values())[label_position(",".join(map(_word, index)), labelled, name)]
+    else:
+        value = scope.vector(base)
+    owner = base.children[0].word if base.kind == "index" and base.children[0].words else name
+    for label in index:
+        if isinstance(value, Expr):
+            raise ModelError(f"{base.source} has no parts to pick from.", label.place)
+        numbers = [str(k) for k in range(1, len(value) + 1)]
+        labels = scope.part_labels.get(owner, numbers) if _word(label) not in numbers else numbers
+        if column := _grouping(scope, label):
+            value = choose(Level((column,), Plate((), labels)), value)
+        elif _word(label) not in labels and label.kind not in ("text", "number") and scope.is_bound(label):
+            value = choose(_computed(scope, label, len(value)) - 1, value)
+        else:
+            value = value[label_position(label, Levels.of(labels, scope.data.case), base.source)]
+    return value
+
+
+def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str) -> int:
+    word, place = (label, None) if isinstance(label, str) else (_word(label), label.place)
+    known = levels.labels if isinstance(levels, Plate) else Levels.of(levels)
+    if (position := known.find(word)) < 0:
+        offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, known[:5000])
+        offer = f" Did you mean {alike}?" if (alike := known.look_alike(word)) else offer
+        raise ModelError(f"{owner} has no {word}.{offer} It has {listing(known)}.", place)
+    return position
+
+
+def at_group(scope: Scope, name: str, index: Expr) -> Nested:
+    """A repeated name under another index: one position, or the labels of another column."""
+    value, level, _ = scope.bindings[name]
+    if index == level or level is None:
+        return value
+    others = [datum for datum in data_in(flatten(value)) if datum != level]
+    known: dict[Expr, float] = {}
+    if others and isinstance(index, Number):
+        row = scope.data.rows([level, *others]).one_for_each(level).first(call("==", level, index))
+        if row is None:
+            raise DataError(f"{name}[{level.plate.levels[int(index.value)]}] needs a cell that is empty.")
+        known = row.values
+    elif others:
+        raise ModelError(f"{name} is defined from {others[0].name}, so only {level.name} or a label can index it.")
+
+    def replace(expr: Expr) -> Expr | None:
+        if isinstance(expr, Unknown) and isinstance(expr.index, Datum):
+            return Unknown(expr.name, replace(expr.index))
+        return index if expr == level else Number(known[expr]) if isinstance(expr, Datum) else None
+
+    return apply(lambda entry: substitute(entry, replace), value)
+
+
+def _group(scope: Scope, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
+    columns = [column for node in index if (column := _grouping(scope, node))]
+    if len(columns) == len(plate.columns):
+        return Level(tuple(columns), plate)
+    return Number(label_position(",".join(map(_word, index)), plate, name))
+
+
+def _grouping(scope: Scope, node: Node) -> str | None:
+    """The column that an index ranges over, if it is not one label."""
+    return scope.label_column(node) if scope.has_rows else None
+
+
+def _computed(scope: Scope, node: Node, count: int) -> Expr:
+    index = scope.scalar(node)
+    if all(isinstance(symbol, Datum | Unknown) for symbol in index.symbols):
+        rows = scope.data.rows(data_in([index]))
+        lower, upper = range_of(index, ranges_in(scope.parameters, rows))
+        if lower < 1 or upper > count or not is_whole(index, rows, scope.parameters):
+            raise ModelError(
+                f"The index must be a whole number from 1 to {count}, but {node.source} has values "
+                f"from {lower:g} to {upper:g}.",
+                node.place,
+            )
+    return index
+
+
+def _is_unknown(scope: Scope, node: Node) -> bool:
+    """As the class of a row is."""
+    base = node.children[0] if node.kind == "index" else node
+    return base.kind == "name" and base.word in scope.parameters
+
+
+def _word(node: Node) -> str:
+    return node.word if node.kind in ("name", "text", "number") else node.source

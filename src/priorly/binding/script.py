@@ -1,0 +1,61 @@
+"""What a model asks of a table, as far as the names of the columns tell."""
+
+from collections.abc import Iterator, Sequence
+
+from priorly.binding.outline import Outline
+from priorly.binding.roles import Header, Roles
+from priorly.notation.syntax import Node, Statement
+
+_BUILT_IN = ("row", "pi", "π", "NA")
+
+
+class Script:
+    """`numbers` and `labels` are the columns that the model reads in each way, so that one pass can fetch them all."""
+
+    def __init__(self, statements: Sequence[Statement], columns: Sequence[str]) -> None:
+        self.header = header = Header(columns)
+        self.outline = outline = Outline(statements, header.has)
+        self.roles = roles = Roles(outline, header)
+        self.numbers: list[str] = []
+        self.labels: list[str] = []
+        for declaration in outline.declarations:
+            categorical = declaration.value.callee in ("Categorical", "Cat")
+            for node, label in [*_uses(declaration.target, categorical), *_uses(declaration.value, False)]:
+                own = node.word in roles.columns or outline.declares(node.word)
+                if column := roles.columns.get(node.word) if own else header.find(node.word, node.place):
+                    (self.labels if label else self.numbers).append(column)
+        self.columns = list(dict.fromkeys(self.numbers + self.labels))
+
+    @property
+    def observed_names(self) -> list[str]:
+        """The names left of `~` in observed statements, and those that they are defined from."""
+        names = [name.word for declaration in self.roles.observed for name in declaration.target.names()]
+        for declaration in reversed(self.outline.order):
+            if not declaration.random and declaration.title in names:
+                names += declaration.needs
+        return list(dict.fromkeys(names))
+
+
+def mentioned_names(statements: Sequence[Statement]) -> set[str]:
+    return {name.word for s in statements for node in (*s.targets, s.value) for name in node.names()}
+
+
+def lone_column(statements: Sequence[Statement]) -> str | None:
+    """The one name that a table would have to supply: something observed, or used and given nothing."""
+    if any(target.kind == "index" for statement in statements for target in statement.targets):
+        return None
+    outline = Outline(statements, lambda _: False)
+    unused = {name for d in outline.declarations if d.random for name in d.names} - outline.used
+    undeclared = {name for name in outline.used if not outline.declares(name)}
+    wanted = (unused | undeclared).difference(outline.defined, outline.summaries, _BUILT_IN)
+    return wanted.pop() if len(wanted) == 1 else None
+
+
+def _uses(node: Node, label: bool) -> Iterator[tuple[Node, bool]]:
+    """Each name, and whether it stands where labels are meant."""
+    if node.kind == "name":
+        yield node, label
+    with_text = node.kind == "comparison" and any(child.kind == "text" for child in node.children)
+    for at, child in enumerate(node.children):
+        if at or node.kind not in ("call", "keyword"):
+            yield from _uses(child, child.kind == "name" and (with_text or (node.kind == "index" and at > 0)))

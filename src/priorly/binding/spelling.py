@@ -1,0 +1,236 @@
+"""From the spelling of a distribution to its law and its echo."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, lift
+from priorly.algebra.separation import CONSTANT, assemble, separate
+from priorly.algebra.tracing import SYMBOLIC
+from priorly.binding.requirements import Requirements
+from priorly.binding.scope import FUNCTIONS, Scope
+from priorly.binding.spreads import doubt, is_variance, positional_spread
+from priorly.binding.vector_spelling import read_vector_law
+from priorly.distributions.catalogue import families, find_family
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
+from priorly.distributions.family import Family
+from priorly.errors import ModelError
+from priorly.model.built_laws import Bounded, Censored, Mixed
+from priorly.model.graph import is_known, unknowns_in
+from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
+from priorly.notation.syntax import Node
+from priorly.wording import listing, nearest
+
+IMPROPER = {
+    "Flat": Improper("Flat", ZERO),
+    "HalfFlat": Improper("HalfFlat", ZERO, lower=0),
+    "LogFlat": Improper("LogFlat", -call("log", X), lower=0),
+    # These two take their domain, and the first its density, from how the unknown is used.
+    "Jeffreys": Improper("Jeffreys", ZERO),
+    "Estimated": Improper("Estimated", ZERO),
+}
+IMPROPER_AT_ZERO = ("Beta", "Gamma", "InverseGamma")
+MAX_LAYERS = 6
+"""Of distributions within distributions. Each layer multiplies the cost of a tail area."""
+
+# The keywords of each construction that is not a family, and how many may be given by position.
+_FORMS = {
+    "Point": (["value"], 1),
+    "Truncated": (["distribution", "lower", "upper"], 3),
+    "Censored": (["distribution", "right", "left"], 1),
+    "Categorical": (["p", "labels"], 1),
+    "Multinomial": (["n", "p"], 2),
+    "Dirichlet": (["concentration"], 1),
+    "MultivariateNormal": (["mean", "cov", "precision"], 2),
+    "Wishart": (["df", "scale"], 2),
+    "InverseWishart": (["df", "scale"], 2),
+    **{name: ([], 0) for name in IMPROPER},
+}
+_SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", "InvWishart": "InverseWishart"}
+
+
+class LawReader:
+    """Reads one right-hand side, and collects what its arguments must satisfy."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.required = Requirements(scope)
+        self.remarks: list[str] = []
+
+    def read(self, node: Node, layer: int = 1) -> tuple[Law, str]:
+        """The law, and its spelling with every keyword written out."""
+        if layer > MAX_LAYERS:
+            raise ModelError(
+                f"Distributions may be nested {MAX_LAYERS} deep. Merge some bounds or mixtures.", node.place
+            )
+        if node.kind in ("sum", "product"):
+            return self._mixture(node, layer)
+        name = _SHORT.get(node.callee, node.callee)
+        if name in _FORMS:
+            return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
+        if node.kind == "call" and (family := find_family(name)):
+            return self._family(family, node)
+        word = node.callee or (node.word if node.kind == "name" else "")
+        if node.kind == "name" and (word in _FORMS or find_family(word)):
+            raise ModelError(f"{word} needs brackets, with its arguments: {word}(...).", node.place)
+        if node.kind == "call" and word not in FUNCTIONS:
+            offer = nearest(word, [*(family.name for family in families()), *_FORMS])
+            raise ModelError(f"There is no distribution {word}.{offer}", node.place)
+        raise ModelError("A distribution must stand here, as in Normal(0, 1). To define a value, use =.", node.place)
+
+    def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
+        positional, named = node.arguments()
+        if len(positional) > by_position:
+            form = ", ".join([*keywords[:by_position], *(f"{keyword}=" for keyword in keywords[by_position:])])
+            raise ModelError(f"Too many arguments for {node.callee}({form}).", positional[by_position].place)
+        given = dict(zip(keywords, positional, strict=False))
+        for keyword, value in named:
+            if keyword.word not in keywords:
+                known = listing([f"{word}=" for word in keywords]) or "none"
+                raise ModelError(f"{node.callee} has no keyword {keyword.word}. It has {known}.", keyword.place)
+            if keyword.word in given:
+                raise ModelError(f"The {keyword.word} of {node.callee} is given twice.", keyword.place)
+            given[keyword.word] = value
+        return {keyword: given[keyword] for keyword in keywords if keyword in given}
+
+    def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
+        given = self._arguments(node, [*family.parameters, *family.alternatives], len(family.parameters))
+        spread = positional_spread(family, node)
+        if spread and "var" in family.alternatives and "var" not in given and is_variance(spread):
+            given["var"] = given.pop("sd")
+        else:
+            self._refuse_ambiguity(family, node, spread)
+        chosen: dict[str, str] = {}
+        for parameter in family.parameters:
+            spellings = [parameter, *(k for k, other in family.alternatives.items() if other.replaces == parameter)]
+            present = [keyword for keyword in spellings if keyword in given]
+            if len(present) != 1:
+                wanted = f"{'only one of ' * bool(present)}{' or '.join(f'{word}=' for word in spellings)}"
+                raise ModelError(f"{family.name}({', '.join(family.parameters)}) needs {wanted}.", node.place)
+            chosen[parameter] = present[0]
+        values = {parameter: self.scope.scalar(given[keyword]) for parameter, keyword in chosen.items()}
+        improper = family.name in IMPROPER_AT_ZERO and any(values[p] == ZERO for p in values if p in given)
+        for parameter, keyword in chosen.items():
+            domain = family.parameters[keyword] if keyword == parameter else family.alternatives[keyword].domain
+            if not (improper and values[parameter] == ZERO):
+                self.required.within(values[parameter], domain, f"the {keyword} of {family.name}", given[keyword])
+        for parameter, keyword in chosen.items():
+            if keyword != parameter:
+                others = {name: value for name, value in values.items() if name != parameter}
+                values[parameter] = lift(family.alternatives[keyword].convert(SYMBOLIC, values[parameter], others))
+        names = {value: name for name, value in values.items()}
+        for smaller, larger in family.ordered(*values.values()):
+            strict = not family.discrete
+            demand = f"the {names[larger]} of {family.name} must be {'above' if strict else 'at least'} its other bound"
+            gap = assemble(separate(larger - smaller, set(unknowns_in([smaller, larger])), lambda _: None))
+            self.required.add(Condition(gap, POSITIVE if strict else NON_NEGATIVE, demand), node)
+        if family.remark:
+            self.remarks.append(family.remark)
+        law, text = Named(family, *values.values()), _echo(family.name, {k: given[k] for k in chosen.values()})
+        return (_without_normaliser(law, text, node) if improper else law), text
+
+    def _refuse_ambiguity(self, family: type[Family], node: Node, spread: Node | None) -> None:
+        positional, _ = node.arguments()
+        has_variance = "var" in family.alternatives
+        if node.callee in family.ambiguous and len(positional) > has_variance:
+            first, last = positional[0].source, positional[-1].source
+            ways = [f"{first}, {keyword}={last}" for keyword in ("sd", "var")] if has_variance else []
+            ways = ways or [", ".join(f"{keyword}=..." for keyword in family.parameters)]
+            advice = " or ".join(f"{node.callee}({way})" for way in ways)
+            raise ModelError(f"Books disagree on what {node.source} means. Write {advice}.", node.place)
+        unknowns = {name.partition("[")[0] for name in self.scope.parameters} if spread else ()
+        if spread and (reason := doubt(family, spread, self.scope.outline, unknowns)):
+            text = spread.source
+            taken = "an sd" if has_variance else "a scale"
+            advice = f"var={text} or sd={text}" if has_variance else f"scale=sqrt({text}) or scale={text}"
+            raise ModelError(
+                f"By position, {family.name} takes {taken}, but this looks like a variance: it {reason}. "
+                f"Write {advice}.",
+                spread.place,
+            )
+
+    def _mixture(self, node: Node, layer: int) -> tuple[Law, str]:
+        """A mixture within it gives up its components."""
+        weights, texts = [], []
+        shares: list[Expr] = []
+        components: list[Law] = []
+        added = node.kind == "sum" and "-" not in node.words
+        for term in node.children if node.kind == "sum" else [node]:
+            if not added or term.kind != "product" or term.words[-1] != "*":
+                raise ModelError(
+                    "A distribution must stand here, or a mixture such as 0.8 * Beta(20, 70) + 0.2 * Beta(1, 1). "
+                    "To shift or scale an unknown, use a definition with =.",
+                    term.place,
+                )
+            *factors, last = term.children
+            spelt = Node("product", term.words[:-1], tuple(factors), term.place._replace(end=factors[-1].place.end))
+            component, text = self.read(last, layer + 1)
+            if not component.proper or not isinstance(component, Named | PointMass | Bounded | Categorical | Mixed):
+                raise ModelError(
+                    f"{last.source} cannot be part of a mixture: each must be a proper law of one number.", last.place
+                )
+            weights.append(weight := self.scope.scalar(spelt))
+            self.required.share(weight, "a weight of a mixture", spelt)
+            inner = component if isinstance(component, Mixed) else Mixed([ONE], [component])
+            shares += [weight * share for share in inner.weights]
+            components += inner.components
+            texts.append(f"{spelt.source} * {f'({text})' if inner is component else text}")
+        if len({component.discrete for component in components if not isinstance(component, PointMass)}) > 1:
+            raise ModelError(
+                "A mixture cannot join counts and continuous values. Use Point(...) for single values.", node.place
+            )
+        self.required.sum_to_one(weights, "weights of a mixture", node)
+        return Mixed(shares, components), " + ".join(texts)
+
+    def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
+        optional = ("lower", "upper", "right", "left", "labels", "cov", "precision")
+        for keyword in _FORMS[name][0]:
+            if keyword not in given and keyword not in optional:
+                raise ModelError(f"{name} needs its {keyword}.", node.place)
+        if name in IMPROPER:
+            return IMPROPER[name], f"{name}()"
+        if name == "Point":
+            return PointMass(self.scope.scalar(given["value"])), f"Point({given['value'].source})"
+        if name in ("Truncated", "Censored"):
+            return self._limited(name, given, node, layer)
+        return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
+
+    def _limited(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
+        base, text = self.read(given.pop("distribution"), layer + 1)
+        limits = {keyword: self.scope.scalar(value) for keyword, value in given.items()}
+        if not limits:
+            raise ModelError(f"{name} needs {' or '.join(f'{k}=' for k in _FORMS[name][0][1:])}.", node.place)
+        text = f"{name}({text}, {_echo('', given)[1:]}"
+        if not isinstance(base, Named | Bounded | Mixed | Improper) or base.name in ("Jeffreys", "Estimated"):
+            raise ModelError(f"{name} cannot be applied to {base.name}.", node.place)
+        if name == "Censored":
+            if not base.proper or not all(map(is_known, limits.values())):
+                raise ModelError("Censored needs a proper distribution, and conditions on the data alone.", node.place)
+            return Censored(base, limits.get("right", ZERO), limits.get("left", ZERO)), text
+        lower, upper = limits.get("lower", -INFINITY), limits.get("upper", INFINITY)
+        law = Bounded(base, lower, upper)
+        least, most = law.bounds()
+        if len(limits) == 2 or not (least.symbols or most.symbols):
+            width = call("min", most - least, 1) if not (least.symbols or most.symbols) else upper - lower
+            demand = f"the bounds of Truncated must leave some room for {base.name}"
+            self.required.add(Condition(width, NON_NEGATIVE if base.discrete else POSITIVE, demand), node)
+        if not isinstance(base, Improper):
+            return law, text
+        if not isinstance(least, Number) or not isinstance(most, Number):
+            raise ModelError("The bounds of an improper prior must be plain numbers.", node.place)
+        return Improper(base.name, base.kernel, least.value, most.value), text
+
+
+def _echo(name: str, given: Mapping[str, Node]) -> str:
+    return f"{name}({', '.join(f'{keyword}={node.source}' for keyword, node in given.items())})"
+
+
+def _without_normaliser(law: Named, text: str, node: Node) -> Law:
+    lower, upper = law.bounds()
+    if any(argument.symbols for argument in law.expressions):
+        raise ModelError(f"{text} is improper, so its arguments must be plain numbers.", node.place)
+    assert isinstance(lower, Number)
+    assert isinstance(upper, Number)
+    terms = separate(law.log_density(X), {X}, lambda _: (lower.value, upper.value))
+    terms.pop(CONSTANT, None)
+    return Improper(text, assemble(terms), lower.value, upper.value)

@@ -1,0 +1,99 @@
+"""From the arguments of a distribution that takes vectors or matrices to its law."""
+
+import math
+from collections.abc import Mapping
+
+from priorly.algebra import matrices
+from priorly.algebra.expression import ZERO, Expr, Number, call
+from priorly.algebra.matrices import Matrix
+from priorly.algebra.separation import separate
+from priorly.binding.requirements import Requirements
+from priorly.binding.scope import Scope
+from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL
+from priorly.errors import ModelError
+from priorly.model.graph import is_known
+from priorly.model.laws import Categorical, Condition, Law
+from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, Wishart
+from priorly.model.vectors import MAX_VECTOR, flatten
+from priorly.notation.syntax import Node
+
+MAX_ORDER = 200
+MAX_DF = 1e12
+
+
+def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:
+    if name == "Dirichlet":
+        concentrations = _vector(given["concentration"], scope)
+        for value in concentrations:
+            required.within(value, NON_NEGATIVE if value == ZERO else POSITIVE, "a concentration of Dirichlet", node)
+        return Dirichlet(concentrations)
+    if name in ("Categorical", "Multinomial"):
+        p = _vector(given["p"], scope)
+        for value in p:
+            required.share(value, f"a probability of {name}", given["p"])
+        required.sum_to_one(p, f"probabilities of {name}", given["p"])
+        if name == "Multinomial":
+            required.within(n := scope.scalar(given["n"]), COUNT, "the n of Multinomial", given["n"])
+            return Multinomial(n, p)
+        if "labels" not in given:
+            return Categorical(p)
+        items = [item for item in given["labels"].children if item.kind in ("text", "number")]
+        if len({item.word for item in items}) != len(p) or len(items) != len(p):
+            raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
+        numbers = all(item.kind == "number" for item in items)
+        return Categorical(p, [item.word for item in items], list(map(scope.scalar, items)) if numbers else ())
+    if name == "MultivariateNormal":
+        if ("cov" in given) == ("precision" in given):
+            raise ModelError("MultivariateNormal needs one of cov= and precision=.", node.place)
+        matrix = _matrix(given.get("cov") or given["precision"], scope, required)
+        mean = scope.vector(given["mean"])
+        means = [mean] * len(matrix) if isinstance(mean, Expr) else _vector(given["mean"], scope)
+        if len(means) != len(matrix):
+            raise ModelError(f"The mean has {len(means)} parts, but the matrix has {len(matrix)} rows.", node.place)
+        for value in means:
+            required.within(value, REAL, "the mean of MultivariateNormal", given["mean"])
+        return MultivariateNormal(means, matrix, "precision" in given)
+    df, scale = scope.scalar(given["df"]), _matrix(given["scale"], scope, required)
+    if isinstance(df, Number) and df.value > MAX_DF:
+        raise ModelError(
+            f"The df of {name} may be at most {MAX_DF:g}. Give a matrix this certain as numbers.", node.place
+        )
+    above = POSITIVE._replace(lower=len(scale) - 1, description=f"above {len(scale) - 1}")
+    required.within(df, above, f"the df of {name}", given["df"])
+    return Wishart(df, scale, inverse=name == "InverseWishart")
+
+
+def _vector(node: Node, scope: Scope) -> list[Expr]:
+    listed = scope.spelt_out(node)
+    flat = listed.kind == "list" and all(child.kind != "list" for child in listed.children)
+    value = tuple(map(scope.scalar, listed.children)) if flat else scope.vector(node)
+    if (
+        isinstance(value, Expr)
+        or not 2 <= len(value) <= MAX_VECTOR
+        or not all(isinstance(entry, Expr) for entry in value)
+    ):
+        raise ModelError(f"{node.source} must be a vector of 2 to {MAX_VECTOR:,} parts, as in [1, 1, 1].", node.place)
+    return flatten(value)
+
+
+def _matrix(node: Node, scope: Scope, required: Requirements) -> Matrix:
+    value = scope.vector(node)
+    matrix = [] if isinstance(value, Expr) else [flatten(row) for row in value]
+    if not 2 <= len(matrix) <= MAX_ORDER or any(len(row) != len(matrix) for row in matrix):
+        raise ModelError(
+            f"{node.source} must be a square matrix of 2 to {MAX_ORDER} rows, as in [[1, 0], [0, 1]].", node.place
+        )
+    if any(not _same(row[j], matrix[j][i]) for i, row in enumerate(matrix) for j in range(i)):
+        raise ModelError(f"{node.source} must be symmetric: spell mirrored entries alike.", node.place)
+    if all(is_known(entry) for row in matrix for entry in row):
+        smallest = call("min", 1, call("exp", matrices.log_determinant(matrix) / len(matrix)))
+        required.add(Condition(smallest, POSITIVE, "the matrix must be positive definite"), node)
+    return matrix
+
+
+def _same(a: Expr, b: Expr) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return math.isclose(a.value, b.value, rel_tol=1e-12)
+    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
+        separate(b, b.symbols, lambda _: None).items()
+    )

@@ -1,1 +1,0 @@
-"""What can be integrated out by hand, and what is left."""

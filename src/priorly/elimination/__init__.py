@@ -1,0 +1,1 @@
+"""Steps that integrate unknowns out exactly, and the density that they leave."""

@@ -1,0 +1,1 @@
+"""Conjugate updates, recognised by their kernels."""

@@ -1,0 +1,126 @@
+"""The rule that collapses a hierarchy: groups whose Beta or Gamma prior depends on other unknowns.
+
+Each group's marginal likelihood is the ratio of two normalising constants, written with rising factorials so that it
+stays accurate as the prior grows infinitely tight. If the groups share their prior, equal counts are computed once.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from priorly.distributions.base import Distribution
+from priorly.elimination.conjugate.kernel import LOG, Logarithm, Statistic
+from priorly.elimination.conjugate.recognition import Coefficients, GammaPower, TwoEnds
+from priorly.elimination.conjugate.update import Independent, Update
+from priorly.elimination.step import Conditional, trial_point
+from priorly.model.cells import Values
+from priorly.model.graph import is_known, names_in
+from priorly.model.laws import Named
+from priorly.model.sums import total_of
+from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.elementwise import compact, quiet
+from priorly.numerics.rising import SufficientStatistics, log_rising
+from priorly.numerics.saddle_point import log_beta
+
+_HUGE_COUNT = 1e5
+
+
+class Hierarchy(Update):
+    @classmethod
+    def of(cls, step: Update) -> Update:
+        """The same step in its faster form, if that applies."""
+        (_, _, shape, _), *others = step.components
+        law = step.prior.law
+        if (
+            others
+            or not isinstance(law, Named)
+            or not names_in(law.expressions)
+            or not isinstance(shape, GammaPower | TwoEnds)
+        ):
+            return step
+        whole = tuple(getattr(end, "value", None) for end in law.bounds()) == shape.support
+        counts = [c for child in step.children for s, c in child.coefficients.items() if isinstance(s, Logarithm)]
+        if not whole or any(cut.any() for cut in shape.is_cut()) or not all(map(is_known, counts)):
+            return step
+        faster = cls.__new__(cls)
+        vars(faster).update(vars(step))
+        return faster if faster._prepare(shape) else step
+
+    def _prepare(self, shape: GammaPower | TwoEnds) -> bool:
+        self._shape, self.delicate, trial = shape, (), trial_point(self.given, self.parameters)
+        self._steady = all(is_known(c) for child in self.children for c in child.coefficients.values())
+        self._trial_added = added = self._sum_children(trial)
+        self._exposures: list[SufficientStatistics] = []
+        if isinstance(shape, GammaPower):
+            self._counts = [added[LOG] / shape.k]
+            self._exposures = [
+                SufficientStatistics(-added[shape.power], weights) for weights in (np.ones(1), self._counts[0])
+            ]
+        else:
+            successes, failures = (added[statistic] for statistic in shape.statistics)
+            self._counts = [successes, failures, successes + failures]
+        if min(counts.min() for counts in self._counts) < 0:
+            return False
+        self._tallies = [SufficientStatistics(counts, np.ones(1)) for counts in self._counts]
+        self._shared = all(total.alike for total in self.components[0].prior.sums.values())
+        if self._shared and self._steady:
+            self.cells = 2 * sum(len(statistics.values) for statistics in [*self._tallies, *self._exposures])
+        # The terms that hold no unknown come from the general rule, once.
+        self._offset = 0.0
+        self._offset = float((super().log_marginal(trial) - self.log_marginal(trial))[0])
+        return bool(np.isfinite(self._offset))
+
+    def _sum_children(self, values: Values) -> dict[Statistic, Floats]:
+        empty = np.zeros((1, self.size))
+        return {
+            s: empty + total_of((c.sums[s] for c in self.children if s in c.sums), values)
+            for s in self._shape.statistics
+        }
+
+    def _added(self, values: Values) -> Coefficients:
+        return self._trial_added if self._steady else self._sum_children(values)
+
+    def _prior(self, values: Values) -> Coefficients:
+        return {statistic: compact(total(values)) for statistic, total in self.components[0].prior.sums.items()}
+
+    def _rising(self, a: Floats, which: int) -> Floats:
+        """The sum over groups of log Γ(a + count) - log Γ(a), up to a constant."""
+
+        def each(count: Floats) -> Floats:
+            if count.max() < _HUGE_COUNT:
+                return log_rising(a, count)
+            return np.where(count > 0, -log_beta(a, count), 0.0)
+
+        return self._tallies[which].total(each) if self._shared else each(self._counts[which]).sum(axis=1)
+
+    @quiet
+    def log_marginal(self, values: Values, extra: Coefficients | None = None) -> Floats:
+        shape, prior = self._shape, self._prior(values)
+        if isinstance(shape, TwoEnds):
+            a, b = (prior[statistic] for statistic in shape.statistics)
+            return np.asarray(self._offset + self._rising(a, 0) + self._rising(b, 1) - self._rising(a + b, 2))
+        a, rate = prior[LOG] / shape.k, -prior[shape.power]
+        if self._shared and self._steady:
+            lost = self._exposures[0].total(lambda e: a * np.log1p(e / rate)) + self._exposures[1].total(
+                lambda e: np.log(rate + e)
+            )
+        else:
+            exposure = -self._added(values)[shape.power]
+            lost = (a * np.log1p(exposure / rate) + self._counts[0] * np.log(rate + exposure)).sum(axis=1)
+        return np.asarray(self._offset + self._rising(a, 0) - lost)
+
+    def condition(self, values: Values) -> Conditional:
+        prior, added = self._prior(values), self._added(values)
+
+        @quiet
+        def law(groups: Integers) -> Distribution:
+            own = {s: (c if c.shape[1] == 1 else c[:, groups]) + added[s][:, groups] for s, c in prior.items()}
+            return self._shape.whole(own)[0]
+
+        return Independent(self.name, law)
+
+    def twins(self) -> tuple[Integers, Integers] | None:
+        if not (self._shared and self._steady):
+            return None
+        first, second = (np.unique(added[0], return_inverse=True)[1] for added in self._trial_added.values())
+        return np.unique(first * (second.max() + 1) + second, return_index=True, return_inverse=True)[1:]

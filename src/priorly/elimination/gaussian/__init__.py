@@ -1,0 +1,1 @@
+"""Unknowns that enter Normal means linearly, as one least-squares problem."""

@@ -1,0 +1,96 @@
+"""Four chains of BlackJAX's NUTS. One short run of one chain is compiled, and threads call it again and again."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import blackjax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from blackjax.adaptation.step_size import dual_averaging_adaptation
+
+from priorly.inference.coordinates import Centring
+from priorly.inference.log_density import LogDensity
+from priorly.inference.mcmc.marginals import log_density
+from priorly.inference.mcmc.metric import Metric
+from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.threads import in_threads
+
+CHAINS = 4
+RUN = 50
+"""Draws in one call. Ctrl-C and the budget are heeded between calls."""
+_MOST_CALLBACKS = 200_000
+"""Gradients, if each has to call back into NumPy."""
+
+
+class Trace(NamedTuple):
+    """By chain and draw."""
+
+    z: Floats
+    gradient: Floats
+    log_density: Floats
+    divergent: Floats
+    steps: Floats
+    energy: Floats
+
+    def then(self, later: Trace) -> Trace:
+        return Trace(*(np.concatenate(pair, axis=1) for pair in zip(self, later, strict=True)))
+
+
+class Chains:
+    """Each starts from a row of z. Between runs, `centring`, `metric` and `z` may be changed together."""
+
+    def __init__(self, density: LogDensity, z: Floats, metric: Metric, rng: np.random.Generator, budget: float) -> None:
+        self.density, self.z, self.metric, self.centring, self._rng = density, z, metric, density.space.non_centred, rng
+        with jax.enable_x64(True):
+            example = (np.uint32(0), z[0], metric, self.centring, 0.25, 0.8, 0.0)
+            lowered = jax.jit(self._run).lower(*example)
+            self._compiled = lowered.compile()
+        by_numpy = "python_cpu_callback" in lowered.as_text()
+        self.step_size, self._gradients_left = 0.25, min(budget, _MOST_CALLBACKS) if by_numpy else budget
+
+    @property
+    def exhausted(self) -> bool:
+        return self._gradients_left <= 0
+
+    def _run(
+        self, seed: Value, white: Value, metric: Metric, centring: Centring, step_size: Value, goal: Value, adapt: Value
+    ) -> Any:
+        def height(position: Value) -> Value:
+            found = log_density(self.density, metric.place(position), centring)
+            return jnp.where(jnp.isfinite(found), found, -jnp.inf)
+
+        kernel, (start, update, final) = blackjax.nuts.build_kernel(), dual_averaging_adaptation(goal, t0=30)
+
+        def transition(carried: Any, key: Value) -> Any:
+            state, tuning = carried
+            size = jnp.where(adapt, jnp.exp(tuning.log_step_size), step_size)
+            state, info = kernel(key, state, height, size, jnp.ones(len(white)))
+            # Meeting a restriction of the model is a plain rejection, and no failure of the integrator.
+            ends = jnp.array([info.trajectory_leftmost_state.logdensity, info.trajectory_rightmost_state.logdensity])
+            walled = jnp.isinf(ends).any() & self.density.has_walls
+            kept = info.is_divergent & ~walled, info.num_integration_steps, info.energy
+            rate = jnp.where(walled, jnp.maximum(info.acceptance_rate, goal - 0.1), info.acceptance_rate)
+            return (state, update(tuning, rate)), (state.position, state.logdensity_grad, state.logdensity, *kept)
+
+        tuning = start(step_size)._replace(mu=jnp.log(step_size))
+        keys = jax.random.split(jax.random.key(seed, impl="rbg"), RUN)
+        (_, tuning), trace = jax.lax.scan(transition, (blackjax.nuts.init(white, height), tuning), keys)
+        return trace, final(tuning)
+
+    def run(self, goal: float | None = None) -> Trace:
+        """`RUN` more draws of each chain. With a `goal` for the rate of acceptance, the step size is tuned too."""
+
+        def one(job: tuple[Value, Floats]) -> Any:
+            with jax.enable_x64(True):
+                settings = self.metric, self.centring, self.step_size, goal or 0.8, float(goal is not None)
+                return jax.device_get(self._compiled(*job, *settings))
+
+        seeds = self._rng.integers(2**32, size=CHAINS, dtype=np.uint32)
+        traces, sizes = zip(*in_threads(one, list(zip(seeds, self.metric.whiten(self.z), strict=True))), strict=True)
+        white, gradient, *others = (np.array(field, dtype=float) for field in zip(*traces, strict=True))
+        trace = Trace(self.metric.place(white), self.metric.unwhiten_gradient(gradient), *others)
+        self.z, self._gradients_left = trace.z[:, -1], self._gradients_left - int(trace.steps.sum())
+        self.step_size = float(np.median(sizes)) if goal else self.step_size
+        return trace

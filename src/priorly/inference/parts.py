@@ -1,0 +1,93 @@
+"""A model as independent parts, each collapsed, and respelt where that lets an engine take it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from priorly.elimination.collapse import Collapsed
+from priorly.errors import ImproperError, MethodError
+from priorly.inference.keeping import collapsed_for, comes_apart, dimensions
+from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
+from priorly.model.built_laws import Mixed
+from priorly.model.graph import Factor, Model, Parameter
+from priorly.model.rewrites import Aliases, Rewriter
+
+
+class Plan(NamedTuple):
+    parts: list[Collapsed]
+    unseen: list[Factor]
+    """The priors of unknowns that no observation depends on."""
+    aliases: Aliases
+
+
+def collapse(model: Model, prior: bool = False, method: str | None = None) -> Plan:
+    """All that is done before an engine starts, which is all that needs the rows."""
+    seen: set[str] = set()
+    informed: list[Factor] = []
+    for factor in reversed(model.factors):
+        if (factor.observed and not prior) or seen.intersection(factor.defines):
+            seen.update(factor.unknowns)
+            informed.insert(0, factor)
+    unseen = [factor for factor in model.factors if not factor.observed and seen.isdisjoint(factor.defines)]
+    for factor in unseen:
+        if factor.law.estimated:
+            raise MethodError(f"{factor.name} is to be estimated, which needs observations.", factor.place)
+        if informed and not factor.law.proper:
+            raise ImproperError(
+                f"The posterior is improper: no observation depends on {factor.name}. Give it a proper prior.",
+                factor.place,
+            )
+    aliases = Aliases()
+    return Plan(_parts(informed, model.parameters, method, aliases), unseen, aliases)
+
+
+def independent(factors: Sequence[Factor]) -> list[list[Factor]]:
+    """The factors in groups that share no unknown, each in its original order."""
+    leader: dict[str, str] = {}
+
+    def find(name: str) -> str:
+        while leader.setdefault(name, name) != name:
+            leader[name] = leader[leader[name]]
+            name = leader[name]
+        return name
+
+    unknowns = [factor.unknowns or [""] for factor in factors]
+    for first, *others in unknowns:
+        for name in others:
+            leader[find(name)] = find(first)
+    groups: dict[str, list[Factor]] = {}
+    for factor, names in zip(factors, unknowns, strict=True):
+        groups.setdefault(find(names[0]), []).append(factor)
+    return list(groups.values())
+
+
+def _parts(
+    factors: Sequence[Factor], parameters: Mapping[str, Parameter], method: str | None, aliases: Aliases
+) -> list[Collapsed]:
+    parts = []
+    for group in independent(factors):
+        collapsed = collapsed_for(group, parameters, method)
+        rewriter = Rewriter(group, parameters)
+        if _respell(rewriter, collapsed, method):
+            aliases.update(rewriter.aliases)
+            parts += _parts(rewriter.factors, rewriter.parameters, method, aliases)
+        else:
+            parts.append(collapsed)
+    return parts
+
+
+def _respell(rewriter: Rewriter, collapsed: Collapsed, method: str | None) -> bool:
+    """Rewrite what stays into unknowns without atoms or constraints, and for quadrature into scalars."""
+    parameters, staying = collapsed.parameters, collapsed.staying
+    for name in staying:
+        law = collapsed.prior(name).law
+        normal = isinstance(law, Mixed) and all(component.name == "Normal" for component in law.components)
+        spread = any(parameters[other].range[0] < 0 for other in staying if other != name)
+        opens = law.atomic or (normal and spread and parameters[name].size == 1)
+        if (opens and rewriter.open_mixture(name)) or rewriter.open_vector(name):
+            return True
+    few = (
+        len(staying) if comes_apart(collapsed) else dimensions(collapsed)
+    ) <= MAX_DIMENSIONS and method not in SAMPLERS
+    return any(rewriter.unroll(name) for name in staying if few or parameters[name].discrete)

@@ -1,0 +1,152 @@
+"""The nodes of a lattice as weighted values of the unknowns, and the refinement that makes them accurate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from priorly.elimination.step import Declined
+from priorly.inference.modes import find_peaks
+from priorly.inference.quadrature.layout import Layout
+from priorly.inference.tails import Tails
+from priorly.inference.target import Target
+from priorly.model.cells import Values, take_points
+from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.lattice import Exhausted, Lattice
+from priorly.numerics.logarithms import log_sum
+from priorly.numerics.newton import Modes
+from priorly.wording import listing
+
+MAX_NODES = 3_000_000
+MAX_WORK = 4e9
+"""Nodes times the numbers computed at each."""
+_FIRST_GRIDS = {1: (0.22, 22.0), 2: (0.44, 20.0), 3: (0.44, 20.5), 4: (0.55, 17.0)}
+"""By dimension: the step, and how far below the top a node still matters."""
+_WORST_ERROR = 1e-3
+_FRINGE_OF_COUNTS = 1e-12
+_LONGEST_AXIS = 200_000
+"""Nodes. The table of a marginal takes a kilobyte for each."""
+
+
+def integrate(
+    target: Target,
+    modes: Modes | None = None,
+    cuts: Mapping[str, Sequence[float]] | None = None,
+    twin: Grid | None = None,
+) -> Grid:
+    """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
+    size, names = len(target.names), listing(target.names)
+    tails = Tails(target, modes or find_peaks(target))
+    tails.refuse_improper()
+    step, depth = _FIRST_GRIDS[size]
+    layout = Layout(target, tails, step, cuts or {})
+    most = max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
+    haste = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
+    try:
+        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, haste), twin)
+    except Exhausted:
+        raise Declined(
+            f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
+        ) from None
+    while grid.error > max(grid.goal, twin.error if twin else 0) and (finer := grid.halved(grid.rough_axes)):
+        grid = finer
+    if not grid.error < _WORST_ERROR:
+        raise Declined(f"quadrature over {names} does not converge; try narrower priors or a simpler spelling")
+    return grid
+
+
+class Grid:
+    """Points are the nodes of a lattice, each with every combination of the discrete unknowns that has weight there."""
+
+    def __init__(self, layout: Layout, lattice: Lattice, twin: Grid | None = None) -> None:
+        """A `twin` is an accurate grid for the same posterior, which measures this one's error better than it can."""
+        self._twin = twin
+        self.layout, self.lattice, self.target, self.modes = layout, lattice, layout.target, layout.tails.modes
+        self.size = len(self.target.names)
+        self.goal = 5e-7 if self.size < max(_FIRST_GRIDS) else 5e-5
+        kept = (lattice.scores > lattice.scores.max() - lattice.depth - 12) & (lattice.logs > -np.inf)
+        if not kept.any():
+            raise Declined(f"the posterior of {listing(self.target.names)} has a ridge too thin for a grid")
+        self.nodes: Integers = np.array(np.nonzero(kept))
+        logs = lattice.logs[kept]
+        self.log_evidence = float(log_sum(logs) + np.log(lattice.steps).sum())
+        self.masses = np.exp(logs - log_sum(logs))
+        self.u = layout.nodes(lattice.axes, self.nodes)[0]
+        self.values, self.owner, self.weights = self._with_discrete()
+        fringe = ~lattice.matters[kept][self.owner]
+        if self.target.combinations > 1:
+            fringe |= self.weights < _FRINGE_OF_COUNTS * self.weights.max()
+        checks = np.vstack([lattice.parities(self.nodes)[:, self.owner], 2.0 * fringe]) * self.weights
+        self._errors = np.abs(checks @ self._tested(self).T).max(axis=1)
+        self.error = float(self._errors.max())
+        """In the evidence, and in each mean and sd that exists, in sds."""
+        if twin:
+            gaps = twin._tested(self) @ self.weights - twin._tested(twin) @ twin.weights
+            gap = float(np.abs([*gaps, self.log_evidence - twin.log_evidence]).max())
+            self.error = min(self.error, max(2 * gap, twin.error))
+        self.checks: Floats = checks - checks.sum(axis=1, keepdims=True) * self.weights
+        """One for each set of axes along which nodes can be dropped, and a last for the nodes on the fringe."""
+
+    def _with_discrete(self) -> tuple[Values, Integers, Floats]:
+        target = self.target
+        if target.combinations == 1:
+            return {**target.others, **target.values(self.u)}, np.arange(len(self.u)), self.masses
+        joint = target.joint(self.u)
+        shares = np.exp(joint - log_sum(joint, axis=1)[:, None])
+        owner, which = np.nonzero((shares > 1e-6) | (shares * self.masses[:, None] > 1e-16))
+        weights = shares[owner, which] * self.masses[owner]
+        return {**take_points(target.others, which), **target.values(self.u[owner])}, owner, weights / weights.sum()
+
+    def _tested(self, at: Grid) -> Floats:
+        """The functions whose integrals must be accurate, by function and point of this grid or its twin."""
+        functions, weights = [np.ones(len(at.weights))], self.weights
+        with np.errstate(all="ignore"):
+            for name, order in zip(self.target.names, self.layout.orders, strict=True):
+                own, z = (grid.values[name][:, 0] - self.values[name][np.argmax(weights), 0] for grid in (self, at))
+                centre = weights @ own
+                z = (z - centre) / (weights @ np.abs(own - centre) ** order) ** (1 / max(order, 1))
+                functions += [z, (z * z - 1) / 2][: int(order)]
+        return np.nan_to_num(np.array(functions))
+
+    @property
+    def t(self) -> Floats:
+        """The even coordinates, by node and axis."""
+        return np.column_stack([own[at] for own, at in zip(self.lattice.axes, self.nodes, strict=True)])
+
+    @property
+    def rough_axes(self) -> Booleans:
+        """Those whose own check fails, or else those of the worst joint check."""
+        bits, errors = 1 << np.arange(self.size), self._errors[:-1]
+        own = errors[bits - 1] > max(self.goal, errors.max() / 30)
+        return np.asarray((own if own.any() else (np.argmax(errors) + 1) & bits > 0) & (errors.max() > self.goal))
+
+    def halved(self, axes: Booleans, deeper: float = 0.0) -> Grid | None:
+        """With half the step on some axes, and reaching further if the fringe holds too much; None if too large."""
+        if (axes & (np.array(self.lattice.logs.shape) > _LONGEST_AXIS)).any():
+            return None
+        deeper = max(deeper, 6.0 * (self._errors[-1] > self.goal / 4 or not axes.any()))
+        most = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
+        try:
+            return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most), self._twin)
+        except Exhausted:
+            return None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether an unknown depends on the axes before its own, so that only the first has an axis to itself."""
+        return self.layout.sheared or self.target.coupled
+
+    def rotated(
+        self, first: int, cuts: Mapping[str, Sequence[float]] | None = None, checked_here: bool = False
+    ) -> Grid:
+        """The same posterior, with its axes in a cycle that starts at this one.
+
+        If it is `checked_here`, it is refined only until it agrees with this grid, and its own checks may be large.
+        """
+        order = np.roll(np.arange(self.size), -first)
+        target = Target(self.target.collapsed, [self.target.names[k] for k in order], self.target.others)
+        u, height, basis, settled = self.modes
+        moved = target.coupled or self.target.coupled
+        modes = None if moved else Modes(u[:, order], height, basis[:, order], settled)
+        return integrate(target, modes, {**self.layout.cuts, **(cuts or {})}, self if checked_here else None)

@@ -1,0 +1,106 @@
+"""From the even coordinates t of a lattice to the open coordinates u of a target, and the integrand in t."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from priorly.elimination.step import Declined
+from priorly.inference.quadrature.jumps import jumps
+from priorly.inference.tails import Tails
+from priorly.inference.target import Target
+from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.transforms import Stretch
+
+ROW = np.zeros(1, dtype=np.intp)
+_WEAK_CORRELATION = 0.45
+_WIDEST_LOG_PEAK = 1.5
+FINITE_MARGIN = 0.07
+"""A moment is integrated if the index of the tail exceeds its order by this much."""
+
+
+class Layout:
+    """Each axis is stretched about the peaks. One correlated peak is also sheared: u = shear · v, lower triangular."""
+
+    def __init__(self, target: Target, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]) -> None:
+        self.target, self.tails, modes, size = target, tails, tails.modes, len(target.names)
+        self.cuts = more_jumps
+        covariances = modes.basis @ modes.basis.transpose(0, 2, 1)
+        marginal = np.sqrt(np.einsum("pii->pi", covariances))
+        if not (marginal > 0).all():
+            raise Declined("the posterior is narrower than the digits of its values; centre or rescale them")
+        # In units of each axis, so that one which is far narrower than the others is not lost to rounding.
+        units = np.abs(modes.basis).max(axis=2)
+        conditional = units / np.linalg.norm(np.linalg.pinv(modes.basis / units[:, :, None]), axis=1)
+        cuts = [
+            jumps(target, axis, modes.u[0, axis], more_jumps.get(name, ())) for axis, name in enumerate(target.names)
+        ]
+        self.shear, widths = np.eye(size), np.sqrt(marginal * conditional)
+        correlated = (conditional / marginal).min() ** 2 < 1 - _WEAK_CORRELATION**2
+        if correlated and len(modes.u) == 1:
+            root = np.asarray(np.linalg.qr(modes.basis[0].T, mode="r")).T
+            straight = np.array([len(own) > 0 for own in cuts])
+            self.shear = np.where(straight[:, None], self.shear, root / np.diag(root))
+            widths = np.abs(np.diag(root))[None]
+        self.sheared = bool((self.shear != np.eye(size)).any())
+        widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_PEAK), widths)
+        centres: Floats = np.asarray(np.linalg.solve(self.shear, modes.u.T).T)
+        self.stretches = [
+            Stretch(*_distinct(centres[:, k], widths[:, k]), cuts[k].tolist(), 2 * step) for k in range(size)
+        ]
+        self.seeds = np.column_stack([stretch.inverse(centres[:, k], ROW) for k, stretch in enumerate(self.stretches)])
+        values = target.values(
+            np.vstack(
+                [modes.u[0], modes.u[0] + np.diag(np.minimum(marginal[0], np.where(target.logarithmic, 1, np.inf)))]
+            )
+        )
+        self._centre = np.array([values[name][0, 0] for name in target.names])
+        self._spread = np.array(
+            [abs(values[name][k + 1, 0] - values[name][0, 0]) or 1.0 for k, name in enumerate(target.names)]
+        )
+        ends = [
+            [side for side in (0, 1) if np.isinf(target.collapsed.parameters[name].range[side])]
+            for name in target.names
+        ]
+        indices = np.array([min([np.inf, *(tails.index(k, side) for side in sides)]) for k, sides in enumerate(ends)])
+        self.orders = np.clip(np.floor(indices - FINITE_MARGIN), 0, 2)
+        """By axis, how many moments exist."""
+
+    def open(self, t: Floats) -> tuple[Floats, Floats]:
+        """u and the log Jacobian, for points that need not be nodes."""
+        parts = [stretch.forward(own, ROW) for stretch, own in zip(self.stretches, t.T, strict=True)]
+        return np.column_stack([part[0] for part in parts]) @ self.shear.T, np.sum([part[1] for part in parts], axis=0)
+
+    def nodes(self, axes: Sequence[Floats], nodes: Integers) -> tuple[Floats, Floats, Floats]:
+        """u, the log Jacobian, and the part of that which comes from lingering at jumps."""
+        parts = np.array(
+            [
+                np.array(np.broadcast_arrays(*s.forward(t, ROW)))[:, at]
+                for s, t, at in zip(self.stretches, axes, nodes, strict=True)
+            ]
+        )
+        with np.errstate(invalid="ignore"):
+            return parts[:, 0].T @ self.shear.T, parts[:, 1].sum(axis=0), parts[:, 2].sum(axis=0)
+
+    def integrand(self, axes: Sequence[Floats], nodes: Integers) -> tuple[Floats, Floats]:
+        """A node matters by its mass and by its part in the moments. One on a jump has no weight, but leads on."""
+        u, log_jacobian, lingering = self.nodes(axes, nodes)
+        typical = sum(np.log(stretch.widths.min()) for stretch in self.stretches)
+        with np.errstate(all="ignore"):
+            heights, values = self.target(u), self.target.values(u)
+            x = np.hstack([values[name] for name in self.target.names])
+            leverage = np.log1p((np.abs((x - self._centre) / self._spread) ** self.orders).sum(axis=1))
+            logs = np.fmax(heights + log_jacobian, -np.inf)
+            scores = heights + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
+        self.target.collapsed.refuse_infinite(logs)
+        return logs, np.fmax(scores, -np.inf)
+
+
+def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    """Peaks that coincide on this axis count once, as the narrowest."""
+    kept: list[int] = []
+    for at in np.argsort(widths).tolist():
+        if all(
+            abs(centres[at] - centres[other]) > 3 * widths[other] or widths[at] > 5 * widths[other] for other in kept
+        ):
+            kept.append(at)
+    return centres[None, kept], widths[None, kept]

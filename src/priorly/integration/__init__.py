@@ -1,1 +1,0 @@
-"""Numerical work on the unknowns that stay: their coordinates, peaks, tails and lattice."""

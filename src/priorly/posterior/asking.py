@@ -1,0 +1,185 @@
+"""Questions about a posterior: P, E, SD, quantile, pdf, or a bare expression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from priorly.algebra.expression import Expr, Number, call, head
+from priorly.algebra.operations import TESTS
+from priorly.binding.scope import Scope
+from priorly.errors import ImproperError, PriorlyError, QuestionError
+from priorly.inference.points import METHODS
+from priorly.model.graph import Quantity, data_in
+from priorly.notation.parser import parse_question
+from priorly.notation.syntax import Node
+from priorly.posterior.improper import reweighted
+from priorly.posterior.marginal import Block, Estimate, Marginal
+from priorly.posterior.posterior import Posterior
+from priorly.posterior.predictions import QuestionScope
+from priorly.posterior.replicates import question_scope
+from priorly.questions.sampled import Sampled
+from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
+
+ARGUMENTS = {"P": "P(event)", "E": "E(x)", "SD": "SD(x)", "quantile": "quantile(x, q)", "pdf": "pdf(x, at)"}
+
+
+class Answer(NamedTuple):
+    question: str
+    value: float
+    """For a bare expression, its mean. Infinite or NaN for a moment that does not exist."""
+    error: float
+    method: str
+    marginal: Marginal | None = None
+    """The whole posterior of a bare expression."""
+    notes: Sequence[str] = ()
+    scale: float = math.nan
+    """The spread of the quantity, if known, to which its value is worth showing."""
+
+
+def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
+    node = parse_question(text)
+    question = Question(posterior, question_scope(posterior, scope, node))
+    try:
+        if node.callee in ARGUMENTS:
+            estimate, marginal = question.answer(node), None
+        else:
+            solution = question.solve(question.bind(node))
+            estimate, marginal = mean_of(solution, with_sd=True), Marginal(Block(lambda: [text], solution, 1))
+    except PriorlyError as error:
+        error.place = error.place or node.place
+        raise
+    return Answer(text, *estimate, marginal, tuple(dict.fromkeys(question.scope.predictor.notes)), question.scale)
+
+
+def mean_of(solution: Solution, with_sd: bool = False) -> Estimate:
+    mean, _, error, method = solution.moments(with_sd)
+    return Estimate(float(mean[0]), float(error[0]), method)
+
+
+class Question:
+    """Binds the expressions of one question, whose equal calls of `next` are one draw, and solves them."""
+
+    def __init__(self, posterior: Posterior, scope: QuestionScope) -> None:
+        self.posterior, self.scope, self.scale = posterior, scope, math.nan
+
+    def bind(self, node: Node) -> Expr:
+        expr = self.scope.scalar(node)
+        if isinstance(expr, Number) and not math.isfinite(expr.value):
+            raise QuestionError(f"{node.source} is not a finite number. Check its arithmetic.", node.place)
+        if data := data_in([expr]):
+            observed = [factor.name for factor in self.posterior.model.factors if factor.observed]
+            advice = (
+                f"For a new observation, write next({data[0].name})."
+                if data[0].name in observed
+                else "Put a number in its place."
+            )
+            raise QuestionError(
+                f"{data[0].name} has a value in each row, so this is not one quantity. {advice}", node.place
+            )
+        return expr
+
+    def solve(self, expr: Expr) -> Solution:
+        return self.posterior.solve(Quantity("", expr))
+
+    def expectation(self, expr: Expr) -> Estimate:
+        return mean_of(self.solve(expr))
+
+    def event(self, node: Node) -> Expr:
+        expr = self.bind(node)
+        if head(expr) in TESTS:
+            return expr
+        law = self.solve(expr).spread.law
+        if not law.discrete or law.lower[0] < 0 or law.upper[0] > 1:
+            raise QuestionError(f"{node.source} is not an event. Compare it, as in {node.source} > 0.", node.place)
+        return call("==", expr, 1)
+
+    def answer(self, node: Node) -> Estimate:
+        kind, arguments = node.callee, [as_equality(child) for child in node.children[1:]]
+        if len(arguments) != 1 + ("," in ARGUMENTS[kind]):
+            raise QuestionError(f"Write {ARGUMENTS[kind]}.{' Join events with and.' * (kind == 'P')}")
+        read = self.event if kind == "P" else self.bind
+        if arguments[0].kind == "given" and kind in ("P", "E"):
+            subject, condition = map(as_equality, arguments[0].children)
+            return self._conditional(read(subject), self.event(condition), kind == "P")
+        solution = self.solve(expr := read(arguments[0]))
+        if kind in ("E", "quantile"):
+            self.scale = solution.rough_scale()
+        if kind in ("P", "E"):
+            return self._probability(expr, mean_of(solution)) if kind == "P" else mean_of(solution)
+        if kind == "SD":
+            _, sd, error, method = solution.moments(with_sd=True)
+            return Estimate(float(sd[0]), float(error[0]) if math.isfinite(sd[0]) else 0.0, method)
+        second = node.children[2]
+        at = self.scope.constant(second.children[1] if second.kind == "keyword" else second)
+        if kind == "pdf":
+            return _density(solution, at)
+        block = Block(list, solution, 1)
+        if math.isnan(value := float(block.quantile(at)[0])):
+            raise QuestionError(UNDEFINED)
+        return Estimate(value, float(block.quantile_error(at)[0]), block.method)
+
+    def _probability(self, event: Expr, direct: Estimate) -> Estimate:
+        """Where nodes cannot follow a tail area, as in a funnel, the cdf of the quantity itself may do better."""
+        found = [direct._replace(value=min(direct.value, 1.0))]
+        rough = (
+            direct.error > 1e-6 and direct.method in (METHODS[1], SIMULATION) and self.posterior.method == METHODS[1]
+        )
+        if rough and head(event) in ("<", "<=", ">", ">=") and isinstance(bound := event.args[1], Number):
+            law, cdf_error, method = self.solve(event.args[0]).spread
+            if not law.discrete and not law.atoms()[0].size:
+                at = np.array([bound.value])
+                tail = law.cdf(at) if head(event)[0] == "<" else law.sf(at)
+                found.append(Estimate(float(tail[0]), float(cdf_error(at)[0]), method))
+        return min(found, key=lambda estimate: estimate.error)
+
+    def _conditional(self, subject: Expr, condition: Expr, is_event: bool) -> Estimate:
+        self.posterior, weight = reweighted(self.posterior, condition)
+        weight = call("weigh", condition, weight)
+        given = self.expectation(weight)
+        if not math.isfinite(given.value):
+            raise QuestionError(
+                "The condition has infinite measure under the improper prior, or cannot be shown not to. "
+                "Bound it on both sides."
+            )
+        try:
+            both = self.expectation(call("weigh", subject, weight))
+        except ImproperError:
+            raise QuestionError(
+                "The condition has infinite measure: it leaves free an unknown with an improper prior. Bound that too."
+            ) from None
+        if not given.value > given.error:
+            raise QuestionError(
+                "The condition has probability 0, or too little to compute with. Widen it; in place of one value, "
+                "give an interval."
+            )
+        value = both.value / given.value
+        method = max(both.method, given.method, key=[*METHODS, SIMULATION].index)
+        error = (both.error + abs(value) * given.error) / given.value if math.isfinite(value) else 0.0
+        return Estimate(min(value, 1.0) if is_event else value, error, method)
+
+
+def _density(solution: Solution, at: float) -> Estimate:
+    law, cdf_error, method = solution.spread
+    if isinstance(law, Sampled):
+        density, error = law.density(at)
+        return Estimate(float(density[0]), float(error[0]), method)
+    values, probabilities = law.atoms()
+    if not law.discrete and (mass := float(probabilities[values == at].sum())):
+        if probabilities.sum() < 1 - 1e-9:
+            raise QuestionError(f"There is a point mass at {at:g}, which has no density. Ask P(... == {at:g}).")
+        return Estimate(mass, 1e-14 * mass, method)
+    value, median = float(np.exp(law.log_density(at))[0]), law.median
+    if np.isnan(median).any():
+        raise QuestionError(UNDEFINED)
+    peak = value if method == "exact" else max(value, float(np.exp(law.log_density(median))[0]))
+    relative = max(10 * float(cdf_error(median)[0]), 1e-13, 10 * law.cdf_tolerance)
+    return Estimate(value, relative * peak if math.isfinite(value) else 0.0, method)
+
+
+def as_equality(node: Node) -> Node:
+    """In P(x = 3), the = compares."""
+    return node._replace(kind="comparison", words=("==",)) if node.kind == "keyword" else node

@@ -1,0 +1,1 @@
+"""The law of any function of the unknowns: by algebra, by integrals, or from draws."""

@@ -1,0 +1,56 @@
+"""Where expressions cross zero as one variable moves, in each case."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from priorly.algebra.calculus import derivative, divisors, kinks, zeros
+from priorly.algebra.expression import Expr, Symbol
+from priorly.distributions.base import Distribution
+from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.roots import find_root
+from priorly.questions.integrals.cases import Cases, from_score
+
+_SCORES = np.concatenate([[-37, -25, -15, -9], np.arange(-6, 6.01, 0.25), [9, 15, 25, 37]])
+
+
+def crossings(switches: Sequence[Expr], variable: Symbol, law: Distribution, cases: Cases) -> Floats:
+    """By case, points strictly inside the support among which are all sign changes, padded with NaN."""
+    found = [np.empty((len(cases), 0))]
+    for switch in switches:
+        candidates = zeros(switch, variable, cases.chain.ranges)
+        if candidates is None:
+            found.append(_search(switch, variable, law, cases))
+        else:
+            found += [cases.evaluate(candidate)[:, None] for candidate in candidates]
+    points = np.hstack(found)
+    margin = 1.0 if law.discrete else 0.0
+    inside = (points > law.lower[:, None] - margin) & (points < law.upper[:, None] + margin)
+    points = np.sort(np.where(inside, points, np.nan), axis=1)
+    points[:, 1:][points[:, 1:] == points[:, :-1]] = np.nan
+    return np.sort(points, axis=1)[:, : (~np.isnan(points)).sum(axis=1).max(initial=0)]
+
+
+def _search(switch: Expr, variable: Symbol, law: Distribution, cases: Cases) -> Floats:
+    """Scan the quantiles, with the kinks, poles and turning points added so that no close pair of roots is missed."""
+    spread = law[np.repeat(np.arange(len(cases)), len(_SCORES))]
+    grid = from_score(spread, np.tile(_SCORES, len(cases))).reshape(len(cases), -1)
+    breaks = crossings([*kinks(switch, variable), *divisors(switch, variable)], variable, law, cases)
+    grid = np.hstack([grid, np.nextafter(breaks, -np.inf), np.nextafter(breaks, np.inf)])
+    grid = np.hstack([grid, _roots(derivative(switch, variable), variable, grid, cases)])
+    return _roots(switch, variable, grid, cases)
+
+
+def _roots(expr: Expr, variable: Symbol, grid: Floats, cases: Cases) -> Floats:
+    grid = np.sort(grid, axis=1)
+    signs = np.sign(cases.repeat(grid.shape[1]).given(variable, grid.ravel()).evaluate(expr)).reshape(grid.shape)
+    owner, at = np.nonzero((signs[:, 1:] != signs[:, :-1]) & ~np.isnan(signs[:, 1:] * signs[:, :-1]))
+
+    def value(x: Floats, which: Integers) -> Floats:
+        return cases.take(owner[which]).given(variable, x).evaluate(expr)
+
+    roots = np.full((len(cases), np.bincount(owner).max(initial=0)), np.nan)
+    roots[owner, np.arange(len(owner)) - np.searchsorted(owner, owner)] = find_root(
+        value, grid[owner, at], grid[owner, at + 1]
+    )
+    return roots

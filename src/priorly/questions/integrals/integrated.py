@@ -1,0 +1,244 @@
+"""The law of an expression in one or two variables that has no closed form."""
+
+from __future__ import annotations
+
+import copy
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorly.algebra.calculus import kinks
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, head, walk
+from priorly.algebra.operations import TESTS
+from priorly.algebra.ranges import range_of
+from priorly.algebra.separation import affine_form
+from priorly.distributions.base import Distribution, Rearrangement
+from priorly.distributions.turning_points import scan_turning_points
+from priorly.model.chain import Chain, Fixed
+from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.questions.integrals.cases import Cases
+from priorly.questions.integrals.existence import growth
+from priorly.questions.integrals.expectation import Task, expect
+from priorly.questions.integrals.stretching import stretched
+
+_AT = Symbol("at")
+_PILOT_DRAWS = 2_000
+_UNSETTLED = 1e-3
+"""An integral with this relative error may well diverge, so its moment is left undefined."""
+
+
+class Integrated(Distribution):
+    """Each probability, density and moment is an integral of its own."""
+
+    def __init__(self, expr: Expr, chain: Chain, shape: tuple[int, ...], tolerance: float) -> None:
+        self._as_asked, self._found = (expr, chain), dict[int, tuple[Floats, Floats, Floats]]()
+        self._whole = self
+        """Rearranged copies share what this one has computed."""
+        self._range = range_of(expr, chain.ranges)
+        expr, chain = stretched(expr, chain)
+        self.expr, self.chain, self._shape, self.cdf_tolerance = expr, chain, shape, tolerance
+        self.variables = chain.ancestry([expr])
+        if all(isinstance(chain.variables[variable], Fixed) for variable in self.variables):
+            # The innermost variable is the one that is solved for, so it should be continuous, and enter linearly.
+            linear = {v: affine_form(expr, {v}, chain.ranges) is not None for v in self.variables}
+            self.variables.sort(key=lambda variable: (not chain.variables[variable].discrete, linear[variable]))
+        self.discrete = is_whole(expr, chain)
+        outer, inner = (chain.variables[variable] for variable in (self.variables[0], self.variables[-1]))
+        self.expensive = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
+        self._point_at(np.arange(int(np.prod(shape))).reshape(shape))
+
+    def _point_at(self, origin: Integers) -> None:
+        self._origin, self.batch = np.asarray(origin), np.shape(origin)
+        self.lower, self.upper = (np.full(self.batch, end) for end in self._range)
+
+    def map(self, function: Rearrangement) -> Integrated:
+        law = copy.copy(self)
+        law._point_at(function(self._origin))
+        return law
+
+    def _cases(self, origin: Integers) -> Cases:
+        return Cases(self.chain, self._shape, origin.ravel(), {})
+
+    def integral(self, task: Task, x: ArrayLike = 0.0) -> tuple[Floats, Floats]:
+        """The first result of a task, and its error, with the symbol `at` set to x."""
+        origin, at = np.broadcast_arrays(self._origin, np.asarray(x, dtype=float))
+        values, errors = np.full((2, *at.shape), np.nan)
+        if (known := ~np.isnan(at)).any():
+            cases = self._cases(origin[known]).given(_AT, at[known])
+            values[known], errors[known] = (a[:, 0] for a in expect(task, self.variables, cases, self.cdf_tolerance))
+        return values, errors
+
+    def _log_probability(self, test: str, x: ArrayLike) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(np.clip(self.integral(Task(call(test, self.expr, _AT)), x)[0], 0, 1))
+
+    def log_cdf(self, x: ArrayLike) -> Floats:
+        return self._log_probability("<=", x)
+
+    def log_sf(self, x: ArrayLike) -> Floats:
+        return self._log_probability(">", x)
+
+    def log_density(self, x: ArrayLike) -> Floats:
+        if self.discrete:
+            return self._log_probability("==", x)
+        inner = self.variables[-1]
+        solvable = not self.chain.variables[inner].discrete and (
+            len(self.variables) == 1 or self._moves_with(inner, self.expr)
+        )
+        x = np.asarray(x, dtype=float)
+        with np.errstate(all="ignore"):
+            if solvable and inner in self.expr.symbols:
+                return self._solved_log_density(x)
+            step = np.minimum(1e-3 * self._whole._spread[self._origin], np.minimum(x - self.lower, self.upper - x) / 4)
+            near, far = (self.cdf(x + k * step) - self.cdf(x - k * step) for k in (1, 2))
+            return np.log(np.where(step > 0, np.maximum(8 * near - far, 0) / (12 * step), 0.0))
+
+    def _moves_with(self, variable: Symbol, expr: Expr) -> bool:
+        """Whether the expression is flat in the variable only where it is constant altogether."""
+        if not kinks(expr, variable):
+            return variable in expr.symbols or self.chain.is_constant(expr)
+        if head(expr) in ("min", "max", "where"):
+            return all(self._moves_with(variable, branch) for branch in expr.args[-2:])
+        inside = [arg for arg in expr.args if variable in arg.symbols]
+        others_vary = any(variable not in arg.symbols and not self.chain.is_constant(arg) for arg in expr.args)
+        flat = any(head(node) in ("min", "max", "where", *TESTS) for node in walk(expr))
+        return len(inside) == 1 and not (flat and others_vary) and self._moves_with(variable, inside[0])
+
+    def _solved_log_density(self, x: Floats) -> Floats:
+        """At an end of the range it is the limit from within, which is infinite if two points near the end differ."""
+        task, inward = Task(self.expr - _AT, 0), 1.0 * (x == self.lower) - (x == self.upper)
+        x, inward = np.where(np.isinf(x), np.nan, x), np.where(np.isinf(x), np.nan, inward)
+        nudge = inward * np.maximum(
+            1e-12 * np.nan_to_num(self._whole._spread[self._origin], posinf=1.0), 1e-14 * np.abs(x)
+        )
+        nudge = np.where(inward == 0, 0.0, nudge)
+        near, far = np.log(self.integral(task, np.stack([x + nudge, np.where(nudge, x + 100 * nudge, np.nan)]))[0])
+        return np.where(np.isnan(inward), -np.inf, np.where(np.abs(near - far) > 0.01, (near - far) * np.inf, near))
+
+    def atoms(self) -> tuple[Floats, Floats]:
+        values, probabilities = self._whole._atoms
+        return values[self._origin], probabilities[self._origin]
+
+    @cached_property
+    def _atoms(self) -> tuple[Floats, Floats]:
+        """The values that recur among pilot draws or are spelt in a branch, with their probabilities."""
+        everything = self.map(lambda _: np.arange(int(np.prod(self._shape))))
+        flat = any(kinks(self.expr, variable) for variable in self.variables) or any(
+            law.discrete or everything._cases(everything._origin[:1]).law(variable).atoms()[0].size
+            for variable, law in ((v, self.chain.variables[v]) for v in self.variables)
+            if isinstance(law, Fixed)
+        )
+        if self.discrete or not flat:
+            return np.empty((*everything.batch, 0)), np.empty((*everything.batch, 0))
+        recurring = np.where(self._whole._pilot[:, 1:] == self._whole._pilot[:, :-1], self._whole._pilot[:, 1:], np.nan)
+        spelt = [
+            a.value
+            for n in walk(self.expr)
+            if head(n) in ("min", "max", "where")
+            for a in n.args
+            if isinstance(a, Number)
+        ]
+        values = np.sort(np.hstack([recurring, np.broadcast_to(spelt, (len(recurring), len(spelt)))]), axis=1)
+        values[:, 1:][values[:, 1:] == values[:, :-1]] = np.nan
+        values = np.sort(values, axis=1)[:, : (~np.isnan(values)).sum(axis=1).max()]
+        return np.nan_to_num(values), np.nan_to_num(np.exp(everything._log_probability("==", values.T))).T
+
+    @cached_property
+    def _pilot(self) -> Floats:
+        """A few sorted draws of each law. They only say where to look, so the answers do not depend on them."""
+        count = max(min(_PILOT_DRAWS, 200_000 // int(np.prod(self._shape))), 16)
+        (draws,) = self.chain.draw([self.expr], (count, *self._shape), np.random.default_rng(0))
+        return np.sort(draws.reshape(count, -1).T, axis=1)
+
+    @cached_property
+    def _spread(self) -> Floats:
+        count = self._whole._pilot.shape[1]
+        return self._whole._pilot[:, -1 - count // 10] - self._whole._pilot[:, count // 10]
+
+    def bulk(self) -> Floats:
+        ranks = (np.array([0.16, 0.5, 0.84]) * self._whole._pilot.shape[1]).astype(int)
+        return np.moveaxis(self._whole._pilot[self._origin][..., ranks], -1, 0)
+
+    def _quantile_bracket(self, tail: Floats, upper: Booleans) -> tuple[Floats, Floats]:
+        count = self._whole._pilot.shape[1]
+        rank, margin = np.where(upper, 1 - tail, tail) * count, 4 * np.sqrt(tail * count) + 2
+        ends = [np.nan_to_num(rank + sign * margin, nan=-1).astype(int) for sign in (-1, 1)]
+        lower, higher = (
+            np.where((at >= 0) & (at < count), self._whole._pilot[self._origin, at % count], np.nan) for at in ends
+        )
+        return lower, higher
+
+    def turning_points(self) -> Floats:
+        ranks = np.linspace(0, self._whole._pilot.shape[1] - 1, 41).astype(int)
+        grid = np.moveaxis(self._whole._pilot[self._origin][..., ranks], -1, 0)
+        # The draws avoid a hole in the support, and the points between them find it.
+        between = grid[1:] / 2 + grid[:-1] / 2
+        between = np.floor(between) if self.discrete else between
+        return scan_turning_points(self, np.concatenate([self.lower[None], grid, between, self.upper[None]]))
+
+    def _summary(self, powers: int) -> tuple[Floats, Floats, Floats]:
+        return self._found.get(2) or self._found.get(powers) or self._found.setdefault(powers, self._moments(powers))
+
+    def _moments(self, powers: int) -> tuple[Floats, Floats, Floats]:
+        """The mean, its error and, if `powers` is 2, the sd, of every law."""
+        cases = self._cases(np.arange(int(np.prod(self._shape))))
+        mean, error, sd = np.zeros((3, len(cases)))
+        bounded = np.isfinite(self._range).all()
+        expr, chain = self._as_asked
+        tails = None if bounded else growth(expr, chain.ancestry([expr]), Cases(chain, self._shape, cases.origin, {}))
+        orders = (
+            np.full(len(cases), powers) if tails is None else np.minimum(1 * tails.exists(1) + tails.exists(2), powers)
+        )
+        for order in set(orders.tolist()) - {0}:
+            which = np.flatnonzero(orders == order)
+            centre = (
+                np.nan_to_num(self._whole._pilot[which, self._whole._pilot.shape[1] // 2])
+                if order == 2
+                else np.zeros(len(which))
+            )
+            task = Task(self.expr - _AT if order == 2 else self.expr, order)
+            values, errors = expect(task, self.variables, cases.take(which).given(_AT, centre), self.cdf_tolerance)
+            with np.errstate(all="ignore"):
+                if (doubtful := errors > _UNSETTLED * np.abs(values)).any():
+                    doubtful &= (
+                        errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)
+                    ) & ~bounded
+                defined, values = np.isfinite(values[:, 0]), np.where(doubtful | np.isinf(values), np.nan, values)
+                mean[which], error[which] = centre + values[:, 0], errors[:, 0]
+                sd[which] = np.sqrt(np.maximum(values[:, -1] - values[:, 0] ** 2, 0))
+                if order == 2:
+                    error[which] = np.fmax(error[which], errors[:, 1] / (2 * sd[which] + np.sqrt(errors[:, 1])))
+                error[which] = np.where(defined, error[which], np.inf)
+        if tails is not None:
+            mean, sd = tails.settle(mean, sd)
+        return mean, error, sd
+
+    @property
+    def mean(self) -> Floats:
+        return self._summary(1)[0][self._origin]
+
+    @property
+    def error(self) -> Floats:
+        """A bound on the error of the moments found so far. It is infinite if the expression is often undefined."""
+        return self._summary(1)[1][self._origin]
+
+    @property
+    def sd(self) -> Floats:
+        return self._summary(2)[2][self._origin]
+
+
+def is_whole(expr: Expr, chain: Chain) -> bool:
+    """Whether the expression takes only whole values."""
+    if head(expr) in TESTS or expr in (ZERO, ONE):
+        return True
+    if isinstance(expr, Number):
+        return expr.value.is_integer()
+    if expr in chain.constants:
+        return bool((chain.constants[expr] % 1 == 0).all())
+    if isinstance(expr, Symbol):
+        return chain.variables[expr].discrete
+    if head(expr) == "^":
+        return is_whole(expr.args[0], chain) and isinstance(k := expr.args[1], Number) and k.value in range(100)
+    arithmetic = head(expr) in ("+", "neg", "*", "weigh", "min", "max", "abs", "where")
+    return arithmetic and all(is_whole(arg, chain) for arg in expr.args[head(expr) == "where" :])

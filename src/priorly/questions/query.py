@@ -1,0 +1,166 @@
+"""A random quantity, ready to be given its law at any points of the posterior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import product
+
+import numpy as np
+
+from priorly.algebra.calculus import derivative, divisors, kinks, zeros
+from priorly.algebra.expression import Expr, Number
+from priorly.algebra.ranges import Range, range_of
+from priorly.distributions.base import Distribution
+from priorly.elimination.step import Conditional, Step
+from priorly.inference.points import Part, Points
+from priorly.model.cells import Values, take_points
+from priorly.model.chain import Chain
+from priorly.model.graph import Unknown, names_in, picked, unknowns_in
+from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
+from priorly.questions.integrals.cases import NoIntegral
+from priorly.questions.reduction import law_of, simplify
+
+_DRAWN_AT_ONCE = 4_000_000
+
+
+class Query:
+    """`expr` and the laws of `chain` hold only constants, variables, and unknowns of the parts."""
+
+    def __init__(self, expr: Expr, chain: Chain, groups: int, parts: Sequence[Part]) -> None:
+        self.expr, self.chain, self.groups = expr, chain, groups
+        names = names_in(chain.inputs([expr]))
+        self.steps = [step for part in parts for step in part.collapsed.steps if any(map(step.provides, names))]
+        self.staying = [name for part in parts for name in part.collapsed.staying if name in names]
+        self.given = [name for step in self.steps for name in step.given]
+        self.touched = [
+            p for p in parts if set(p.collapsed.staying) & set(names) or set(p.collapsed.steps) & set(self.steps)
+        ]
+        self.parts = [part for part in self.touched if set(part.collapsed.staying) & {*self.staying, *self.given}]
+        """The parts whose points matter."""
+        self.continuous = [name for part in self.parts for name in part.points.continuous if name in names]
+        self._parameters = {name: p for part in self.touched for name, p in part.collapsed.parameters.items()}
+        self.variables = len(chain.variables) + len([u for u in unknowns_in([expr]) if u.name not in self.staying])
+        self.cells = sum(step.cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
+        self.tolerance = 1e-8 if any(part.points.continuous for part in self.parts) else 1e-11
+
+    def _random(self, expr: Expr) -> bool:
+        """Whether a continuous variable within smooths the expression's dependence on the points."""
+        drawn = any(not self.chain.variables[s].discrete for s in expr.symbols if s in self.chain.variables)
+        collapsed = [name for name in names_in([expr]) if name not in self.staying]
+        return drawn or any(name not in self._parameters or not self._parameters[name].discrete for name in collapsed)
+
+    @cached_property
+    def _switches(self) -> list[Expr]:
+        """Expressions at whose zeros the mean at a point jumps, bends or has a pole."""
+        found = []
+        for expr in self.chain.inputs([self.expr]):
+            for unknown in (unknown for unknown in unknowns_in([expr]) if unknown.name in self.continuous):
+                poles = [d for d in divisors(expr, unknown) if math.prod(range_of(d, self._ranges)) < 0]
+                found += [switch for switch in [*kinks(expr, unknown), *poles] if not self._random(switch)]
+        return found
+
+    def _ranges(self, expr: Expr) -> Range | None:
+        own = isinstance(expr, Unknown) and expr.name in self._parameters
+        return self._parameters[getattr(expr, "name", "")].range if own else None
+
+    def rough_in(self, whole_law: bool) -> list[str]:
+        """The continuous unknowns in which the mean, or else the cdf, is too rough for nodes to follow."""
+        return [name for name in names_in(self._sharp(whole_law)) if name in self.continuous]
+
+    def _sharp(self, whole_law: bool) -> list[Expr]:
+        return [*self._switches, *([self.expr] if whole_law and not self._random(self.expr) else [])]
+
+    def slicing(self, whole_law: bool) -> tuple[list[str], dict[str, list[float]]]:
+        """The rough unknowns, of which the last is the best to give a law at each value of the others; and cuts.
+
+        Where the quantity's slope in that one is 0 or infinite, as that of a b is at a = 0, its law changes faster
+        than nodes can follow. The cuts are those values of the others.
+        """
+        rough, sharp = self.rough_in(whole_law), self._sharp(whole_law)
+        if len(rough) < 2:
+            return rough, {}
+        slopes = {name: [derivative(expr, Unknown(name)) for expr in sharp] for name in rough}
+
+        def doubts(name: str) -> tuple[bool, int]:
+            ranges = [range_of(slope, self._ranges) for slope in slopes[name]]
+            return name in self.given, sum(lower < 0 < upper or lower == upper == 0 for lower, upper in ranges)
+
+        *others, best = sorted(rough, key=doubts, reverse=True)
+        cuts: dict[str, list[float]] = {}
+        for other, slope in product(map(Unknown, others), slopes[best]):
+            for root in (x for e in [slope, *divisors(slope, other)] for x in zeros(e, other, self._ranges) or ()):
+                (lower, upper), (first, last) = range_of(root, self._ranges), self._parameters[other.name].range
+                if first < lower == upper < last:
+                    cuts.setdefault(other.name, []).append(lower + 0.0)
+        return [*others, best], {name: sorted(set(values)) for name, values in cuts.items()}
+
+    def cuts(self) -> dict[str, list[float]] | None:
+        """The values at which the mean is rough, if they are all plain numbers."""
+        found: dict[str, list[float]] = {}
+        for switch in self._switches:
+            t, *others = switch.symbols
+            roots = None if others else zeros(switch, t, self._ranges)
+            if roots is None:
+                return None
+            found.setdefault(t.name, []).extend(root.value for root in roots if isinstance(root, Number))
+        return found
+
+    def represent(
+        self, values: Values, spread: Mapping[str, Distribution], condition: Callable[[Step], Conditional] | None = None
+    ) -> tuple[Expr, Chain]:
+        """The quantity in constants and variables. Unknowns in `spread` have a law at each point, not a value."""
+        chain = self.chain.copy()
+        replacements: dict[Expr, Expr] = {}
+        for unknown in unknowns_in(chain.inputs([self.expr])):
+            if unknown.name in spread:
+                replacements[unknown] = chain.variable(spread[unknown.name])
+            elif unknown.name in self.staying:
+                replacements[unknown] = chain.constant(values[unknown.name][:, picked(unknown.index)])
+        expressions = chain.substitute([self.expr], replacements)
+        for step in self.steps:
+            conditional = condition(step) if condition else step.condition(values)
+            expressions = chain.rewrite(expressions, partial(conditional.represent, chain=chain))
+        return expressions[0], chain
+
+    @quiet
+    def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
+        """By point and group."""
+        shape = block.stop - block.start, self.groups
+        if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
+            return law if law.batch == shape else law.map(lambda array: np.broadcast_to(array, shape))
+        represented = self.represent(points.take(block), spread, partial(points.condition, block=block))
+        if (law := law_of(*simplify(*represented), shape, self.tolerance)) is None:
+            raise NoIntegral
+        return law
+
+    def _law_of_unknown(
+        self, unknown: Unknown, points: Points, block: slice, spread: Mapping[str, Distribution]
+    ) -> Distribution | None:
+        """Most questions are about an unknown itself, which needs no algebra."""
+        name, groups = unknown.name, picked(unknown.index)
+        if name in self.staying and name not in spread:
+            from priorly.distributions.point import Point
+
+            return Point(points.take(block)[name][:, groups])
+        return spread.get(name) or points.condition(self.steps[0], block).marginal(name, groups)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws, by draw and group."""
+        values = {name: value for part in self.parts for name, value in part.points.draw(count, rng).items()}
+        return self.draw_at(values, count, rng)
+
+    def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:
+        """One draw at each of some points."""
+        from priorly.questions.integrals.stretching import stretched
+
+        fixed = all(len(part.points) == 1 for part in self.parts)
+        once = stretched(*simplify(*self.represent(values, {}))) if fixed else None
+        width = self.groups * (1 + len(once[1].variables)) if once else self.cells + len(self.chain.variables)
+        size, draws = max(_DRAWN_AT_ONCE // width, 1), []
+        for start in range(0, count, size):
+            expr, chain = once or stretched(*self.represent(take_points(values, slice(start, start + size)), {}))
+            draws += chain.draw([expr], (min(size, count - start), self.groups), rng)
+        return np.concatenate(draws)

@@ -1,0 +1,124 @@
+"""The law of a quantity that had to be simulated, with the Monte Carlo error of each summary."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorly.distributions.finite import Finite
+from priorly.inference.draws import BATCHES, batch_error, resampled
+from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import quiet
+
+_STRETCHES = 200
+"""Of equal mass, from which a region of several intervals is put together."""
+_WORTH_SPLITTING = 0.9
+"""Several intervals are given only if they are shorter than this share of one."""
+_SIGNIFICANT = 4
+"""Standard errors."""
+
+
+class Sampled(Finite):
+    """Draws, by group and draw: independent ones, or a sampler's, with their weights and effective number.
+
+    Errors come from the scatter among `BATCHES` runs of the draws.
+    """
+
+    def __init__(self, draws: Floats, weights: Floats | None = None, effective: float | None = None) -> None:
+        count = draws.shape[-1] // BATCHES * BATCHES
+        self._draws = draws[:, :count]
+        self._weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+        super().__init__(self._draws, self._weights)
+        self.count = effective or count
+
+    def _error(self, terms: Floats | Booleans) -> Floats:
+        """The standard error of the mean of terms, by draw."""
+        sums = (terms * self._weights).reshape(*terms.shape[:-1], BATCHES, -1).sum(axis=-1)
+        gaps = sums - sums.sum(axis=-1, keepdims=True) * self._weights.reshape(BATCHES, -1).sum(axis=1)
+        return batch_error(gaps, axis=-1)
+
+    @quiet
+    def moment_error(self, with_sd: bool = True) -> Floats:
+        """The standard error of the mean or of the sd, whichever is larger. That of a rare event is never zero."""
+        z = (self._draws[self._rows] - self.mean[..., None]) / self.sd[..., None]
+        error = self.sd * np.nan_to_num(np.maximum(self._error(z), self._error(z * z) / 2 * with_sd))
+        return np.asarray(np.maximum(error, (self.upper - self.lower <= self.discrete) / self.count))
+
+    def cdf_error(self, x: Floats) -> Floats:
+        """Never zero: an event that no draw showed may still have a probability of a few in `count`."""
+        return np.hypot(self._error(self._draws[self._rows] <= np.asarray(x)[..., None]), 1 / self.count)
+
+    def quantile_error(self, p: float) -> Floats:
+        """How far the quantile moves if the cdf is off by its error.
+
+        The few draws within that error may lie close together by chance, so the slope over a wider stretch counts too.
+        """
+        gap = self.cdf_error(self.quantile(p))
+        near, wide = (
+            (self.quantile(np.minimum(p + half, 1)) - self.quantile(np.maximum(p - half, 0))) * gap / (2 * half)
+            for half in (gap, np.maximum(gap, min(p / 3, (1 - p) / 3, 0.05)))
+        )
+        return np.where(near > 0, np.maximum(near, wide), 0.0)
+
+    @quiet
+    def density(self, x: ArrayLike) -> tuple[Floats, Floats]:
+        """The density and its error, from the spacing of the nearest draws."""
+        if self.discrete:
+            mass = np.exp(self.log_density(x))
+            return mass, np.sqrt((mass * (1 - mass) + 1 / self.count) / self.count)
+        p = self.cdf(x)
+        half = np.maximum(np.minimum(0.13 * self.count**-0.2, np.minimum(p, 1 - p) / 8), 2 / self.count)
+        lower, upper = np.clip(p - half, 0, 1), np.clip(p + half, 0, 1)
+        density = (upper - lower) / (self.quantile(upper) - self.quantile(lower))
+        outside = (np.asarray(x) < self.lower) | (np.asarray(x) > self.upper)
+        return np.where(outside, 0.0, density), density / np.sqrt((upper - lower) * self.count)
+
+    def hpd(self, level: float) -> Floats:
+        """The stretches between every so many draws, densest first, for a law with several peaks; else the shortest."""
+        if self.discrete:
+            return super().hpd(level)
+        count = len(self._weights)
+        even = [row[resampled(masses, count)] for row, masses in zip(*self.flattened().atoms(), strict=True)]
+        regions = [_region(row, level, self.count) for row in even]
+        padded = np.full((len(regions), max(map(len, regions)), 2), np.nan)
+        for row, region in zip(padded, regions, strict=True):
+            row[: len(region)] = region
+        return padded.reshape(*self.batch, -1, 2)
+
+
+def _shortest(points: Floats, steps: int) -> list[float]:
+    """The shortest interval that spans so many steps between ascending points."""
+    start = int(np.argmin(points[steps:] - points[:-steps]))
+    return [points[start], points[start + steps]]
+
+
+def _region(draws: Floats, level: float, effective: float) -> Floats:
+    shortest = np.array([_shortest(draws, min(int(np.ceil(level * len(draws))), len(draws) - 1))])
+    edges = draws[np.linspace(0, len(draws) - 1, _STRETCHES + 1).astype(int)]
+    chosen = np.sort(np.argsort(np.diff(edges), kind="stable")[: int(np.ceil(level * _STRETCHES))])
+    if not np.diff(edges)[chosen].sum() < _WORTH_SPLITTING * np.diff(shortest).sum():
+        return shortest
+    runs = _distinct(np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1), edges, effective / _STRETCHES)
+    union = np.array([_shortest(edges[run[0] : run[-1] + 2], len(run)) for run in runs])
+    return union if np.diff(union).sum() < _WORTH_SPLITTING * np.diff(shortest).sum() else shortest
+
+
+@quiet
+def _distinct(runs: list[Integers], edges: Floats, each: float) -> list[Integers]:
+    """Runs of stretches, joined unless the draws between them are significantly sparser than those in both.
+
+    A stretch holds `each` effective draws, and the spacing of n draws has a relative error of 1 / sqrt(n).
+    """
+    while len(runs) > 1:
+        bounds = np.ravel([(run[0], run[-1] + 1) for run in runs])
+        counts = np.diff(bounds)
+        spacings, variances = np.log(np.diff(edges[bounds]) / counts), 1 / (counts * each)
+        left, right = (
+            (spacings[1::2] - spacings[side]) / np.sqrt(variances[1::2] + variances[side])
+            for side in (slice(0, -1, 2), slice(2, None, 2))
+        )
+        at = int(np.argmin(scores := np.minimum(left, right)))
+        if scores[at] > _SIGNIFICANT:
+            break
+        runs[at : at + 2] = [np.concatenate(runs[at : at + 2])]
+    return runs
