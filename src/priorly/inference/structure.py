@@ -1,0 +1,147 @@
+"""What the form of a log density proves, so that a search or a probe need not be trusted with it.
+
+Concavity follows from the composition rules of Boyd and Vandenberghe (2004, section 3.2). They may miss a concave
+function, but never accept another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from priorly.algebra.calculus import zeros
+from priorly.algebra.expression import Expr, Number, Symbol, add, head, walk
+from priorly.algebra.operations import COMPARISONS
+from priorly.algebra.ranges import Range, Ranges, range_of
+from priorly.algebra.separation import Monomial, separate
+from priorly.elimination.collapse import Collapsed
+from priorly.errors import DataError
+from priorly.model.graph import Factor, Unknown, ranges_in, unknowns_in
+
+_RISING_CONVEX = ("exp", "expm1", "softplus", "logaddexp", "max")
+_RISING_CONCAVE = ("log", "log1p", "log10", "log_Phi", "min")
+_CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
+"""Operations that do most of their bending where their argument is 0."""
+
+
+class _Curvature(NamedTuple):
+    """What is affine is both."""
+
+    convex: bool
+    concave: bool
+
+
+_AFFINE, _NEITHER = _Curvature(True, True), _Curvature(False, False)
+
+
+def is_concave(expr: Expr, names: Container[str], ranges: Ranges) -> bool:
+    """Jointly in these unknowns, whatever the values of the others."""
+    return _curvature(expr, {u for u in unknowns_in([expr]) if u.name in names}, ranges).concave
+
+
+def _curvature(expr: Expr, chosen: Container[Symbol], ranges: Ranges) -> _Curvature:
+    convex = concave = True
+    for monomial, coefficient in separate(expr, chosen, ranges).items():
+        own = _of_monomial(monomial, chosen, ranges)
+        if own.convex != own.concave:
+            lower, upper = range_of(coefficient, ranges)
+            own = own if lower >= 0 else _Curvature(*own[::-1]) if upper <= 0 else _NEITHER
+        if not any((convex := convex and own.convex, concave := concave and own.concave)):
+            break
+    return _Curvature(convex, concave)
+
+
+def _of_monomial(monomial: Monomial, chosen: Container[Symbol], ranges: Ranges) -> _Curvature:
+    if not monomial:
+        return _AFFINE
+    if all(head(atom) == "exp" for atom, _ in monomial):
+        exponent = add(*(power * atom.args[0] for atom, power in monomial))
+        return _Curvature(_curvature(exponent, chosen, ranges).convex, False)
+    (atom, power), *others = monomial
+    if others:
+        return _NEITHER
+    if head(atom) == "^" and isinstance(atom.args[1], Number) and power == 1:
+        return _of_power(atom.args[0], atom.args[1].value, chosen, ranges)
+    if power != 1:
+        return _of_power(atom, float(power), chosen, ranges)
+    if isinstance(atom, Symbol):
+        return _AFFINE
+    if head(atom) not in (*_RISING_CONVEX, *_RISING_CONCAVE, "square", "abs"):
+        return _NEITHER
+    inner = [_curvature(arg, chosen, ranges) for arg in atom.args]
+    if head(atom) in _RISING_CONCAVE:
+        return _Curvature(False, all(own.concave for own in inner))
+    return _Curvature(all(own.convex and (own.concave or head(atom) in _RISING_CONVEX) for own in inner), False)
+
+
+def _of_power(base: Expr, power: float, chosen: Container[Symbol], ranges: Ranges) -> _Curvature:
+    if _curvature(base, chosen, ranges) != _AFFINE:
+        return _NEITHER
+    if power > 0 and power % 2 == 0:
+        return _Curvature(True, False)
+    return _Curvature(not 0 < power < 1, 0 < power < 1) if range_of(base, ranges)[0] >= 0 else _NEITHER
+
+
+def residual_roots(expr: Expr, unknown: Unknown, ranges: Ranges) -> list[Expr]:
+    """The values of the unknown at which a residual, or another centred difference such as x - c, vanishes.
+
+    They are expressions in data and other unknowns. Some may be spurious, or NaN.
+    """
+    differences = [
+        node.args[0] - node.args[1] if head(node) in COMPARISONS else node.args[0]
+        for node in walk(expr)
+        if unknown in node.symbols and head(node) in (*_CENTRED, *COMPARISONS)
+    ]
+    sums = [own for own in differences if any(head(n) == "+" and unknown in n.symbols for n in walk(own))]
+    return list(dict.fromkeys(root for own in dict.fromkeys(sums) for root in zeros(own, unknown, ranges) or ()))
+
+
+def ranges_of(collapsed: Collapsed, factor: Factor) -> Ranges:
+    """A saved fit may lack the range of some function of its rows, which then proves nothing."""
+    known = ranges_in(collapsed.parameters, factor.rows)
+
+    def found(expr: Expr) -> Range | None:
+        with suppress(DataError):
+            return known(expr)
+        return None
+
+    return found
+
+
+def is_log_concave(collapsed: Collapsed) -> bool:
+    """Then it has one mode, also in the logarithms of distances from its bounds."""
+    if any(step.given for step in collapsed.steps) or any(collapsed.parameters[n].discrete for n in collapsed.free):
+        return False
+    return all(
+        is_concave(expr, collapsed.free, ranges_of(collapsed, factor))
+        for factor in collapsed.factors
+        for expr in [factor.log_density, *(restriction.margin for restriction in factor.restrictions)]
+    )
+
+
+def has_bounded_likelihood(collapsed: Collapsed) -> bool:
+    """Under proper priors the posterior is then proper, and has every moment that the prior has."""
+    return all(
+        factor.law.discrete or range_of(factor.log_density, ranges_of(collapsed, factor))[1] < float("inf")
+        for factor in collapsed.factors
+        if factor.observed
+    )
+
+
+class Roots(NamedTuple):
+    """The places to which the rows of a factor pull an unknown."""
+
+    factor: Factor
+    unknown: Unknown
+    places: list[Expr]
+
+
+def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
+    """Where a factor is not concave in an unknown, each row can make a mode of its own, as narrow as its scale."""
+    for factor in collapsed.factors:
+        ranges = ranges_of(collapsed, factor)
+        for unknown in (u for u in factor.symbols if u.name in collapsed.free):
+            places = residual_roots(factor.log_density, unknown, ranges)
+            if places and not is_concave(factor.log_density, [unknown.name], ranges):
+                yield Roots(factor, unknown, places)
