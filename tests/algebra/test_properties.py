@@ -12,12 +12,12 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from priorly.algebra import matrices
-from priorly.algebra.calculus import derivative, direction, divisors, is_stepwise, kinks, zeros
+from priorly.algebra.calculus import NoDerivative, derivative, direction, divisors, is_stepwise, kinks, zeros
 from priorly.algebra.expression import Number, Symbol, call, evaluate, head, substitute, walk
-from priorly.algebra.magnitudes import log_magnitude
+from priorly.algebra.operations import OPERATIONS, Operation
 from priorly.algebra.printing import spell
 from priorly.algebra.products import exponentiate, tidy
-from priorly.algebra.ranges import range_of
+from priorly.algebra.ranges import log_magnitude, range_of
 from priorly.algebra.separation import affine_form, assemble, power_form, separate
 from priorly.errors import ModelError
 
@@ -146,6 +146,38 @@ def test_a_derivative_is_the_limit_of_slopes(tree, setting):
     above, below = (meaning(tree, {**point, T: point[T] + sign * step}) for sign in (1, -1))
     slope = float((above - below) / (2 * step))
     assert value_of(derivative(expr, T), point) == pytest.approx(slope, rel=1e-8, abs=1e-8)
+
+
+SMOOTH = UNARY | {
+    "square": lambda x: x * x,
+    "floor": mp.floor,
+    "expm1": mp.expm1,
+    "log1p": mp.log1p,
+    "softplus": lambda x: mp.log1p(mp.exp(x)),
+    "log_Phi": lambda x: mp.log(mp.ncdf(x)),
+    "gammaln": mp.loggamma,
+    **BINARY,
+    "weigh": operator.mul,
+    "logaddexp": lambda a, b: mp.log(mp.exp(a) + mp.exp(b)),
+}
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_each_operation_has_two_derivatives(name):
+    count = 2 if name in (*BINARY, "weigh", "logaddexp") else 1
+    expr = call(name, *[T * T, 1 / T][:count])
+    for order in (1, 2):
+        expr = derivative(expr, T)
+        expected = mp.diff(lambda t: SMOOTH[name](*[t * t, 1 / t][:count]), mp.mpf(0.6), order)
+        assert value_of(expr, {T: 0.6}) == pytest.approx(float(expected), rel=1e-12, abs=1e-13)
+
+
+def test_an_opaque_operation_has_no_derivative():
+    expr = call(Operation("secret", np.tanh), U) * T
+    assert value_of(derivative(expr, T), {U: 0.5}) == math.tanh(0.5)
+    with pytest.raises(NoDerivative, match="secret"):
+        derivative(expr, U)
+    assert [name for name, operation in OPERATIONS.items() if not operation.differential] == ["trigamma"]
 
 
 @quick

@@ -9,19 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, call, head, product, substitute, walk
+from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, add, call, head, product, substitute, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.separation import CONSTANT, separate
 
 _HIGHEST_POWER = 64
 _MOST_WORK, _DEEPEST = 200_000, 50
 """Terms in all the cases together, and cases within cases."""
-_MIRRORED: dict[str, Callable[[Expr], Expr]] = {
-    "logistic": lambda value: 1 - value,
-    "Phi": lambda value: 1 - value,
-    "exp": lambda value: 1 / value,
-}
-"""f(-u), given f(u)."""
 
 
 class Equation(NamedTuple):
@@ -128,9 +122,9 @@ class _Fractions:
             case "^" if isinstance(last, Number) and last.value.is_integer() and abs(last.value) <= _HIGHEST_POWER:
                 above, below = (product(*[part] * int(abs(last.value))) for part in self.of(first))
                 return (above, below) if last.value > 0 else (below, above)
-            case name if name in _MIRRORED:
+            case name if isinstance(expr, Call) and expr.operation.reflection:
                 if (mirror := self._atoms.get(_canonical(name, -first))) not in (None, expr):
-                    return self.of(_MIRRORED[name](mirror or expr))
+                    return self.of(expr.operation.reflection(mirror or expr))
                 return self._atoms.setdefault(_canonical(name, first), expr), ONE
         return expr, ONE
 

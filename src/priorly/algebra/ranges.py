@@ -1,31 +1,25 @@
-"""Interval arithmetic: bounds on an expression that may be too wide, but never too narrow."""
+"""How large an expression is: bounds on it, and the logarithm of its size where the size is beyond the doubles."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from priorly.algebra.expression import Call, Expr, Number
-from priorly.algebra.operations import TESTS, weigh
+from priorly.algebra.expression import Call, Expr, Number, head, walk
+from priorly.algebra.intervals import EVERYTHING as EVERYTHING
+from priorly.algebra.intervals import Range as Range
+from priorly.algebra.operations import Operation
+from priorly.numerics.arrays import Floats, Value
 
-Range = tuple[float, float]
 Ranges = Callable[[Expr], Range | None]
 """Gives the range of each symbol, and of any other subexpression that it knows."""
 
-EVERYTHING: Range = (-math.inf, math.inf)
-
-# Operations that rise with every argument, and the interval on which they are defined.
-RISING: dict[str, Range] = {
-    **dict.fromkeys(["+", "min", "max", "exp", "expm1", "floor", "logaddexp", "softplus"], EVERYTHING),
-    **dict.fromkeys(["logistic", "Phi", "log_Phi"], EVERYTHING),
-    **dict.fromkeys(["sqrt", "log", "log10"], (0.0, math.inf)),
-    **dict.fromkeys(["logit", "probit"], (0.0, 1.0)),
-    "log1p": (-1.0, math.inf),
-}
+_LOG_OF_LARGEST = 700
+"""A little below the logarithm of the largest double."""
 
 
 def range_of(expr: Expr, known: Ranges) -> Range:
-    """Bounds on the values of `expr`, where it is defined."""
+    """Bounds on the values of `expr`, where it is defined. They may be too wide, but never too narrow."""
     done: dict[Expr, Range] = {}
 
     def visit(node: Expr) -> Range:
@@ -34,7 +28,7 @@ def range_of(expr: Expr, known: Ranges) -> Range:
         if node not in done:
             found = known(node)
             if found is None and isinstance(node, Call):
-                found = _combine(node, [visit(arg) for arg in node.args])
+                found = _combine(node.operation, [visit(arg) for arg in node.args])
             lower, upper = found or EVERYTHING
             done[node] = (
                 -math.inf if math.isnan(lower) else float(lower),
@@ -46,55 +40,29 @@ def range_of(expr: Expr, known: Ranges) -> Range:
         return visit(expr)
 
 
-def _combine(node: Call, args: list[Range]) -> Range:
-    name, (lower, upper) = node.operation.name, args[0]
-    if name in RISING:
-        least, most = RISING[name]
-        lowers, uppers = ([np.float64(min(max(end, least), most)) for end in ends] for ends in zip(*args, strict=True))
-        return node.operation.compute(*lowers), node.operation.compute(*uppers)
-    if name in TESTS:
-        return 0.0, 1.0
-    match name:
-        case "neg":
-            return -upper, -lower
-        case "*" | "weigh":
-            return _multiply(args[0], args[1])
-        case "/":
-            return _multiply(args[0], _reciprocal(args[1]))
-        case "abs":
-            return _magnitude(args[0])
-        case "square":
-            return _power(args[0], (2.0, 2.0))
-        case "^":
-            return _power(args[0], args[1])
-        case "where":
-            return min(args[1][0], args[2][0]), max(args[1][1], args[2][1])
-    return EVERYTHING
+def _combine(operation: Operation, args: list[Range]) -> Range:
+    if not operation.rising:
+        return operation.bounds(*args) if operation.bounds else EVERYTHING
+    least, most = operation.domain
+    lowers, uppers = ([np.float64(min(max(end, least), most)) for end in ends] for ends in zip(*args, strict=True))
+    return operation.compute(*lowers), operation.compute(*uppers)
 
 
-def _multiply(a: Range, b: Range) -> Range:
-    corners = [float(weigh(x, y)) for x in a for y in b]
-    return min(corners), max(corners)
-
-
-def _reciprocal(a: Range) -> Range:
-    lower, upper = a
-    if lower < 0 < upper:
-        return EVERYTHING
-    return (1 / upper if upper else -math.inf), (1 / lower if lower else math.inf)
-
-
-def _magnitude(a: Range) -> Range:
-    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
-
-
-def _power(base: Range, exponent: Range) -> Range:
-    if base[0] < 0:
-        if exponent[0] != exponent[1]:
-            return EVERYTHING
-        if exponent[0] % 2 == 1:
-            lower, upper = base if exponent[0] > 0 else _reciprocal(base)
-            return np.float64(lower) ** abs(exponent[0]), np.float64(upper) ** abs(exponent[0])
-        base = _magnitude(base)
-    corners = [np.float64(abs(x)) ** y for x in base for y in exponent]
-    return min(corners), max(corners)
+def log_magnitude(expr: Expr, leaf: Callable[[Expr], Floats]) -> tuple[Floats, Floats]:
+    """The value, and log |value|. A sum out of range is taken to be as large as its largest term."""
+    values: dict[Expr, Value] = {}
+    logs: dict[Expr, Value] = {}
+    with np.errstate(all="ignore"):
+        for node in walk(expr):
+            args = [values[arg] for arg in node.args]
+            value = node.operation.compute(*args) if isinstance(node, Call) else leaf(node)
+            log = np.log(np.abs(value))
+            if isinstance(node, Call) and node.operation.log_magnitude:
+                by_rule = node.operation.log_magnitude(args, [logs[arg] for arg in node.args])
+                if head(node) == "+":
+                    log = np.where(np.isfinite(value) & (by_rule > -_LOG_OF_LARGEST), log, by_rule)
+                else:
+                    log = np.where(np.abs(log) < _LOG_OF_LARGEST, log, by_rule)
+                value = np.where(np.isnan(value) & (log < _LOG_OF_LARGEST), np.exp(log), value)
+            values[node], logs[node] = value, log
+    return values[expr], logs[expr]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call
+from priorly.algebra.operations import OPERATIONS
 from priorly.binding.indexing import at_group, indexed, label_position
 from priorly.binding.outline import Outline
 from priorly.binding.reductions import REDUCTIONS, of_column, of_summaries, of_vector
@@ -29,10 +30,7 @@ from priorly.wording import listing, nearest
 MAX_TERMS = 200_000
 MAX_DEPTH = 100
 """Of a model or a question with its vectors written out, since a short text can stand for a vast one."""
-FUNCTIONS = {
-    **dict.fromkeys(["log", "log10", "exp", "sqrt", "abs", "logistic", "logit", "probit", "Phi"], 1),
-    "where": 3,
-}
+FUNCTIONS = {**{name: 1 for name, operation in OPERATIONS.items() if operation.spoken}, "where": 3}
 _ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center"], 1), "dot": 2}
 
 

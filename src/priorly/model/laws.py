@@ -121,7 +121,7 @@ class Law(ABC):
         def formula(at: Expr, *arguments: Expr) -> Expr:
             return self.map(dict(zip(self.expressions, arguments, strict=True)).__getitem__).log_density(at)
 
-        operation = Operation(f"{name} of {self.name}", compute, None, formula if name == "log_density" else None)
+        operation = Operation(f"{name} of {self.name}", compute, formula=formula if name == "log_density" else None)
         return call(operation, x, *self.expressions)
 
     def log_survival(self, x: Expr) -> Expr:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import attrgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.special
 import numpy as np
-from jax.scipy import special
 
 from priorly.algebra.expression import Expr, Number, Symbol, walk
-from priorly.algebra.operations import COMPARISONS, OPERATIONS, Operation
+from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Value
 
@@ -20,38 +21,15 @@ _HUGE = 1e30
 """Stands for infinity in data. Where a branch is not taken its gradient is multiplied by zero, and must be finite."""
 
 
-def _test(function: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda *arguments: function(*arguments) * 1.0
-
-
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{name: OPERATIONS[name].compute for name in ("+", "neg", "*", "/", "^")},
-    **{name: getattr(jnp, name) for name in ("square", "sqrt", "abs", "floor", "exp", "expm1", "logaddexp")},
-    **{name: getattr(jnp, name) for name in ("log", "log1p", "log10")},
-    **{name: _test(test) for name, test in COMPARISONS.items()},
-    **{name: _test(getattr(jnp, f"logical_{name}")) for name in ("and", "or", "not")},
-    "weigh": lambda a, b: jnp.where(jnp.isfinite(a * b) | ((a != 0) & (b != 0)), a * b, 0.0),
-    "softplus": jax.nn.softplus,
-    "logistic": special.expit,
-    "logit": special.logit,
-    "Phi": special.ndtr,
-    "log_Phi": special.log_ndtr,
-    "probit": special.ndtri,
-    "gammaln": special.gammaln,
-    "min": jnp.minimum,
-    "max": jnp.maximum,
-    "where": lambda condition, a, b: jnp.where(condition != 0, a, b),
-    PREDICTOR.name: lambda matrix, *slopes: jnp.hstack(jnp.broadcast_arrays(*slopes)) @ matrix,
-}
-
-
 class _Traced(Arithmetic):
     def constant(self, array: Floats) -> Value:
         return np.nan_to_num(array, posinf=_HUGE, neginf=-_HUGE)
 
     def function(self, operation: Operation) -> Callable[..., Value]:
-        if operation.name in _FUNCTIONS:
-            return _FUNCTIONS[operation.name]
+        if operation is PREDICTOR:
+            return lambda matrix, *slopes: jnp.hstack(jnp.broadcast_arrays(*slopes)) @ matrix
+        if operation.jax:
+            return attrgetter(operation.jax)(jax) if isinstance(operation.jax, str) else partial(operation.jax, jnp)
         return (
             partial(self._by_formula, operation.formula) if operation.formula else partial(by_numpy, operation.compute)
         )

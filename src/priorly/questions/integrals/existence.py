@@ -14,8 +14,7 @@ import numpy as np
 
 from priorly.algebra.calculus import divisors
 from priorly.algebra.expression import Expr, Symbol
-from priorly.algebra.magnitudes import log_magnitude
-from priorly.algebra.ranges import range_of
+from priorly.algebra.ranges import log_magnitude, range_of
 from priorly.distributions.base import Distribution
 from priorly.model.chain import Fixed
 from priorly.numerics.arrays import Booleans, Floats

@@ -1,0 +1,42 @@
+"""Interval arithmetic (Moore, 1966): bounds on a result that may be too wide, but never too narrow."""
+
+import math
+
+import numpy as np
+
+Range = tuple[float, float]
+
+EVERYTHING: Range = (-math.inf, math.inf)
+
+
+def hull(*ranges: Range) -> Range:
+    return min(lower for lower, _ in ranges), max(upper for _, upper in ranges)
+
+
+def multiply(a: Range, b: Range) -> Range:
+    """An infinite end is never reached, so zero times it is zero."""
+    corners = [x * y if x and y else 0.0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def reciprocal(a: Range) -> Range:
+    lower, upper = a
+    if lower < 0 < upper:
+        return EVERYTHING
+    return (1 / upper if upper else -math.inf), (1 / lower if lower else math.inf)
+
+
+def magnitude(a: Range) -> Range:
+    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
+
+
+def power(base: Range, exponent: Range) -> Range:
+    if base[0] < 0:
+        if exponent[0] != exponent[1]:
+            return EVERYTHING
+        if exponent[0] % 2 == 1:
+            lower, upper = base if exponent[0] > 0 else reciprocal(base)
+            return np.float64(lower) ** abs(exponent[0]), np.float64(upper) ** abs(exponent[0])
+        base = magnitude(base)
+    corners = [np.float64(abs(x)) ** y for x in base for y in exponent]
+    return min(corners), max(corners)
