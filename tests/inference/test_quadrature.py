@@ -266,7 +266,7 @@ def test_two_peaks_give_two_intervals_and_a_note():
     fit = priorly.fit("m ~ Normal(0, 100); y ~ StudentT(4, m, 1)", {"y": [-40, -39.5, 55, 55.8]})
     (a, b), (c, d) = fit["m"].hpd()
     assert a < -40 < b < 0 < c < 55 < d
-    assert "has 2 peaks" in fit.summary()
+    assert "has 2 modes" in fit.summary()
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1e8])

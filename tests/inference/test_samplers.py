@@ -259,7 +259,7 @@ def test_separate_modes_are_weighed():
     model = "a ~ Normal(0.5, 2); b ~ Normal(0, 2); y ~ StudentT(4, a^2 * x1 + b * x2, 1)"
     fit, expected = priorly.fit(model, DATA, method="importance"), priorly.fit(model, DATA)
     assert fit.ask("P(a > 0)").value == pytest.approx(expected.ask("P(a > 0)").value, abs=0.03)
-    assert "2 peaks" in fit.summary()
+    assert "2 modes" in fit.summary()
     assert len(fit["a"].hpd()) == 2
 
 

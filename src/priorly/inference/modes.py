@@ -1,169 +1,282 @@
-"""The search for every peak that holds mass."""
+"""The search for every mode that holds mass.
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+A log-concave density has one, and one start finds it. Otherwise Newton's method starts from scattered points, and then
+from the local maxima along lines through each mode that it finds, and from their mirror images. Where a row can make a
+mode of its own, it also starts at each row's residual root, and from the particles of a tempering.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
 
 import numpy as np
 
 from priorly.elimination.collapse import Collapsed
-from priorly.model.graph import is_known
-from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.newton import Modes, newton
-from priorly.numerics.transforms import Transform
+from priorly.errors import MethodError
+from priorly.inference.log_density import LogDensity
+from priorly.inference.newton import Modes, newton
+from priorly.inference.propriety import refuse_collapsing_scale, refuse_improper, refuse_separation
+from priorly.inference.structure import Roots, is_log_concave, positive_names, rival_roots
+from priorly.inference.tails import Tails
+from priorly.inference.tempering import temper
+from priorly.model.built_laws import Mixed
+from priorly.model.graph import is_known, names_in, unknowns_in
+from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.elementwise import quiet
 from priorly.wording import listing
 
-_ROUNDS = 80
+MAX_MODES = 200
+RIVAL = 7.0
+"""A mode whose log mass is within this of the largest holds mass that a sampler would show."""
 _NEGLIGIBLE = 30.0
-"""A peak whose log mass is this far below the largest is left out."""
-_MOST_PEAKS = 24
-_SCATTERED_CELLS, _CLIMBED_CELLS = 200_000, 12_000
-"""The numbers that may be computed for scattered trial points, and in one round of climbing for each start."""
+"""One that is this far below is left out."""
+_ROUNDS = 80
+_NEW = 3.0
+"""In widths: a start nearer than this to a known mode would only find it again."""
+_SCATTER_WORK, _NEWTON_WORK, _ROOT_WORK = 200_000, 12_000, 3e7
+"""Numbers to compute: for the scattered points, for one slope from all first starts, and at the residual roots."""
+_MOST_MAXIMA = 24
+"""Of one line."""
+_PRIOR_QUANTILES = np.array([1e-4, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1 - 1e-4])
+_MAGNITUDES = {
+    False: np.array([0.0, 0.01, 0.1, 0.5, 1, 3, 10, 100, 1e4]),
+    True: np.array([0.0, 1, 2, 3.5, 5, 8, 13, 20]),
+}
+"""Of either sign, in a plain coordinate and in a logarithmic one."""
+_NARROWINGS = (0.0, 1.5, 3.0, 4.5)
+"""By how much the logs of a factor's scales are lowered, since a mode at a root may be far narrower than the best."""
+_MOST_EXHAUSTIVE, _MOST_PAIRED = 4, 12
+"""Coordinates, up to which all changes of sign and all orders are tried, and those of every two."""
 
 
-class Surface(Protocol):
-    """A log density in open coordinates. What is not a single thing is by coordinate."""
-
-    collapsed: Collapsed
-    names: list[str]
-    transforms: list[Transform]
-    logarithmic: Booleans
-    lowest: Floats
-    highest: Floats
-    guesses: Floats
-    """Points that are worth trying."""
-    cost: int
-
-    def __call__(self, u: Floats, /) -> Floats: ...
-
-
-def find_peaks(target: Surface, images: Callable[[Floats], Floats] | None = None) -> Modes:
-    """Climb from scattered points, then from any bump along the axes or at a mirror image. The heaviest is first.
-
-    `images` gives more points to climb from, given the best so far.
-    """
-    size, rng = len(target.names), np.random.default_rng(0)
-    candidates = [_candidates(target, at) for at in range(size)]
-    count = int(np.clip(_SCATTERED_CELLS / target.cost, 12 * min(size, 4), 100 * size**2))
-    for _ in range(4):
-        scattered = (
-            candidates[0][:, None] if size == 1 else np.column_stack([rng.choice(own, count) for own in candidates])
-        )
-        scattered = np.vstack([scattered, target.guesses])
-        scattered = np.sort(scattered, axis=0) if size == 1 else scattered
-        heights = target(scattered)
-        if np.isfinite(heights).any():
-            break
-        count *= 5
-    target.collapsed.refuse_impossible(heights)
-    if size == 1:
-        chosen = _bumps(heights)
-    else:
-        most = int(np.clip(_CLIMBED_CELLS / target.cost / size, 1, 8 * size))
-        order = np.argsort(-heights)[: np.isfinite(heights).sum()]
-        chosen = np.unique([*order[: (most + 1) // 2], *order[:: max(len(order) // most, 1)][: most // 2]])
-    modes = _climbed(target, scattered[chosen], None)
-    for attempt in range(3):
-        starts = _other_bumps(target, modes, candidates)
-        starts = np.vstack([starts, images(modes.u[0])]) if images and not attempt else starts
-        more = _climbed(target, starts, modes) if len(starts) else modes
-        if len(more.u) == len(modes.u) and more.height[0] < modes.height[0] + 0.1:
-            break
-        modes = more
+def find_modes(density: LogDensity) -> Modes:
+    """The heaviest is first. An improper posterior is refused, and under a sampler one whose labels can switch."""
+    proved_proper = refuse_separation(density.whole)
+    modes = search(density)
+    if not proved_proper:
+        refuse_improper(Tails(density, modes))
+    if not density.is_for_quadrature:
+        _refuse_label_switching(density, modes)
     return modes
 
 
-def modes_note(names: Sequence[str], modes: Modes) -> list[str]:
-    count, whose = len(modes.rivals(5.0)), listing(list(dict.fromkeys(names)))
-    return [f"The posterior of {whose} has {count} peaks. Means and sds average over them."] * (count > 1)
+def search(density: LogDensity) -> Modes:
+    """The modes, whether or not the density has a finite integral."""
+    modelled = not (density.has_objective or density.is_given)
+    if modelled and is_log_concave(density.whole) and (modes := _ascend(density, density.guesses, None)).settled.any():
+        return modes
+    landmarks = [_landmarks(density, axis) for axis in range(density.space.size)]
+    modes = _ascend(density, _scattered(density, landmarks), None)
+    roots = [own for own in rival_roots(density.collapsed) if own.unknown.name in density.names] if modelled else []
+    refuse_collapsing_scale(density, modes, roots)
+    if (roots or density.is_given) and (tempered := temper(density, modes.u[0])):
+        density.least_log_evidence, particles = tempered
+        modes = _with_more(density, modes, _spread_out(modes, particles))
+    explored = np.zeros((0, density.space.size))
+    while True:
+        weighty = modes.take((modes.log_mass >= modes.log_mass[0] - 2 * RIVAL) | (np.arange(len(modes.u)) == 0))
+        if not (unexplored := np.flatnonzero(~(weighty.distances(explored) < _NEW).any(axis=1))).size:
+            return modes
+        if len(explored) > 2 * MAX_MODES or (len(explored) > _MOST_MAXIMA and not modes.settled.any()):
+            return modes
+        starts = [_through(density, weighty, at, landmarks, roots) for at in unexplored.tolist()]
+        explored, before = np.vstack([explored, weighty.u[unexplored]]), modes
+        modes = _with_more(density, modes, np.unique(np.vstack(starts), axis=0))
+        if len(modes.u) == len(before.u) and modes.log_density[0] < before.log_density[0] + 0.1:
+            return modes
 
 
-def _climbed(target: Surface, starts: Floats, known: Modes | None) -> Modes:
-    widths = np.where(target.logarithmic, 1.0, np.maximum(np.abs(starts) * 1e-4, 1e-2))
+def modes_note(density: LogDensity, modes: Modes) -> list[str]:
+    count, whose = len(modes.rivals(5.0)), listing(list(dict.fromkeys(density.names)))
+    several = f"The posterior of {whose} has {count} modes. Means and sds average over them."
+    return [*[several] * (count > 1), *density.notes.values()]
+
+
+def _ascend(density: LogDensity, starts: Floats, known: Modes | None) -> Modes:
+    widths = np.where(density.logarithmic, 1.0, np.maximum(np.abs(starts) * 1e-4, 1e-2))
     basis = widths[:, :, None] * np.eye(starts.shape[1])
     if known is not None:
-        starts, basis = (
-            np.vstack([known.u, starts]),
-            np.vstack([known.basis, np.broadcast_to(known.basis[0], basis.shape)]),
-        )
-    modes = newton(target, starts, basis, target.logarithmic, _ROUNDS, rivals=True)
+        starts = np.vstack([known.u, starts])
+        basis = np.vstack([known.basis, np.broadcast_to(known.basis[0], basis.shape)])
+    modes = newton(density, starts, basis, _ROUNDS, rivals=True)
     masses = np.fmax(modes.log_mass, -np.inf)
-    order = np.argsort(-masses)[:_MOST_PEAKS]
-    order = order[(masses[order] >= masses.max() - _NEGLIGIBLE) & (modes.settled[order] | (order == order[0]))]
-    return Modes(*(array[order] for array in modes))
+    order = np.argsort(-masses)
+    order = order[
+        (masses[order] >= masses.max(initial=-np.inf) - _NEGLIGIBLE) & (modes.settled[order] | (order == order[:1]))
+    ]
+    if len(order) > MAX_MODES and masses[order[MAX_MODES]] > masses[order[0]] - 2 * RIVAL:
+        raise MethodError(
+            f"The posterior of {listing(list(dict.fromkeys(density.names)))} has over {MAX_MODES} separate modes. "
+            "Rule out those that mean the same, as with a prior that fixes a sign or an order."
+        )
+    return modes.take(order[:MAX_MODES])
 
 
-def _candidates(target: Surface, at: int) -> Floats:
+def _with_more(density: LogDensity, modes: Modes, starts: Floats) -> Modes:
+    for first in range(0, len(starts), MAX_MODES):
+        some = starts[first : first + MAX_MODES]
+        if len(some := some[(modes.distances(some) > _NEW).all(axis=0)]):
+            modes = _ascend(density, some, modes)
+    return modes
+
+
+def _landmarks(density: LogDensity, axis: int) -> Floats:
     """Places on one axis where mass may lie: across many magnitudes, within the prior, and at the data."""
-    collapsed, name, transform = target.collapsed, target.names[at], target.transforms[at]
-    found = [np.zeros(0)]
+    collapsed, name, found = density.collapsed, density.names[axis], [np.zeros(0)]
     if (prior := collapsed.known_prior(name)) is not None:
-        found.append(prior.quantile(np.array([1e-4, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1 - 1e-4])))
+        found.append(prior.quantile(_PRIOR_QUANTILES))
     for factor in collapsed.factors:
         if factor.observed and is_known(factor.targets[0]) and name in factor.unknowns:
             data = factor.rows.landmarks(factor.targets[0])
-            most = int(np.clip(_SCATTERED_CELLS / 10 / target.cost, 5, 200))
-            found += [data[np.unique(np.linspace(0, len(data) - 1, most).astype(int))], np.ptp(data, keepdims=True) / 4]
-    if target.logarithmic[at]:
-        ladder = np.array([0.0, 0.0, 1, 2, 3.5, 5, 8, 13, 20])
-    else:
-        ladder = np.array([0.0, 0.0, 0.01, 0.1, 0.5, 1, 3, 10, 100, 1e4])
-    u = np.concatenate([ladder, -ladder, transform.unconstrain(np.concatenate(found))])
-    u = u[(u > target.lowest[at]) & (u < target.highest[at])]
-    return np.unique(u) if len(u) else np.array([target.lowest[at] + 10])
+            most = int(np.clip(_SCATTER_WORK / 10 / density.cost, 5, 200))
+            found += [_thinned(data, most), np.ptp(data, keepdims=True) / 4]
+    magnitudes = _MAGNITUDES[bool(density.logarithmic[axis])]
+    u = np.concatenate([magnitudes, -magnitudes, density.transforms[axis].unconstrain(np.concatenate(found))])
+    u = u[(u > density.lowest[axis]) & (u < density.highest[axis])]
+    return np.unique(u) if len(u) else density.lowest[[axis]] + 10
 
 
-def _bumps(heights: Floats) -> Integers:
-    """The positions of the highest local maxima of a sequence."""
-    padded = np.concatenate([[-np.inf], heights, [-np.inf]])
-    found = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
-    return found[np.argsort(-heights[found])[:_MOST_PEAKS]]
+def _thinned(values: Floats, most: int) -> Floats:
+    return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
 
 
-def _other_bumps(target: Surface, modes: Modes, candidates: list[Floats]) -> Floats:
-    best, size = modes.u[0], len(target.names)
-    widths = np.linalg.norm(modes.basis, axis=2)
-    thinning = 1 + (size * target.cost > _SCATTERED_CELLS / 4)
-    half = int(min(max(_SCATTERED_CELLS / 20 / target.cost, 4), 100))
-    offsets = np.sinh(7 * np.arange(-half, half + 1) / half)
-    lines = []
-    for at in range(size):
-        along = np.unique(
-            np.concatenate([candidates[at][::thinning], best[at] + widths[0, at] * offsets, modes.u[:, at]])
-        )
-        along = along[(along >= target.lowest[at]) & (along <= target.highest[at])]
-        lines.append(np.where(np.arange(size) == at, along[:, None], best))
-    if size > 1:
-        # A ridge can run askew to every axis.
+def _scattered(density: LogDensity, landmarks: Sequence[Floats]) -> Floats:
+    """The first starts. On one axis they are all local maxima; else the best points, and some from all the rest."""
+    size, rng = len(landmarks), np.random.default_rng(0)
+    count = int(np.clip(_SCATTER_WORK / density.cost, 12 * min(size, _MOST_EXHAUSTIVE), 100 * size**2))
+    for more in 5 ** np.arange(4):
+        chosen = landmarks if size == 1 else [rng.choice(own, count * more) for own in landmarks]
+        points = np.unique(np.vstack([np.column_stack(chosen), density.guesses]), axis=0)
+        if np.isfinite(logs := density(points)).any():
+            break
+    density.whole.refuse_impossible(logs)
+    if size == 1:
+        return points[_local_maxima(logs)]
+    most = int(np.clip(_NEWTON_WORK / density.cost / size, 1, 8 * size))
+    order = np.argsort(-logs)[: np.isfinite(logs).sum()]
+    return points[np.union1d(order[: (most + 1) // 2], order[:: max(len(order) // most, 1)][: most // 2])]
+
+
+def _local_maxima(logs: Floats) -> Integers:
+    """The highest first."""
+    padded = np.concatenate([[-np.inf], logs, [-np.inf]])
+    found = np.flatnonzero((logs > padded[:-2]) & (logs >= padded[2:]))
+    return found[np.argsort(-logs[found])[:_MOST_MAXIMA]]
+
+
+def _spread_out(modes: Modes, particles: Floats) -> Floats:
+    """Some of those that lie well outside every known mode."""
+    apart = modes.distances(particles).min(axis=0)
+    return _thinned(np.unique(particles[apart > _NEW + np.sqrt(particles.shape[1])], axis=0), _MOST_MAXIMA // 2)
+
+
+@quiet
+def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Floats], roots: Sequence[Roots]) -> Floats:
+    """New starts, from lines through one mode and from its images. Those through the heaviest are the finest."""
+    mode, size = modes.u[at], density.space.size
+    lines = [] if at else [*_axes(density, modes, landmarks), *_longest_direction(density, modes)]
+    at_roots = list(_root_lines(density, mode, roots, 1 if at else len(_NARROWINGS), len(modes.u) ** bool(at)))
+    # Modes often come as all combinations of a few values of each coordinate.
+    crossed = np.where(np.eye(size, dtype=bool)[:, None], modes.u[:_MOST_MAXIMA], mode).reshape(-1, size)
+    images = np.unique(np.vstack([*_images(density, mode), *[crossed] * (len(modes.u) > 1)]), axis=0)
+    every = [*lines, *at_roots, images]
+    *along, at_images = np.split(density(np.vstack(every)), np.cumsum([len(own) for own in every[:-1]]))
+    maxima = [line[_local_maxima(logs)] for line, logs in zip(every, along, strict=False)]
+    most = int(np.clip(_ROOT_WORK / _ROUNDS / density.hessian_cost / max(len(at_roots), 1), 1, _MOST_MAXIMA))
+    narrow = np.vstack([images[:0], *(own[: 1 if at else most] for own in maxima[len(lines) :])])
+    starts = np.vstack([*maxima[: len(lines)], images[at_images > modes.log_density[0] - _NEGLIGIBLE]])
+    starts = starts[(modes.distances(starts) > _NEW).all(axis=0)]
+    if size > _MOST_EXHAUSTIVE and len(starts):
+        # In many coordinates a start is costly, so it has to lie beyond a valley.
+        logs = density(np.vstack([mode + share * (starts - mode) for share in (1, 0.75, 0.5)])).reshape(3, -1)
+        starts = starts[logs[0] > logs[1:].min(axis=0)]
+    return np.vstack([starts[: 2 * _MOST_MAXIMA], narrow])
+
+
+def _axes(density: LogDensity, modes: Modes, landmarks: Sequence[Floats]) -> Iterator[Floats]:
+    """Along each axis: at its landmarks, at the other modes, and ever more coarsely out to 500 widths."""
+    best, size, widths = modes.u[0], density.space.size, np.linalg.norm(modes.basis[0], axis=1)
+    half = int(np.clip(_SCATTER_WORK / 20 / density.cost, 4, 100))
+    offsets, thinning = np.sinh(7 * np.arange(-half, half + 1) / half), 1 + (4 * size * density.cost > _SCATTER_WORK)
+    for axis in range(size):
+        along = np.concatenate([landmarks[axis][::thinning], best[axis] + widths[axis] * offsets, modes.u[:, axis]])
+        along = np.unique(np.clip(along, density.lowest[axis], density.highest[axis]))
+        yield np.where(np.arange(size) == axis, along[:, None], best)
+
+
+def _longest_direction(density: LogDensity, modes: Modes) -> Iterator[Floats]:
+    """A ridge can run askew to every axis."""
+    if density.space.size > 1:
         longest = modes.basis[0][:, np.argmax(np.linalg.norm(modes.basis[0], axis=0))]
-        reach = np.abs(longest[target.logarithmic]).max(initial=0)
-        strides = np.arange(-24.0, 25.0, 1.5) / (reach if reach > 0.5 else 1)
-        lines.append(np.clip(best + strides[:, None] * longest, target.lowest, target.highest))
-    signs = 1 - 2 * (np.arange(1, 2 ** min(size, 4))[:, None] >> np.arange(min(size, 4)) & 1)
-    if size > 4:
-        first, second = np.triu_indices(min(size, 12))
-        signs = np.vstack([1 - 2 * np.maximum(np.eye(size)[first], np.eye(size)[second]), -np.ones(size)])
-    mirrors = [
-        np.where(
-            target.logarithmic & np.array([not (o.below and o.above) for o in target.transforms]), best, signs * best
-        )
+        in_logs = np.abs(longest[density.logarithmic]).max(initial=0)
+        strides = np.arange(-24.0, 25.0, 1.5) / (in_logs if in_logs > 0.5 else 1)
+        yield np.clip(modes.u[0] + strides[:, None] * longest, density.lowest, density.highest)
+
+
+def _root_lines(
+    density: LogDensity, mode: Floats, roots: Sequence[Roots], narrowings: int, sharers: int
+) -> Iterator[Floats]:
+    """With one unknown at each place to which a row pulls it, at the mode's scales and at narrower ones."""
+    space, values = density.space, density.evaluate(mode[None], density.space.non_centred)[1] if roots else {}
+    most = max(int(_ROOT_WORK / density.cost / narrowings / sharers / max(len(roots), 1)), _MOST_MAXIMA)
+    for own in roots:
+        groups, places = own.at({**density.whole.fixed, **values})
+        first = density.names.index(own.unknown.name)
+        scales = np.isin(density.names, own.factor.unknowns) & np.isin(density.names, positive_names(density.whole))
+        for group in np.unique(groups)[:_MOST_MAXIMA].tolist():
+            x = _thinned(np.unique(places[groups == group]), most // min(len(np.unique(groups)), _MOST_MAXIMA) + 1)
+            moved = np.repeat(values[own.unknown.name], len(x), axis=0)
+            moved[:, group], on_axis = x, np.arange(space.size) == first + group
+            line = np.where(on_axis, space.coordinates({**values, own.unknown.name: moved}, space.non_centred), mode)
+            if len(line := line[np.isfinite(line).all(axis=1)]):
+                shifts = _NARROWINGS[: narrowings if (scales & ~on_axis).any() else 1]
+                yield from (line - shift * (scales & ~on_axis) for shift in shifts)
+
+
+def _images(density: LogDensity, mode: Floats) -> Iterator[Floats]:
+    """The mode with signs changed, and with like unknowns exchanged."""
+    size, bounded = len(mode), np.array([own.below != own.above for own in density.transforms])
+    if size <= _MOST_EXHAUSTIVE:
+        flips = np.arange(2**size)[:, None] >> np.arange(size) & 1
+    else:
+        singles = np.eye(size, dtype=int)
+        first, second = np.triu_indices(min(size, _MOST_PAIRED))
+        flips = np.vstack([singles, singles[first] | singles[second], np.ones(size, dtype=int)])
+    yield (mirrored := np.where(flips & ~bounded, -mode, mode))
+    if size <= _MOST_EXHAUSTIVE:
+        orders = map(list, permutations(range(size)))
+        yield from (mirrored[:, order] for order in orders if (density.logarithmic[order] == density.logarithmic).all())
+        return
+    mixed = _mixed_unknowns(density.whole)
+    laws = {at: density.whole.prior(name).law.name for at, name in enumerate(density.names) if name in mixed}
+    for a, b in combinations(list(laws)[:_MOST_PAIRED], 2):
+        if laws[a] == laws[b]:
+            yield mode[None, [{a: b, b: a}.get(axis, axis) for axis in range(size)]]
+
+
+def _mixed_unknowns(collapsed: Collapsed) -> list[str]:
+    """Those of statements that choose among components, by weights or by a discrete unknown."""
+    return [
+        name
+        for factor in collapsed.factors
+        if isinstance(factor.law, Mixed)
+        or any(collapsed.parameters[u.name].discrete and u.index for u in unknowns_in(factor.law.expressions))
+        for name in names_in(e for part in getattr(factor.law, "components", [factor.law]) for e in part.expressions)
     ]
-    alike = [(a, b) for a in range(size) for b in range(a) if target.logarithmic[a] == target.logarithmic[b]]
-    for a, b in alike if size <= 4 else ():
-        swapped = np.vstack([best, *mirrors[:1]])
-        swapped[:, [a, b]] = swapped[:, [b, a]]
-        mirrors += (
-            [swapped, swapped[:, [3, 2, 1, 0]], swapped[:, [2, 3, 0, 1]], swapped[:, [1, 0, 3, 2]]]
-            if size == 4
-            else [swapped]
+
+
+def _refuse_label_switching(density: LogDensity, modes: Modes) -> None:
+    rivals, mixed = modes.rivals(RIVAL), _mixed_unknowns(density.whole)
+    apart = np.abs(rivals - rivals[0]).max(axis=0) > _NEW * np.linalg.norm(modes.basis[0], axis=1)
+    moved = [name for name, far in zip(density.names, apart, strict=True) if far and name in mixed]
+    if len(moved) > 1:
+        names = list(dict.fromkeys(moved))
+        first, second = (*names, *names)[:2]
+        advice = f"{second} ~ Truncated(its prior, lower={first})" if first != second else "m2 = m1 + gap"
+        raise MethodError(
+            f"The posterior has {len(rivals)} separate modes, in which the components of the mixture trade places "
+            f"({listing(names)}). An average over them would mean nothing. Put the components in order, as with "
+            f"{advice}, or give them priors that tell them apart.",
+            density.whole.prior(second).place,
         )
-    images = np.array(sorted(set(map(tuple, np.vstack(mirrors).tolist()))))
-    *along_lines, at_images = np.split(target(np.vstack([*lines, images])), np.cumsum([len(line) for line in lines]))
-    bumps = [line[_bumps(heights)] for line, heights in zip(lines, along_lines, strict=True)]
-    starts = np.vstack([*bumps, images[at_images > modes.height[0] - _NEGLIGIBLE]])
-    apart = np.linalg.norm(np.einsum("pij,spj->spi", np.linalg.pinv(modes.basis), starts[:, None] - modes.u), axis=2)
-    starts = starts[(apart > 3).all(axis=1)]
-    if size > 4 and len(starts):
-        # In many coordinates a climb is dear, so it is made only from beyond a valley.
-        heights = target(np.vstack([best + share * (starts - best) for share in (1, 0.75, 0.5)])).reshape(3, -1)
-        starts = starts[heights[0] > heights[1:].min(axis=0)]
-    return np.asarray(starts[: 2 * _MOST_PEAKS])

@@ -10,14 +10,18 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from priorly.algebra.calculus import zeros
-from priorly.algebra.expression import Expr, Number, Symbol, add, head, walk
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
-from priorly.model.graph import Factor, Unknown, ranges_in, unknowns_in
+from priorly.model.cells import CellValues, Values, keys_of
+from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
+from priorly.numerics.arrays import Floats, Integers
 
 _RISING_CONVEX = ("exp", "expm1", "softplus", "logaddexp", "max")
 _RISING_CONCAVE = ("log", "log1p", "log10", "log_Phi", "min")
@@ -135,6 +139,29 @@ class Roots(NamedTuple):
     factor: Factor
     unknown: Unknown
     places: list[Expr]
+
+    def at(self, values: Values) -> tuple[Integers, Floats]:
+        """The group and the place for each distinct row, given the others at one point. Collapsed ones give none."""
+        usable = [place for place in self.places if set(names_in([place])) <= set(values)]
+        keys = keys_of([*usable, index := self.unknown.index or ZERO])
+        cells = CellValues(dict(zip(keys, self.factor.rows.keys(keys), strict=True)))
+        pairs = [np.broadcast_arrays(cells.positions(index), cells.evaluate(place, values)[0]) for place in usable]
+        groups, places = np.hstack([np.zeros((2, 0)), *pairs])
+        return groups[np.isfinite(places)].astype(np.intp), places[np.isfinite(places)]
+
+    def commonest(self) -> tuple[int, float, int] | None:
+        """If the places are data: the group and place that most rows share, and how many, unless none are tied."""
+        keys = keys_of([place := self.places[0], index := self.unknown.index or ZERO])
+        counts = self.factor.rows.totals(keys, ONE)
+        columns = [column[[np.argmax(counts)]] for column in self.factor.rows.keys(keys)]
+        cell = CellValues(dict(zip(keys, columns, strict=True)))
+        found = int(cell.positions(index)[0]), float(cell.evaluate(place, {})[0, 0]), int(counts.max())
+        return found if found[2] > 1 and np.isfinite(found[1]) else None
+
+
+def positive_names(collapsed: Collapsed) -> list[str]:
+    """The continuous unknowns that can come near 0 from above, as a scale can."""
+    return [n for n in collapsed.free if collapsed.parameters[n].range[0] == 0 and not collapsed.parameters[n].discrete]
 
 
 def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:

@@ -68,6 +68,10 @@ class Arithmetic:
     def function(self, operation: Operation) -> Callable[..., Value]:
         return operation.compute
 
+    def plain(self, array: Value) -> Value:
+        """Without any derivatives that it carries."""
+        return array
+
     def broadcast(self, array: Value, size: int) -> Value:
         """To all of `size` groups."""
         return array if array.shape[1] == size else np.broadcast_to(array, (len(array), size))

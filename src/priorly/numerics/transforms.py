@@ -1,10 +1,13 @@
-"""Changes of variable that put a bounded, skewed or many-peaked density on an even grid.
+"""Changes of variable that put a bounded, skewed or multimodal density on an even grid.
 
-A value x is opened to u on the whole line. Then u is stretched to t, in which a step of 1 is one width of the nearest
-peak and grows exponentially away from it. Where the density jumps, t lingers, so that the jump does no harm.
+A `Transform` takes a value x to u on the whole line. Then a sinh stretches u to t, in which a step of 1 is one width of
+the nearest mode and grows exponentially away from it. Where the density jumps, t lingers, so that the jump does no harm
+(a periodising transformation, as in Sidi 1993).
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,10 +17,28 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.roots import find_root
 
 _EVEN_WIDTHS = 5.0
-"""The grid is nearly even within this many widths of a peak."""
+"""The grid is nearly even within this many widths of a mode."""
 _RAMP = 4.0
 _FAR = 230.0
+"""In u: the cube of e to this is still a double."""
 _NEAR_AN_END = 2.0**-30
+"""A gap this small, relative to the bound, still has seven digits."""
+
+
+class Functions(NamedTuple):
+    """Those that a transform needs, for arrays of some kind."""
+
+    exp: Callable[[Value], Value]
+    log: Callable[[Value], Value]
+    logistic: Callable[[Value], Value]
+    softplus: Callable[[Value], Value]
+    by_sign: Callable[[Value, Value, Value], Value]
+    """The second argument where the first is negative, and else the third."""
+
+
+FUNCTIONS = Functions(
+    np.exp, np.log, special.expit, lambda x: -special.log_expit(-x), lambda x, a, b: np.where(x < 0, a, b)
+)
 
 
 class Transform:
@@ -32,17 +53,33 @@ class Transform:
     def take(self, rows: Integers) -> "Transform":
         return Transform(*(end if end.size == 1 else end[rows] for end in (self.lower, self.upper)))
 
-    @quiet
-    def constrain(self, u: Floats) -> Floats:
-        if self.below and self.above:
-            inward = (self.upper - self.lower) * special.expit(-np.abs(u))
-            return np.asarray(np.where(u < 0, self.lower + inward, self.upper - inward))
-        return np.asarray(self.lower + np.exp(u) if self.below else self.upper - np.exp(-u) if self.above else u)
+    def with_ends(self, below: bool, above: bool) -> "Transform":
+        """For bounds that are yet to be given."""
+        ended = copy.copy(self)
+        ended.below, ended.above, ended.logarithmic = below, above, below or above
+        return ended
+
+    def between(self, lower: Value, upper: Value) -> "Transform":
+        """With the same kind of ends, at bounds that may be arrays of another library."""
+        moved = copy.copy(self)
+        moved.lower, moved.upper = lower, upper
+        return moved
 
     @quiet
-    def log_slope(self, u: Floats) -> Floats:
+    def constrain(self, u: Floats, xp: Functions = FUNCTIONS) -> Floats:
         if self.below and self.above:
-            return np.asarray(np.log(self.upper - self.lower) + special.log_expit(u) + special.log_expit(-u))
+            # From the nearer bound, which keeps the digits of the gap.
+            inward = xp.logistic(xp.by_sign(u, u, -u)) * (self.upper - self.lower)
+            x: Floats = xp.by_sign(u, inward + self.lower, -inward + self.upper)
+        else:
+            x = xp.exp(u) + self.lower if self.below else -xp.exp(-u) + self.upper if self.above else u
+        return x
+
+    @quiet
+    def log_slope(self, u: Floats, xp: Functions = FUNCTIONS) -> Floats:
+        if self.below and self.above:
+            both: Floats = -xp.softplus(u) - xp.softplus(-u) + xp.log(self.upper - self.lower)
+            return both
         return u if self.below else -u if self.above else np.zeros(np.shape(u))
 
     @quiet
@@ -68,7 +105,7 @@ class Transform:
 
 
 class Stretch:
-    """From t to u. `centres` and `widths` are by row and peak; only a single row may have several peaks, or jumps."""
+    """From t to u. `centres` and `widths` are by row and mode; only a single row may have several modes, or jumps."""
 
     def __init__(self, centres: Floats, widths: Floats, jumps: Sequence[float] = (), unit: float = 1.0) -> None:
         """Each jump, given in u, lies at a multiple of `unit` in t."""

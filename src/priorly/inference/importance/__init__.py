@@ -12,9 +12,8 @@ from priorly.inference.draws import BATCHES, Draws
 from priorly.inference.groups import Care, integrable_groups
 from priorly.inference.importance.proposal import Proposal
 from priorly.inference.log_density import LogDensity
-from priorly.inference.modes import modes_note
+from priorly.inference.modes import find_modes, modes_note
 from priorly.inference.points import Part
-from priorly.inference.sampler_modes import find_modes
 from priorly.model.cells import take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
@@ -63,7 +62,9 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
             f"the posterior of {names} is too far from Normal for importance sampling (Pareto k {sample.k:.2f}, "
             f"and an ESS of {sample.ess:,.0f} from {len(sample.logs):,} draws)"
         )
-    return sample.part(modes_note(density.names, modes))
+    part = sample.part(modes_note(density, modes))
+    density.refuse_missed_mass(part.log_evidence)
+    return part
 
 
 class _Sample:

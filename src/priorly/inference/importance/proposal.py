@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from priorly.inference.log_density import LogDensity
-from priorly.inference.sampler_modes import falls, lines
+from priorly.inference.newton import Modes
+from priorly.inference.tails import falls, lines
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.newton import Modes
 
 _MOST_AXES, _SLOW = 8, 0.6
 _HEAVY_DF, _AXIS_DF, _AXIS_WIDENING = 4.0, 10.0, 4.0

@@ -7,11 +7,12 @@ from functools import reduce
 import numpy as np
 
 from priorly.elimination.step import Declined
-from priorly.inference.far_tails import refuse_improper
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.chains import CHAINS, Chains, Trace
 from priorly.inference.mcmc.metric import Metric
-from priorly.inference.sampler_modes import RIVAL, find_modes
+from priorly.inference.modes import RIVAL, find_modes
+from priorly.inference.propriety import refuse_improper, refuse_separation
+from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 
@@ -33,7 +34,8 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
         tried = density.guesses + np.vstack([np.zeros(size), rng.normal(size=(40, size))])
         density.whole.refuse_impossible(heights := density(tried))
         centres = np.tile(tried[np.argmax(heights)], (CHAINS, 1))
-        refuse_improper(density, centres[:1])
+        if not refuse_separation(density.whole):
+            refuse_improper(Tails.at(density, density.values(centres[:1])))
         metric = Metric.diagonal(centres[0], _widths(density, centres[0]))
     z, lost = centres.copy(), np.ones(CHAINS, dtype=bool)
     for reach in 1.5 * 0.5 ** np.arange(30):

@@ -3,17 +3,13 @@
 import numpy as np
 
 from priorly.elimination.collapse import Collapsed
-from priorly.elimination.discrete.enumeration import enumerate_values
 from priorly.elimination.step import Declined
+from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import modes_note
 from priorly.inference.points import MAX_DIMENSIONS, Part
 from priorly.inference.quadrature.grid import integrate
 from priorly.inference.quadrature.points import GridPoints
-from priorly.inference.target import Target
 from priorly.wording import listing
-
-_PRIOR_LEFT_OUT = 1e-16
-"""Of a count with no upper bound."""
 
 
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
@@ -24,17 +20,18 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
             f"quadrature takes at most {MAX_DIMENSIONS} continuous unknowns, and {count:,} stay ({listing(names, 6)})"
         )
     counts = [name for name in collapsed.free if name not in names]
-    grid = integrate(Target(collapsed, names, enumerate_values(counts, collapsed, _PRIOR_LEFT_OUT)))
+    grid = integrate(LogDensity(collapsed, order=names))
     for name in counts:
         values, last = grid.values[name][:, 0], grid.target.others[name].max()
         if last < collapsed.parameters[name].range[1] and grid.weights @ (values == last) > 1e-10:
             raise Declined(f"the data push {name} far beyond its prior; give it a prior that allows larger values")
+    grid.target.refuse_missed_mass(grid.log_evidence)
     notes = []
     if grid.error > 2 * grid.goal:
         notes.append(
             f"The density is rough: quadrature reached an error of {grid.error:.1g} sd, not {2 * grid.goal:g}."
         )
-    notes += modes_note(names, grid.modes)
+    notes += modes_note(grid.target, grid.modes)
     points = GridPoints(grid)
     return Part(
         collapsed, points, "quadrature", grid.log_evidence, grid.error + collapsed.rounding(points.heaviest), notes

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from priorly.elimination.step import Declined
-from priorly.inference.modes import find_peaks
+from priorly.inference.log_density import LogDensity
+from priorly.inference.modes import find_modes
+from priorly.inference.newton import Modes
 from priorly.inference.quadrature.layout import Layout
 from priorly.inference.tails import Tails
-from priorly.inference.target import Target
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.lattice import Exhausted, Lattice
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.newton import Modes
 from priorly.wording import listing
 
 MAX_NODES = 3_000_000
@@ -30,15 +30,14 @@ _LONGEST_AXIS = 200_000
 
 
 def integrate(
-    target: Target,
+    target: LogDensity,
     modes: Modes | None = None,
     cuts: Mapping[str, Sequence[float]] | None = None,
     twin: Grid | None = None,
 ) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
-    tails = Tails(target, modes or find_peaks(target))
-    tails.refuse_improper()
+    tails = Tails(target, modes or find_modes(target))
     step, depth = _FIRST_GRIDS[size]
     layout = Layout(target, tails, step, cuts or {})
     most = max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
@@ -145,8 +144,10 @@ class Grid:
         If it is `checked_here`, it is refined only until it agrees with this grid, and its own checks may be large.
         """
         order = np.roll(np.arange(self.size), -first)
-        target = Target(self.target.collapsed, [self.target.names[k] for k in order], self.target.others)
-        u, height, basis, settled = self.modes
+        target = LogDensity(
+            self.target.collapsed, order=[self.target.names[k] for k in order], others=self.target.others
+        )
+        u, logs, basis, settled = self.modes
         moved = target.coupled or self.target.coupled
-        modes = None if moved else Modes(u[:, order], height, basis[:, order], settled)
+        modes = None if moved else Modes(u[:, order], logs, basis[:, order], settled)
         return integrate(target, modes, {**self.layout.cuts, **(cuts or {})}, self if checked_here else None)

@@ -6,14 +6,14 @@ import numpy as np
 
 from priorly.algebra.calculus import kinks, zeros
 from priorly.algebra.expression import call
-from priorly.inference.target import Target
+from priorly.inference.log_density import LogDensity
 from priorly.model.graph import Unknown, is_known, ranges_in
 from priorly.numerics.arrays import Floats
 
 _MOST_JUMPS = 400
 
 
-def jumps(target: Target, axis: int, centre: float, given: Sequence[float]) -> Floats:
+def jumps(target: LogDensity, axis: int, centre: float, given: Sequence[float]) -> Floats:
     """The coordinates of those nearest the centre. The rest, and those that move with others, need small steps."""
     t, found = Unknown(target.names[axis]), [np.array(given, dtype=float)]
     for factor in target.collapsed.factors if not target.coupled else ():

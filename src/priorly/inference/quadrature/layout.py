@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from priorly.elimination.step import Declined
+from priorly.inference.log_density import LogDensity
 from priorly.inference.quadrature.jumps import jumps
 from priorly.inference.tails import Tails
-from priorly.inference.target import Target
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.transforms import Stretch
 
@@ -21,7 +21,9 @@ FINITE_MARGIN = 0.07
 class Layout:
     """Each axis is stretched about the peaks. One correlated peak is also sheared: u = shear · v, lower triangular."""
 
-    def __init__(self, target: Target, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]) -> None:
+    def __init__(
+        self, target: LogDensity, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]
+    ) -> None:
         self.target, self.tails, modes, size = target, tails, tails.modes, len(target.names)
         self.cuts = more_jumps
         covariances = modes.basis @ modes.basis.transpose(0, 2, 1)
@@ -86,11 +88,11 @@ class Layout:
         u, log_jacobian, lingering = self.nodes(axes, nodes)
         typical = sum(np.log(stretch.widths.min()) for stretch in self.stretches)
         with np.errstate(all="ignore"):
-            heights, values = self.target(u), self.target.values(u)
+            at_u, values = self.target(u), self.target.values(u)
             x = np.hstack([values[name] for name in self.target.names])
             leverage = np.log1p((np.abs((x - self._centre) / self._spread) ** self.orders).sum(axis=1))
-            logs = np.fmax(heights + log_jacobian, -np.inf)
-            scores = heights + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
+            logs = np.fmax(at_u + log_jacobian, -np.inf)
+            scores = at_u + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
         self.target.collapsed.refuse_infinite(logs)
         return logs, np.fmax(scores, -np.inf)
 

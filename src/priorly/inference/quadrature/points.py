@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from priorly.distributions.base import Distribution
-from priorly.inference.points import RUNG, Points, Ray
+from priorly.inference.points import Points
 from priorly.inference.quadrature import slices
 from priorly.inference.quadrature.grid import Grid
+from priorly.inference.tails import rays_of
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.cubature import product_rule
@@ -20,7 +21,6 @@ _DEEPER = (10, 100)
 """How much further down the log density each refinement reaches, for a function whose mean lies in the tail."""
 _MOST_WORK_TO_REFINE = 2e7
 _METROPOLIS_ROUNDS = 3
-_RUNGS = 150
 _GAUSS_ORDERS = {1: (10, 20), 2: (5, 9, 14), 3: (5, 8, 12), 4: (4, 6, 9)}
 
 
@@ -31,30 +31,7 @@ class GridPoints(Points):
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
         self.step = float(grid.lattice.steps.max())
-        self.rays = [self._ray(axis, side) for axis in range(grid.size) for side in (0, 1)]
-
-    def _ray(self, axis: int, side: int) -> Ray:
-        grid, tails = self.grid, self.grid.layout.tails
-        stops, distances = tails.path(axis, side)
-        u = np.where(np.arange(grid.size) == axis, stops[[-4, -3, -1], None], grid.modes.u[0])
-        return Ray(
-            {**self.heaviest, **grid.target.values(u)},
-            distances[[-3, -1]] - distances[[-4, -3]],
-            partial(tails.index, axis, side),
-            partial(self._ladder, axis, side),
-        )
-
-    def _ladder(self, axis: int, side: int) -> tuple[Values, Floats, int]:
-        target, (u, height, basis, _) = self.grid.target, self.grid.modes
-        covariance, logs = basis[0] @ basis[0, axis], RUNG * np.arange(_RUNGS + 1)
-        width, own = np.sqrt(covariance[axis]), np.arange(self.grid.size) == axis
-        # Other locations follow a location along their regression on it.
-        along = np.where(target.logarithmic | target.logarithmic[axis], own, covariance / covariance[axis])
-        distances = logs if target.logarithmic[axis] else width * np.exp(logs)
-        rungs = u[0] + (2 * side - 1) * distances[1:, None] * along
-        drops = target(rungs) - height[0]
-        unreached = int(np.argmax(np.append(drops, -np.inf) < -self.grid.lattice.depth))
-        return target.values(rungs), drops + np.log(np.diff(distances) / width), unreached
+        self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
 
     def refined(self) -> Points | None:
         return self._finer

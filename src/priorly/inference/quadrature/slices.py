@@ -54,7 +54,8 @@ def conditionals(grid: Grid, axis: int) -> tuple[Tabulated, Integers, Integers]:
     u = grid.u[grid.owner[first]]
     if grid.layout.shear[axis, :axis].any():
         stretch = stretch.shifted(u[:, axis] - stretch.forward(grid.lattice.axes[axis][nodes[axis, first]], ROW)[0])
-    transform = target.place(np.clip(u, target.lowest, target.highest))[2][axis]
+    transform = target.space.blocks[axis].transform_at(target.values(u))
+    transform = transform.between(*(np.ravel(end) for end in (transform.lower, transform.upper)))
     return Tabulated(_table(grid, axis, slice(None), logs, stretch, transform)), first, line
 
 
