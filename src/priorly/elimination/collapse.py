@@ -15,7 +15,7 @@ from priorly.distributions.domain import REAL
 from priorly.elimination.bounds import tighten
 from priorly.elimination.conjugate.update import Update
 from priorly.elimination.gaussian.squares import common_scale, linear_unknowns
-from priorly.elimination.step import Declined, Piece, Step
+from priorly.elimination.step import Declined, Piece, Predictor, Step
 from priorly.errors import DataError, ImproperError
 from priorly.model import accuracy
 from priorly.model.built_laws import Mixed
@@ -25,7 +25,7 @@ from priorly.model.graph import Factor, Parameter, names_in
 from priorly.model.laws import Condition, Named
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
-from priorly.numerics.arrays import Booleans, Floats
+from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import quiet
 
 
@@ -63,7 +63,8 @@ class Collapsed:
         ]
         cells = sum(step.cells for step in self.steps) + sum(row_sum.cells for row_sum in self.sums + self.violations)
         self.cells = max(cells, 1)
-        self.room = max(cells - sum(step.cells - step.room for step in self.steps), 1)
+        """The work of the log density at one point."""
+        self.room = self.cells
 
     @property
     def free(self) -> list[str]:
@@ -189,19 +190,30 @@ class Collapsed:
 
     def log_density(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The log of prior × likelihood at each point, with the steps' unknowns integrated out."""
-        return in_blocks(partial(self._log_density, on=on), values, self.room)
-
-    @quiet
-    def _log_density(self, values: Values, on: Arithmetic) -> Floats:
-        total = total_of(self.sums, values, on)[:, 0]
-        if self.violations:
-            total = np.where(total_of(self.violations, values)[:, 0] == 0, total, -np.inf)
-        for step in self.steps:
-            total = total + step.log_marginal(values)
-        # NaN, as where a step is infinite at an impossible point, becomes -inf.
-        total = np.fmax(total, -np.inf)
+        if on.xp is not np:
+            traced: Floats = self._log_density(values, on)
+            return traced
+        total = in_blocks(partial(self._log_density, on=on), values, self.cells)
         return np.where(self._underflown(values), -np.inf, total) if total.max() == np.inf else total
 
+    @quiet
+    def _log_density(self, values: Values, on: Arithmetic) -> Value:
+        total = total_of(self.sums, values, on)[:, 0]
+        if self.violations:
+            total = on.xp.where(total_of(self.violations, values, on)[:, 0] == 0, total, -np.inf)
+        for step in self.steps:
+            total = total + step.log_marginal(values, on if step.given else NUMPY)
+        # NaN, as where a step is infinite at an impossible point, becomes -inf.
+        return on.xp.fmax(total, -np.inf)
+
+    def leave_one_out(self, factor: Factor) -> Predictor | None:
+        """If at most one step holds the factor's unknowns, and a row can be taken out of it."""
+        steps = [step for step in self.steps if set(step.names) & set(factor.unknowns)]
+        if len(steps) > 1 or names_in(factor.law.bounds()):  # A row may set a bound, which would go with it.
+            return None
+        return steps[0].leave_one_out(factor) if steps else lambda cells, at: cells.evaluate(factor.log_density, at)
+
+    @quiet
     def _underflown(self, values: Values) -> Booleans:
         """The points so far out in a proper prior that an infinite density there comes from rounding."""
         far = np.zeros(1, dtype=bool)

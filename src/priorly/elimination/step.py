@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,15 @@ import numpy as np
 from priorly.algebra.expression import Expr, substitute
 from priorly.algebra.ranges import Range
 from priorly.distributions.base import Distribution
-from priorly.model.cells import Values
+from priorly.elimination.derivation import Page
+from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, picked, unknowns_in
 from priorly.model.laws import Law
 from priorly.numerics.arrays import Floats, Integers
+
+Predictor = Callable[[CellValues, Values], Floats]
+"""The log density of each of some rows given all the others, by point and row."""
 
 
 class Declined(Exception):
@@ -73,22 +77,41 @@ class Step(ABC):
     left: Sequence[Piece]
     """The pieces of the log density that remain after it."""
     cells: int
-    """About how many numbers it holds for each point."""
+    """The work of its marginal at one point, in the cells of a `RowSum` that would take as long: about 10 ns each."""
 
     delicate: Sequence[Piece] = ()
     """Densities within it that lose their digits once the arguments of their log-gammas are huge."""
+    truncated: Sequence[str] = ()
+    """Those of its unknowns whose kernel is cut off by a bound, so that its integral is a tail probability."""
 
     @property
-    def room(self) -> int:
-        """How many of those `log_marginal` needs."""
+    def conditional_cells(self) -> int:
+        """About how many numbers its conditional computes for each point, which can be far more."""
         return self.cells
 
+    @property
+    def leading(self) -> Sequence[str]:
+        """The unknowns with which its derivation starts."""
+        return self.names
+
     @abstractmethod
-    def log_marginal(self, values: Values) -> Floats:
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The log of the integral, at each point."""
 
     @abstractmethod
     def condition(self, values: Values) -> Conditional: ...
+
+    @abstractmethod
+    def derive(self, page: Page, values: Values) -> None:
+        """Write out its working, with the numbers of one point."""
+
+    def leave_one_out(self, factor: Factor) -> Predictor | None:
+        """If a row of this factor can be taken out of its sums."""
+        return None
+
+    def prior_odds(self) -> dict[str, Floats]:
+        """By unknown and group: the prior's part in a conjugate kernel over the data's, if that is fixed."""
+        return {}
 
     def shrinkage(self, values: Values) -> dict[str, Floats]:
         """By unknown and group, at one point: the weight of the prior's mean in the posterior's, if it has one."""

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from priorly.algebra.expression import Number
 from priorly.elimination.collapse import Collapsed
-from priorly.elimination.conjugate.update import Update
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
 from priorly.model.graph import Factor, Parameter, names_in
 
@@ -65,8 +64,7 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
         return []
     staying = {name: collapsed.parameters[name] for name in collapsed.staying}
     parents = {name: names_in(collapsed.prior(name).law.expressions) for name in staying}
-    updates = [getattr(step, "scale", step) for step in collapsed.steps if step.given]
-    cut = [own.name for own in updates if isinstance(own, Update) and len(own.components) == 1 and not own.is_plain]
+    cut = [name for step in collapsed.steps if step.given for name in step.truncated]
     if method in SAMPLERS or dimensions(collapsed) > MAX_DIMENSIONS:
         # The normaliser of a kernel that is cut off has no quick gradient. And integrating out the mean or scale of
         # groups that stay would tie them together, and hide their funnel.

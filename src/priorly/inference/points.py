@@ -104,7 +104,7 @@ class Points:
         """A step's conditional at some of the points. A small one is kept for the next question."""
         key = step, block.start, block.stop
         found = self._conditionals.get(key) or step.condition(self.take(block))
-        if len(self) * step.cells <= _MOST_KEPT:
+        if len(self) * step.conditional_cells <= _MOST_KEPT:
             self._conditionals[key] = found
         return found
 

@@ -12,6 +12,7 @@ from priorly.algebra.operations import Operation
 from priorly.model.graph import Unknown, data_in, is_known
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import floats, spread
+from priorly.numerics.triangular import triangle
 
 Values: TypeAlias = Mapping[str, Floats]
 """Unknowns by name, each of shape (points, groups). Either axis may have length 1."""
@@ -61,6 +62,18 @@ class Runs(NamedTuple):
 
 class Arithmetic:
     """How NumPy runs a program. The samplers have a quicker subclass, and one for JAX."""
+
+    xp: Value = np
+    """The library of arrays."""
+
+    def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
+        """The array with one part increased. The one that is given may be overwritten."""
+        array[where] += addend
+        return array
+
+    def triangle(self, rows: Value) -> Value:
+        """The square R of a QR factorisation. Both are by row, column and point."""
+        return triangle(rows)
 
     def constant(self, array: Floats) -> Value:
         return array

@@ -25,11 +25,12 @@ def log_difference(log_a: Value, log_b: Value) -> Floats:
 
 
 @quiet
-def log_sum(log_terms: Value, axis: int = 0) -> Floats:
-    """The logarithm of the sum along an axis."""
-    top = np.max(log_terms, axis=axis, keepdims=True, initial=-np.inf)
-    top = np.where(np.isfinite(top), top, 0.0)
-    return floats(np.log(np.sum(np.exp(log_terms - top), axis=axis)) + np.squeeze(top, axis))
+def log_sum(log_terms: Value, axis: int = 0, xp: Value = np) -> Floats:
+    """The logarithm of the sum along an axis, in the library of arrays `xp`."""
+    top = xp.max(log_terms, axis=axis, keepdims=True, initial=-np.inf)
+    top = xp.where(xp.isfinite(top), top, 0.0)
+    total: Floats = xp.asarray(xp.log(xp.sum(xp.exp(log_terms - top), axis=axis)) + xp.squeeze(top, axis), dtype=float)
+    return total
 
 
 @quiet

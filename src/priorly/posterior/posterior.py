@@ -169,7 +169,7 @@ class Posterior:
             points = (part.points.in_order if in_order else part.points.draw)(count, rng)
             values |= points
             for step in part.collapsed.steps:
-                size, block = part.collapsed.parameters[step.names[0]].size, max(2_000_000 // step.cells, 1)
+                size, block = part.collapsed.parameters[step.names[0]].size, max(2_000_000 // step.conditional_cells, 1)
                 block = count if len(part.points) == 1 else block
                 drawn = [
                     step.condition(take_points(points, slice(start, start + block))).draw(

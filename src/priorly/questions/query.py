@@ -43,7 +43,7 @@ class Query:
         self.continuous = [name for part in self.parts for name in part.points.continuous if name in names]
         self._parameters = {name: p for part in self.touched for name, p in part.collapsed.parameters.items()}
         self.variables = len(chain.variables) + len([u for u in unknowns_in([expr]) if u.name not in self.staying])
-        self.cells = sum(step.cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
+        self.cells = sum(step.conditional_cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
         self.tolerance = 1e-8 if any(part.points.continuous for part in self.parts) else 1e-11
 
     def _random(self, expr: Expr) -> bool:

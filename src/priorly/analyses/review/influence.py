@@ -10,9 +10,6 @@ from scipy import special
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.analyses.review.residuals import ALARM
 from priorly.distributions.base import Distribution
-from priorly.elimination.conjugate.kernel import LOG
-from priorly.elimination.conjugate.recognition import GammaPower
-from priorly.elimination.conjugate.update import Update
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
 from priorly.model.laws import Law
@@ -67,23 +64,11 @@ def _influence(posterior: Posterior, prior: Factor, quantity: Quantity) -> Influ
     scores = np.abs(centre) / np.sqrt(np.fmax(1 - np.square((upper - lower) / 2), _LEAST_LEARNT))
     at = int(np.argmax(np.nan_to_num(scores)))
     p_value = float(-np.expm1(size * np.log1p(-2 * special.ndtr(-scores[at]))))
-    odds = _conjugate_odds(posterior, t.name)
+    steps = (step for part in posterior.parts for step in part.collapsed.steps if t.name in step.names)
+    odds = next((step.prior_odds().get(t.name) for step in steps), None)
     ratio = _width_odds(law, bulk, Transform(*parameters[t.name].range)) if odds is None else odds
     worth = float(ratio[at] * _observations(posterior, t.name, quantity.size)[at])
     return Influence(quantity.labels(at + 1)[at], p_value, worth if 0 <= worth < np.inf else np.nan, odds is not None)
-
-
-def _conjugate_odds(posterior: Posterior, name: str) -> Floats | None:
-    """By group, the prior's part in the kernel over the data's."""
-    for step in (step for part in posterior.parts for step in part.collapsed.steps):
-        if isinstance(step, Update) and step.name == name and step.is_plain and not step.given:
-            counts = all(isinstance(child.coefficients.get(LOG), Number) for child in step.children)
-            if counts and isinstance(step.components[0].shape, GammaPower):
-                share = step.components[0].prior.sums[LOG]({}) / step.coefficients({}, {})[LOG]
-            else:
-                share = step.prior_share({}, {})
-            return None if np.isnan(share).any() else (share / (1 - share))[0]
-    return None
 
 
 def _width_odds(prior: Distribution, bulk: Floats, transform: Transform) -> Floats:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.analyses.review.deletion import Predictor, likelihood, predictor_of
 from priorly.analyses.rows import AT_ONCE, by_draw, cells_at, rows_of, some_of
+from priorly.elimination.step import Predictor
 from priorly.errors import ImproperError
 from priorly.inference.points import SAMPLERS, Part
 from priorly.model.cells import Values
@@ -98,7 +98,7 @@ def leave_one_out(posterior: Posterior) -> Loo | str:
 @quiet
 def _score(posterior: Posterior, part: Part, factor: Factor, rows: HeldRows) -> Scores:
     """By the most exact way that is affordable."""
-    predictor, exact = predictor_of(part.collapsed, factor), part.method == "exact"
+    predictor, exact = part.collapsed.leave_one_out(factor), part.method == "exact"
     chosen, times = np.arange(len(rows.positions)), rows.times().astype(float)
     if len(chosen) > MOST_ROWS and not (predictor and len(part.points) == 1):
         chosen, counts = np.unique(some_of(rows, MOST_ROWS), return_counts=True)
@@ -144,7 +144,9 @@ class _LeftOut(NamedTuple):
         alone = Posterior(self.posterior.model, [self.part], [], Aliases(), 0, False)
         values = (self.part.points if predictor else alone).draw(count, np.random.default_rng(self.posterior.seed))
         found = []
-        for given in self._densities(predictor or partial(likelihood, self.factor), chosen, values, count):
+        for given in self._densities(
+            predictor or (lambda cells, at: cells.evaluate(self.factor.log_density, at)), chosen, values, count
+        ):
             (weights, shapes), variances = smoothed_weights(-given), given.var(axis=1)
             shapes = np.where(variances < _MOST_VARIANCE, shapes, np.inf)
             found.append([log_sum(np.log(weights) + given, axis=1), shapes, variances])
@@ -155,7 +157,12 @@ class _LeftOut(NamedTuple):
         width = max(AT_ONCE // count, 1)
         for some in np.split(chosen, range(width, len(chosen), width)):
             density = partial(predictor, cells_at(self.factor, some))
-            yield by_draw(density, values, (count, len(some)), self.part.collapsed.cells + width).T
+            yield by_draw(
+                density,
+                values,
+                (count, len(some)),
+                sum(step.conditional_cells for step in self.part.collapsed.steps) + width,
+            ).T
 
     def refitted(self, chosen: Integers) -> Floats:
         """As ratios of evidences, with one fit for each distinct row."""

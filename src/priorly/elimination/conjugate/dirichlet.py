@@ -4,19 +4,24 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, call
+from priorly.algebra.expression import ZERO, Expr, Symbol, call
 from priorly.algebra.printing import spell
 from priorly.algebra.separation import CONSTANT, as_expression, assemble, monomial_of, separate
 from priorly.distributions.beta import Beta
+from priorly.elimination.derivation import MOST_SHOWN, Page
 from priorly.elimination.step import Conditional, Declined, Piece, Step, trial_point
 from priorly.errors import ImproperError
 from priorly.model.accuracy import cancels, steady_log_density
-from priorly.model.cells import Values
+from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
+from priorly.model.laws import Named
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
+
+_CELLS, _LOG_BETA = CellValues({}), Named(Beta, Unknown("a"), Unknown("b")).method("log_density", Unknown("x"))
 
 
 class DirichletUpdate(Step):
@@ -61,32 +66,57 @@ class DirichletUpdate(Step):
                     prior.place,
                 )
 
-    def posterior(self, values: Values) -> list[Floats]:
-        return [total_of([a, *counts], values) for a, counts in zip(self.concentrations, self.counts, strict=True)]
+    def posterior(self, values: Values, on: Arithmetic = NUMPY) -> list[Floats]:
+        return [total_of([a, *own], values, on) for a, own in zip(self.concentrations, self.counts, strict=True)]
 
-    def log_marginal(self, values: Values) -> Floats:
+    @quiet
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Value:
         """Prior × likelihood / posterior, near the posterior mean."""
-        before, after = [a(values) for a in self.concentrations], self.posterior(values)
-        with np.errstate(all="ignore"):
-            total = sum(after) + len(after) / 2
-            anchor = [(a + 0.5) / total for a in after]
-            log_prior = (
-                _log_density(before, anchor)
-                if self.prior.law.proper
-                else sum((a - 1) * np.log(x) for a, x in zip(before, anchor, strict=True))
-            )
-            at = {**values, **dict(zip(self.names, anchor, strict=True))}
-            return np.asarray((log_prior + total_of(self._likelihood, at) - _log_density(after, anchor)).sum(axis=1))
+        before, after = [a(values, on) for a in self.concentrations], self.posterior(values, on)
+        total = sum(after) + len(after) / 2
+        anchor = [(a + 0.5) / total for a in after]
+        log_prior = (
+            _log_density(before, anchor, on)
+            if self.prior.law.proper
+            else sum((a - 1) * on.xp.log(x) for a, x in zip(before, anchor, strict=True))
+        )
+        at = {**values, **dict(zip(self.names, anchor, strict=True))}
+        return (log_prior + total_of(self._likelihood, at, on) - _log_density(after, anchor, on)).sum(axis=1)
 
     def condition(self, values: Values) -> Conditional:
         return _Shares(self.names, self.posterior(values))
 
+    def derive(self, page: Page, values: Values) -> None:
+        before = [float(a(values)[0, 0]) for a in self.concentrations]
+        counts = [float(total_of(own, values)[0, 0]) for own in self.counts]
+        after = [a + count for a, count in zip(before, counts, strict=True)]
 
-def _log_density(concentrations: Sequence[Floats], x: Sequence[Floats]) -> Floats:
+        def kernel(powers: list[float]) -> str:
+            factors = [page(Symbol(name) ** power) for name, power in zip(self.names, powers, strict=True) if power]
+            return page.times.join(factors[:MOST_SHOWN] + ["..."] * (len(factors) > MOST_SHOWN)) or "1"
+
+        if self.prior.rows.count > 1:
+            page.say("Each group is updated by its own rows. The first shows the working.")
+        page.say(
+            "The likelihood is a product of powers of the parts, so the counts are sufficient. Times the prior, it is"
+        )
+        page.show(kernel(counts), "×", kernel([a - 1 for a in before]), "=", kernel([a - 1 for a in after]))
+        page.say(
+            "This is the kernel of a Dirichlet, whose normalising constant is the product of Γ(a) over Γ(Σ a), with"
+        )
+        page.show(page.word("a"), "=", page.matrix([after[:10]]) + " ..." * (len(after) > 10))
+        if self.prior.law.proper:
+            page.say(
+                f"In the posterior mean, the prior's mean has {100 * sum(before) / sum(after):.3g}% of the weight."
+            )
+
+
+def _log_density(concentrations: Sequence[Floats], x: Sequence[Floats], on: Arithmetic) -> Floats:
     """The Dirichlet density as a product of Betas: each part's share of itself and those before it."""
     total, weight, mass = np.zeros((1, 1)), concentrations[0], x[0]
     for a, part in zip(concentrations[1:], x[1:], strict=True):
-        total = total + Beta(a, weight).log_density(part / (mass + part)) - np.log(mass + part)
+        log_beta = _CELLS.evaluate(_LOG_BETA, {"a": a, "b": weight, "x": part / (mass + part)}, on)
+        total = total + log_beta - on.xp.log(mass + part)
         weight, mass = weight + a, mass + part
     return total
 

@@ -6,23 +6,34 @@ stays accurate as the prior grows infinitely tight. If the groups share their pr
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from priorly.algebra.expression import call
+from priorly.algebra.operations import Operation
 from priorly.distributions.base import Distribution
 from priorly.elimination.conjugate.kernel import LOG, Logarithm, Statistic
 from priorly.elimination.conjugate.recognition import Coefficients, GammaPower, TwoEnds
 from priorly.elimination.conjugate.update import Independent, Update
 from priorly.elimination.step import Conditional, trial_point
-from priorly.model.cells import Values
+from priorly.model.cells import NUMPY, Arithmetic, Values
 from priorly.model.graph import is_known, names_in
 from priorly.model.laws import Named
 from priorly.model.sums import total_of
-from priorly.numerics.arrays import Floats, Integers
-from priorly.numerics.elementwise import compact, quiet
+from priorly.numerics.arrays import Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.rising import SufficientStatistics, log_rising
 from priorly.numerics.saddle_point import log_beta
 
 _HUGE_COUNT = 1e5
+"""From here log Γ(count) is left out of the rising factorial, whose digits it would swamp."""
+_LOG_RISING = Operation("log_rising", log_rising, formula=lambda a, k: call("gammaln", a + k) - call("gammaln", a))
+_LOG_RISING_SCALED = Operation(
+    "log_rising_scaled",
+    lambda a, k: np.where(k > 0, -log_beta(a, k), 0.0),
+    formula=lambda a, k: call(_LOG_RISING, a, k) - call("gammaln", call("where", k, k, 1)),
+)
 
 
 class Hierarchy(Update):
@@ -61,53 +72,49 @@ class Hierarchy(Update):
             self._counts = [successes, failures, successes + failures]
         if min(counts.min() for counts in self._counts) < 0:
             return False
-        self._tallies = [SufficientStatistics(counts, np.ones(1)) for counts in self._counts]
+        self._distinct = [SufficientStatistics(counts, np.ones(1)) for counts in self._counts]
         self._shared = all(total.alike for total in self.components[0].prior.sums.values())
         if self._shared and self._steady:
-            self.cells = 2 * sum(len(statistics.values) for statistics in [*self._tallies, *self._exposures])
+            self.cells = 2 * sum(len(statistics.values) for statistics in [*self._distinct, *self._exposures])
         # The terms that hold no unknown come from the general rule, once.
         self._offset = 0.0
         self._offset = float((super().log_marginal(trial) - self.log_marginal(trial))[0])
         return bool(np.isfinite(self._offset))
 
-    def _sum_children(self, values: Values) -> dict[Statistic, Floats]:
+    def _sum_children(self, values: Values, on: Arithmetic = NUMPY) -> dict[Statistic, Floats]:
         empty = np.zeros((1, self.size))
         return {
-            s: empty + total_of((c.sums[s] for c in self.children if s in c.sums), values)
+            s: empty + total_of((c.sums[s] for c in self.children if s in c.sums), values, on)
             for s in self._shape.statistics
         }
 
-    def _added(self, values: Values) -> Coefficients:
-        return self._trial_added if self._steady else self._sum_children(values)
+    def _added(self, values: Values, on: Arithmetic = NUMPY) -> Coefficients:
+        return self._trial_added if self._steady else self._sum_children(values, on)
 
-    def _prior(self, values: Values) -> Coefficients:
-        return {statistic: compact(total(values)) for statistic, total in self.components[0].prior.sums.items()}
+    def _prior(self, values: Values, on: Arithmetic = NUMPY) -> Coefficients:
+        sums = self.components[0].prior.sums
+        return {s: total(values, on)[:, : 1 if total.alike else None] for s, total in sums.items()}
 
-    def _rising(self, a: Floats, which: int) -> Floats:
+    def _rising(self, a: Floats, which: int, on: Arithmetic) -> Value:
         """The sum over groups of log Γ(a + count) - log Γ(a), up to a constant."""
-
-        def each(count: Floats) -> Floats:
-            if count.max() < _HUGE_COUNT:
-                return log_rising(a, count)
-            return np.where(count > 0, -log_beta(a, count), 0.0)
-
-        return self._tallies[which].total(each) if self._shared else each(self._counts[which]).sum(axis=1)
+        distinct = self._distinct[which]
+        each = partial(on.function(_LOG_RISING if distinct.values[-1] < _HUGE_COUNT else _LOG_RISING_SCALED), a)
+        return distinct.total(each) if self._shared else each(self._counts[which]).sum(axis=1)
 
     @quiet
-    def log_marginal(self, values: Values, extra: Coefficients | None = None) -> Floats:
-        shape, prior = self._shape, self._prior(values)
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY, extra: Coefficients | None = None) -> Value:
+        shape, prior, xp = self._shape, self._prior(values, on), on.xp
         if isinstance(shape, TwoEnds):
             a, b = (prior[statistic] for statistic in shape.statistics)
-            return np.asarray(self._offset + self._rising(a, 0) + self._rising(b, 1) - self._rising(a + b, 2))
+            return self._offset + self._rising(a, 0, on) + self._rising(b, 1, on) - self._rising(a + b, 2, on)
         a, rate = prior[LOG] / shape.k, -prior[shape.power]
         if self._shared and self._steady:
-            lost = self._exposures[0].total(lambda e: a * np.log1p(e / rate)) + self._exposures[1].total(
-                lambda e: np.log(rate + e)
-            )
+            lost = self._exposures[0].total(lambda e: a * xp.log1p(e / rate))
+            lost = lost + self._exposures[1].total(lambda e: xp.log(rate + e))
         else:
-            exposure = -self._added(values)[shape.power]
-            lost = (a * np.log1p(exposure / rate) + self._counts[0] * np.log(rate + exposure)).sum(axis=1)
-        return np.asarray(self._offset + self._rising(a, 0) - lost)
+            exposure = -self._added(values, on)[shape.power]
+            lost = (a * xp.log1p(exposure / rate) + self._counts[0] * xp.log(rate + exposure)).sum(axis=1)
+        return self._offset + self._rising(a, 0, on) - lost
 
     def condition(self, values: Values) -> Conditional:
         prior, added = self._prior(values), self._added(values)
@@ -115,7 +122,7 @@ class Hierarchy(Update):
         @quiet
         def law(groups: Integers) -> Distribution:
             own = {s: (c if c.shape[1] == 1 else c[:, groups]) + added[s][:, groups] for s, c in prior.items()}
-            return self._shape.whole(own)[0]
+            return self._shape.whole(own)
 
         return Independent(self.name, law)
 

@@ -10,7 +10,8 @@ from priorly.algebra.printing import spell
 from priorly.algebra.ranges import Ranges
 from priorly.algebra.separation import CONSTANT, Monomial, affine_form, as_expression, assemble, separate
 from priorly.elimination.step import Declined
-from priorly.model.graph import Unknown
+from priorly.model.graph import Factor, Unknown
+from priorly.model.sums import RowSum
 
 
 class Power(NamedTuple):
@@ -44,6 +45,17 @@ class Kernel(NamedTuple):
     """The terms that hold t, as they were written. They differ from the sum above by terms free of t."""
     rest: Expr
     """The other terms."""
+
+
+class Source(NamedTuple):
+    """One factor's part in the kernel."""
+
+    factor: Factor
+    t: Unknown
+    coefficients: dict[Statistic, Expr]
+    """In one row."""
+    sums: dict[Statistic, RowSum]
+    log_density: RowSum
 
 
 def find_kernel(log_density: Expr, t: Unknown, ranges: Ranges) -> Kernel:

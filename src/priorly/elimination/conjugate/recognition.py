@@ -5,17 +5,23 @@ The coefficient of each logarithm is held plus one, which is the form that the f
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Symbol
+from priorly.algebra.expression import Expr, Symbol, call
+from priorly.algebra.operations import Operation
 from priorly.algebra.printing import spell
 from priorly.distributions.base import Distribution
-from priorly.elimination.conjugate.kernel import LINEAR, LOG, QUADRATIC, Logarithm, Power, Statistic
+from priorly.elimination.conjugate.kernel import LINEAR, LOG, QUADRATIC, Logarithm, Power, Source, Statistic
 from priorly.elimination.step import Declined
-from priorly.numerics.arrays import EPSILON, Booleans, Floats
+from priorly.model.cells import Arithmetic
+from priorly.model.sums import RowSum
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Value
 
 Coefficients = Mapping[Statistic, Floats]
 
@@ -25,13 +31,19 @@ class Shape(ABC):
 
     statistics: tuple[Statistic, ...]
     support: tuple[Floats | float, Floats | float]
+    formula: Callable[..., Expr] | None = None
+    """The log density of the whole family, from t and the coefficients."""
 
     def __init__(self, lower: Floats, upper: Floats) -> None:
         self.lower, self.upper = lower, upper
 
     @abstractmethod
-    def whole(self, c: Coefficients) -> tuple[Distribution, Floats]:
-        """The family, before any cut, and a point where its density is not small."""
+    def whole(self, c: Coefficients) -> Distribution:
+        """The family, before any cut."""
+
+    @abstractmethod
+    def anchor(self, c: Coefficients, xp: Value) -> Value:
+        """A point where its density is not small."""
 
     @abstractmethod
     def diverges(self, c: Coefficients) -> tuple[Booleans, Booleans]:
@@ -44,14 +56,33 @@ class Shape(ABC):
     def is_cut(self) -> tuple[Booleans, Booleans]:
         return self.lower > self.support[0], self.upper < self.support[1]
 
-    def law(self, c: Coefficients) -> tuple[Distribution, Floats]:
-        """The normalised kernel, and a point within it."""
-        law, anchor = self.whole(c)
-        if any(cut.any() for cut in self.is_cut()):
-            from priorly.distributions.truncated import Truncated
+    @cached_property
+    def _cut(self) -> bool:
+        return any(cut.any() for cut in self.is_cut())
 
-            law, anchor = Truncated(law, self.lower, self.upper), np.clip(anchor, self.lower, self.upper)
-        return law, anchor
+    @property
+    def is_plain(self) -> bool:
+        """Whether no bound comes into its normalising constant."""
+        return self.formula is not None and not self._cut
+
+    def law(self, c: Coefficients) -> Distribution:
+        """The normalised kernel."""
+        if not self._cut:
+            return self.whole(c)
+        from priorly.distributions.truncated import Truncated
+
+        return Truncated(self.whole(c), self.lower, self.upper)
+
+    def ordinate(self, c: Coefficients, on: Arithmetic) -> tuple[Value, Value]:
+        """A point within the law, and its log density there: -inf if the kernel diverges, inf if it cannot be had."""
+
+        def compute(t: Floats, *coefficients: Floats) -> Floats:
+            return self.law(dict(zip(self.statistics, coefficients, strict=True))).log_density(t)
+
+        xp, density = on.xp, Operation("log_density", compute, formula=self.formula if self.is_plain else None)
+        anchor = xp.clip(self.anchor(c, xp), self.lower, self.upper) if self._cut else self.anchor(c, xp)
+        found = on.function(density)(anchor, *(c[statistic] for statistic in self.statistics))
+        return anchor, xp.where(xp.logical_or(*self.diverges(c)), -np.inf, xp.where(xp.isfinite(found), found, np.inf))
 
 
 class NormalKernel(Shape):
@@ -60,12 +91,16 @@ class NormalKernel(Shape):
     statistics = (LINEAR, QUADRATIC)
     support = (-np.inf, np.inf)
 
-    def whole(self, c: Coefficients) -> tuple[Distribution, Floats]:
+    def whole(self, c: Coefficients) -> Distribution:
         from priorly.distributions.normal import Normal
 
-        precision = -2 * c[QUADRATIC]
-        mean = c[LINEAR] / precision
-        return Normal(mean, precision**-0.5), mean
+        return Normal(self.anchor(c, np), (-2 * c[QUADRATIC]) ** -0.5)
+
+    def anchor(self, c: Coefficients, xp: Value) -> Value:
+        return c[LINEAR] / (-2 * c[QUADRATIC])
+
+    def formula(self, t: Expr, linear: Expr, quadratic: Expr) -> Expr:
+        return call("log", -quadratic / math.pi) / 2 + quadratic * call("square", t - linear / (-2 * quadratic))
 
     def diverges(self, c: Coefficients) -> tuple[Booleans, Booleans]:
         return c[QUADRATIC] >= 0, c[QUADRATIC] >= 0
@@ -83,7 +118,7 @@ class GammaPower(Shape):
         super().__init__(lower, upper)
         self.power, self.k, self.statistics = power, float(power.exponent), (LOG, power)
 
-    def whole(self, c: Coefficients) -> tuple[Distribution, Floats]:
+    def whole(self, c: Coefficients) -> Distribution:
         from priorly.distributions.gamma import Gamma
         from priorly.distributions.generalised_gamma import power_of_gamma
 
@@ -92,7 +127,14 @@ class GammaPower(Shape):
         scale = np.clip(rate ** (-1 / self.k), 1e-307, 1e307)
         law = Gamma(shape, rate) if self.k == 1 else power_of_gamma(shape, scale, self.k)
         assert law is not None
-        return law, np.clip((np.maximum(shape, 1) / rate) ** (1 / self.k), 1e-300, 1e300)
+        return law
+
+    def anchor(self, c: Coefficients, xp: Value) -> Value:
+        return xp.clip((xp.maximum(c[LOG] / self.k, 1) / -c[self.power]) ** (1 / self.k), 1e-300, 1e300)
+
+    def formula(self, t: Expr, of_log: Expr, of_power: Expr) -> Expr:
+        log_constant = of_log / self.k * call("log", -of_power) - call("gammaln", of_log / self.k)
+        return (of_log - 1) * LOG.of(t) + of_power * self.power.of(t) + log_constant + math.log(abs(self.k))
 
     def diverges(self, c: Coefficients) -> tuple[Booleans, Booleans]:
         by_shape, by_rate = c[LOG] / self.k <= 0, c[self.power] >= 0
@@ -109,14 +151,20 @@ class TwoEnds(Shape):
         super().__init__(lower, upper)
         self.support, self.statistics = (start, end), (Logarithm(start, True), Logarithm(end, False))
 
-    def whole(self, c: Coefficients) -> tuple[Distribution, Floats]:
+    def whole(self, c: Coefficients) -> Distribution:
         from priorly.distributions.beta import Beta
 
         (start, end), (a, b) = self.support, (c[statistic] for statistic in self.statistics)
-        share = np.clip((a + 0.5) / (a + b + 1), 1e-300, 1 - 4 * EPSILON)
-        if self.support == (0, 1):
-            return Beta(a, b), share
-        return Beta(a, b).affine(start, end - start), start + (end - start) * share
+        return Beta(a, b) if self.support == (0, 1) else Beta(a, b).affine(start, end - start)
+
+    def anchor(self, c: Coefficients, xp: Value) -> Value:
+        (start, end), (a, b) = self.support, (c[statistic] for statistic in self.statistics)
+        return start + (end - start) * xp.clip((a + 0.5) / (a + b + 1), 1e-300, 1 - 4 * EPSILON)
+
+    def formula(self, t: Expr, a: Expr, b: Expr) -> Expr:
+        log_length, (above, below) = math.log(self.support[1] - self.support[0]), self.statistics
+        log_beta = call("gammaln", a) + call("gammaln", b) - call("gammaln", a + b)
+        return (a - 1) * above.of(t) + (b - 1) * below.of(t) - log_beta - (a + b - 1) * log_length
 
     def diverges(self, c: Coefficients) -> tuple[Booleans, Booleans]:
         return c[self.statistics[0]] <= 0, c[self.statistics[1]] <= 0
@@ -134,15 +182,35 @@ class PowerTail(Shape):
         super().__init__(lower, upper)
         self.support = (lower, upper)
 
-    def whole(self, c: Coefficients) -> tuple[Distribution, Floats]:
+    def whole(self, c: Coefficients) -> Distribution:
         from priorly.distributions.pareto import Pareto
         from priorly.distributions.power_law import PowerLaw
 
-        law = Pareto(-c[LOG], self.lower) if np.isinf(self.upper).all() else PowerLaw(c[LOG], self.lower, self.upper)
-        return law, np.where((c[LOG] > 0) | (self.lower == 0), self.upper, self.lower)
+        return Pareto(-c[LOG], self.lower) if np.isinf(self.upper).all() else PowerLaw(c[LOG], self.lower, self.upper)
+
+    def anchor(self, c: Coefficients, xp: Value) -> Value:
+        return xp.where((c[LOG] > 0) | (self.lower == 0), self.upper, self.lower)
 
     def diverges(self, c: Coefficients) -> tuple[Booleans, Booleans]:
         return (c[LOG] <= 0) & (self.lower == 0), (c[LOG] >= 0) & np.isinf(self.upper)
+
+
+class Component(NamedTuple):
+    """One component of the prior; a prior that is no mixture has one. A point mass has no shape."""
+
+    log_weight: RowSum
+    prior: Source
+    shape: Shape | None
+    value: RowSum | None = None
+
+
+class Outcome(NamedTuple):
+    """What becomes of a component, by point and group."""
+
+    component: Component
+    log_marginal: Floats
+    law: Distribution
+    coefficients: Coefficients
 
 
 def recognise(statistics: Collection[Statistic], lower: Floats, upper: Floats, name: str) -> Shape:

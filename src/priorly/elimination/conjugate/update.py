@@ -7,54 +7,35 @@ point, and the families' own densities keep their digits where differences of lo
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from functools import partial, reduce
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, ZERO, Expr, call, evaluate
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, substitute
 from priorly.distributions.base import Distribution
 from priorly.elimination.bounds import Bounds, largest
-from priorly.elimination.conjugate.kernel import Logarithm, Statistic, find_kernel
-from priorly.elimination.conjugate.recognition import Coefficients, GammaPower, NormalKernel, Shape, TwoEnds, recognise
-from priorly.elimination.step import Conditional, Declined, Piece, Step, trial_point
+from priorly.elimination.conjugate import derivation
+from priorly.elimination.conjugate.kernel import LOG, Logarithm, Source, Statistic, find_kernel
+from priorly.elimination.conjugate.recognition import Coefficients, Component, GammaPower, Outcome, recognise
+from priorly.elimination.derivation import Page
+from priorly.elimination.step import Conditional, Declined, Piece, Predictor, Step, trial_point
 from priorly.errors import ImproperError
 from priorly.model.accuracy import cancels, steady_log_density
 from priorly.model.built_laws import Mixed
-from priorly.model.cells import Values
+from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, is_known, names_in, ranges_in, unknowns_in
-from priorly.model.laws import Law, PointMass, X
+from priorly.model.laws import Law, PointMass
 from priorly.model.sums import RowSum, total_of
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
+from priorly.tables.symbols import Column
 
-
-class Source(NamedTuple):
-    """One factor's part in the kernel."""
-
-    factor: Factor
-    t: Unknown
-    coefficients: dict[Statistic, Expr]
-    """In one row."""
-    sums: dict[Statistic, RowSum]
-    log_density: RowSum
-
-
-class Component(NamedTuple):
-    """One component of the prior; a prior that is no mixture has one. A point mass has no shape."""
-
-    log_weight: RowSum
-    prior: Source
-    shape: Shape | None
-    value: RowSum | None = None
-
-
-class Outcome(NamedTuple):
-    """By point and group."""
-
-    log_marginal: Floats
-    law: Distribution
-    coefficients: Coefficients
+_CELLS_OF_A_DENSITY = 8
+"""The work of a family's own density, which takes care over its digits."""
+_CANCELLED = 1e-12
+"""What is left of a coefficient once a row is taken out is rounding error, if it is a smaller share than this."""
 
 
 class Update(Step):
@@ -92,8 +73,12 @@ class Update(Step):
         statistics = [*extra, *(statistic for child in self.children for statistic in child.sums)]
         self.components = [self._component(weight, component, statistics) for weight, component in mixture]
         self.given = [other for other in dict.fromkeys(self.given) if other != name]
-        self.cells = self.size * 8 + sum(row_sum.cells for row_sum in self._sums)
+        self.cells = self.size * len(self.components) * _CELLS_OF_A_DENSITY + sum(
+            row_sum.cells for row_sum in self._sums
+        )
         self.delicate = [Piece(self.prior, self.prior.log_density)]
+        self.truncated = [name] if len(self.components) == 1 and not self.is_plain else []
+        self._cells = CellValues({})
         if not extra:
             self.verify(trial_point(self.given, parameters), {})
 
@@ -137,10 +122,12 @@ class Update(Step):
         log_density = law.method("log_density", t) if law.proper else law.log_density(t)
         return Component(log_weight, self._source(prior, t, coefficients, log_density), shape)
 
-    def _coefficients(self, component: Component, values: Values, extra: Coefficients) -> Coefficients:
+    def _coefficients(
+        self, component: Component, values: Values, extra: Coefficients, on: Arithmetic = NUMPY
+    ) -> Coefficients:
         sources = [component.prior, *self.children]
         return {
-            s: total_of((source.sums[s] for source in sources if s in source.sums), values) + extra.get(s, 0.0)
+            s: total_of((source.sums[s] for source in sources if s in source.sums), values, on) + extra.get(s, 0.0)
             for s in (component.shape.statistics if component.shape else ())
         }
 
@@ -148,8 +135,7 @@ class Update(Step):
     def is_plain(self) -> bool:
         """Whether its posterior is one whole Normal, Beta or power of a Gamma."""
         shape = self.components[0].shape
-        whole = isinstance(shape, NormalKernel | GammaPower | TwoEnds) and not np.any(shape.is_cut())
-        return whole and len(self.components) == 1
+        return len(self.components) == 1 and shape is not None and shape.is_plain
 
     def coefficients(self, values: Values, extra: Coefficients) -> Coefficients:
         """Of the posterior's kernel, under the prior's first component."""
@@ -177,47 +163,51 @@ class Update(Step):
             if any(diverges.any() for diverges in divergent):
                 raise Declined(f"the kernel of {self.name} can be integrated only thanks to its bounds")
 
-    def outcomes(self, values: Values, extra: Coefficients) -> list[Outcome]:
-        """For each component of the prior, its weight times its marginal likelihood, and its posterior."""
-        outcomes = []
-        with np.errstate(all="ignore"):
-            for component in self.components:
-                coefficients = self._coefficients(component, values, extra)
-                if component.shape is None:
-                    from priorly.distributions.point import Point
+    @quiet
+    def _log_marginals(self, values: Values, extra: Coefficients, on: Arithmetic) -> list[Value]:
+        """For each component of the prior, its weight times its marginal likelihood, by point and group."""
+        terms, xp = [], on.xp
+        for component in self.components:
+            if component.shape is None:
+                assert component.value is not None
+                anchor = component.value(values, on)
+                log_ordinate = xp.where((anchor < self.bounds.lower) | (anchor > self.bounds.upper), np.inf, 0.0)
+            else:
+                anchor, log_ordinate = component.shape.ordinate(self._coefficients(component, values, extra, on), on)
+            at = {**values, self.name: anchor}
+            log_joint = total_of((source.log_density for source in (component.prior, *self.children)), at, on)
+            log_joint = log_joint + self._kernel_at(extra, anchor, on)
+            log_marginal = xp.where(xp.isinf(log_ordinate), -log_ordinate, log_joint - log_ordinate)
+            terms.append(component.log_weight(values, on) + log_marginal)
+        return terms
 
-                    assert component.value is not None
-                    anchor = component.value(values)
-                    law: Distribution = Point(anchor)
-                    log_height = np.where((anchor < self.bounds.lower) | (anchor > self.bounds.upper), np.inf, 0.0)
-                else:
-                    law, anchor = component.shape.law(coefficients)
-                    divergent = np.logical_or(*component.shape.diverges(coefficients))
-                    log_height = law.log_density(anchor)
-                    log_height = np.where(divergent, -np.inf, np.where(np.isfinite(log_height), log_height, np.inf))
-                at = {**values, self.name: anchor}
-                log_joint = total_of((source.log_density for source in (component.prior, *self.children)), at)
-                log_joint = log_joint + sum(c * evaluate(s.of(X), {X: anchor}) for s, c in extra.items())
-                log_marginal = np.where(np.isinf(log_height), -log_height, log_joint - log_height)
-                outcomes.append(Outcome(component.log_weight(values) + log_marginal, law, coefficients))
-        return outcomes
+    def _kernel_at(self, coefficients: Coefficients, t: Value, on: Arithmetic = NUMPY) -> Value:
+        unknown = Unknown(self.name)
+        return sum(c * self._cells.evaluate(s.of(unknown), {self.name: t}, on) for s, c in coefficients.items())
 
-    def log_marginal(self, values: Values, extra: Coefficients | None = None) -> Floats:
-        terms = [outcome.log_marginal for outcome in self.outcomes(values, extra or {})]
-        with np.errstate(invalid="ignore"):
-            return np.asarray(np.logaddexp.reduce(np.broadcast_arrays(*terms)).sum(axis=1))
+    @quiet
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY, extra: Coefficients | None = None) -> Value:
+        return reduce(on.xp.logaddexp, self._log_marginals(values, extra or {}, on)).sum(axis=1)
 
-    def law(self, values: Values, extra: Coefficients | None = None) -> Distribution:
+    @quiet
+    def _law(self, component: Component, values: Values, extra: Coefficients) -> Distribution:
+        if component.shape:
+            return component.shape.law(self._coefficients(component, values, extra))
+        from priorly.distributions.point import Point
+
+        assert component.value is not None
+        return Point(component.value(values))
+
+    def law(self, values: Values, extra: Coefficients) -> Distribution:
         """The posterior given the values, by point and group."""
-        if len(self.components) == 1 and (shape := self.components[0].shape):
-            with np.errstate(all="ignore"):
-                return shape.law(self._coefficients(self.components[0], values, extra or {}))[0]
+        laws = [self._law(component, values, extra) for component in self.components]
+        if len(laws) == 1 and self.components[0].shape:
+            return laws[0]
         from priorly.distributions.mixture import Mixture
 
-        outcomes = self.outcomes(values, extra or {})
-        log_weights = np.array(np.broadcast_arrays(*(outcome.log_marginal for outcome in outcomes)))
+        log_weights = np.array(np.broadcast_arrays(*self._log_marginals(values, extra, NUMPY)))
         with np.errstate(invalid="ignore"):
-            return Mixture([outcome.law for outcome in outcomes], list(log_weights - log_sum(log_weights, axis=0)))
+            return Mixture(laws, list(log_weights - log_sum(log_weights, axis=0)))
 
     def prior_mean(self, values: Values) -> Floats:
         """Of a proper prior, by point and group."""
@@ -237,8 +227,66 @@ class Update(Step):
         return {self.name: self.prior_share(values, {})[0]}
 
     def condition(self, values: Values) -> Conditional:
-        law = self.law(values)
+        law = self.law(values, {})
         return Independent(self.name, lambda groups: law[:, groups])
+
+    def prior_odds(self) -> dict[str, Floats]:
+        if self.given or not self.is_plain:
+            return {}
+        counts = all(isinstance(child.coefficients.get(LOG), Number) for child in self.children)
+        if counts and isinstance(self.components[0].shape, GammaPower):
+            share = self.components[0].prior.sums[LOG]({}) / self.coefficients({}, {})[LOG]
+        else:
+            share = self.prior_share({}, {})
+        return {} if np.isnan(share).any() else {self.name: (share / (1 - share))[0]}
+
+    def leave_one_out(self, factor: Factor) -> Predictor | None:
+        return partial(self.predict_rows, factor, factor.log_density, {}, {}) if self.is_plain else None
+
+    def predict_rows(
+        self,
+        factor: Factor,
+        log_density: Expr,
+        extra: Coefficients,
+        own_extra: Coefficients,
+        cells: CellValues,
+        values: Values,
+    ) -> Floats:
+        """By Bayes' rule at one value t: the row's density, times the posterior without it over that with it.
+
+        `own_extra` is each row's part in what another step adds to the kernel.
+        """
+        source, shape = next(child for child in self.children if child.factor is factor), self.components[0].shape
+        assert shape is not None
+        groups = cells.positions(source.t.index) if source.t.index else np.zeros(1, dtype=np.intp)
+        whole = {s: c[:, groups if c.shape[1] > 1 else [0]] for s, c in self.coefficients(values, extra).items()}
+        own = {s: cells.evaluate(source.coefficients.get(s, ZERO), values) + own_extra.get(s, 0.0) for s in whole}
+        without, t = {s: c - own[s] for s, c in whole.items()}, shape.anchor(whole, np)
+        by_row, size = Unknown(" t", place := Column(" place")), len(next(iter(cells.keys.values())))
+        logs = CellValues({**cells.keys, place: np.arange(size, dtype=float)}).evaluate(
+            substitute(log_density, {source.t: by_row}), {**values, by_row.name: np.broadcast_to(t, (len(t), size))}
+        )
+        logs = logs + self._kernel_at(own_extra, t) + shape.whole(without).log_density(t)
+        improper = shape.diverges({s: c * (np.abs(c) > _CANCELLED * np.abs(whole[s])) for s, c in without.items()})
+        return np.where(np.logical_or(*improper), np.nan, logs - shape.whole(whole).log_density(t))
+
+    def derive(self, page: Page, values: Values, extra: Coefficients | None = None) -> None:
+        """For the first group."""
+        extra, t = extra or {}, Symbol(self.name if self.plate is None else f"{self.name}[{self.plate.levels[0]}]")
+        if self.size > 1:
+            page.say(f"Each of the {self.size:,} groups is updated by its own rows. The first shows the working.")
+        likelihood = derivation.show_likelihood(page, t, self.children, self.bounds, values, extra)
+        outcomes = [
+            Outcome(own, log_marginal, self._law(own, values, extra), self._coefficients(own, values, extra))
+            for own, log_marginal in zip(self.components, self._log_marginals(values, extra, NUMPY), strict=True)
+        ]
+        derivation.show_posterior(page, t, outcomes, likelihood, values)
+        if len(outcomes) == 1 and self.prior.law.proper:
+            derivation.show_means(
+                page, t, self.prior_mean(values), outcomes[0].law.mean, self.prior_share(values, extra)
+            )
+        elif len(outcomes) == 1:
+            page.say("The prior is improper, so it has no mean to pull the posterior towards.")
 
 
 class Independent(Conditional):

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number
+from priorly.algebra.operations import OPERATIONS
 from priorly.algebra.separation import power_form
+from priorly.elimination.derivation import Page
 from priorly.elimination.step import Conditional, Declined, Piece, Step
-from priorly.model.cells import CellValues, Values, keys_of
+from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values, keys_of
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, is_known, names_in
 from priorly.model.laws import Law
@@ -102,16 +103,17 @@ class WishartUpdate(Step):
         centre = [Number(value) + shift for value, shift in zip(mean[0], shifts, strict=True)]
         return _Sample(float(weight[0]), precision, centre, precision * root[0].T @ root[0])
 
-    def posterior(self, values: Values) -> tuple[Floats, Floats, Floats, Floats, float]:
+    def posterior(self, values: Values, on: Arithmetic = NUMPY) -> tuple[Floats, Floats, Floats, Floats, float]:
         """By point: the df, the inverse-Wishart scale before and after, the mean's centre; and its weight."""
-        cells = CellValues({})
+        cells, xp = CellValues({}), on.xp
 
         def stacked(entries: Sequence[Expr]) -> Floats:
-            return np.concatenate(np.broadcast_arrays(*(cells.evaluate(entry, values) for entry in entries)), axis=1)
+            row: Floats = xp.hstack(xp.broadcast_arrays(*(cells.evaluate(entry, values, on) for entry in entries)))
+            return row
 
         d = self.law.order
         scale = stacked([entry for row in self.law.scale for entry in row]).reshape(-1, d, d)
-        before = scale if self.law.inverse else np.linalg.inv(scale)
+        before = scale if self.law.inverse else xp.linalg.inv(scale)
         centres, weights = [stacked(s.centre) for s in self.samples], [s.rows * s.precision for s in self.samples]
         centre = np.zeros((1, d))
         if self.mean:
@@ -122,15 +124,17 @@ class WishartUpdate(Step):
             sample.scatter + weight * (own - centre)[:, :, None] * (own - centre)[:, None, :]
             for sample, weight, own in zip(self.samples, weights, centres, strict=True)
         )
-        df = cells.evaluate(self.law.df, values)[:, 0] + sum(s.rows for s in self.samples) - bool(self.mean)
-        return df, np.asarray(before), after, centre, sum(weights)
+        df = cells.evaluate(self.law.df, values, on)[:, 0] + sum(s.rows for s in self.samples) - bool(self.mean)
+        return df, before, after, centre, sum(weights)
 
-    def log_marginal(self, values: Values) -> Floats:
-        df, before, after, _, weight = self.posterior(values)
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
+        df, before, after, _, weight = self.posterior(values, on)
         d, count = self.law.order, sum(sample.rows for sample in self.samples) - bool(self.mean)
 
         def log_normaliser(df: Floats, scale: Floats) -> Floats:
-            return np.asarray(sum(gammaln((df - j) / 2) for j in range(d)) - df / 2 * np.linalg.slogdet(scale)[1])
+            log_gammas = sum(on.function(OPERATIONS["gammaln"])((df - j) / 2) for j in range(d))
+            total: Floats = log_gammas - df / 2 * on.xp.linalg.slogdet(scale)[1]
+            return total
 
         precisions = sum(s.rows * math.log(s.precision) for s in self.samples) - (math.log(weight) if self.mean else 0)
         return (
@@ -142,6 +146,21 @@ class WishartUpdate(Step):
     def condition(self, values: Values) -> Conditional:
         df, _, after, centre, weight = self.posterior(values)
         return _NormalWishart(self, df, after, centre, weight)
+
+    def derive(self, page: Page, values: Values) -> None:
+        df, before, after, centre, weight = self.posterior(values)
+        page.say(
+            "The matrix enters only through its determinant and a trace, so the count, mean and scatter matrix are "
+            "sufficient. The covariance has an inverse-Wishart law. The rows add to its degrees of freedom, and their "
+            "scatter adds to its scale:"
+        )
+        page.show(page.word("df"), "=", page.number(float(df[0])))
+        if self.law.order <= 5:
+            prior, scatter = (page.matrix(matrix[0].tolist()) for matrix in (before, after - before))
+            page.show(page.word("scale"), "=", prior, "+", scatter, "=", page.matrix(after[0].tolist()))
+        if self.mean:
+            page.say(f"Given the covariance, the mean is Normal with that covariance over {weight:.10g}, about")
+            page.show(page.matrix([centre[0, :10].tolist()]))
 
 
 class _NormalWishart(Conditional):

@@ -8,11 +8,12 @@ from scipy.special import softmax
 from priorly.distributions.finite import Finite
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.update import Independent
+from priorly.elimination.derivation import Page
 from priorly.elimination.step import Conditional, Declined, Piece, Step
-from priorly.model.cells import Values
+from priorly.model.cells import NUMPY, Arithmetic, Values
 from priorly.model.graph import Parameter, names_in, unknowns_in
 from priorly.model.sums import RowSum, total_of
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Value
 from priorly.numerics.logarithms import log_sum
 
 MAX_VALUES = 1_000
@@ -33,17 +34,20 @@ class FiniteSum(Step):
             self.sums.append(RowSum(expr, factor.rows, parameters, t.index, parameters[name].size))
             used.append(expr)
         self.given = [other for other in names_in(used) if other != name]
-        self.cells = len(self.values) * parameters[name].size + sum(row_sum.cells for row_sum in self.sums)
+        self.cells = len(self.values) * (parameters[name].size + sum(row_sum.cells for row_sum in self.sums))
 
-    def _log_joint(self, values: Values) -> Floats:
+    def _log_joint(self, values: Values, on: Arithmetic = NUMPY) -> Value:
         """By point, group and value."""
-        terms = [total_of(self.sums, {**values, self.name: np.full((1, 1), value)}) for value in self.values]
+        terms = [total_of(self.sums, {**values, self.name: np.full((1, 1), value)}, on) for value in self.values]
         inside = (self.bounds.lower[:, None] <= self.values) & (self.values <= self.bounds.upper[:, None])
-        joint = np.stack(np.broadcast_arrays(*terms), axis=-1)
-        return np.where(inside & ~np.isnan(joint), joint, -np.inf)
+        joint = on.xp.stack(on.xp.broadcast_arrays(*terms), axis=-1)
+        return on.xp.where(inside & ~on.xp.isnan(joint), joint, -np.inf)
 
-    def log_marginal(self, values: Values) -> Floats:
-        return np.asarray(log_sum(self._log_joint(values), axis=-1).sum(axis=1))
+    def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Value:
+        return log_sum(self._log_joint(values, on), -1, on.xp).sum(axis=1)
+
+    def derive(self, page: Page, values: Values) -> None:
+        page.say(f"In each group, prior times likelihood is summed over the {len(self.values)} values of {self.name}.")
 
     def condition(self, values: Values) -> Conditional:
         with np.errstate(invalid="ignore"):

@@ -22,9 +22,10 @@ from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.triangular import back_substitute
 
 _MOST_ROTATED = 12
+"""Forms. Beyond this, a QR factorisation at each point and group costs more than the variables that it saves."""
 
 Loadings = dict[tuple[int, bytes], Floats]
-"""By tier and by the groups whose noise is meant: an array by group, noise term and point."""
+"""By nesting and by the groups whose noise is meant: an array by group, noise term and point."""
 
 
 class Scale(NamedTuple):
@@ -53,7 +54,7 @@ class GaussianLaw(Conditional):
         self.names = [*linear, *([scale.name] if scale else [])]
 
     def _solve(self, noise: Sequence[Floats] | None) -> list[Floats]:
-        """Back-substitution from the dense unknowns down, by tier: arrays by group, unknown, column and point.
+        """Back-substitution from the dense unknowns down, by nesting: arrays by group, unknown, column and point.
 
         Given noise, the one column is a draw. Otherwise the last is the mean, and the others are the loadings on the
         noise of the group itself and of its ancestors.
@@ -81,7 +82,7 @@ class GaussianLaw(Conditional):
         return self._solve(None)
 
     def _pick(self, solved: Sequence[Floats], name: str, groups: Integers) -> Floats:
-        design, nesting = self.design, self.design.tier_of(name)
+        design, nesting = self.design, self.design.nesting_of(name)
         if nesting < len(design.nestings):
             return np.asarray(solved[nesting][groups, design.columns[name] - design.nestings[nesting].start])
         return np.asarray(solved[nesting][0, design.columns[name] - design.dense_start + groups])
@@ -92,7 +93,7 @@ class GaussianLaw(Conditional):
         for name, groups, slope in form:
             row, at = self._pick(self._maps, name, groups) * np.atleast_2d(slope).T[:, None, :], 0
             mean = mean + row[:, -1].T
-            for k in range(self.design.tier_of(name), len(nestings) + 1):
+            for k in range(self.design.nesting_of(name), len(nestings) + 1):
                 width, key = self.heads[k].shape[1], (k, groups.tobytes() if k < len(nestings) else b"")
                 loadings[key] = loadings.get(key, 0.0) + row[:, at : at + width]
                 groups, at = nestings[k].parents[groups] if k < len(nestings) else groups, at + width

@@ -13,19 +13,22 @@ import numpy as np
 
 from priorly.algebra.expression import ONE
 from priorly.elimination.gaussian.design import Design
-from priorly.model.cells import Values, keys_of
-from priorly.numerics.arrays import Floats, Integers
+from priorly.model.cells import NUMPY, Arithmetic, Runs, Values, keys_of
+from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.triangular import Sweep, WeightedRows, padding, triangle
+from priorly.numerics.triangular import NARROW, Observations, Sweep, WeightedRows, padding, stacked, together
 
-_MOST_BANDS, _MOST_COLUMNS = 3, 12
+_MOST_BANDS = 3
+"""Of the formula, which leaves a row for each pair of them."""
+_COLUMNS_PER_PASS = 100
+"""LAPACK updates an entry for this many columns in about the time that NumPy takes to compute a cell."""
 _SAFE_WEIGHT = 1e120
 """Up to this weight, and down to its reciprocal, the squares of weighted data are doubles."""
 
 
 class Factored(NamedTuple):
     heads: list[Floats]
-    """For each tier and then the dense unknowns, the triangular rows by group, row, column and point."""
+    """For each nesting and then the dense unknowns, the triangular rows by group, row, column and point."""
     log_pivots: Floats
     """Their sum, by point."""
     residuals: Floats
@@ -35,52 +38,66 @@ class Factored(NamedTuple):
 
 
 class Rotations:
+    """Each nesting's unknowns are cleared from all but a few rows of each group. The others belong to the next."""
+
     def __init__(self, design: Design) -> None:
         self._design = design
-        rows = sum(len(band.groups) for band in design.bands)
-        spare = sum(len(nesting.plate) * len(nesting.names) for nesting in design.nestings)
-        carried = max(rows - spare, 0) * len(design.nestings)
-        self.cells = 3 * (max(rows, spare) + carried + design.width) * (design.width + 1)
+        self._bands = [[band for band in design.bands if band.nesting == k] for k in range(len(design.nestings) + 1)]
+        self.cells, rows = 0, 0
+        for nesting, bands in zip(design.nestings, self._bands, strict=False):
+            spare = len(nesting.plate) * len(nesting.names)
+            rows = max(rows + sum(len(band.groups) for band in bands), spare)
+            self.cells += rows * len(nesting.names) * (design.width + 1 - nesting.start)
+            rows -= spare
+        rows, width = rows + sum(len(band.groups) for band in self._bands[-1]), design.width + 1 - design.dense_start
+        self.cells += max(rows, width) * width * (1 + width // _COLUMNS_PER_PASS)
 
     @cached_property
-    def _sweeps(self) -> list[tuple[Sweep, Integers]]:
-        """For each tier, its rotations and the group of each of its rows."""
+    def _sweeps(self) -> list[tuple[Sweep, int]]:
+        """For each nesting, its rotations and how many empty rows they need."""
         sweeps, carried = [], np.zeros(0, dtype=np.intp)
-        for k, nesting in enumerate(self._design.nestings):
-            groups = np.concatenate([carried, *(band.groups for band in self._design.bands if band.nesting == k)])
-            groups = np.concatenate([groups, padding(groups, len(nesting.plate), len(nesting.names))])
-            sweeps.append((sweep := Sweep(groups, len(nesting.plate), len(nesting.names)), groups))
-            carried = nesting.parents[groups[sweep.rest]]
+        for nesting, bands in zip(self._design.nestings, self._bands, strict=False):
+            groups = np.concatenate([carried, *(band.groups for band in bands)])
+            empty = padding(groups, *(shape := (len(nesting.plate), len(nesting.names))))
+            starts = [
+                np.zeros_like(carried),
+                *(band.starts - nesting.start for band in bands),
+                np.full_like(empty, shape[1]),
+            ]
+            sweep = Sweep(np.concatenate([groups, empty]), np.concatenate(starts), *shape)
+            sweeps.append((sweep, len(empty)))
+            carried = nesting.parents[sweep.rest]
         return sweeps
 
     @quiet
-    def factor(self, values: Values, points: int, measured: bool, apart: int = 1) -> Factored:
-        """Sizes are given only if `measured`. With `apart` groups, each has its own residuals."""
-        design = self._design
-        heads, sizes, rows = [], [], np.zeros((0, design.width + 1, points))
-        for k in range(len(design.nestings) + 1):
-            bands, at = [band for band in design.bands if band.nesting == k], len(rows)
-            start = design.nestings[k].start if k < len(design.nestings) else design.dense_start
-            count = (
-                len(self._sweeps[k][1]) if k < len(design.nestings) else at + sum(len(band.groups) for band in bands)
-            )
-            rows, carried = np.zeros((count, *rows.shape[1:])), rows
-            rows[:at] = carried
-            for band in bands:
-                band.fill(rows[at : at + len(band.groups)], start, values)
-                at += len(band.groups)
-            sizes += [np.abs(rows).max(axis=0, initial=0)] if measured else []
-            if k < len(design.nestings):
-                head, rows = self._sweeps[k][0](rows)
-                heads.append(head)
+    def factor(self, values: Values, whole: bool, on: Arithmetic = NUMPY, apart: int = 1) -> Factored:
+        """With heads and sizes only if `whole`. With `apart` groups, each has its own residuals."""
+        design, xp, end = self._design, on.xp, self._design.width + 1
+        heads, sizes, log_pivots = [], [], xp.zeros(1)
+        carried: list[Observations] = []
+        for nesting, bands, (sweep, empty) in zip(design.nestings, self._bands, self._sweeps, strict=False):
+            blank = Observations(np.zeros((empty, end - nesting.start, 1)), np.ones((empty, 1)))
+            given = together([*carried, *(band.at(values, nesting.start, end, on) for band in bands), blank], xp)
+            sizes += [xp.abs(given.weighted(xp)).max(axis=0)] if whole else []
+            head, own, rest = sweep(given, whole, xp)
+            heads.append(head)
+            log_pivots, carried = log_pivots + own, [rest]
+        dense = [*carried, *(band.at(values, design.dense_start, end, on) for band in self._bands[-1])]
+        rows = stacked([np.zeros((0, end - design.dense_start, 1)), *(part.weighted(xp) for part in dense)], xp)
         if apart > 1:
-            (sweep, groups), residuals = self._sweeps[-1], np.zeros((apart, points))
-            np.add.at(residuals, groups[sweep.rest], np.square(rows[: len(sweep.rest), -1]))
-            heads.append(np.zeros((1, 0, 1, points)))
+            order = np.argsort(groups := self._sweeps[-1][0].rest)
+            root, residuals = np.zeros((1, 1, 1)), on.add_up(xp.square(rows[order, 0]).T, Runs.of(groups[order]), apart)
         else:
-            root = triangle(rows)
-            heads, residuals = [*heads, root[None, :-1]], np.square(root[-1:, -1])
-        return Factored(heads, sum(map(_log_pivots, heads), np.zeros(points)), residuals.T, sizes)
+            root = on.triangle(rows)
+            log_pivots, residuals = log_pivots + _log_pivots(root, xp), xp.square(root[-1:, -1]).T
+        if not whole:
+            return Factored([], log_pivots, residuals, [])
+        heads, sizes = [*heads, root[None, :-1]], [*sizes, xp.abs(rows).max(axis=0, initial=0)]
+        points = max(head.shape[-1] for head in heads)
+        heads, sizes = (
+            [xp.broadcast_to(own, (*own.shape[:-1], points)) for own in arrays] for arrays in (heads, sizes)
+        )
+        return Factored(heads, log_pivots, residuals, sizes)
 
 
 class OneWay:
@@ -112,8 +129,11 @@ class OneWay:
         for at, matrix in enumerate(matrices[len(grouped) :]):
             rows.append(matrix[:, 1:])
             kinds.append(np.full(len(matrix), len(self._pairs) * len(first) + at))
-        self._dense = WeightedRows(np.vstack(rows), np.concatenate(kinds), self._spread(self._weights(typical, 1))[1])
-        self.room = self._dense.rows.size
+        weights = self._spread(self._weights(typical, 1))[1]
+        self._dense = WeightedRows(np.vstack(rows), np.concatenate(kinds), weights)
+        self.cells = design.width**2 + len(weights) * (1 + design.width**2 // _COLUMNS_PER_PASS)
+        self.numbers = self._dense.rows.size
+        """The most that it holds for a point."""
         self._largest = np.array([np.abs(matrix).max(axis=0, initial=0) for matrix in matrices])
 
     @staticmethod
@@ -124,7 +144,7 @@ class OneWay:
         )
         grouped = sum(band.nesting == 0 for band in design.bands)
         single = len(design.nestings) == design.dense_start == 1
-        return plain and single and 1 < grouped <= _MOST_BANDS and design.width <= _MOST_COLUMNS
+        return plain and single and 1 < grouped <= _MOST_BANDS and design.width <= NARROW
 
     def _weights(self, values: Values, points: int) -> Floats:
         """By band and point."""
@@ -151,9 +171,9 @@ class OneWay:
             sums = (self._rows[:, :1] * self._rows) @ np.square(weights[: self._rows.shape[2]])
             heads = [(sums / pivots[self._kind, None])[:, None], root[None, :-1]]
             sizes = [(self._largest[:, :, None] * weights[:, None]).max(axis=0)]
-        log_pivots = self._counts @ np.log(pivots) + _log_pivots(root[None, :-1])
+        log_pivots = self._counts @ np.log(pivots) + _log_pivots(root)
         return Factored(heads, log_pivots, np.square(root[-1:, -1]).T, sizes)
 
 
-def _log_pivots(head: Floats) -> Floats:
-    return np.asarray(np.log(np.abs(head.diagonal(0, 1, 2))).sum(axis=(0, 2)))
+def _log_pivots(root: Value, xp: Value = np) -> Value:
+    return xp.log(xp.abs(root.diagonal()[:, :-1])).sum(axis=1)

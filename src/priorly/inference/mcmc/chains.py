@@ -12,9 +12,10 @@ from blackjax.adaptation.step_size import dual_averaging_adaptation
 
 from priorly.inference.coordinates import Centring
 from priorly.inference.log_density import LogDensity
-from priorly.inference.mcmc.marginals import log_density
 from priorly.inference.mcmc.metric import Metric
+from priorly.inference.mcmc.tracing import TRACED
 from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.logarithms import log_sum
 from priorly.numerics.threads import in_threads
 
 CHAINS = 4
@@ -36,6 +37,13 @@ class Trace(NamedTuple):
 
     def then(self, later: Trace) -> Trace:
         return Trace(*(np.concatenate(pair, axis=1) for pair in zip(self, later, strict=True)))
+
+
+def log_density(density: LogDensity, z: Value, centring: Centring) -> Value:
+    """At one point, under JAX. Discrete unknowns are summed over."""
+    values, log_jacobian = density.space.values(z[None], centring, TRACED)
+    joint = density.collapsed.log_density({**values, **density.others}, TRACED)
+    return log_jacobian[0] + (log_sum(joint, 0, jnp) if density.counts else joint[0])
 
 
 class Chains:

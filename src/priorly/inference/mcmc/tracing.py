@@ -11,17 +11,38 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.special
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 
 from priorly.algebra.expression import Expr, Number, Symbol, walk
 from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.elementwise import TINY
 
 _HUGE = 1e30
 """Stands for infinity in data. Where a branch is not taken its gradient is multiplied by zero, and must be finite."""
 
 
 class _Traced(Arithmetic):
+    xp = jnp
+
+    def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
+        return array.at[where].add(addend)
+
+    def triangle(self, rows: Value) -> Value:
+        """By Cholesky's method, whose gradient is several times cheaper than that of QR.
+
+        The last entry comes from the residuals themselves, which keeps the digits of data with a large offset.
+        """
+        stacked = jnp.moveaxis(rows, 2, 0)
+        matrix, right = stacked[:, :, :-1], stacked[:, :, -1:]
+        lower = jnp.linalg.cholesky(matrix.mT @ matrix)
+        projected = solve_triangular(lower, matrix.mT @ right, lower=True)
+        # At the solution the squares do not change with it, so its gradient is not needed.
+        solution = jax.lax.stop_gradient(solve_triangular(lower.mT, projected))
+        length = jnp.sqrt(jnp.square(right - matrix @ solution).sum(axis=1, keepdims=True) + TINY)
+        return jnp.moveaxis(jnp.block([[lower.mT, projected], [jnp.zeros_like(projected.mT), length]]), 0, 2)
+
     def constant(self, array: Floats) -> Value:
         return np.nan_to_num(array, posinf=_HUGE, neginf=-_HUGE)
 

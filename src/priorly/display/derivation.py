@@ -7,13 +7,11 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, Symbol, call, evaluate
 from priorly.algebra.printing import Numeral
-from priorly.display.derivation.densities import LONGEST, density_of
-from priorly.display.derivation.steps import derive
 from priorly.display.fit import fitted
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
-from priorly.elimination.gaussian.block import GaussianBlock
+from priorly.elimination.derivation import LONGEST, MOST_SHOWN, density_of
 from priorly.inference.points import Part
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor, Unknown, unknowns_in
@@ -23,7 +21,6 @@ from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Match
 from priorly.wording import listing
 
-_MOST_SHOWN = 8
 _MOST_FACTORS = 20
 
 
@@ -44,18 +41,17 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
         _state(page, factor, density_of(factor) if estimated.isdisjoint(factor.defines) else None)
     if len(model.factors) > _MOST_FACTORS:
         page.say(f"The other {len(model.factors) - _MOST_FACTORS:,} statements are left out here.")
-    for part in posterior.parts[:_MOST_SHOWN]:
+    for part in posterior.parts[:MOST_SHOWN]:
         values = part.points.heaviest
         for step in part.collapsed.steps:
-            own = step.linear if isinstance(step, GaussianBlock) else step.names
-            page.heading(f"Integrating out {listing([labels.get(name, name) for name in own], 6)}")
+            page.heading(f"Integrating out {listing([labels.get(name, name) for name in step.leading], 6)}")
             if step.given:
                 point = listing([f"{name} = {values[name][0, 0]:.6g}" for name in step.given])
                 page.say(f"This is exact for any {listing(list(step.given))}. The numbers are for {point}.")
-            derive(step, page, values)
+            step.derive(page, values)
         _remainder(page, part)
-    if len(posterior.parts) > _MOST_SHOWN:
-        page.say(f"The other {len(posterior.parts) - _MOST_SHOWN} independent parts are solved apart, in the same way.")
+    if len(posterior.parts) > MOST_SHOWN:
+        page.say(f"The other {len(posterior.parts) - MOST_SHOWN} independent parts are solved apart, in the same way.")
     page.heading("The evidence" if posterior.parts else "The posterior")
     if not posterior.parts:
         page.say("Nothing is observed, so the answer is the prior.")
@@ -115,7 +111,7 @@ def _remainder(page: Page, part: Part) -> None:
     if summed:
         page.heading(f"Summing over {listing(summed)}")
         page.say("By Bayes' theorem, each value has the probability prior times likelihood, over the sum of all those:")
-        heaviest = np.sort(np.argsort(-points.weights)[: 0 if points.continuous else _MOST_SHOWN])
+        heaviest = np.sort(np.argsort(-points.weights)[: 0 if points.continuous else MOST_SHOWN])
         for at in heaviest:
             values = points.take(np.array([at]))
             event = ", ".join(f"{page.word(name)} = {page.number(values[name][0, 0])}" for name in summed)
@@ -131,7 +127,7 @@ def _remainder(page: Page, part: Part) -> None:
     if points.continuous:
         wording = WORDINGS[part.method]
         page.heading(wording.heading.format(listing(list(points.continuous))))
-        for name in points.continuous[:_MOST_SHOWN]:
+        for name in points.continuous[:MOST_SHOWN]:
             page.say(f"{name} has no closed form here: {collapsed.obstacles[name]}.")
         for reason in part.passed_over[1:]:
             page.say(f"A more exact method was passed over: {reason}.")

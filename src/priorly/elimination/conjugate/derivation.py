@@ -10,53 +10,54 @@ from priorly.algebra.printing import Numeral, Style
 from priorly.algebra.products import exponentiate, tidy
 from priorly.algebra.separation import CONSTANT, as_expression, separate
 from priorly.algebra.tracing import SYMBOLIC
-from priorly.display.derivation.densities import LONGEST, density_of
-from priorly.display.typesetting.page import Page
 from priorly.distributions.family import Family
-from priorly.elimination.conjugate.kernel import Logarithm, Statistic
-from priorly.elimination.conjugate.recognition import Coefficients, NormalKernel
-from priorly.elimination.conjugate.update import Component, Outcome, Source, Update
+from priorly.elimination.bounds import Bounds
+from priorly.elimination.conjugate.kernel import Logarithm, Source, Statistic
+from priorly.elimination.conjugate.recognition import Coefficients, NormalKernel, Outcome
+from priorly.elimination.derivation import LONGEST, Page, density_of
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known, names_in
+from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
 
 _MOST_SHOWN = 6
 
 
-def derive_update(page: Page, step: Update, values: Values, extra: Coefficients) -> None:
-    """For the first group, at one value of whatever the step is given."""
-    plate = step.plate
-    t = Symbol(step.name if plate is None else f"{step.name}[{plate.levels[0]}]")
-    if plate is not None and len(plate) > 1:
-        page.say(f"Each of the {len(plate):,} groups is updated by its own rows. The first shows the working.")
-    kernels = [{s: _first(total(values)) for s, total in child.sums.items()} for child in step.children]
+def show_likelihood(
+    page: Page, t: Symbol, children: Sequence[Source], bounds: Bounds, values: Values, extra: Coefficients
+) -> dict[Statistic, float]:
+    """Returns its kernel. `extra` is what another step's integral adds to that."""
+    kernels = [{s: _first(total(values)) for s, total in child.sums.items()} for child in children]
     integral = {statistic: _first(c) for statistic, c in extra.items()}
     likelihood = _together([*kernels, integral])
     if extra:
         page.say("The factors in front of the squares, times that integral, make the likelihood:")
         in_front, integrated, whole = (_kernel(page, t, own) for own in (_together(kernels), integral, likelihood))
         page.show(in_front, "×", integrated, "=", whole)
-    for child, own in list(zip(step.children, kernels, strict=True))[:_MOST_SHOWN] if not extra else ():
+    for child, own in list(zip(children, kernels, strict=True))[:_MOST_SHOWN] if not extra else ():
         _likelihood(page, child, t, own)
-    if any(step.name in names_in(child.factor.law.bounds()) for child in step.children):
-        lower, upper = (_plain(_first(end)) for end in step.bounds)
+    if any(child.t.name in names_in(child.factor.law.bounds()) for child in children):
+        lower, upper = (_plain(_first(end)) for end in bounds)
         page.say(f"Likelihood times prior is zero unless {t.name} lies between {lower} and {upper}.")
-    outcomes = step.outcomes(values, extra)
-    for component, outcome in zip(step.components, outcomes, strict=True):
-        if component.shape is None:
+    return likelihood
+
+
+def show_posterior(
+    page: Page, t: Symbol, outcomes: Sequence[Outcome], likelihood: Mapping[Statistic, float], values: Values
+) -> None:
+    for outcome in outcomes:
+        if outcome.component.shape is None:
             page.say(f"A point mass stays where it is: {outcome.law[0, 0].describe()}.")
         else:
-            _bayes_rule(page, component, outcome, t, likelihood, values)
+            _bayes_rule(page, outcome, t, likelihood, values)
     if len(outcomes) > 1:
         logs = np.array([_first(outcome.log_marginal) for outcome in outcomes])
         page.say("Each component's weight is multiplied by its average of the likelihood's kernel, and normalised:")
-        for k, (component, log_joint) in enumerate(zip(step.components, logs, strict=True), 1):
-            log_weight = _first(component.log_weight(values))
+        for k, (outcome, log_joint) in enumerate(zip(outcomes, logs, strict=True), 1):
+            log_weight = _first(outcome.component.log_weight(values))
             prior, average = page.number(math.exp(log_weight)), page.exponential(log_joint - log_weight)
             product = f"{prior} {page.relation('×')} {average}"
             page.show(page.word(f"weight[{k}]"), "∝", product, "→", page.number(math.exp(log_joint - log_sum(logs))))
-    else:
-        _prior_share(page, step, t, values, extra, outcomes[0])
 
 
 def _first(array: object) -> float:
@@ -98,17 +99,15 @@ def _likelihood(page: Page, child: Source, t: Symbol, coefficients: Mapping[Stat
     page.show(whole, "∝", _kernel(page, t, coefficients))
 
 
-def _bayes_rule(
-    page: Page, component: Component, outcome: Outcome, t: Symbol, likelihood: Mapping[Statistic, float], values: Values
-) -> None:
-    prior = {statistic: _first(total(values)) for statistic, total in component.prior.sums.items()}
+def _bayes_rule(page: Page, outcome: Outcome, t: Symbol, likelihood: Mapping[Statistic, float], values: Values) -> None:
+    prior = {statistic: _first(total(values)) for statistic, total in outcome.component.prior.sums.items()}
     posterior = {statistic: _first(c) for statistic, c in outcome.coefficients.items()}
     page.say("By Bayes' rule the posterior is proportional to the likelihood times the unnormalised prior:")
     result = _kernel(page, t, posterior, True)
     subject = page.function(page.density, [page.given_data(page(t))])
     page.show(subject, "∝", _kernel(page, t, likelihood), "×", _kernel(page, t, prior, True), "=", result)
     law = outcome.law[0, 0]
-    square = "Completing the square shows that this" if isinstance(component.shape, NormalKernel) else "This"
+    square = "Completing the square shows that this" if isinstance(outcome.component.shape, NormalKernel) else "This"
     lower, upper = _plain(float(law.lower)), _plain(float(law.upper))
     page.say(f"{square} is the kernel of a known family, for {t.name} from {lower} to {upper}:")
     page.show(
@@ -133,12 +132,8 @@ def _formula_of_constant(page: Page, law: object, log_constant: float) -> list[s
     return ["=", page(exponentiate(-constant))] if agrees else []
 
 
-def _prior_share(page: Page, step: Update, t: Symbol, values: Values, extra: Coefficients, outcome: Outcome) -> None:
-    if not step.prior.law.proper:
-        page.say("The prior is improper, so it has no mean to pull the posterior towards.")
-        return
-    before, after = _first(step.prior_mean(values)), _first(outcome.law.mean)
-    share = _first(step.prior_share(values, extra))
+def show_means(page: Page, t: Symbol, prior_mean: Floats, posterior_mean: Floats, prior_share: Floats) -> None:
+    before, after, share = _first(prior_mean), _first(posterior_mean), _first(prior_share)
     if math.isnan(before + after):
         return
     if not (0 <= share < 1 and math.isfinite(before)):
