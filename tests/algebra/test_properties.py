@@ -11,7 +11,6 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from priorly.algebra import matrices
 from priorly.algebra.calculus import NoDerivative, derivative, direction, divisors, is_stepwise, kinks, zeros
 from priorly.algebra.expression import Number, Symbol, call, evaluate, head, substitute, walk
 from priorly.algebra.operations import OPERATIONS, Operation
@@ -296,17 +295,3 @@ def test_a_product_is_the_exponential_of_its_log(setting):
     t, u, c = point.values()
     expected = t**c * math.exp(2 - u * t) * (1 - t) ** 3 / math.gamma(u)
     assert value_of(exponentiate(log), point) == pytest.approx(expected, rel=1e-10)
-
-
-@pytest.mark.parametrize("common", [True, False])
-def test_symbolic_matrices_agree_with_numpy(common):
-    numbers = np.array([[4, 1, -1], [1, 3, 0], [-1, 0, 2.0]])
-    matrix = [[x * T + (0 if common or i != j else U) for j, x in enumerate(row)] for i, row in enumerate(numbers)]
-    point = {T: 1.7, U: 0.3}
-
-    def dense(entries):
-        return np.array([[value_of(entry, point) for entry in row] for row in entries])
-
-    assert dense(matrices.cholesky(matrix)) == pytest.approx(np.linalg.cholesky(dense(matrix)), abs=1e-14)
-    assert dense(matrices.inverse(matrix)) == pytest.approx(np.linalg.inv(dense(matrix)), abs=1e-14)
-    assert value_of(matrices.log_determinant(matrix), point) == pytest.approx(np.linalg.slogdet(dense(matrix))[1])

@@ -26,7 +26,8 @@ class Expr:
     __slots__ = ("_hash", "_identity", "args", "depth", "size", "symbols")
     __array_ufunc__ = None
 
-    def __init__(self, identity: Hashable, args: tuple[Expr, ...] = ()) -> None:
+    def __init__(self, identity: Hashable, args: tuple[Expr, ...] = (), shared: bool = False) -> None:
+        """An array is `shared` by all its entries, so that of its arguments only the largest counts in their size."""
         self._identity = (type(self), identity, args)
         self._hash = hash(self._identity)
         self.args = args
@@ -35,7 +36,7 @@ class Expr:
         """The symbols within, in order of appearance, so that no result depends on hashing."""
         for arg in args:
             self.symbols |= arg.symbols
-            size += arg.size
+            size = max(size, 1 + arg.size) if shared else size + arg.size
             depth = arg.depth if arg.depth > depth else depth
         self.size: int = size
         self.depth: int = depth + 1
@@ -116,6 +117,8 @@ class Symbol(Expr):
     """A leaf whose value comes from outside."""
 
     __slots__ = ("name",)
+    known = False
+    """Whether it stands for data."""
 
     def __init__(self, name: str, *identity: Hashable) -> None:
         super().__init__((name, *identity))
@@ -129,7 +132,7 @@ class Call(Expr):
     __slots__ = ("operation",)
 
     def __init__(self, operation: Operation, args: tuple[Expr, ...]) -> None:
-        super().__init__(operation, args)
+        super().__init__(operation, args, shared=operation.work > 0)
         self.operation = operation
 
 
@@ -170,6 +173,10 @@ def call(operation: str | Operation, *operands: Operand) -> Expr:
     args = tuple(map(lift, operands))
     if operation.name == "+":
         return add(*args)
+    if operation.work:
+        return Call(operation, args)
+    if isinstance(args[0], Call) and args[0].operation.work and not args[0].symbols:
+        return Number(float(evaluate(Call(operation, args), {})))
     for arg in args:
         if not isinstance(arg, Number):
             return _simplify(operation.name, args) or Call(operation, args)
@@ -240,19 +247,19 @@ def substitute(expr: Expr, replacements: Replacements) -> Expr:
 
 def walk(expr: Expr, is_leaf: Callable[[Expr], bool] = lambda _: False) -> Iterator[Expr]:
     """Each distinct subexpression, inner ones first."""
-    seen: set[Expr] = set()
+    seen: dict[Expr, None] = {}
 
-    def visit(node: Expr) -> Iterator[Expr]:
-        if node not in seen:
-            seen.add(node)
-            for arg in () if is_leaf(node) else node.args:
-                yield from visit(arg)
-            yield node
+    def visit(node: Expr) -> None:
+        for arg in () if is_leaf(node) else node.args:
+            if arg not in seen:
+                visit(arg)
+        seen[node] = None
 
-    return visit(expr)
+    visit(expr)
+    return iter(seen)
 
 
-def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value]) -> Value:
+def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value], under_jax: bool = False) -> Value:
     """The value, broadcast as NumPy does. `values` may give None for any subexpression that is not a symbol."""
     look_up = values.get if isinstance(values, Mapping) else values
     done: dict[Expr, Value] = {}
@@ -268,7 +275,8 @@ def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value])
                 if not isinstance(node, Call):
                     raise KeyError(getattr(node, "name", node))
                 args = map(visit, node.args)
-                value = reduce(operator.add, args) if head(node) == "+" else node.operation.compute(*args)
+                compute = node.operation.under_jax() if under_jax else node.operation.compute
+                value = reduce(operator.add, args) if head(node) == "+" else compute(*args)
             if uses is not None and uses[node] < 2:
                 return value
             done[node] = value

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,14 @@ class Operation:
     """y to the value at -x."""
     spoken: bool = False
     """Whether it is a function of one number that a model may call by its name."""
+    work: int = 0
+    """For one whose value is a whole array: about how many numbers it holds at once."""
+
+    def under_jax(self) -> Callable[..., Value]:
+        import jax.scipy.special
+
+        assert self.jax is not None
+        return operator.attrgetter(self.jax)(jax) if isinstance(self.jax, str) else partial(self.jax, jax.numpy)
 
 
 def weigh(a: Value, b: Value) -> Value:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container
 from fractions import Fraction
 from typing import TypeAlias
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, call, head, product, substitute, walk
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, call, head, product, substitute
 from priorly.algebra.ranges import Ranges, range_of
 
 Monomial: TypeAlias = frozenset[tuple[Expr, Fraction]]
@@ -95,6 +95,7 @@ class _Separation:
     def __init__(self, chosen: Container[Symbol], ranges: Ranges, whole: Callable[[Expr], bool]) -> None:
         self.chosen, self.ranges, self.whole = chosen, ranges, whole
         self.done: dict[Expr, Terms] = {}
+        self.conditions: dict[Expr, Expr | None] = {}
         self.cases = 0
 
     def involved(self, expr: Expr) -> bool:
@@ -187,19 +188,24 @@ class _Separation:
 
     def atom(self, expr: Expr) -> Terms:
         """An atom; or two cases, if it holds a `where` whose condition is free of the chosen symbols."""
-        for node in walk(expr) if self.cases < MAX_CASES and not self.whole(expr) else ():
-            if head(node) == "where" and self.involved(node) and not self.involved(node.args[0]):
-                self.cases += 1
-                condition = node.args[0]
-                return _sum(
-                    *(
-                        _multiply(
-                            {CONSTANT: call(test, condition, 0)}, self.terms(_assume(expr, condition, branch)), "weigh"
-                        )
-                        for test, branch in (("!=", 1), ("==", 2))
-                    )
-                )
-        return {monomial_of(expr): ONE}
+        if self.cases >= MAX_CASES or self.whole(expr) or (condition := self.condition(expr)) is None:
+            return {monomial_of(expr): ONE}
+        self.cases += 1
+        return _sum(
+            *(
+                _multiply({CONSTANT: call(test, condition, 0)}, self.terms(_assume(expr, condition, branch)), "weigh")
+                for test, branch in (("!=", 1), ("==", 2))
+            )
+        )
+
+    def condition(self, expr: Expr) -> Expr | None:
+        """That of the innermost such `where`."""
+        if expr.args and expr not in self.conditions:
+            found = next(filter(None, map(self.condition, expr.args)), None)
+            if found is None and head(expr) == "where" and self.involved(expr) and not self.involved(expr.args[0]):
+                found = expr.args[0]
+            self.conditions[expr] = found
+        return self.conditions.get(expr)
 
 
 class _Branches(_Separation):

@@ -22,7 +22,7 @@ from priorly.model.built_laws import Mixed
 from priorly.model.cells import NUMPY, Arithmetic, Values, in_blocks, keys_of
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, names_in
-from priorly.model.laws import Condition, Named
+from priorly.model.laws import Condition
 from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Booleans, Floats, Value
@@ -183,9 +183,7 @@ class Collapsed:
 
     def _steadied(self, piece: Piece) -> Expr:
         factor = piece.factor
-        untouched = isinstance(factor.law, Named) and set(factor.unknowns) <= set(self.staying)
-        hierarchical = not factor.observed and len(factor.unknowns) > 1
-        steady = untouched and (hierarchical or accuracy.cancels(factor, bool(self.staying)))
+        steady = set(factor.unknowns) <= set(self.staying) and accuracy.prefers_steady(factor, bool(self.staying))
         return accuracy.steady_log_density(factor) if steady else piece.expr
 
     def log_density(self, values: Values, on: Arithmetic = NUMPY) -> Floats:

@@ -3,17 +3,20 @@
 import math
 
 from priorly.algebra.expression import Expr
+from priorly.algebra.matrices import is_numeric
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, is_known
 from priorly.model.laws import Named
-from priorly.model.vector_laws import Multinomial
+from priorly.model.vector_laws import Multinomial, MultivariateNormal
 from priorly.numerics.arrays import EPSILON
 from priorly.tables.rows import HeldRows
 
 _LARGE_IN_ONE_PASS = 1e3
 _LARGE_AT_MANY_POINTS = 1e6
 _WORTH_PULLING = 1e9
-"""The steady form needs each distinct row, which is dear if they are not in memory."""
+"""The steady form needs each distinct row, which is costly if they are not in memory."""
+_ROWS_FOR_EACH_ENTRY = 10
+"""Of a covariance matrix. With more, its factor's entries times the sufficient statistics are the less work."""
 
 
 def _largest_count(factor: Factor) -> float:
@@ -33,9 +36,19 @@ def cancels(factor: Factor, many_points: bool) -> bool:
     return has_steady_form and _largest_count(factor) > (large if isinstance(factor.rows, HeldRows) else _WORTH_PULLING)
 
 
+def prefers_steady(factor: Factor, many_points: bool) -> bool:
+    """The same, for a factor of which nothing has been integrated out."""
+    law = factor.law
+    if isinstance(law, MultivariateNormal):
+        few = isinstance(factor.rows, HeldRows) and factor.rows.count <= _ROWS_FOR_EACH_ENTRY * law.size**2
+        return few and is_numeric(law.matrix)
+    hierarchical = not factor.observed and len(factor.unknowns) > 1
+    return isinstance(law, Named) and (hierarchical or cancels(factor, many_points))
+
+
 def steady_log_density(factor: Factor) -> Expr:
     """The family's own log density, which is accurate at any size but has no sufficient statistics."""
-    if isinstance(factor.law, Multinomial):
+    if isinstance(factor.law, Multinomial | MultivariateNormal):
         return factor.law.steady_log_density(*factor.targets)
     return factor.law.method("log_density", factor.targets[0])
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, Expr, Number, head
+from priorly.algebra.expression import ONE, Call, Expr, Number, head, walk
 from priorly.algebra.operations import OPERATIONS
 from priorly.algebra.separation import Terms, as_expression, separate
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Runs, Values, keys_of
@@ -86,6 +86,7 @@ class RowSum:
         self.size, self._rows, self._by = size, rows, by
         self._constant: Floats | None = None
         self._length = 1 + expr.size // _LONG_EXPRESSION
+        self._work = max((node.operation.work for node in walk(expr) if isinstance(node, Call)), default=0)
         self._varies = bool(unknowns_in([expr]))
         self._batches: dict[tuple[object, ...], _Batch] = {}
         for monomial, coefficient in split_data(expr, rows, parameters).items():
@@ -131,8 +132,8 @@ class RowSum:
     def cells(self) -> int:
         """How many numbers are computed for each point."""
         if self.alike or not self._varies:
-            return 1
-        return sum(batch.runs.length for batch in self._batches.values()) * self._length
+            return 1 + self._work
+        return sum(batch.runs.length for batch in self._batches.values()) * self._length + self._work
 
     @cached_property
     def alike(self) -> bool:

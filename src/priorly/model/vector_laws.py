@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from priorly.algebra import matrices
+from priorly.algebra.arrays import ArrayFunction
 from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call
-from priorly.algebra.matrices import Matrix, inner
+from priorly.algebra.matrices import Matrix, inner, log_diagonal, numeric_inverse, numeric_root
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.beta import Beta
 from priorly.distributions.binomial import Binomial
@@ -16,6 +20,8 @@ from priorly.distributions.poisson import Poisson
 from priorly.distributions.student_t import StudentT
 from priorly.model.chain import STANDARD_NORMAL, Chain
 from priorly.model.laws import Condition, Law, Named, Rewriter
+from priorly.numerics.arrays import Value
+from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 
 SUM_TOLERANCE = 1e-9
 
@@ -42,6 +48,11 @@ def sums_to(parts: Sequence[Expr], total: Expr, demand: str) -> Condition:
 def inverse_entry(name: str) -> str:
     """The name of the entry in the same place of a Wishart unknown's inverse."""
     return f"{name}⁻¹"
+
+
+def _is_latent(x: Sequence[Expr]) -> bool:
+    """A vector that is not observed may have a covariance that is singular to within rounding."""
+    return not all(symbol.known for part in x for symbol in part.symbols)
 
 
 class Dirichlet(VectorLaw):
@@ -125,15 +136,24 @@ class MultivariateNormal(VectorLaw):
         self.expressions = (*mean, *(entry for row in matrix for entry in row))
 
     def log_density(self, *x: Expr) -> Expr:
-        """A sum of squares of independent residuals."""
-        root = matrices.cholesky(self.matrix)
-        whitening = matrices.transpose(root) if self.is_precision else matrices.invert_lower(root)
+        """A sum of squares of independent residuals, in which a linear mean can be seen."""
         deviations = [value - mean for value, mean in zip(x, self.mean, strict=True)]
         terms = []
-        for i, row in enumerate(whitening):
-            residual = inner([matrices.ratio(entry, row[i]) for entry in row], deviations)
+        for i, row in enumerate(matrices.whitening(self.matrix, self.is_precision, jitter=_is_latent(x))):
+            residual = inner([*row[:i], ONE, *row[i + 1 :]], deviations)
             terms += [-0.5 * call("square", residual) * row[i] ** 2, call("log", row[i])]
-        return add(*terms) - self.size * math.log(2 * math.pi) / 2
+        return add(*terms) - self.size * LOG_ROOT_TWO_PI
+
+    def steady_log_density(self, *x: Expr) -> Expr:
+        """The same as one operation."""
+
+        def numeric(xp: Any, matrix: Value, value: Value, mean: Value) -> Value:
+            root = numeric_root(xp, matrix, jitter=_is_latent(x))
+            rows = root.mT if self.is_precision else numeric_inverse(xp, root)
+            residuals = xp.einsum("...ij,...j->...i", rows, (value - mean)[..., 0, :], optimize=True)
+            return log_diagonal(xp, rows) - xp.square(residuals).sum(axis=-1) / 2 - self.size * LOG_ROOT_TWO_PI
+
+        return ArrayFunction(f"log_density of {self.name}", numeric, self.matrix, [x], [self.mean]).entry()
 
     def map(self, rewrite: Rewriter) -> Law:
         matrix = [[rewrite(entry) for entry in row] for row in self.matrix]
@@ -168,7 +188,7 @@ class Wishart(VectorLaw):
     def log_density(self, *x: Expr) -> Expr:
         d, sign, value = self.order, -1 if self.inverse else 1, self.as_matrix(x)
         a, b = (self.scale, value) if self.inverse else (value, self.scale)
-        trace = add(*map(inner, a, matrices.inverse(b)))
+        trace = matrices.trace_of_quotient(a, b)
         multigamma = add(*(call("gammaln", (self.df - j) / 2) for j in range(d))) + d * (d - 1) / 4 * math.log(math.pi)
         log_x, log_scale = matrices.log_determinant(value), matrices.log_determinant(self.scale)
         powers = (sign * self.df - d - 1) * log_x - sign * self.df * log_scale
@@ -183,18 +203,24 @@ class Wishart(VectorLaw):
         scale = matrices.block(self.scale, indices)
         if self.inverse and len(parts) == 1 and len(indices) == 2:
             return [self._covariance(scale, chain)]
-        drawn = self._inverse_block(scale, chain) if self.inverse else self._block(scale, chain)
+        small = self._inverse_block if self.inverse else self._block
+        drawn = (small if len(scale) <= matrices.CLOSED_FORM else self._numeric_block)(scale, chain)
         return [drawn[indices.index(self.entries[p][0])][indices.index(self.entries[p][1])] for p in parts]
 
     def _block(self, scale: Matrix, chain: Chain) -> Matrix:
-        size = len(scale)
-        squares = [chain.variable(Named(Gamma, (self.df - i) / 2, Number(0.5))) for i in range(size)]
-        columns = [
-            [ZERO] * j + [call("sqrt", squares[j])] + [chain.variable(STANDARD_NORMAL) for _ in range(j + 1, size)]
-            for j in range(size)
-        ]
+        columns = _bartlett(self.df, len(scale), chain)
         root = [[inner(row, column) for column in columns] for row in matrices.cholesky(scale)]
         return [[inner(a, b) for b in root] for a in root]
+
+    def _numeric_block(self, scale: Matrix, chain: Chain) -> Matrix:
+        def numeric(xp: Any, scale: Value, upper: Value) -> Value:
+            if self.inverse:
+                upper = numeric_inverse(xp, xp.where(np.eye(upper.shape[-1]) * (upper == 0), np.nan, upper).mT)
+            root = numeric_root(xp, scale) @ upper.mT
+            return root @ root.mT
+
+        columns = _bartlett(self.df - self.inverse * (self.order - len(scale)), len(scale), chain)
+        return matrices.symmetric(ArrayFunction(self.name, numeric, scale, columns), len(scale))
 
     def _covariance(self, scale: Matrix, chain: Chain) -> Expr:
         """One entry off the diagonal: a variance times a regression slope, which is an independent Student t."""
@@ -217,3 +243,12 @@ class Wishart(VectorLaw):
                 earlier.append(covariance)
             drawn.append([*covariances, variance + inner(slopes, covariances)])
         return drawn
+
+
+def _bartlett(df: Expr, order: int, chain: Chain) -> Matrix:
+    """The columns of the lower triangular A for which A A' is Wishart(df, I)."""
+    squares = [chain.variable(Named(Gamma, (df - i) / 2, Number(0.5))) for i in range(order)]
+    return [
+        [ZERO] * j + [call("sqrt", squares[j])] + [chain.variable(STANDARD_NORMAL) for _ in range(j + 1, order)]
+        for j in range(order)
+    ]

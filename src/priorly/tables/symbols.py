@@ -35,6 +35,7 @@ class Datum(Symbol):
     """Something known in each row."""
 
     __slots__ = ("columns",)
+    known = True
 
     def __init__(self, columns: tuple[str, ...], *identity: object) -> None:
         super().__init__(", ".join(columns), *identity)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import attrgetter
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jax.scipy.special
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
-from priorly.algebra.expression import Expr, Number, Symbol, walk
+from priorly.algebra.expression import Call, Expr, Number, Symbol, walk
 from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Value
@@ -50,7 +48,7 @@ class _Traced(Arithmetic):
         if operation is PREDICTOR:
             return lambda matrix, *slopes: jnp.hstack(jnp.broadcast_arrays(*slopes)) @ matrix
         if operation.jax:
-            return attrgetter(operation.jax)(jax) if isinstance(operation.jax, str) else partial(operation.jax, jnp)
+            return operation.under_jax()
         return (
             partial(self._by_formula, operation.formula) if operation.formula else partial(by_numpy, operation.compute)
         )
@@ -61,8 +59,8 @@ class _Traced(Arithmetic):
         for node in walk(expr := formula(*symbols)):
             if isinstance(node, Number):
                 found[node] = self.constant(np.asarray(node.value))
-            elif operation := getattr(node, "operation", None):
-                found[node] = self.function(operation)(*(found[arg] for arg in node.args))
+            elif isinstance(node, Call):
+                found[node] = self.function(node.operation)(*(found[arg] for arg in node.args))
         return found[expr]
 
     def broadcast(self, array: Value, size: int) -> Value:
