@@ -54,6 +54,8 @@ class Family(Distribution):
     remark: ClassVar[str] = ""
     includes_ends: ClassVar[tuple[bool, bool]] = (False, False)
     """Whether an observation may equal each end of the support."""
+    link: ClassVar[str] = ""
+    """The function, "logistic" or "exp", through which `from_link` takes the last parameter, if it does."""
 
     formula: ClassVar[Callable[..., Value]]
     """(xp, x, *parameters): the log density inside the support, in arithmetic and `xp` alone, without branches."""
@@ -75,6 +77,11 @@ class Family(Distribution):
         self.arguments: tuple[Floats, ...] = tuple(spread(array, self.batch) for array in arrays)
         vars(self).update(zip(self.attributes or self.parameters, self.arguments, strict=True))
         self.lower, self.upper = (self._filled(end) for end in self._support())
+
+    @classmethod
+    def from_link(cls, eta: Value, *others: Value) -> Self:
+        """The law whose last parameter is link(eta), accurate even where that rounds to 0 or 1."""
+        raise NotImplementedError
 
     def _filled(self, value: Value) -> Floats:
         return floats(spread(floats(value), self.batch) if self.batch else value)

@@ -4,27 +4,24 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from priorly.distributions.domain import NON_ZERO_PROBABILITY
 from priorly.distributions.family import Family
 from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.distributions.special_case import SpecialCase
+from priorly.distributions.trials import Trials
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.logarithms import log_complement
 from priorly.numerics.namespace import Namespace
 
 
-class Geometric(SpecialCase):
+class Geometric(SpecialCase, Trials):
     name = "Geometric"
     aliases = ("Geom", "Geo")
     parameters: ClassVar = {"p": NON_ZERO_PROBABILITY}
     remark = "counts failures"
-    discrete = True
     includes_ends = (True, False)
     log_information: ClassVar = {"p": lambda xp, p: -2 * xp.log(p) - xp.log1p(-p)}
-
-    p: Floats
 
     @staticmethod
     def formula(xp: Namespace, x: Value, p: Value) -> Value:
@@ -39,13 +36,13 @@ class Geometric(SpecialCase):
         return 0.0, math.inf
 
     def _generalise(self) -> Family:
-        return NegativeBinomial(1.0, self.p)
+        return NegativeBinomial.from_split(self.split, 1.0)
 
     def _log_density(self, x: Floats) -> Value:
-        return np.log(self.p) + special.xlog1py(x, -self.p)
+        return self.split.log_x + np.where(x == 0, 0.0, x * self.split.log_y)
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
-        log_above = (x + 1) * np.log1p(-self.p)
+        log_above = (x + 1) * self.split.log_y
         return log_above if upper else log_complement(log_above)
 
     def _scipy(self, stats: Any) -> Any:

@@ -1,16 +1,17 @@
 """Poisson(rate): P(x) = rate^x exp(-rate) / x!, for x = 0, 1, ..."""
 
 import math
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.domain import NON_NEGATIVE
 from priorly.distributions.family import Alternative, Family
 from priorly.numerics.arrays import Floats, Value
-from priorly.numerics.elementwise import floats
+from priorly.numerics.elementwise import floats, quiet
 from priorly.numerics.incomplete_gamma import log_gamma_tail
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_poisson_term
@@ -22,6 +23,7 @@ class Poisson(Family):
     parameters: ClassVar = {"rate": NON_NEGATIVE}
     alternatives: ClassVar = {"mean": Alternative("rate", NON_NEGATIVE, lambda xp, mean, others: mean)}
     discrete = True
+    link = "exp"
     includes_ends = (True, False)
     log_information: ClassVar = {"rate": lambda xp, rate: -xp.log(rate)}
 
@@ -35,11 +37,29 @@ class Poisson(Family):
     def bounds(rate: Value) -> tuple[Value, Value]:
         return 0.0, math.inf
 
+    @classmethod
+    @quiet
+    def from_link(cls, eta: Value, *others: Value) -> Self:
+        law = cls(np.exp(eta))
+        law.log_rate = floats(eta)
+        return law
+
+    @cached_property
+    @quiet
+    def log_rate(self) -> Floats:
+        return np.log(self.rate)
+
+    def map(self, function: Rearrangement) -> Self:
+        law = super().map(function)
+        if "log_rate" in vars(self):
+            law.log_rate = function(self.log_rate)
+        return law
+
     def _log_density(self, x: Floats) -> Value:
-        return log_poisson_term(x, self.rate, np.log(self.rate))
+        return log_poisson_term(x, self.rate, self.log_rate)
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
-        return log_gamma_tail(x + 1, self.rate, np.log(self.rate), not upper)
+        return log_gamma_tail(x + 1, self.rate, self.log_rate, not upper)
 
     def _moments(self) -> tuple[Value, Value]:
         return self.rate, np.sqrt(self.rate)

@@ -3,10 +3,12 @@
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from priorly.distributions.base import Rearrangement
 from priorly.distributions.family import Family
 from priorly.numerics.arrays import Floats, Value
-from priorly.numerics.elementwise import spread
+from priorly.numerics.elementwise import quiet, spread
 from priorly.numerics.saddle_point import Split
 
 
@@ -14,6 +16,7 @@ class Trials(Family):
     """A discrete family whose last parameter is p. It can keep the digits of 1 - p, which a p close to 1 loses."""
 
     discrete = True
+    link = "logistic"
 
     p: Floats
 
@@ -23,6 +26,11 @@ class Trials(Family):
         law = cls(*others, split.x)
         law.split = split
         return law
+
+    @classmethod
+    @quiet
+    def from_link(cls, eta: Value, *others: Value) -> Self:
+        return cls.from_split(Split.from_odds(np.exp(eta), eta), *others)
 
     @cached_property
     def split(self) -> Split:

@@ -8,12 +8,10 @@ from functools import reduce
 import numpy as np
 
 from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call
-from priorly.algebra.operations import Operation
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import NON_NEGATIVE
 from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Evaluator, Law, Named, PointMass, Rewriter, extreme, holds
-from priorly.numerics.arrays import Value
 
 
 class Mixed(Law):
@@ -51,6 +49,9 @@ class Mixed(Law):
     def map(self, rewrite: Rewriter) -> Law:
         return Mixed([rewrite(w) for w in self.weights], [component.map(rewrite) for component in self.components])
 
+    def linked(self) -> dict[Expr, tuple[str, Expr]]:
+        return {expr: link for component in self.components for expr, link in component.linked().items()}
+
     def realise(self, value: Evaluator) -> Distribution:
         from priorly.distributions.mixture import Mixture
 
@@ -79,18 +80,18 @@ class Bounded(Law):
         self.expressions = (*base.expressions, lower, upper)
 
     def log_density(self, *x: Expr) -> Expr:
-        def log_mass(*values: Value) -> Value:
-            mass = self.realise(dict(zip(self.expressions, values, strict=True)).__getitem__).log_mass  # type: ignore[attr-defined]
-            # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
-            return np.where(mass == -np.inf, np.inf, mass)
-
-        normaliser = call(Operation(f"log_mass of {self.name}", log_mass), *self.expressions)
         if self.upper == INFINITY and isinstance(self.base, Named) and self.base.family.survival_formula is not None:
             normaliser = self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
+        else:
+            # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
+            normaliser = self.opaque("log_mass", lambda law: np.where(law.log_mass == -np.inf, np.inf, law.log_mass))
         return self.base.log_density(*x) - normaliser
 
     def map(self, rewrite: Rewriter) -> Law:
         return Bounded(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper))
+
+    def linked(self) -> dict[Expr, tuple[str, Expr]]:
+        return self.base.linked()
 
     def realise(self, value: Evaluator) -> Distribution:
         from priorly.distributions.truncated import Truncated

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from priorly.algebra.complements import complements
-from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, head, lift, substitute, walk
+from priorly.algebra.complements import complements, has_link, is_of_data, log_odds, logarithm
+from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, evaluate, lift, substitute
 from priorly.algebra.operations import Operation
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.base import Distribution
@@ -21,7 +21,6 @@ from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
 from priorly.model.vectors import choose, flatten
 from priorly.numerics.arrays import Value
-from priorly.tables.symbols import Datum
 
 if TYPE_CHECKING:
     from priorly.model.chain import Chain
@@ -77,9 +76,8 @@ class Law(ABC):
         """`log_density`, built only once for the same targets."""
         if self._trace is None or self._trace[0] != x:
             density = self.log_density(*x)
-            if any(head(node) in ("logistic", "Phi", "exp") for expr in self.expressions for node in walk(expr)):
-                # Functions of the data alone keep their spelling, by which a saved fit knows their sums.
-                density = complements(density, lambda node: all(isinstance(s, Datum) for s in node.symbols))
+            if any(map(has_link, self.expressions)):
+                density = complements(density, is_of_data)
             self._trace = x, density
         return self._trace[1]
 
@@ -112,17 +110,34 @@ class Law(ABC):
                 conditions.append(Condition(margin, NON_NEGATIVE if closed else POSITIVE, demand))
         return conditions
 
-    def method(self, name: str, x: Expr) -> Expr:
-        """A method of the realised distribution, such as `log_sf`, as an expression that nothing can take apart."""
+    def linked(self) -> dict[Expr, tuple[str, Expr]]:
+        """For each argument that may round to an end of its domain: a link, and its value on that scale."""
+        return {}
 
-        def compute(at: Value, *values: Value) -> Value:
-            return getattr(self.realise(dict(zip(self.expressions, values, strict=True)).__getitem__), name)(at)
+    def opaque(self, name: str, function: Callable[..., Value], *x: Expr) -> Expr:
+        """A function of the realised distribution and of `x`, as an expression that nothing can take apart."""
+        links, own = self.linked(), [expr for expr in dict.fromkeys(self.expressions) if expr.symbols]
+        holders = [Symbol("argument", at) for at in range(len(own))]
+
+        def rebuilt(arguments: Sequence[Expr]) -> Law:
+            new = {e: call(links[e][0], a) if e in links else a for e, a in zip(own, arguments, strict=True)}
+            return self.map(lambda expr: new.get(expr, expr))
+
+        def compute(*values: Value) -> Value:
+            given: dict[Expr, Value] = dict(zip(holders, values[len(x) :], strict=True))
+            return function(law.realise(partial(evaluate, values=given)), *values[: len(x)])
 
         def formula(at: Expr, *arguments: Expr) -> Expr:
-            return self.map(dict(zip(self.expressions, arguments, strict=True)).__getitem__).log_density(at)
+            return rebuilt(arguments).traced((at,))
 
+        law = rebuilt(holders)
         operation = Operation(f"{name} of {self.name}", compute, formula=formula if name == "log_density" else None)
-        return call(operation, x, *self.expressions)
+        arguments = [*x, *(links[e][1] if e in links else complements(e, is_of_data) for e in own)]
+        return call(operation, *arguments) if arguments else Number(float(compute()))
+
+    def method(self, name: str, x: Expr) -> Expr:
+        """That of the realised distribution, such as `log_sf`."""
+        return self.opaque(name, lambda distribution, at: getattr(distribution, name)(at), x)
 
     def log_survival(self, x: Expr) -> Expr:
         return self.method("log_sf", x)
@@ -153,10 +168,22 @@ class Named(Law):
             return super().represent(parts, chain)
         return [call("exp", chain.variable(Named(Normal, *self.expressions)))]
 
+    def linked(self) -> dict[Expr, tuple[str, Expr]]:
+        last, link = self.expressions[-1], self.family.link
+        if not link or is_of_data(last) or not has_link(last):
+            return {}
+        accurate = complements(last, is_of_data)
+        value = log_odds(accurate) if link == "logistic" else logarithm(accurate)
+        return {last: (link, value)} if value else {}
+
     def realise(self, value: Evaluator) -> Distribution:
         """An argument that has left its domain makes every result undefined."""
-        arguments = zip(map(value, self.expressions), self.family.parameters.values(), strict=True)
-        return self.family(*(np.where((x < domain.lower) | (x > domain.upper), np.nan, x) for x, domain in arguments))
+        links = list(self.linked().values())
+        arguments = zip(
+            map(value, self.expressions[: -1 if links else None]), self.family.parameters.values(), strict=False
+        )
+        inside = [np.where((x < domain.lower) | (x > domain.upper), np.nan, x) for x, domain in arguments]
+        return self.family.from_link(value(links[0][1]), *inside) if links else self.family(*inside)
 
     def bounds(self) -> tuple[Expr, Expr]:
         lower, upper = self.family.bounds(*self.expressions)
