@@ -2,13 +2,15 @@
 
 import math
 
-from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, call, head, lift, walk
+from priorly.algebra.expression import MAX_SIZE, ONE, ZERO, Call, Expr, Number, Symbol, call, head, lift, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Ranges, range_of
 from priorly.algebra.separation import affine_form
 
 _MOST_EQUATIONS = 300
 """Each `abs`, square or `where` doubles the equations, so the search for zeros must stop somewhere."""
+_LONGEST_ROOT = MAX_SIZE // 100
+"""Terms. Undoing a square root doubles them, and no step may reach the limit on an expression."""
 
 
 class NoDerivative(Exception):
@@ -62,7 +64,7 @@ def zeros(expr: Expr, symbol: Symbol, ranges: Ranges, target: Expr = ZERO) -> li
     while pending:
         if (equation := pending.pop()) not in seen:
             seen[equation] = simpler = [] if equation[0] == symbol else _simpler(*equation, symbol, ranges)
-            if simpler is None or len(seen) > _MOST_EQUATIONS:
+            if simpler is None or len(seen) > _MOST_EQUATIONS or equation[1].size > _LONGEST_ROOT:
                 return None
             pending += simpler[::-1]
     return [root for side, root in seen if side == symbol]

@@ -30,8 +30,8 @@ def complements(expr: Expr, is_kept: Callable[[Expr], bool] = lambda _: False) -
                 return (-p).args[0]
             odds = log_odds(p) if head(p) not in _LINKS and has_link(p) and not is_kept(p) else None
             return -call("softplus", odds) if odds else call("log1p", -p)
-        if (p := _subtracted(node)) and has_link(p) and not is_kept(p):
-            return _complement(complements(p, is_kept))
+        if (share := _subtracted(node)) and has_link(share) and not is_kept(share):
+            return _complement(complements(share, is_kept))
         return None
 
     return substitute(expr, replace)
