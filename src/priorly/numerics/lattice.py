@@ -12,8 +12,8 @@ Integrand: TypeAlias = Callable[[Sequence[Floats], Integers], tuple[Floats, Floa
 """Given the axes and some nodes' positions on them: the log integrand, and the log of how much each node matters."""
 
 _MOST_CELLS = 60_000_000
-_MOST_SWEPT = 1_500_000_000
-"""Cells of the box, over all waves. A thin ridge adds few nodes in each."""
+_SWEPT_PER_NODE, _SWEPT_FREELY = 500, 200_000_000
+"""Cells of the box, over all waves, that cost as much as a node. A thin ridge adds few nodes in each wave."""
 
 
 class Exhausted(Exception):
@@ -23,14 +23,14 @@ class Exhausted(Exception):
 class Lattice:
     """Nodes at whole multiples of `steps`, within a box. Only those beside a node that matters are evaluated."""
 
-    def __init__(self, integrand: Integrand, steps: Floats, seeds: Floats, depth: float, most: int, haste: int) -> None:
-        """Nodes matter down to `depth` below the top. Each wave of evaluation reaches `haste` nodes further."""
-        self._integrand, self.steps, self.depth, self._most, self._haste = integrand, steps, depth, most, haste
+    def __init__(self, integrand: Integrand, steps: Floats, seeds: Floats, depth: float, most: int, reach: int) -> None:
+        """Nodes matter down to `depth` below the top. Each wave of evaluation reaches `reach` nodes further."""
+        self._integrand, self.steps, self.depth, self._most, self._reach = integrand, steps, depth, most, reach
         centres = np.round(seeds / steps).astype(np.intp)
-        radius = np.sqrt(depth) + 1 + (haste - 1) * float(steps.min())
-        reach = np.ceil((radius + 2) / steps).astype(np.intp)
-        self.first: Integers = centres.min(axis=0) - reach
-        self._allocate(tuple(centres.max(axis=0) + reach + 1 - self.first))
+        radius = np.sqrt(depth) + 1 + (reach - 1) * float(steps.min())
+        half = np.ceil((radius + 2) / steps).astype(np.intp)
+        self.first: Integers = centres.min(axis=0) - half
+        self._allocate(tuple(centres.max(axis=0) + half + 1 - self.first))
         near = np.zeros(self.logs.shape, dtype=bool)
         for seed in seeds:
             near |= sum(np.square(t - centre) for t, centre in zip(np.ix_(*self.axes), seed, strict=True)) <= radius**2
@@ -71,7 +71,7 @@ class Lattice:
     def _spread(self) -> None:
         size, swept = self.logs.ndim, 0
         for wave in range(10_000):
-            if (swept := swept + self.logs.size) > _MOST_SWEPT:
+            if (swept := swept + self.logs.size) > max(_SWEPT_PER_NODE * self._most, _SWEPT_FREELY):
                 break
             shape, touches = np.array(self.logs.shape), _touches(matters := self.matters)
             if not touches.any() and not (_widened(matters, 1) & np.isnan(self.logs)).any():
@@ -80,16 +80,14 @@ class Lattice:
                 margins = touches * np.maximum(shape // 4, 4)
                 self._move_to(self.first - margins[0], shape + margins.sum(axis=0), np.ones(size, dtype=np.intp))
             self._evaluate(
-                _widened(self.matters, self._haste + wave // (1 if size == 1 else 3 * size)) & np.isnan(self.logs)
+                _widened(self.matters, self._reach + wave // (1 if size == 1 else 3 * size)) & np.isnan(self.logs)
             )
         raise Exhausted
 
     def refined(self, axes: Booleans, depth: float, most: int) -> "Lattice":
         """With half the step on some axes, and reaching down to a new depth, unless that needs over `most` nodes."""
         finer, strides = copy.copy(self), 1 + axes.astype(np.intp)
-        if np.count_nonzero(self.matters) * strides.prod() > min(most, self._most):
-            raise Exhausted
-        finer.steps, finer.depth = self.steps / strides, depth
+        finer.steps, finer.depth, finer._most = self.steps / strides, depth, most
         finer._move_to(self.first * strides, (np.array(self.logs.shape) - 1) * strides + 1, strides)
         finer._spread()
         return finer

@@ -12,7 +12,8 @@ from priorly.inference.quadrature.points import GridPoints
 from priorly.wording import listing
 
 
-def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
+def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False) -> Part:
+    """If it is `budgeted`, a grid that would take more than about a second is deferred."""
     names = [name for name in collapsed.free if not collapsed.parameters[name].discrete]
     count = sum(collapsed.parameters[name].size for name in names)
     if count > MAX_DIMENSIONS or any(collapsed.parameters[name].plate is not None for name in names):
@@ -20,7 +21,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
             f"quadrature takes at most {MAX_DIMENSIONS} continuous unknowns, and {count:,} stay ({listing(names, 6)})"
         )
     counts = [name for name in collapsed.free if name not in names]
-    grid = integrate(LogDensity(collapsed, order=names))
+    grid = integrate(LogDensity(collapsed, order=names), budgeted=budgeted)
     for name in counts:
         values, last = grid.values[name][:, 0], grid.target.others[name].max()
         if last < collapsed.parameters[name].range[1] and grid.weights @ (values == last) > 1e-10:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from priorly.inference.modes import find_modes
 from priorly.inference.newton import Modes
 from priorly.inference.quadrature.layout import Layout
 from priorly.inference.tails import Tails
+from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.lattice import Exhausted, Lattice
@@ -21,12 +23,34 @@ from priorly.wording import listing
 MAX_NODES = 3_000_000
 MAX_WORK = 4e9
 """Nodes times the numbers computed at each."""
-_FIRST_GRIDS = {1: (0.22, 22.0), 2: (0.44, 20.0), 3: (0.44, 20.5), 4: (0.55, 17.0)}
-"""By dimension: the step, and how far below the top a node still matters."""
+_AS_QUICK_AS_SAMPLING = 40_000
+"""Nodes. With its search for modes and its pilot runs, a sampler evaluates the density nearly as often."""
 _WORST_ERROR = 1e-3
+"""In sds. A grid that cannot reach this is declined, since its own checks may then mislead."""
 _FRINGE_OF_COUNTS = 1e-12
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
+
+
+class _Design(NamedTuple):
+    """Of the grids in one number of dimensions."""
+
+    step: float
+    depth: float
+    """How far below the top a node still matters."""
+    goal: float
+    """The error, in sds."""
+    usual_nodes: int
+    budget: float
+    """The work that its digits are worth, if there is a sampler to fall back on."""
+
+
+_DESIGNS = {
+    1: _Design(0.22, 22.0, 5e-7, 200, 2 * SECOND),
+    2: _Design(0.44, 20.0, 5e-7, 2_000, 2 * SECOND),
+    3: _Design(0.44, 20.5, 5e-7, 30_000, 2 * SECOND),
+    4: _Design(0.55, 17.0, 5e-5, 150_000, 0.8 * SECOND),
+}
 
 
 def integrate(
@@ -34,25 +58,41 @@ def integrate(
     modes: Modes | None = None,
     cuts: Mapping[str, Sequence[float]] | None = None,
     twin: Grid | None = None,
+    budgeted: bool = False,
 ) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
+    step, depth, _, usual_nodes, _ = _DESIGNS[size]
+    too_slow = Deferred(f"a grid over {names} would take longer than sampling")
+    if budgeted and _affordable_nodes(target, 1) < usual_nodes:
+        raise too_slow
     tails = Tails(target, modes or find_modes(target))
-    step, depth = _FIRST_GRIDS[size]
     layout = Layout(target, tails, step, cuts or {})
-    most = max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
-    haste = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
+    # Where only the first unknown has an axis to itself, the marginal of each other one takes a grid of its own.
+    allowed = _affordable_nodes(target, size if layout.sheared or target.coupled else 1) if budgeted else MAX_NODES
+    most = min(allowed, _most_nodes(target))
+    reach = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
     try:
-        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, haste), twin)
+        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, reach), twin)
     except Exhausted:
-        raise Declined(
-            f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
-        ) from None
-    while grid.error > max(grid.goal, twin.error if twin else 0) and (finer := grid.halved(grid.rough_axes)):
-        grid = finer
-    if not grid.error < _WORST_ERROR:
-        raise Declined(f"quadrature over {names} does not converge; try narrower priors or a simpler spelling")
-    return grid
+        fault = f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
+    else:
+        goal = max(grid.goal, twin.error if twin else 0)
+        while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
+            grid = finer
+        if grid.error < _WORST_ERROR:
+            return grid
+        fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
+    raise too_slow if most < _most_nodes(target) else Declined(fault)
+
+
+def _most_nodes(target: LogDensity) -> int:
+    return max(int(min(MAX_NODES / target.combinations**0.5, MAX_WORK / target.cost)), 2_000)
+
+
+def _affordable_nodes(target: LogDensity, grids: int) -> int:
+    work = grids * work_per_point(target.collapsed, target.combinations)
+    return max(int(_DESIGNS[len(target.names)].budget / work), _AS_QUICK_AS_SAMPLING)
 
 
 class Grid:
@@ -63,7 +103,7 @@ class Grid:
         self._twin = twin
         self.layout, self.lattice, self.target, self.modes = layout, lattice, layout.target, layout.tails.modes
         self.size = len(self.target.names)
-        self.goal = 5e-7 if self.size < max(_FIRST_GRIDS) else 5e-5
+        self.goal = _DESIGNS[self.size].goal
         kept = (lattice.scores > lattice.scores.max() - lattice.depth - 12) & (lattice.logs > -np.inf)
         if not kept.any():
             raise Declined(f"the posterior of {listing(self.target.names)} has a ridge too thin for a grid")
@@ -120,12 +160,15 @@ class Grid:
         own = errors[bits - 1] > max(self.goal, errors.max() / 30)
         return np.asarray((own if own.any() else (np.argmax(errors) + 1) & bits > 0) & (errors.max() > self.goal))
 
-    def halved(self, axes: Booleans, deeper: float = 0.0) -> Grid | None:
+    def halved(self, axes: Booleans, deeper: float = 0.0, most: int = MAX_NODES) -> Grid | None:
         """With half the step on some axes, and reaching further if the fringe holds too much; None if too large."""
         if (axes & (np.array(self.lattice.logs.shape) > _LONGEST_AXIS)).any():
             return None
         deeper = max(deeper, 6.0 * (self._errors[-1] > self.goal / 4 or not axes.any()))
-        most = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
+        worth = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
+        most = min(most, _most_nodes(self.target))
+        if np.count_nonzero(self.lattice.matters) * 2 ** axes.sum() > min(worth, most):
+            return None
         try:
             return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most), self._twin)
         except Exhausted:
