@@ -1,42 +1,104 @@
 """An unknown for each group that has no closed form, integrated out of each group numerically.
 
-Given the other unknowns, each group's conditional is fitted by a Normal. Its integral is then estimated from a few
-evenly stratified nodes with one random shift, which is unbiased, and so leaves importance sampling exact. One node,
-chosen by its weight, is the group's draw.
+Given the other unknowns, a group's conditional f is covered by components q_k, which are Normals with longer tails:
+one if f is provably log-concave, and else one for each mode, and for the prior and the likelihood themselves. With n
+stratified nodes u from each, under one random shift,
+
+    ∫ f ≈ Σ_k Σ_u  f(u) / (n q_k(u))  ×  q_k(u)² / Σ_j q_j(u)²
+
+which is multiple importance sampling with the power heuristic (Veach and Guibas 1995). It is unbiased, and so leaves
+the importance sampling of the other unknowns exact. One node, chosen by its weight, is the group's draw.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from priorly.algebra.expression import Expr, call, substitute
+from priorly.algebra.ranges import EVERYTHING
 from priorly.elimination.collapse import Collapsed
+from priorly.errors import DataError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Coordinates
-from priorly.model.cells import Values, take_points
-from priorly.model.graph import names_in, unknowns_in
+from priorly.inference.structure import is_concave, ranges_of, residual_roots
+from priorly.model.cells import CellValues, Values, keys_of, take_points
+from priorly.model.graph import Factor, Unknown, names_in, unknowns_in
+from priorly.model.laws import Named
 from priorly.model.sums import RowSum, total_of
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import log_sum
 from priorly.numerics.transforms import Transform
 
 _WIDENING = 3**0.5
 """Under a Normal this much wider, a Normal's weights are nearly sin² of the stratum, which two nodes sum exactly."""
-_BEND = 6.0
-"""Beyond this many widths the nodes spread out exponentially."""
+_BEND, _BEND_OF_FEW = 3.0, 6.0
+"""Beyond this many widths the nodes spread out exponentially. Three nodes are only for what is all but Normal."""
+_SETTLED = 0.3
+"""A fit ends with a step of less than this many widths, and as small a change in the width's logarithm."""
+_SMOOTH_NODES, _SMOOTH_ERROR = (5, 9, 17, 33, 65), 2e-3
+"""Without a random shift, the first rule is taken whose error in a group is too small to mislead Newton's method."""
+_MOMENT_NODES = np.arange(-4.5, 4.6, 0.5)[:, None, None]
+"""Their sinh reaches 45 widths, so that a width which is far too small is mended in a round or two."""
+_SCANNED_TERMS, _FEWEST_SCANNED, _MOST_SCANNED = 4_000, 7, 40
+"""The places of a group that are tried for a mode are as many as cost this, within limits."""
+_NEGLIGIBLE = 30.0
+"""A place whose log density is this far below that of another is not followed to its mode."""
+_NARROW_START = 1 / 30
+"""Of the prior's scale. From a wide start, Newton's method can step off a narrow mode."""
+_TERMS_AT_ONCE = 50_000
 
 
-class Care(NamedTuple):
+class GroupRule(NamedTuple):
     """What is spent on each group at each point."""
 
     nodes: int = 5
-    rounds: int = 25
-    """Of fitting, at most. With none, the group's likelihood is taken to be as it is at the posterior's mode."""
+    """From each component."""
+    iterations: int = 10
+    """Of Newton's method, at most. With none, the likelihood is taken to be as it is at the posterior's mode."""
 
 
-USUAL_CARE = Care()
+USUAL_RULE = GroupRule()
+
+
+class _Normal(NamedTuple):
+    """By point and group, in the transformed unknown."""
+
+    centre: Floats
+    width: Floats
+
+    @property
+    def unresolved(self) -> Booleans:
+        """The points at which a group is narrower than doubles can follow. They lie far beyond any mass."""
+        return np.asarray(~(self.width > 1e-13 * np.abs(self.centre)).all(axis=1))
+
+    def log_proposal(self, u: Floats) -> Floats:
+        bent = (u - self.centre) / (_BEND * self.width)
+        squares = np.square(_BEND / _WIDENING * np.arcsinh(bent)) + np.log1p(bent**2)
+        return np.asarray(-squares / 2 - np.log(self.width * _WIDENING * (2 * np.pi) ** 0.5))
+
+
+class _Roots:
+    """The values of the unknown at which the residuals of a factor's rows vanish."""
+
+    def __init__(self, factor: Factor, index: Expr, places: Sequence[Expr], size: int) -> None:
+        keys = keys_of([index, *places])
+        self._cells, self._places = CellValues(dict(zip(keys, factor.rows.keys(keys), strict=True))), places
+        groups = self._cells.positions(index)
+        counts = np.bincount(groups, minlength=size)
+        slots = min(counts.max(), _MOST_SCANNED)
+        within = np.arange(slots)[:, None] * counts // slots
+        self._chosen, self._length = np.minimum(np.cumsum(counts) - counts + within, len(groups) - 1), len(groups)
+
+    def at(self, values: Values, count: int) -> Floats:
+        """By root, point and group."""
+        found = [np.broadcast_to(self._cells.evaluate(own, values), (count, self._length)) for own in self._places]
+        return np.concatenate([own[:, self._chosen].swapaxes(0, 1) for own in found])
 
 
 def integrable_groups(collapsed: Collapsed) -> str | None:
@@ -53,93 +115,187 @@ def integrable_groups(collapsed: Collapsed) -> str | None:
     return name if parameters[name].size > 1 and once and alike and rivals == 1 and not tied else None
 
 
-def _unresolved(centre: Floats, width: Floats) -> Booleans:
-    """The points at which a group is narrower than doubles can follow. They lie far beyond any mass."""
-    return np.asarray(~(width > 1e-13 * np.abs(centre)).all(axis=1))
+def _not_concave(collapsed: Collapsed, uses: Sequence[tuple[Factor, Unknown]]) -> list[tuple[Factor, Unknown]]:
+    """The factors that may not be log-concave in the unknown. There are none if all are so in its logarithm."""
+
+    def in_logarithm(factor: Factor, t: Unknown) -> bool:
+        ranges, expr = ranges_of(collapsed, factor), substitute(factor.log_density, {t: call("exp", t)})
+        return is_concave(expr, [t.name], lambda node: EVERYTHING if node == t else ranges(node))
+
+    found = [(f, t) for f, t in uses if not is_concave(f.log_density, [t.name], ranges_of(collapsed, f))]
+    positive = found and collapsed.parameters[uses[0][1].name].range[0] >= 0
+    return [] if positive and all(in_logarithm(*use) for use in uses) else found
 
 
 class GroupIntegral:
     def __init__(self, collapsed: Collapsed, name: str) -> None:
-        self.name, self.size, self._transform = (
-            name,
-            collapsed.parameters[name].size,
-            Transform(*collapsed.bounds[name]),
-        )
-        self._sums = [
-            RowSum(expr, factor.rows, collapsed.parameters, t.index, self.size)
-            for factor, expr in collapsed.formulas
-            for t in unknowns_in([expr])
-            if t.name == name
-        ]
-        self.cells = sum(row_sum.cells for row_sum in self._sums)
+        self.name, self.size, prior = name, collapsed.parameters[name].size, collapsed.prior(name)
+        self._transform = Transform(*collapsed.bounds[name])
+        terms = [(f, expr, t) for f, expr in collapsed.formulas for t in unknowns_in([expr]) if t.name == name]
+        self._sums = [RowSum(expr, f.rows, collapsed.parameters, t.index, self.size) for f, expr, t in terms]
+        self._likelihood = [own for own, (f, _, _) in zip(self._sums, terms, strict=True) if f is not prior]
+        self._cells = self.size + sum(row_sum.cells for row_sum in self._sums)
         self._prior = Coordinates(collapsed, [*(other for other in collapsed.free if other != name), name]).blocks[-1]
         self._precision, self._pull = np.zeros((2, 1, self.size))
-        """Each group's likelihood as a Normal, in natural parameters, from which a fit starts."""
+        """Each group's likelihood as a Normal, in natural parameters, from which a log-concave fit starts."""
+        doubtful = _not_concave(collapsed, [(f, t) for f, _, t in terms])
+        self.concave, self._heavy_prior = not doubtful, any(f is prior for f, _ in doubtful)
+        searched = [(f, t) for f, t in doubtful if not (f is prior and isinstance(f.law, Named))]
+        self._roots: list[_Roots] = []
+        for factor, t in searched:
+            with suppress(DataError):  # A saved fit may lack these cells.
+                if t.index and (places := residual_roots(factor.log_density, t, ranges_of(collapsed, factor))):
+                    self._roots.append(_Roots(factor, t.index, places, self.size))
+        self._rootless = len(self._roots) < len(searched)
+        self._scanned = int(np.clip(_SCANNED_TERMS / self._cells, _FEWEST_SCANNED, _MOST_SCANNED))
+        self._smooth_rule = GroupRule(_SMOOTH_NODES[not self.concave])
+        self.evaluations = 11 if self.concave else 44
+        """Of the density, at a usual point."""
 
-    def _prior_at(self, values: Values, count: int) -> tuple[Floats, Floats]:
-        """The prior's rough location and precision."""
-        prior, shape = self._prior, (count, self.size)
-        location, scale = (prior.cells.evaluate(expr, values) for expr in (prior.location, prior.scale))
-        return np.broadcast_to(location, shape), np.broadcast_to(scale, shape) ** -2.0
+    def _prior_at(self, values: Values, count: int) -> _Normal:
+        rough = (self._prior.cells.evaluate(expr, values) for expr in (self._prior.location, self._prior.scale))
+        return _Normal(*(np.broadcast_to(own, (count, self.size)) for own in rough))
 
-    def _height(self, values: Values, u: Floats) -> Floats:
-        heights = total_of(self._sums, {**values, self.name: self._transform.constrain(u)}, QUICK)
-        heights = heights + self._transform.log_slope(u)
-        return np.where(np.isnan(heights), -np.inf, heights)
+    def _log_density(self, values: Values, u: Floats, sums: Sequence[RowSum] | None = None) -> Floats:
+        """By node, point and group. If the points are few, several nodes are evaluated in one pass."""
+        logs, together = np.empty(u.shape), max(_TERMS_AT_ONCE // (u.shape[1] * self._cells), 1)
+        for start in range(0, len(u), together):
+            own = u[start : start + together]
+            given = take_points(values, np.arange(own[..., 0].size) % u.shape[1]) if len(own) > 1 else values
+            x = self._transform.constrain(own).reshape(-1, self.size)
+            total = np.broadcast_to(total_of(sums or self._sums, {**given, self.name: x}, QUICK), x.shape)
+            logs[start : start + together] = total.reshape(own.shape)
+        return np.fmax(logs + self._transform.log_slope(u) if self._transform.logarithmic else logs, -np.inf)
 
-    @quiet
-    def _fit(self, values: Values, count: int, tolerance: float, rounds: int) -> tuple[Floats, Floats]:
-        """Centres and widths by point and group: Newton's method, with a parabola through points one width apart."""
-        location, precision = self._prior_at(values, count)
-        joint = np.where(precision + self._precision > 0, precision + self._precision, precision)
-        centre, width = location + (self._pull - self._precision * location) / joint, joint**-0.5
-        active = np.arange(count)
-        for _ in range(rounds):
-            own, m, s = take_points(values, active), centre[active], width[active]
-            below, middle, above = (self._height(own, m + side * s) for side in (-1, 0, 1))
+    def _newton(
+        self, values: Values, start: _Normal, iterations: int, sums: Sequence[RowSum] | None = None
+    ) -> tuple[_Normal, Booleans]:
+        """By parabolas through points one width apart. Also whether each group is still moving."""
+        centre, width = start.centre.copy(), start.width.copy()
+        active, moving = np.arange(len(centre)), np.zeros(centre.shape, dtype=bool)
+        for _ in range(iterations):
+            m, s = here = _Normal(centre[active], width[active])
+            below, middle, above = self._log_density(take_points(values, active), np.array([m - s, m, m + s]), sums)
             bend, slope = 2 * middle - below - above, (above - below) / 2
             # Beside a wall, such as that of exp(u), the parabola is far too narrow.
             gain = np.clip(np.where(bend > 0, bend, np.where(np.isnan(bend), 16, 0)) ** -0.5, 0.1, 4)
             step = np.nan_to_num(np.clip(slope / np.maximum(bend, 1e-3), -5, 5))
-            step = np.where(np.isinf(bend) | (middle >= np.maximum(below, above)) & (bend > 30), 0.0, step)
+            step = np.where(np.isinf(bend) | (middle >= np.maximum(below, above)) & (bend > 4), 0.0, step)
             centre[active], width[active] = m + s * step, s * np.where(np.abs(step) == 5, np.maximum(gain, 2), gain)
-            moving = (np.abs(step) > 2 * tolerance) | (np.abs(np.log(gain)) > tolerance)
-            active = active[(moving & np.isfinite(middle)).any(axis=1) & ~_unresolved(m, s)]
-            if not active.size:
+            moving[active] = (np.maximum(np.abs(step), np.abs(np.log(gain))) > _SETTLED) & np.isfinite(middle)
+            if not (active := active[moving[active].any(axis=1) & ~here.unresolved]).size:
                 break
-        return centre, width
+        return _Normal(centre, width), moving
+
+    def _fit(self, values: Values, start: _Normal, iterations: int) -> _Normal:
+        """Where no parabola fits, as in a group of all 0 under a wide prior, the mean and sd are matched instead."""
+        (centre, width), moving = self._newton(values, start, iterations)
+        for _ in range(iterations):
+            if not (active := np.flatnonzero(moving.any(axis=1))).size:
+                break
+            m, s, own = centre[active], width[active], moving[active]
+            offsets = np.sinh(_MOMENT_NODES)
+            logs = self._log_density(take_points(values, active), m + s * offsets) + np.log(np.cosh(_MOMENT_NODES))
+            weights = special.softmax(logs, axis=0)
+            step = (weights * offsets).sum(axis=0)
+            gain = np.sqrt((weights * (offsets - step) ** 2).sum(axis=0) + (1 + step**2) / 50)
+            own &= np.isfinite(gain)
+            centre[active], width[active] = np.where(own, m + s * step, m), np.where(own, s * gain, s)
+            moving[active] = own & (np.maximum(np.abs(step), np.abs(np.log(gain))) > 2 * _SETTLED)
+        return _Normal(centre, width)
+
+    def _components(self, values: Values, count: int, iterations: int) -> list[_Normal]:
+        prior = self._prior_at(values, count)
+        precision = prior.width**-2.0
+        joint = np.where(precision + self._precision > 0, precision + self._precision, precision)
+        start = _Normal(prior.centre + (self._pull - self._precision * prior.centre) / joint, joint**-0.5)
+        first = self._fit(values, start, iterations)
+        if self.concave:
+            return [first]
+        factors, starts = [prior], self._starts(values, prior, first)
+        if self._heavy_prior and self._likelihood:
+            factors.append(self._newton(values, first, 2 * iterations, self._likelihood)[0])
+            starts.append(factors[-1])
+        return [first, *factors, *(self._newton(values, own, iterations)[0] for own in starts)]
+
+    def _starts(self, values: Values, prior: _Normal, first: _Normal) -> list[_Normal]:
+        """The local maxima among the roots and their midpoints. Without roots: the prior's range and a mirror image."""
+        places = [self._transform.unconstrain(roots.at(values, len(prior.centre))) for roots in self._roots]
+        if self._rootless:
+            across = np.linspace(-3, 3, self._scanned - 1)[:, None, None]
+            places += [prior.centre + prior.width * across, -first.centre[None]]
+        if not places:
+            return []
+        u = np.sort(np.concatenate(places), axis=0)
+        u = np.sort(np.where(np.isfinite(u) & (np.diff(u, axis=0, prepend=np.nan) != 0), u, np.nan), axis=0)
+        distinct = np.isfinite(u).sum(axis=0)
+        slots = int(np.clip(distinct.max(), 1, self._scanned))
+        u = np.take_along_axis(
+            u, (2 * np.arange(slots)[:, None, None] + 1) * np.maximum(distinct, slots) // slots // 2, 0
+        )
+        u = (np.repeat(u, 2, axis=0)[1:] + np.repeat(u, 2, axis=0)[:-1]) / 2
+        logs = self._log_density(values, u)
+        rises, gaps = (
+            np.diff(logs, axis=0, prepend=-np.inf, append=-np.inf),
+            np.diff(u, axis=0, prepend=np.nan, append=np.nan),
+        )
+        maxima = (rises[:-1] > 0) & (rises[1:] <= 0) & (logs > logs.max(axis=0) - _NEGLIGIBLE)
+        widths = np.fmin(np.fmin(gaps[:-1], gaps[1:]), np.fmax(_NARROW_START * prior.width, 0))
+        # A group with fewer maxima than another repeats its own.
+        ranks = np.arange(maxima.sum(axis=0).max())[:, None, None] % np.maximum(maxima.sum(axis=0), 1)
+        chosen = np.take_along_axis(np.argsort(~maxima, axis=0, kind="stable"), ranks, 0)
+        centres, widths = (np.take_along_axis(own, chosen, 0) for own in (u, widths))
+        return list(map(_Normal, np.where(np.isnan(centres), first.centre, centres), widths))
+
+    def _weigh(
+        self, values: Values, components: Sequence[_Normal], nodes: int, rng: np.random.Generator | None
+    ) -> tuple[Floats, Floats]:
+        """The nodes and the logs of their terms in the integral, by node, point and group."""
+        centre, width = components[0]
+        if rng is None and nodes == _SMOOTH_NODES[0]:
+            roots, weights = (own[:, None, None] for own in np.polynomial.hermite_e.hermegauss(nodes))
+            u = centre + width * roots
+            return u, self._log_density(values, u) + np.log(weights * width) + roots**2 / 2
+        shift, found, log_weights = rng.random(centre.shape) if rng else 0.5 / len(components), [], []
+        bend = _BEND if nodes > 3 or len(components) > 1 else _BEND_OF_FEW
+        for at, own in enumerate(components):
+            # Components that coincide interleave their nodes.
+            z = special.ndtri((np.arange(nodes)[:, None, None] + (shift + at / len(components)) % 1) / nodes)
+            bent = np.sinh(_WIDENING / bend * z)
+            found.append(own.centre + own.width * bend * bent)
+            log_weight = (np.log((1 + bent**2) * 2 * np.pi) + z**2) / 2 + np.log(own.width * _WIDENING / nodes)
+            if len(components) > 1:
+                squares = 2 * np.fmax([other.log_proposal(found[-1]) for other in components], -np.inf)
+                log_weight = log_weight + squares[at] - log_sum(squares, axis=0)
+            log_weights.append(log_weight)
+        u = np.concatenate(found)
+        return u, np.fmax(self._log_density(values, u) + np.concatenate(log_weights), -np.inf)
 
     @quiet
     def start_from(self, values: Values) -> None:
-        """Let later fits begin from what the likelihood is like at this one point."""
-        (centre, width), (location, precision) = (
-            self._fit(values, 1, 0.05, USUAL_CARE.rounds),
-            self._prior_at(values, 1),
-        )
-        own, pull = width**-2 - precision, centre / width**2 - location * precision
-        telling = (np.abs(own) > 0.01 * precision) & np.isfinite(own + pull)
+        """Learn from this one point where later fits should begin, and how many nodes a smooth integral takes."""
+        components, prior = self._components(values, 1, 2 * USUAL_RULE.iterations), self._prior_at(values, 1)
+        finest = log_sum(self._weigh(values, components, 2 * _SMOOTH_NODES[-1], None)[1], axis=0)
+        for nodes in _SMOOTH_NODES[not self.concave :]:
+            self._smooth_rule = GroupRule(nodes)
+            gaps = log_sum(self._weigh(values, components, nodes, None)[1], axis=0) - finest
+            if not (np.abs(gaps) > _SMOOTH_ERROR).any():
+                break
+        (centre, width), precision = components[0], prior.width**-2.0
+        own, pull = width**-2 - precision, centre / width**2 - prior.centre * precision
+        telling = (np.abs(own) > 0.01 * precision) & np.isfinite(own + pull) & (not self._heavy_prior)
         self._precision, self._pull = np.where(telling, own, 0.0), np.where(telling, pull, 0.0)
 
     @quiet
     def __call__(
-        self, values: Values, count: int, care: Care, rng: np.random.Generator | None = None
+        self, values: Values, count: int, rule: GroupRule, rng: np.random.Generator | None = None
     ) -> tuple[Floats, Floats]:
-        """The log integral at each point, and a value for each group. Without `rng`, by Gauss-Hermite and its mode."""
-        nodes, (centre, width) = care.nodes, self._fit(values, count, 0.2 if rng is None else 0.7, care.rounds)
-        if rng is None:
-            roots, weights = np.polynomial.hermite_e.hermegauss(nodes)
-            places, log_weights = roots[:, None, None], (np.log(weights) + roots**2 / 2)[:, None, None]
-        else:
-            z = special.ndtri((np.arange(nodes)[:, None, None] + rng.random(centre.shape)) / nodes)
-            bent = np.sinh(_WIDENING / _BEND * z)
-            places, log_weights = (
-                _BEND * bent,
-                (np.log((1 + bent**2) * (2 * np.pi * _WIDENING**2 / nodes**2)) + z**2) / 2,
-            )
-        u = centre + width * places
-        logs = np.array([self._height(values, own) for own in u]) + log_weights
+        """The log integral at each point, and a value for each group. Without `rng`: a smooth rule, and the mode."""
+        nodes, iterations = rule if rng else self._smooth_rule
+        components = self._components(values, count, iterations)
+        u, logs = self._weigh(values, components, nodes, rng)
         top = logs.max(axis=0)
         masses = np.cumsum(np.exp(logs - np.where(np.isfinite(top), top, 0.0)), axis=0)
-        chosen = np.argmax(logs, axis=0) if rng is None else (masses < masses[-1] * rng.random(top.shape)).sum(axis=0)
-        total = np.where(_unresolved(centre, width), -np.inf, (top + np.log(masses[-1] * width)).sum(axis=1))
+        chosen = (masses < masses[-1] * rng.random(top.shape)).sum(axis=0) if rng else np.argmax(logs, axis=0)
+        total = np.where(components[0].unresolved, -np.inf, (top + np.log(masses[-1])).sum(axis=1))
         return total, self._transform.constrain(np.take_along_axis(u, chosen[None], 0)[0])

@@ -36,6 +36,15 @@ def dimensions(collapsed: Collapsed) -> int:
     return sum(p.size for p in map(collapsed.parameters.__getitem__, collapsed.staying) if not p.discrete)
 
 
+def is_for_sampler(collapsed: Collapsed, method: str | None) -> bool:
+    """Whether no grid is to be tried. Groups under an unknown scale make a funnel, which a grid follows too slowly."""
+    groups = [name for name in collapsed.staying if collapsed.parameters[name].size > 1]
+    parents = names_in(e for name in groups for e in collapsed.prior(name).law.expressions)
+    scales = [p for p in parents if p in collapsed.staying and collapsed.parameters[p].range[0] >= 0]
+    funnel = method is None and dimensions(collapsed) > 2 and bool(scales) and not estimated(collapsed.factors)
+    return method in SAMPLERS or dimensions(collapsed) > MAX_DIMENSIONS or funnel
+
+
 def comes_apart(collapsed: Collapsed) -> bool:
     """Whether its groups share no unknown."""
     picked = any(isinstance(u.index, Number) for factor in collapsed.factors for u in factor.symbols)
@@ -65,7 +74,7 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
     staying = {name: collapsed.parameters[name] for name in collapsed.staying}
     parents = {name: names_in(collapsed.prior(name).law.expressions) for name in staying}
     cut = [name for step in collapsed.steps if step.given for name in step.truncated]
-    if method in SAMPLERS or dimensions(collapsed) > MAX_DIMENSIONS:
+    if is_for_sampler(collapsed, method):
         # The normaliser of a kernel that is cut off has no quick gradient. And integrating out the mean or scale of
         # groups that stay would tie them together, and hide their funnel.
         return cut + [p for name, own in staying.items() if own.size > 1 and not own.discrete for p in parents[name]]

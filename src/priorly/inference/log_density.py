@@ -16,7 +16,7 @@ from priorly.errors import MethodError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Centring, Coordinates
 from priorly.inference.derivatives import JETS, Jet, differences
-from priorly.inference.groups import USUAL_CARE, Care, GroupIntegral
+from priorly.inference.groups import USUAL_RULE, GroupIntegral, GroupRule
 from priorly.model.cells import NUMPY, Values, in_blocks, take_points
 from priorly.model.sums import total_of
 from priorly.numerics.arrays import Floats
@@ -70,7 +70,7 @@ class LogDensity:
         self._on, self._cells = QUICK if order is None else NUMPY, collapsed.cells * self.combinations
         self.is_given = any(len(parameters[name].start) for name in names)
         """Whether it is a function of the user's, of which nothing can be proved."""
-        self.cost = self._cells * (USUAL_CARE.nodes + 6 if integrated else 1) + _PYTHON_CALL * self.is_given
+        self.cost = self._cells * (self.groups.evaluations if self.groups else 1) + _PYTHON_CALL * self.is_given
         """The numbers that are computed for one point."""
         self.names, self.logarithmic, self.coupled = space.names, space.logarithmic, space.coupled
         self.lowest, self.highest = space.reach()
@@ -138,18 +138,18 @@ class LogDensity:
         return floats(logs.reshape(len(z), -1) + log_jacobian[:, None]), values
 
     def evaluate(
-        self, z: Floats, centring: Centring, rng: np.random.Generator | None = None, care: Care = USUAL_CARE
+        self, z: Floats, centring: Centring, rng: np.random.Generator | None = None, rule: GroupRule = USUAL_RULE
     ) -> tuple[Floats, dict[str, Floats]]:
         """The log density, and all the unknowns that stay: drawn given z or, without `rng`, at their likeliest."""
         size = max(_CELLS_AT_ONCE // self._cells, 1)
         blocks = [z[start : start + size] for start in range(0, len(z), size)]
         jobs = list(zip(blocks, rng.spawn(len(blocks)) if rng else [None] * len(blocks), strict=True))
-        logs, values = zip(*in_threads(lambda job: self._evaluate(job[0], centring, job[1], care), jobs), strict=True)
+        logs, values = zip(*in_threads(lambda job: self._evaluate(job[0], centring, job[1], rule), jobs), strict=True)
         return np.concatenate(logs), {name: np.concatenate([own[name] for own in values]) for name in self.whole.free}
 
     @quiet
     def _evaluate(
-        self, z: Floats, centring: Centring, rng: np.random.Generator | None, care: Care
+        self, z: Floats, centring: Centring, rng: np.random.Generator | None, rule: GroupRule
     ) -> tuple[Floats, Values]:
         joint, values = self._joint(z, centring)
         logs = joint[:, 0]
@@ -160,7 +160,7 @@ class LogDensity:
         if self.groups:
             possible, values[self.groups.name] = np.flatnonzero(logs > -np.inf), np.zeros((len(z), self.groups.size))
             if possible.size:
-                inner, drawn = self.groups(take_points(values, possible), len(possible), care, rng)
+                inner, drawn = self.groups(take_points(values, possible), len(possible), rule, rng)
                 logs[possible] += inner
                 values[self.groups.name][possible] = drawn
         return np.where(logs > _NO_DENSITY, logs, -np.inf), values

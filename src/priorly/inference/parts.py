@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import ImproperError, MethodError
-from priorly.inference.keeping import collapsed_for, comes_apart, dimensions
+from priorly.inference.keeping import collapsed_for, comes_apart, is_for_sampler
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Model, Parameter
@@ -87,7 +87,6 @@ def _respell(rewriter: Rewriter, collapsed: Collapsed, method: str | None) -> bo
         opens = law.atomic or (normal and spread and parameters[name].size == 1)
         if (opens and rewriter.open_mixture(name)) or rewriter.open_vector(name):
             return True
-    few = (
-        len(staying) if comes_apart(collapsed) else dimensions(collapsed)
-    ) <= MAX_DIMENSIONS and method not in SAMPLERS
+    apart = comes_apart(collapsed) and len(staying) <= MAX_DIMENSIONS and method not in SAMPLERS
+    few = apart or not is_for_sampler(collapsed, method)
     return any(rewriter.unroll(name) for name in staying if few or parameters[name].discrete)

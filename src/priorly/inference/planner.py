@@ -38,7 +38,8 @@ def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generato
 def _first_to_accept(collapsed: Collapsed, methods: Sequence[str], rng: np.random.Generator) -> Part:
     """If nothing continuous is left, only the first method has anything to do."""
     continuous = any(not collapsed.parameters[name].discrete for name in collapsed.free)
-    waiting, reasons, refusal = list(methods if continuous else METHODS[:1]), {}, None
+    waiting, refusal = list(methods if continuous else METHODS[:1]), None
+    reasons: dict[str, str] = {}
     while waiting:
         name = waiting.pop(0)
         engine = import_module(f"priorly.inference.{'mcmc' if name == 'nuts' else name}")

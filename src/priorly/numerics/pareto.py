@@ -12,6 +12,7 @@ from scipy import special
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import quiet
 
+FINITE_VARIANCE_K = 0.5
 MAX_K = 0.7
 """Beyond this shape of their tail, no practical number of weights gives a reliable average."""
 

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 A = TypeVar("A")
@@ -16,8 +15,6 @@ B = TypeVar("B")
 @contextmanager
 def sharing_the_cores() -> Iterator[None]:
     """For work that uses `in_threads`, with which BLAS's own threads would fight."""
-    # Once it has freed a block this large, glibc keeps smaller ones, and does not map new pages for every array.
-    np.empty(4_000_000)
     with threadpool_limits(1, "blas"):
         yield
 

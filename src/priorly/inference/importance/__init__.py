@@ -1,4 +1,8 @@
-"""The engine for a posterior that is not far from Normal: importance sampling from Laplace's fit, refitted."""
+"""Adaptive importance sampling: E f = Σ w f(z) / Σ w, with w = posterior(z) / proposal(z).
+
+The proposal starts from Laplace's fit, and is refitted to pilot runs. The draws are quasi-random, in independent
+batches whose scatter gives the errors. The Pareto k of the weights says whether they can be trusted.
+"""
 
 import math
 
@@ -9,31 +13,45 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import BATCHES, Draws
-from priorly.inference.groups import Care, integrable_groups
+from priorly.inference.groups import GroupRule, integrable_groups
 from priorly.inference.importance.proposal import Proposal
 from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import find_modes, modes_note
 from priorly.inference.points import Part
+from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.pareto import MAX_K, smoothed_weights
+from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights
+from priorly.numerics.quasi_random import shifted_lattices
 from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 from priorly.wording import listing
 
 MAX_COORDINATES = 100
-LEAST_ESS = 4_000
+LEAST_ESS, _WANTED_ESS = 4_000, 5_000
 MAX_DRAWS = 120_000
 MAX_WORK = 5e10
 """Draws times the numbers computed for each."""
 MAX_KEPT = 100_000_000
-_WANTED_ESS = 5_000
-_PILOT, _REFITS = 1_200, 6
-_HOPELESS = 0.01
-_CARES = (Care(3, rounds=0), *map(Care, (3, 5, 7, 10, 15, 22, 33)))
-_DEAR = 10_000
-"""The cost of a draw from which it is worth trying to do without a fit for each group."""
+_CHEAP_WORK, _MOST_CHEAP_DRAWS = 0.2 * SECOND, 20_000
+"""Draws beyond the wanted ESS are made for the digits that they bring, while they cost less than starting Python."""
+_TO_SUMMARISE = 500, 3_000
+"""The work for one draw of an unknown that stays, and of one that was integrated out."""
+_PER_COMPONENT = 30
+"""The work of the proposal's density, for each t in it."""
+_LEAST_PILOT, _MOST_PILOT, _PILOT_WORK = 1_200, 4_000, 0.02 * SECOND
+_PILOTS, _ADAPTING_WORK = 10, 0.5 * SECOND
+"""At most; and the work up to which adapting goes on although the proposal would serve."""
+_GOOD, _SERVICEABLE, _HOPELESS = 0.7, 0.2, 0.01
+"""Ratios of the ESS to the draws."""
+_MOST_FOR_CLUSTERS = 12
+"""Coordinates. In more, a pilot's heaviest draws are too few to place a cluster."""
+_K_IS_SETTLED = 30_000
+"""Draws, beyond which a large Pareto k is no accident."""
+_RULES = (GroupRule(3, iterations=0), *map(GroupRule, (3, 5, 7, 10, 15, 22, 33)))
+_COSTLY = 10_000
+"""The numbers computed for a draw, from which it is worth trying to do without a fit for each group."""
 
 
 @sharing_the_cores()
@@ -47,20 +65,19 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     with stage("searching for modes"):
         modes = find_modes(density)
     if not np.isfinite(modes.log_mass[0]):
-        raise Declined(f"the posterior of {names} has no peak with a width, which importance sampling needs")
+        raise Declined(f"the posterior of {names} has no mode with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
         sample = _adapted(density, Proposal.around(modes, density), rng)
         while sample.ess < _WANTED_ESS or sample.k >= MAX_K:
-            progress.done = min(sample.ess / _WANTED_ESS, 1)
-            count = len(sample.logs)
-            needed = max(1.03 * count * _WANTED_ESS / sample.ess, 2 * count * (sample.ess >= _WANTED_ESS))
-            if count + 2 * BATCHES > most or needed > 1.5 * most or (sample.k >= MAX_K and count > 30_000):
+            progress.done, count = min(sample.ess / _WANTED_ESS, 1), sample.logs.size
+            needed = max(1.03 * _WANTED_ESS / sample.efficiency, 2 * count * (sample.ess >= _WANTED_ESS))
+            if count + BATCHES > most or needed > 1.5 * most or (sample.k >= MAX_K and count > _K_IS_SETTLED):
                 break
-            sample.extend(int(min(needed, most, 8 * count)) - count)
+            sample.extend(min(needed, most, 8 * count) - count)
     if not (sample.k < MAX_K and sample.ess > LEAST_ESS):
         raise Declined(
             f"the posterior of {names} is too far from Normal for importance sampling (Pareto k {sample.k:.2f}, "
-            f"and an ESS of {sample.ess:,.0f} from {len(sample.logs):,} draws)"
+            f"and an ESS of {sample.ess:,.0f} from {sample.logs.size:,} draws)"
         )
     part = sample.part(modes_note(density, modes))
     density.refuse_missed_mass(part.log_evidence)
@@ -68,57 +85,82 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
 
 
 class _Sample:
-    """Draws from one proposal, with the log of each one's weight."""
+    """Draws from one proposal, batch after batch, with the log of each one's weight."""
 
-    def __init__(self, density: LogDensity, proposal: Proposal, care: Care, rng: np.random.Generator) -> None:
-        self.density, self.proposal, self.care, self._rng = density, proposal, care, rng
+    def __init__(
+        self, density: LogDensity, proposal: Proposal, rule: GroupRule, count: float, rng: np.random.Generator
+    ) -> None:
+        self.density, self.proposal, self._rule, self._rng = density, proposal, rule, rng
         self.z, self.logs = np.zeros((0, density.space.size)), np.zeros(0)
         self.values = {name: np.zeros((0, density.whole.parameters[name].size)) for name in density.whole.free}
+        self.extend(count)
 
-    def extend(self, count: int) -> None:
-        z = self.proposal.draw(2 * BATCHES * math.ceil(count / 2 / BATCHES), self._rng)
-        heights, values = self.density.evaluate(z, self.density.space.non_centred, self._rng, self.care)
-        self.density.whole.refuse_infinite(heights)
-        self.z, self.logs = np.vstack([self.z, z]), np.concatenate([self.logs, heights - self.proposal.log_density(z)])
-        self.values = {name: np.vstack([old, values[name]]) for name, old in self.values.items()}
+    def afresh(self, count: float, proposal: Proposal | None = None) -> "_Sample":
+        return _Sample(self.density, proposal or self.proposal, self._rule, count, self._rng)
+
+    def extend(self, count: float) -> None:
+        space = self.density.space
+        uniforms = shifted_lattices(BATCHES, math.ceil(count / BATCHES), space.size + 2, self._rng)
+        z = self.proposal.transform(uniforms.reshape(-1, space.size + 2))
+        logs, values = self.density.evaluate(z, space.non_centred, self._rng, self._rule)
+        self.density.whole.refuse_infinite(logs)
+        self.z, self.logs = _joined(self.z, z), _joined(self.logs, logs - self.proposal.log_density(z))
+        self.values = {name: _joined(old, values[name]) for name, old in self.values.items()}
         if not np.isfinite(self.logs).any():
             raise Declined("no draw of importance sampling was possible")
-        self.weights, self.k = smoothed_weights(self.logs)
-        # Smoothing must not hide a draw that outweighs hundreds.
-        self.ess = 1 / max(float(own @ own) for own in (self.weights, special.softmax(self.logs)))
+        plain, (smoothed, self.k) = special.softmax(self.logs), smoothed_weights(self.logs)
+        # Smoothing has a bias that quasi-random draws would show. Nor must it hide a draw that outweighs hundreds.
+        self.weights = plain if self.k < FINITE_VARIANCE_K else smoothed
+        self.ess = 1 / max(float(own @ own) for own in (plain, smoothed))
+        self.efficiency = self.ess / self.logs.size
 
     def part(self, notes: list[str]) -> Part:
-        collapsed, log_evidence = self.density.whole, float(log_sum(self.logs)) - math.log(len(self.logs))
-        pairs = np.exp(self.logs - log_evidence).reshape(-1, 2).mean(axis=1)
+        collapsed, count = self.density.whole, self.logs.size
+        log_evidence = float(log_sum(self.logs)) - math.log(count)
+        batches = np.exp(self.logs - log_evidence).reshape(BATCHES, -1).mean(axis=1)
         # A draw with no weight may be impossible, and takes the values of one that is not.
-        values = take_points(
-            self.values, np.where(self.weights > 1e-100, np.arange(len(self.logs)), np.argmax(self.weights))
-        )
-        diagnostics = {"draws": len(self.logs), "ess": self.ess, "pareto_k": float(self.k)}
-        tails = DrawnTails(self.density, values, self.weights, log_evidence, len(self.logs))
+        values = take_points(self.values, np.where(self.weights > 1e-100, np.arange(count), np.argmax(self.weights)))
+        diagnostics = {"draws": count, "ess": self.ess, "pareto_k": float(self.k)}
+        tails = DrawnTails(self.density, values, self.weights, log_evidence, count)
         points = Draws(values, self.weights, collapsed.parameters, tails, diagnostics)
-        error = float(pairs.std(ddof=1)) / math.sqrt(len(pairs)) + collapsed.rounding(points.heaviest)
+        error = float(batches.std(ddof=1)) / math.sqrt(BATCHES) + collapsed.rounding(points.heaviest)
         return Part(collapsed, points, "importance", log_evidence, error, notes)
 
 
+def _joined(old: Floats, new: Floats) -> Floats:
+    """Each batch of the new draws after the same batch of the old."""
+    halves = (own.reshape(BATCHES, len(own) // BATCHES, *own.shape[1:]) for own in (old, new))
+    return np.concatenate(list(halves), axis=1).reshape(-1, *new.shape[1:])
+
+
 def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> _Sample:
-    """A first sample, from a proposal that refitting no longer improves."""
-    best, care = None, _care(density, proposal, rng)
-    for refit in range(_REFITS):
-        sample = _Sample(density, proposal, care, rng)
-        sample.extend(int(np.clip(1e6 / density.cost, _PILOT, 3 * _PILOT)))
-        if best and sample.ess < 1.05 * best.ess and sample.ess > 0.2 * len(sample.logs):
-            return sample
-        best = sample if best is None or sample.ess > best.ess else best
-        if sample.ess > 0.7 * len(sample.logs) or (refit >= 2 and best.ess < _HOPELESS * len(sample.logs)):
+    """A first sample, from a proposal that is not worth adapting further."""
+    collapsed, few = density.whole, density.space.size <= _MOST_FOR_CLUSTERS
+    work = work_per_point(collapsed, density.cost / collapsed.cells) + _PER_COMPONENT * proposal.shares.size
+    summaries = sum(p.size * _TO_SUMMARISE[name not in collapsed.free] for name, p in collapsed.parameters.items())
+    pilot = np.clip(_PILOT_WORK / work, _LEAST_PILOT, _MOST_PILOT)
+    whole = np.clip(_CHEAP_WORK / (work + summaries), pilot, _MOST_CHEAP_DRAWS)
+    best = sample = _Sample(density, proposal, _group_rule(density, proposal, rng), pilot, rng)
+    spent = pilot * work
+    for done in range(1, _PILOTS):
+        cheap, full = few and spent < _ADAPTING_WORK, sample.logs.size >= whole
+        if sample.efficiency > _GOOD and (not cheap or (done > 1 and full and sample.k < FINITE_VARIANCE_K)):
             break
-        proposal = proposal.refitted(sample.z, _tempered(sample.logs))
-    assert best is not None
-    # Its draws were chosen for their luck, so they are not kept.
-    if best is not sample:
-        best = _Sample(density, best.proposal, care, rng)
-        best.extend(_PILOT)
-    return best
+        if done > 2 and best.efficiency < _HOPELESS and not cheap:
+            break
+        weights, proposal = _tempered(sample.logs), sample.proposal
+        if few and done > 1 and (sample.efficiency < _GOOD or sample.k >= FINITE_VARIANCE_K):
+            proposal = proposal.extended(sample.z, sample.logs).refitted(sample.z, weights)
+        # Once the bulk is covered, only a run of full size shows what the tails lack.
+        count = whole if best.efficiency > _GOOD else pilot
+        sample, spent = sample.afresh(count, proposal.refitted(sample.z, weights)), spent + count * work
+        stalled, best = sample.efficiency < 1.05 * best.efficiency, max(best, sample, key=lambda own: own.efficiency)
+        if stalled and not cheap and sample.efficiency > _SERVICEABLE:
+            break
+    # A pilot that was chosen for its luck is not kept, nor one that would spoil the evenness of a far larger lattice.
+    if sample.efficiency < best.efficiency / 2 and sample.logs.size < whole:
+        return best.afresh(whole)
+    return sample.afresh(whole) if whole > 2 * sample.logs.size else sample
 
 
 def _tempered(logs: Floats) -> Floats:
@@ -130,14 +172,16 @@ def _tempered(logs: Floats) -> Floats:
     return weights
 
 
-def _care(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> Care:
-    """The least for each group that adds little to the scatter of the weights."""
-    z = proposal.draw(60, rng)
-    for care in _CARES[density.cost < _DEAR : -1] if density.groups else ():
-        first, second = (density.evaluate(z, density.space.non_centred, rng, care)[0] for _ in range(2))
-        with np.errstate(invalid="ignore"):
-            gaps = np.nan_to_num(np.abs(first - second))
-        # Without a fit, the estimate can be good near the mode and useless in the tails.
-        if np.quantile(gaps, 0.8) < 0.5 and (care.rounds or gaps.max() < 2):
-            return care
-    return _CARES[-1]
+def _group_rule(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> GroupRule:
+    """The cheapest that adds little to the scatter of the weights, judged by estimating some of them twice."""
+    if density.groups:
+        z = proposal.transform(rng.random((60, density.space.size + 2)))
+        costly = density.cost >= _COSTLY
+        for rule in _RULES[(1 if costly else 2) - density.groups.concave * costly : -1]:
+            first, second = (density.evaluate(z, density.space.non_centred, rng, rule)[0] for _ in range(2))
+            with np.errstate(invalid="ignore"):
+                gaps = np.nan_to_num(np.abs(first - second))
+            # Without a fit, the estimate can be good near the mode and useless in the tails.
+            if np.quantile(gaps, 0.8) < (0.5 if costly else 0.2) and (rule.iterations or gaps.max() < 2):
+                return rule
+    return _RULES[-1]

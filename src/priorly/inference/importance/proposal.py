@@ -1,4 +1,8 @@
-"""A proposal with heavy tails about each mode, refitted to weighted draws."""
+"""A proposal that is a mixture of Student t distributions, fitted to weighted draws by EM (Cappé et al. 2008).
+
+It starts with a cluster of them at each mode, and gains one wherever the weights stay large (Hoogerheide, Opschoor
+and van Dijk 2012).
+"""
 
 from __future__ import annotations
 
@@ -11,27 +15,40 @@ from priorly.inference.tails import falls, lines
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.logarithms import log_sum
 
-_MOST_AXES, _SLOW = 8, 0.6
+_MOST_AXES, _MOST_AXES_IN_ALL = 8, 200
+"""Of one cluster, and of all together."""
+_SLOW = 0.6
+"""An axis has a long tail if the log density falls by less than this share of a Normal's fall at 6 sds."""
+_WIDE_LOGARITHM = 0.1
+"""A scale whose logarithm has a smaller sd than this is nearly Normal."""
 _HEAVY_DF, _AXIS_DF, _AXIS_WIDENING = 4.0, 10.0, 4.0
-_HEAVY_SHARE, _AXIS_SHARE = 0.05, 0.1
-"""The least share of a mode's draws: for its heavy t, and for those along axes together."""
+_CORE_SHARE, _HEAVY_SHARE, _AXIS_SHARE = 0.3, 0.05, 0.1
+"""The least shares of a cluster's draws: for its core, for its heavy t, and for those along axes together."""
+_LEAST_SHARE = 0.1
+"""Of an equal share. However light a cluster seems, it gets enough draws to show otherwise."""
+_TERMS_AT_ONCE = 1_000_000
 
 
 class Proposal:
-    """About each mode, a mixture of t distributions: one that is nearly Normal, one whose tails are heavier than the
-    posterior's, and one that is wide along each of some `axes`, in which the posterior has a long tail of its own.
+    """A cluster has a core that is nearly Normal, a t whose tails are heavier than the posterior's, and one that is
+    wide along each of some `axes`, in which the posterior has a long tail of its own.
     """
 
     def __init__(self, centres: Floats, roots: Floats, axes: Integers, shares: Floats) -> None:
-        """By mode: a root R of the scale matrix R Rᵀ, and the share of each t."""
+        """By cluster: a root R of the scale matrix R Rᵀ, and the share of each t."""
         self.centres, self.roots, self._axes, size = centres, roots, axes, centres.shape[1]
-        least = np.array([0.3, _HEAVY_SHARE, *[_AXIS_SHARE / max(len(axes), 1)] * len(axes)])
-        shares = np.maximum(shares, least * np.maximum(shares.sum(axis=1, keepdims=True), 0.05))
+        least = np.array([_CORE_SHARE, _HEAVY_SHARE, *[_AXIS_SHARE / max(len(axes), 1)] * len(axes)])
+        shares = np.maximum(shares, least * np.maximum(shares.sum(axis=1, keepdims=True), _LEAST_SHARE / len(shares)))
         self.shares: Floats = shares / shares.sum()
         self._df = np.array([20.0 + 5 * size, _HEAVY_DF, *[_AXIS_DF + size] * len(axes)])
-        self._roots = np.array(
-            [[root, root * (1 + 0.5 / size**0.5), *(_widened(root, k) for k in axes)] for root in roots]
-        )
+        self._scales = np.array([1, 1 + 0.5 / size**0.5, *[1] * len(axes)])
+        self._inverses = np.linalg.inv(roots)
+        # Where the core is spherical, each t is stretched by a factor along one direction.
+        along = np.array([np.vstack([np.diag(np.linalg.norm(root, axis=1)), lines(root)])[axes] for root in roots])
+        along = np.concatenate([np.zeros((len(roots), 2, size)), along @ self._inverses.swapaxes(1, 2)], axis=1)
+        lengths = np.linalg.norm(along, axis=2)
+        self._directions = along / np.maximum(lengths, 1e-300)[..., None]
+        self._stretches = np.sqrt(1 + (_AXIS_WIDENING**2 - 1) * lengths**2)
 
     @classmethod
     def around(cls, modes: Modes, density: LogDensity) -> Proposal:
@@ -39,57 +56,64 @@ class Proposal:
         root = modes.basis[0]
         widths = np.linalg.norm(root, axis=1) * density.logarithmic
         slowest = falls(density, modes.u[0], root, np.array([6.0])).min(axis=(0, 1))
-        scales = [k for k in np.argsort(-widths) if widths[k] > 0.1]
-        others = [len(root) + k for k in np.argsort(slowest) if slowest[k] < _SLOW and widths[k] <= 0.1]
-        axes = np.array([*scales, *others][:_MOST_AXES], dtype=np.intp)
+        scales = [k for k in np.argsort(-widths) if widths[k] > _WIDE_LOGARITHM]
+        others = [len(root) + k for k in np.argsort(slowest) if slowest[k] < _SLOW and k not in scales]
+        axes = np.array([*scales, *others][: min(_MOST_AXES, _MOST_AXES_IN_ALL // len(modes.u))], dtype=np.intp)
         return cls(modes.u, modes.basis, axes, np.outer(special.softmax(modes.log_mass), np.eye(2 + len(axes))[0]))
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """In neighbouring pairs that mirror each other."""
-        chosen = rng.choice(self.shares.size, count // 2, p=self.shares.ravel())
-        mode, kind = np.divmod(chosen, len(self._df))
-        noise = rng.standard_normal((count // 2, self.centres.shape[1]))
-        noise *= np.sqrt(self._df[kind] / rng.chisquare(self._df[kind]))[:, None]
-        for at, root in enumerate(self._roots.reshape(-1, *self.roots.shape[1:])):
-            noise[chosen == at] = noise[chosen == at] @ root.T
-        return np.stack([self.centres[mode] + noise, self.centres[mode] - noise], axis=1).reshape(count, -1)
+    def transform(self, uniforms: Floats) -> Floats:
+        """Draws, from points in the unit cube. Two more dimensions choose the t and its radius."""
+        chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniforms[:, 0])
+        cluster, kind = np.divmod(chosen, len(self._df))
+        radii = self._scales[kind] * np.sqrt(self._df[kind] / special.chdtri(self._df[kind], uniforms[:, 1]))
+        z, directions = special.ndtri(uniforms[:, 2:]) * radii[:, None], self._directions[cluster, kind]
+        z += directions * ((self._stretches[cluster, kind] - 1) * (z * directions).sum(axis=1))[:, None]
+        for at, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
+            z[cluster == at] = centre + z[cluster == at] @ root.T
+        return np.asarray(z)
 
     def _joint(self, z: Floats) -> Floats:
-        """The log of share times density, by mode, kind and point."""
+        """The log of share times density, by cluster, kind and point."""
         size, df = z.shape[1], self._df[:, None]
-        squares = np.array(
-            [
-                [np.square(np.linalg.solve(root, (z - centre).T)).sum(axis=0) for root in roots]
-                for centre, roots in zip(self.centres, self._roots, strict=True)
-            ]
-        )
+        white = self._inverses @ (z.T - self.centres[..., None])
+        shortened = np.square(self._directions @ white) * (1 - self._stretches[..., None] ** -2)
+        squares = np.maximum(np.square(white).sum(axis=1, keepdims=True) - shortened, 0) / self._scales[:, None] ** 2
         constant = special.gammaln((df + size) / 2) - special.gammaln(df / 2) - size / 2 * np.log(df * np.pi)
-        volumes = np.log(self.shares) - np.linalg.slogdet(self._roots)[1]
-        return np.asarray(volumes[..., None] + constant - (df + size) / 2 * np.log1p(squares / df))
+        volumes = np.linalg.slogdet(self.roots)[1][:, None] + size * np.log(self._scales) + np.log(self._stretches)
+        constant = constant + (np.log(self.shares) - volumes)[..., None]
+        return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
 
     def log_density(self, z: Floats) -> Floats:
-        return log_sum(self._joint(z).reshape(-1, len(z)), axis=0)
+        blocks = np.array_split(z, 1 + (self.shares.size + self.centres.size) * len(z) // _TERMS_AT_ONCE)
+        return np.concatenate([log_sum(self._joint(own).reshape(-1, len(own)), axis=0) for own in blocks])
 
     def refitted(self, z: Floats, weights: Floats) -> Proposal:
-        """One step of weighted EM. A covariance moves only as far as the effective draws can vouch for."""
+        """One step of weighted EM."""
         belonging = special.softmax(self._joint(z), axis=(0, 1))
-        centres, roots, size = self.centres.copy(), self.roots.copy(), z.shape[1]
+        centres, roots = self.centres.copy(), self.roots.copy()
         # The heavy tails have parts of their own, and must not widen the core.
         for at, own in enumerate((belonging[:, 0] + 0.5 * belonging[:, 1:].sum(axis=1)) * weights):
             if own.sum() > 1e-4:
-                own = own / own.sum()
-                count, white = 1 / (own @ own), np.linalg.solve(roots[at], (z - centres[at]).T).T
-                shift = own @ white
-                excess = (white - shift).T * own @ (white - shift) - np.eye(size)
-                # What the excess would be from noise alone is taken off it.
-                trust = max(1 - size * (size + 1) / count / np.square(excess).sum(), 0) * count / (count + size)
-                centres[at] += roots[at] @ shift * count / (count + size)
-                roots[at] = roots[at] @ np.linalg.cholesky(np.eye(size) + trust * excess)
+                centres[at], roots[at] = self._moved(at, z, own / own.sum())
         # Squared weights give more draws to the parts whose weights scatter most.
         return Proposal(centres, roots, self._axes, belonging @ weights**2 / (weights @ weights))
 
+    def extended(self, z: Floats, log_weights: Floats) -> Proposal:
+        """With one more cluster, on the heaviest draws that lie to the same side as the very heaviest."""
+        heaviest = z[np.argsort(-log_weights)[: max(int(len(z) ** 0.5), 10 * z.shape[1])]]
+        nearest = int(np.argmax(log_sum(self._joint(heaviest[:1]), axis=1)))
+        white = (heaviest - self.centres[nearest]) @ self._inverses[nearest].T
+        alike = heaviest[white @ white[0] >= 0]
+        centre, root = self._moved(nearest, alike, np.full(len(alike), 1 / len(alike)))
+        shares = np.vstack([0.8 * self.shares, 0.2 * self.shares.sum(axis=0)])
+        return Proposal(np.vstack([self.centres, centre]), np.vstack([self.roots, [root]]), self._axes, shares)
 
-def _widened(root: Floats, axis: int) -> Floats:
-    """A root of the same covariance, but wider along one axis: those of the coordinates, and then their `lines`."""
-    extra = np.vstack([np.diag(np.linalg.norm(root, axis=1)), lines(root)])[axis] * (_AXIS_WIDENING**2 - 1) ** 0.5
-    return np.asarray(np.linalg.qr(np.vstack([root.T, extra]), mode="r")).T
+    def _moved(self, at: int, z: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """A cluster's centre and root, moved towards those of the draws only as far as their ESS can vouch for."""
+        count, size, white = 1 / (weights @ weights), z.shape[1], (z - self.centres[at]) @ self._inverses[at].T
+        shift = weights @ white
+        excess = (white - shift).T * weights @ (white - shift) - np.eye(size)
+        # What the excess would be from noise alone is taken off it.
+        trust = max(1 - size * (size + 1) / count / np.square(excess).sum(), 0) * count / (count + size)
+        centre = self.centres[at] + self.roots[at] @ shift * count / (count + size)
+        return centre, self.roots[at] @ np.linalg.cholesky(np.eye(size) + trust * excess)
