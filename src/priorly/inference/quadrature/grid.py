@@ -23,6 +23,8 @@ from priorly.wording import listing
 MAX_NODES = 3_000_000
 MAX_WORK = 4e9
 """Nodes times the numbers computed at each."""
+_BUDGET = 2 * SECOND
+"""For a grid and its marginals, if there is a sampler to fall back on. Most stop well short of it."""
 _AS_QUICK_AS_SAMPLING = 40_000
 """Nodes. With its search for modes and its pilot runs, a sampler evaluates the density nearly as often."""
 _WORST_ERROR = 1e-3
@@ -41,15 +43,13 @@ class _Design(NamedTuple):
     goal: float
     """The error, in sds."""
     usual_nodes: int
-    budget: float
-    """The work that its digits are worth, if there is a sampler to fall back on."""
 
 
 _DESIGNS = {
-    1: _Design(0.22, 22.0, 5e-7, 200, 2 * SECOND),
-    2: _Design(0.44, 20.0, 5e-7, 2_000, 2 * SECOND),
-    3: _Design(0.44, 20.5, 5e-7, 30_000, 2 * SECOND),
-    4: _Design(0.55, 17.0, 5e-5, 150_000, 0.8 * SECOND),
+    1: _Design(0.22, 22.0, 5e-7, 200),
+    2: _Design(0.44, 20.0, 5e-7, 2_000),
+    3: _Design(0.44, 20.5, 5e-7, 30_000),
+    4: _Design(0.55, 17.0, 5e-5, 150_000),
 }
 
 
@@ -62,9 +62,9 @@ def integrate(
 ) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
-    step, depth, _, usual_nodes, _ = _DESIGNS[size]
+    step, depth, _, usual_nodes = _DESIGNS[size]
     too_slow = Deferred(f"a grid over {names} would take longer than sampling")
-    if budgeted and _affordable_nodes(target, 1) < usual_nodes:
+    if budgeted and _affordable_nodes(target, size) < usual_nodes:
         raise too_slow
     tails = Tails(target, modes or find_modes(target))
     layout = Layout(target, tails, step, cuts or {})
@@ -92,7 +92,7 @@ def _most_nodes(target: LogDensity) -> int:
 
 def _affordable_nodes(target: LogDensity, grids: int) -> int:
     work = grids * work_per_point(target.collapsed, target.combinations)
-    return max(int(_DESIGNS[len(target.names)].budget / work), _AS_QUICK_AS_SAMPLING)
+    return max(int(_BUDGET / work), _AS_QUICK_AS_SAMPLING)
 
 
 class Grid:
