@@ -17,7 +17,8 @@ from priorly.inference.parts import collapse
 from priorly.notation.parser import parse_model
 from priorly.posterior.posterior import solve
 from priorly.tables.data import Data
-from priorly.tables.fed import FedFile, OpenFile, Use, refuse_repeats
+from priorly.tables.fed import FedFile, OpenFile, Use, refuse_overlaps, refuse_repeats
+from priorly.tables.labels import Levels, refuse_respelt
 from priorly.tables.reading import Reading
 from priorly.tables.table import Table
 
@@ -51,9 +52,14 @@ class Study:
         return [cls._of(text, script, table, reading) for text, script in zip(texts, scripts, strict=True)]
 
     @classmethod
-    def _of(cls, text: str, script: Script, table: Table | None, reading: Reading) -> Study:
+    def _of(cls, text: str, script: Script, table: Table | None, reading: Reading, again: bool | None = None) -> Study:
+        """`again` is None outside an update."""
         data = take_in(script, table, reading)
-        return cls(text, script, data, reading, _files(table, script, data.weights, data))
+        _refuse_split_labels(table, script, data)
+        files = _files(table, script, data.weights, data)
+        if not again:
+            refuse_overlaps(files, again is not None)
+        return cls(text, script, data, reading, files)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Study:
@@ -73,9 +79,8 @@ class Study:
         from priorly.saved.files import Saved, write
 
         data, decimal = self.data, self.reading.decimal
-        saved = Saved(
-            self.text, self.script.columns, data.weights, decimal, data.case, self.files, self._updated, self._sums()
-        )
+        columns = self.script.columns and [*self.script.columns, *_overridden(self.script, data.names)]
+        saved = Saved(self.text, columns, data.weights, decimal, data.case, self.files, self._updated, self._sums())
         self._includes[write(saved, path, self._includes, force)] = None
 
     def _sums(self) -> Batch:
@@ -105,11 +110,11 @@ class Study:
                 "or fit all the rows afresh."
             )
         reading = reading._replace(decimal=reading.decimal or self.reading.decimal, case=reading.case or self.data.case)
-        study = self._with_more(rows, reading, again) if self.data.names else self._with_first(rows, reading)
+        study = self._with_more(rows, reading, again) if self.data.names else self._with_first(rows, reading, again)
         study._updated, study._includes = True, self._includes.new_child()
         return study
 
-    def _with_first(self, rows: object, reading: Reading) -> Study:
+    def _with_first(self, rows: object, reading: Reading, again: bool) -> Study:
         """Where there was no table. Observations that were typed become the first rows."""
         from priorly.binding.typed_rows import typed_observations, untyped
 
@@ -119,27 +124,27 @@ class Study:
         assert table is not None
         text, columns = untyped(self.text, Header(table.names)) if typed else (self.text, {})
         if not columns:
-            return Study._of(text, Script(parse_model(text), table.names), table, reading)
+            return Study._of(text, Script(parse_model(text), table.names), table, reading, again)
         (first,) = Study.several([text], columns, Reading(case=reading.case))
-        return first._adding(table, reading, False)
+        return first._adding(table, reading, again)
 
     def _with_more(self, rows: object, reading: Reading, again: bool) -> Study:
-        from priorly.binding.typed_rows import typed_observations
-
         reading = reading._replace(weights=self.data.weights if reading.weights is None else reading.weights)
         columns = self.script.columns
         table = reading.open(rows, columns, columns[0] if len(columns) == 1 else None)
         assert table is not None
-        for name in set(typed_observations(self.script)).intersection(table.names):
+        return self._adding(table, reading, again)
+
+    def _adding(self, table: Table, reading: Reading, again: bool) -> Study:
+        from priorly.binding.typed_rows import typed_observations
+        from priorly.tables.renamed import RenamedTable
+
+        typed = {*typed_observations(self.script), *self.script.constants}
+        for name in sorted(typed.intersection(table.names).difference(self.data.names)):
             raise DataError(
                 f"The new rows have a column {name}, but this fit has {name} typed into its model beside a table. "
                 "Leave the column out, or fit afresh with all its values in the table."
             )
-        return self._adding(table, reading, again)
-
-    def _adding(self, table: Table, reading: Reading, again: bool) -> Study:
-        from priorly.tables.renamed import RenamedTable
-
         columns, header, own = self.script.columns, Header(table.names), {}
         for name in [*columns, *([reading.weights] if reading.weights else [])]:
             if (found := header.find(name)) is None:
@@ -150,12 +155,52 @@ class Study:
         if len(earlier) > _MOST_BATCHES or any(batch.may_change for batch in earlier):
             with suppress(ModelError):  # Without sufficient statistics, the rows have to stay.
                 earlier = [self._sums()]
-        script = Script(parse_model(self.text), list(own))
+        script = Script(parse_model(self.text), [*own, *_overridden(self.script, [*self.data.names, *table.names])])
         data = take_in(script, RenamedTable(table, own), reading, earlier)
+        _refuse_respelt(script, data)
+        _refuse_split_labels(table, script, data)
         files = _files(table, script, data.weights)
         if not again:
             refuse_repeats(files, self.files)
+            refuse_overlaps(files, True)
         return Study(self.text, script, data, reading, [*self.files, *files])
+
+
+def _overridden(script: Script, columns: Sequence[str]) -> list[str]:
+    """The columns that go unread because the model gives their names a value."""
+    constants = Header(script.constants)
+    return [name for name in dict.fromkeys(columns) if constants.has(name) and name not in script.columns]
+
+
+def _refuse_respelt(script: Script, data: Data) -> None:
+    """The labels of the last batch, against those before it."""
+    from priorly.tables.summed.data import SummedData
+    from priorly.tables.summed.requests import Label, Request
+
+    if not isinstance(data, SummedData):
+        return
+    *earlier, last = data.ledger.batches
+    for name in dict.fromkeys(script.labels):
+        request = Request(frozenset(), (Label(name),))
+        try:
+            known = list(dict.fromkeys(level for batch in earlier for level in batch.answer(request).levels[name]))
+        except DataError:
+            continue  # They were not saved, because the model itself names them.
+        refuse_respelt(name, known, last.answer(request).levels[name], "the new rows", data.case)
+
+
+def _refuse_split_labels(table: Table | None, script: Script, data: Data) -> None:
+    """The labels of each file, against those before it. Files are read apart only if all their labels leave a doubt."""
+    if not table or len(files := table.files()) < 2:
+        return
+    data.fetch(script.numbers, script.labels)
+    for name in dict.fromkeys(script.labels):
+        levels, known = Levels.of(data.labels((name,)).levels), dict[str, None]()
+        for file in files if levels.may_be_split else ():
+            if len(known) < len(levels) and (own := Header(file.table.names).find(name)):
+                new = file.table.read([], [own]).labels[own].levels
+                refuse_respelt(name, list(known), new, file.path, data.case)
+                known |= dict.fromkeys(new)
 
 
 def _files(table: Table | None, script: Script, weights: str | None, data: Data | None = None) -> list[OpenFile]:

@@ -7,6 +7,7 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
@@ -22,6 +23,7 @@ from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, part, tab
 
 import priorly
 from priorly.cli import commands
+from priorly.saved.version_1_text import as_version_1_read_it
 
 MODELS = MERGEABLE | BY_ROW
 RATE = "r ~ Gamma(1, 1); k ~ Poisson(r)"
@@ -210,6 +212,9 @@ def test_a_fit_replaces_those_that_it_has_gone_on_from(days):
         ("p ~ Beta(1, 1); x ~ Binomial(n, p); n = 9; x = [7, 1]", {"X": [3], "n": [4]}, "p", "Beta(a=12, b=12)"),
         (f"{RATES}; k = [1, 2]; g = ['A', 'B']", {"k": [4, 0], "g": ["B", "C"]}, "r[B]", "Gamma(shape=7, rate=3)"),
         ("p ~ Beta(1, 1); won = s == 'W'; won ~ Bernoulli(p); s = ['W', 'L']", {"s": ["W"]}, "p", "Beta(a=3, b=2)"),
+        (f"{RATE}^2; k = [3, 5]", {"k": [4]}, "r", "Gamma(shape=13, rate=4)"),
+        (f"{RATE}^4; sum(k) = 10", {"k": [3]}, "r", "Gamma(shape=14, rate=6)"),
+        (f"{RATE[:-1]} * t); t = 2; k = [3, 5]", {"k": [4], "T": [100]}, "r", "Gamma(shape=13, rate=7)"),
         (f"{RATE}; n(k) = 4; sum(k) = 10", {"k": [3]}, "r", "Gamma(shape=14, rate=6)"),
         (f"{RATE}; k = [1, 2]; t ~ Exponential(r); t = 5", {"k": [3]}, "r", "Gamma(shape=8, rate=9)"),
     ],
@@ -226,6 +231,67 @@ def test_typed_observations_are_never_dropped_or_paired_anew():
         priorly.fit(f"{RATES}; k = [1, 2]; g = ['A', 'B']").update({"k": [1, 1]})
     with pytest.raises(priorly.DataError, match="typed into its model beside a table"):
         priorly.fit(f"{RATE}; old ~ Poisson(r); old = 5", {"k": [3]}).update({"k": [1], "old": [2]})
+
+
+def test_a_column_never_goes_unread_for_a_typed_number(tmp_path):
+    model, path = "p ~ Beta(1, 1); x ~ Binomial(n, p); n = 20", tmp_path / "fit.json"
+    with pytest.raises(priorly.DataError, match="has n typed into its model"):
+        priorly.fit(f"{model}; x = 7").update({"x": [4]}).update({"x": [5], "n": [10]})
+    priorly.fit(model, {"x": [7], "n": [9]}).save(path)  # Here the number was chosen over the column.
+    for rows in ({"x": [4], "n": [9]}, {"x": [1]}, {"x": [5], "n": [9]}):
+        fit = priorly.update(path, rows)
+    assert fit["p"].distribution == "Beta(a=18, b=64)"
+
+
+def test_a_typed_vector_is_never_read_as_rows():
+    parts = "p ~ Dirichlet([1, 1, 1]); {} ~ Multinomial(10, p); "
+    with pytest.raises(priorly.DataError, match="a name for each part"):
+        priorly.fit(parts.format("x") + "x = [2, 3, 5]").update({"x": [4, 4, 2]})
+    fit = priorly.fit(parts.format("[a, b, c]") + "a = 2; b = 3; c = 5").update({"a": [4], "b": [4], "c": [2]})
+    assert fit["p"].mean == pytest.approx([7 / 23, 8 / 23, 8 / 23])
+    pair = "m ~ MVN([0, 0], cov=C); [x, z] ~ MVN(m, cov=C); C = [[1, 0], [0, 1]]; x = [1, 2]; z = [10, 20]"
+    with pytest.raises(priorly.DataError, match="a name for each part"):
+        priorly.fit(as_version_1_read_it(pair)).update({"x": [1], "z": [1]})
+
+
+@pytest.mark.parametrize(("old", "new"), [("0.50", "0.5"), ("007", "7"), ("Drug", "2"), ("2", "Drug")])
+def test_a_label_is_not_split_between_sources(days, old, new):
+    Path("a.csv").write_text(f"g,k\n{old},3\n")
+    Path("b.csv").write_text(f"g,k\n{new},5\n")
+    Path("c.csv").write_text(f"g,k\n{new},5\n{old},\n")
+    priorly.fit(RATES, "a.csv").save(days, force=True)
+    for fit in (
+        lambda rows: priorly.load(days).update(rows),
+        lambda rows: priorly.fit(f"r ~ Gamma(1, 1); k ~ Poisson(r * (1 + (g == '{old}')))", "a.csv").update(rows),
+        lambda rows: priorly.fit(RATES, ["a.csv", rows]),
+    ):
+        with pytest.raises(priorly.DataError, match=f"label {new}, .*known.* {old}"):
+            fit("b.csv")
+        found = fit("c.csv")["r"]
+    assert {label: r.mean for label, r in found.items()} == {old: 2, new: 3}
+    with pytest.raises(priorly.QuestionError, match=f"no group {new}.*{old}"):
+        priorly.load(days).predict({"g": [new]})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("2024-01-01 00:00:00", datetime(2024, 1, 1)),
+        ("2024-01-01T00:00:00.000000", "2024-01-01"),
+        ("2024-01-01T12:30+01:00", datetime(2024, 1, 1, 11, 30)),
+        ("-0.0", 0),
+    ],
+)
+def test_a_moment_or_a_zero_is_one_label_however_it_is_written(old, new):
+    fit = priorly.fit(RATES, {"g": [old], "k": [3]}).update({"g": [new], "k": [5]})
+    assert [r.mean for r in fit["r"].values()] == [3]
+
+
+def test_labels_are_looked_up_as_they_were_read():
+    assert priorly.fit(RATES, {"g": ["North"], "k": [3]}, case="ignore")["r[north]"].mean == 2
+    fit = priorly.fit("r ~ Gamma(1, 1); k ~ Poisson(r * (1 + (g == 'A')))", {"g": ["A", "B"], "k": [3, 1]})
+    with pytest.raises(priorly.QuestionError, match="Give one of A, B"):
+        fit.ask('E(next(k, g="new"))')
 
 
 def test_the_choice_about_case_goes_on(tmp_path):
@@ -290,6 +356,8 @@ def test_version_1_keeps_labels_that_are_read_differently_now(tmp_path):
     priorly.update(path, {"g": ["north", "."], "k": [5, 8]})
     after = priorly.load(path)["r"]
     assert [after[label].mean for label in (".", "North", "north")] == [3, 1, 3]
+    after = priorly.update(path, {"g": [100000], "k": [2]})["r"]
+    assert [after[label].mean for label in ("1e+05", "100000")] == [4, 4]
 
 
 def test_the_decimal_mark_goes_on(days):

@@ -13,6 +13,8 @@ import pytest
 
 import priorly
 from priorly.tables.files import part
+from priorly.tables.fingerprints import Fingerprint, HashedRows
+from priorly.tables.labels import to_labels
 
 MODEL = "m ~ Normal(0, 10); y ~ Normal(m, 1)"
 VALUES = {
@@ -97,6 +99,80 @@ def test_new_rows_under_an_old_name_count(kind, count):
     for day in range(1, 8):
         fit = fit.update(write("today.csv", rows_of(kind, count * day, 1000 * day)))
     assert fit.to_dict()["rows"]["used"] == count * 29
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: ([*rows[:29], (rows[29][0], "")], rows),
+        lambda rows: ([*rows[:29], (rows[29][0], 7)], rows),
+        lambda rows: (rows[:30], rows[1:31]),
+        lambda rows: (rows[:30], rows[7:37]),
+        lambda rows: (rows[:30], rows[::-1]),
+        lambda rows: (rows[:30], rows[::2] + rows[1::2]),
+        lambda rows: (sorted(rows[:30], key=lambda row: row[1]), sorted(rows, key=lambda row: row[1])),
+    ],
+    ids=["filled in", "corrected", "rolled a day", "rolled a week", "newest first", "by group", "by value"],
+)
+@pytest.mark.parametrize(
+    ("kind", "name", "dates"),
+    [("few", "log.csv", "%Y-%m-%d"), ("counts", "next.csv", "%d/%m/%Y"), ("measures", "next.csv", "%j")],
+)
+def test_a_month_is_known_again(change, kind, name, dates):
+    old, new = change(rows_of(kind, 40, 15))
+    priorly.fit(MODEL, write("log.csv", old, dates=dates)).save("fit.json")
+    with pytest.raises(priorly.DataError, match="already holds"):
+        priorly.update("fit.json", write(name, new, dates=dates))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        lambda rng: ["y", *(rng.random(500) < 0.01).astype(int)],
+        lambda rng: ["id,g,y", *(f"{at},{at % 2},{int(rng.random() < 0.02)}" for at in range(500))],
+        lambda rng: ["id,g,y", *(f"{at},{at % 2},{int(rng.random() < 0.05 + at % 2 * 0.9)}" for at in range(500))],
+        lambda rng: ["g,since,y", *(f"S{at},2020-01-{at % 28 + 1},{rng.poisson(0.03)}" for at in range(200))],
+        lambda rng: ["y", *np.sort(rng.poisson(20, 200))],
+    ],
+    ids=["rare", "rare, with ids", "nearly certain in each group", "shops", "sorted"],
+)
+def test_rows_that_chance_repeats_are_new(lines):
+    rng = np.random.default_rng(0)
+    texts = ["\n".join(map(str, lines(rng))) for _ in range(12)]
+    model = "m[g] ~ Normal(0, 10); y ~ Normal(m[g], 1)" if "g," in texts[0] else MODEL
+    fit = None
+    for day, text in enumerate(texts):
+        for name in ("today.csv", f"day{day}.csv"):
+            Path(name).write_text(text)
+        fit = fit.update("today.csv") if day else priorly.fit(model, "today.csv")
+    assert fit.to_dict()["rows"] == priorly.fit(model, "day*.csv").to_dict()["rows"]
+
+
+@pytest.mark.parametrize("others", [0, 40])
+@pytest.mark.parametrize(("name", "count", "more"), [("jan (1).csv", 2, 0), ("all.csv", 40, 0), ("all.csv", 40, 5)])
+def test_files_that_come_together_are_compared(name, count, more, others):
+    old = rows_of("counts", count)
+    files = [write("jan.csv", old), write(name, old + rows_of("counts", more, 500))]
+    files += [write(f"day{day}.csv", rows_of("few", 1, 1000 + day)) for day in range(others)]
+    with pytest.raises(priorly.DataError, match=r"jan\.csv.*twice.*join"):
+        priorly.fit(MODEL, files)
+    fit = priorly.fit(MODEL, {"y": [1]})
+    with pytest.raises(priorly.DataError, match=r"jan\.csv.*twice.*--again"):
+        fit.update(files)
+    assert fit.update(files, again=True).to_dict()["rows"]["used"] == 1 + 2 * count + more + others
+
+
+def test_a_name_that_the_model_does_not_use_cannot_be_singled_out():
+    def fingerprint(name):
+        return repr(Fingerprint.of(HashedRows([np.ones(1)], [], {"name": to_labels([name])})))
+
+    assert [fingerprint(f"patient {at}") for at in range(5000)].count(fingerprint("Ann Lee")) > 1
+
+
+def test_a_row_of_totals_is_refused_with_the_name_of_its_file():
+    Path("b.csv").write_text("day,y\nA,31\nB,52\nC,17\nAll,100\n")
+    with pytest.raises(priorly.DataError, match=r"b\.csv: .*--totals"):
+        priorly.fit(MODEL, [write("a.csv", rows_of("counts", 2)), "b.csv"])
 
 
 def test_a_file_that_grows_before_the_fit_is_saved():

@@ -78,11 +78,13 @@ class Fit(Answering):
         if name in self.names:
             quantity = self._quantities[name][0]
             single = quantity.level is None and not quantity.part
-            return Marginal(self._blocks_of(name)[0]) if single else Marginals(name, self._blocks_of(name))
+            blocks = self._blocks_of(name)
+            return Marginal(blocks[0]) if single else Marginals(name, blocks, self.scope.data.case)
         if base in self.names and label.endswith("]") and isinstance(parts := self[base], Marginals):
             return parts[label[:-1] if label[:-1] in parts else label[:-1].strip('"')]
         if parts_declared := [other for other in self.names if other.startswith(f"{name}[")]:
-            return Marginals(name, [block for other in parts_declared for block in self._blocks_of(other)])
+            blocks = [block for other in parts_declared for block in self._blocks_of(other)]
+            return Marginals(name, blocks, self.scope.data.case)
         raise NoSuchName(f"The model has no {name}.{nearest(name, self.names)} It has {listing(self.names)}.")
 
     def _answer(self, question: str) -> Answer:

@@ -25,6 +25,7 @@ class Script:
                 if column := roles.columns.get(node.word) if own else header.find(node.word, node.place):
                     (self.labels if label else self.numbers).append(column)
         self.columns = list(dict.fromkeys(self.numbers + self.labels))
+        self.constants = [d.title for d in outline.declarations if not d.random and not set(d.needs) - {"NA"}]
 
     @property
     def observed_names(self) -> list[str]:

@@ -21,9 +21,7 @@ class Untyped(NamedTuple):
 
 
 def typed_observations(script: Script) -> list[str]:
-    outline = script.outline
-    given = {d.title for d in outline.declarations if not d.random and not set(d.needs) - {"NA"}}
-    return [name for name in script.observed_names if name in given or name in outline.summaries]
+    return [name for name in script.observed_names if name in script.constants or name in script.outline.summaries]
 
 
 def untyped(text: str, new: Header) -> Untyped:
@@ -32,11 +30,24 @@ def untyped(text: str, new: Header) -> Untyped:
     script, data = Script(statements, ()), Data(None, case="keep")
     model, scope = bind(script, data)
     values = {d.title: d for d in script.outline.declarations if not d.random and d.title not in script.roles.uncertain}
-    moved = [name for name, d in values.items() if new.has(name) and not set(d.needs) - {"NA"}]
+    observed, listed = typed_observations(script), [name for name, d in values.items() if d.value.kind == "list"]
+    # A single number gives way only to a column that is spelt just like it: S is seldom meant for s.
+    moved = [n for n in script.constants if n in new.names or (new.has(n) and n in (*observed, *listed))]
+    summarised = [name for name in script.outline.summaries if new.has(name)]
+    growing, by_row = set(summarised), set[str]()
     for factor in (factor for factor in model.factors if factor.observed):
         paired = [name for datum in data_in([*factor.targets, *factor.law.expressions]) for name in datum.columns]
         if not set(moved).isdisjoint([*paired, factor.name]):
             moved += [name for name in paired if name in values and name not in moved]
+            growing.add(factor.name)
+        by_row.update(paired)
+    if any(name.endswith("[1]") for name in data.typed):
+        for name in sorted(set(moved).intersection(observed, listed) - by_row):
+            raise DataError(
+                f"The list {name} is typed into the model as a vector, and a row holds one number of each name. Fit "
+                f"afresh with a name for each part, as in [{name}1, {name}2] ~ ...; {name}1 = 2; {name}2 = 3, and give "
+                "the new rows those columns."
+            )
     columns: dict[str, list[object]] = {}
     for name in moved:
         node = values[name].value
@@ -46,7 +57,6 @@ def untyped(text: str, new: Header) -> Untyped:
             columns[name] = (
                 data.numbers(name).tolist() if isinstance(scope.scalar(node), Column) else [scope.constant(node)]
             )
-    observed = typed_observations(script)
     size = max((len(column) for name, column in columns.items() if name in observed), default=0)
     columns = columns if size else {}
     for name, column in columns.items():
@@ -55,9 +65,12 @@ def untyped(text: str, new: Header) -> Untyped:
     gone = [s for s in statements if not s.random and any(t.kind == "name" and t.word in columns for t in s.targets)]
     if any(target.source not in columns for statement in gone for target in statement.targets):
         raise DataError("The new rows have only some of the names that one statement gives a value. Define them apart.")
-    edits = [(statement.place, "") for statement in gone]
-    summarised = [name for name in script.outline.summaries if new.has(name)]
-    return Untyped(_edited(text, [*edits, *(edit for s in statements for edit in _apart(s, summarised))]), columns)
+    # A number of copies, as in Poisson(r)^2, counts the old observations alone.
+    counted = [d for d in script.roles.observed if d.title in growing and d.law is not d.value]
+    edits = [(statement.place, "") for statement in gone] + [(d.value.place, d.law.place.quote) for d in counted]
+    for statement in statements:
+        edits += _apart(statement, summarised)
+    return Untyped(_edited(text, set(edits)), columns)
 
 
 def _apart(statement: Statement, summarised: Sequence[str]) -> list[tuple[Place, str]]:
@@ -65,7 +78,7 @@ def _apart(statement: Statement, summarised: Sequence[str]) -> list[tuple[Place,
     nodes = [node for part in (*statement.targets, statement.value) for node in part.names() if node.word in summarised]
     edits, (text, start, end) = [(node.place, f"`earlier {node.word}`") for node in nodes], statement.place
     if edits and statement.random:
-        return [(statement.place, f"{_edited(text[:end], edits)[start:]}\n{statement.place.quote}")]
+        return [(Place(text, start, start), f"{_edited(text[:end], edits)[start:]}\n")]
     return edits
 
 

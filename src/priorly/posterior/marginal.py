@@ -213,8 +213,8 @@ class Marginal:
 class Marginals(Mapping[str, Marginal]):
     """The posteriors of a repeated or vector quantity, by label. Its summaries are arrays, in that order."""
 
-    def __init__(self, name: str, blocks: Sequence[Block]) -> None:
-        self.name, self.blocks = name, blocks
+    def __init__(self, name: str, blocks: Sequence[Block], case: str | None = None) -> None:
+        self.name, self.blocks, self._case = name, blocks, case
 
     @cached_property
     def _places(self) -> dict[str, tuple[Block, int]]:
@@ -223,7 +223,7 @@ class Marginals(Mapping[str, Marginal]):
 
     @cached_property
     def _levels(self) -> Levels:
-        return Levels(list(self._places))
+        return Levels(list(self._places), self._case)
 
     def __getitem__(self, label: object) -> Marginal:
         labels, label = self._levels, spell(label)

@@ -74,10 +74,14 @@ class Predictor:
             if label == "new" and column in grouping:
                 continue
             levels = Levels.of(data.labels((column,)).levels)
+            if label == "new" and levels.find(label) < 0:
+                raise QuestionError(f"{column} has no groups, so none can be new. Give one of {listing(levels)}.")
             if levels.find(label) >= 0 or column in own or column not in grouping:
                 label = levels[label_position(label, levels, column)]
             elif alike := levels.look_alike(label):
                 raise QuestionError(f'There is no group {label}. Did you mean {alike}? For a new group, write "new".')
+            elif levels.is_of_other_kind(label):
+                raise QuestionError(f'There is no group {label} among {listing(levels)}. For a new one, write "new".')
             found[column] = label if isinstance(value, str) else Numeral.spelt(value, label)
         return found
 

@@ -19,7 +19,7 @@ from priorly.notation.syntax import Node
 from priorly.output import locked, replacement, resolved
 from priorly.saved.migrations import from_version_1
 from priorly.tables.fed import FedFile
-from priorly.tables.fingerprints import Fingerprint, Run
+from priorly.tables.fingerprints import Fingerprint
 from priorly.tables.summed import storage
 from priorly.tables.summed.data import SummedData
 from priorly.tables.summed.ledger import Batch
@@ -154,7 +154,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Saved, str]:
 def _unpack(content: Mapping[str, Any]) -> Saved:
     weights, decimal, case = (content[field] and str(content[field]) for field in ("weights", "decimal", "case"))
     files = [
-        FedFile(str(name), int(size), str(digest), rows and Fingerprint(Run(*rows[0]), Run(*rows[1]), rows[2]))
+        FedFile(str(name), int(size), str(digest), rows and Fingerprint(*rows))
         for name, size, digest, rows in content["files"]
     ]
     statistics = Batch(storage.decode(record, case) for record in content["statistics"])

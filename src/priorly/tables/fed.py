@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from priorly.errors import DataError
 from priorly.tables.data import Data
-from priorly.tables.fingerprints import Fingerprint, HashedRows, Hashes, hash_labels, hash_numbers, hash_rows
-from priorly.tables.table import Columns, Table, TableFile
+from priorly.tables.fingerprints import Fingerprint, HashedRows, hash_labels, hash_numbers
+from priorly.tables.table import Columns, Labels, Table, TableFile
 
 _ENDS = 100_000
 """Of a table that is too large to be read, this many rows at each end are searched."""
@@ -23,6 +25,9 @@ _TINY_BYTES = 6_000
 _MOST_BYTES = 64_000_000
 _TELLING_BYTES = 256
 """Under another name, a shorter file may be repeated by chance."""
+_FEW_FILES, _FEW_BYTES = 30, 1_000_000
+"""Within both, it takes no time to read the files of a fit once more. An update reads them anyway."""
+_AGAIN = "If they really are new observations, add --again (again=True in Python)."
 
 
 class Use(NamedTuple):
@@ -79,24 +84,21 @@ class OpenFile(FedFile):
             columns, whole = Columns(values, {name: held.labels((name,)) for name in labels}), True
         else:
             columns, whole = _read_ends(table, numbers, labels)
-        used = [(name, hash_numbers(columns.numbers[name])) for name in numbers]
-        used += [(name, hash_labels(columns.labels[name])) for name in labels]
-        size, others = len(used[0][1]), [name for name in table.names if name not in (*numbers, *labels)]
-        few = unchanged and whole and size * len(others) <= _MOST_OTHER_CELLS
-        return HashedRows(
-            hash_rows([own for _, own in used], size),
-            hash_rows([own for name, own in used if name in observed], size),
-            _other_columns(table, others, size) if few else {},
-            any((columns.numbers[name] % 1 > 0).any() for name in numbers if name in observed),
-        )
+        values = [columns.numbers[name] for name in numbers if name in observed]
+        values += [hash_labels(columns.labels[name]).astype(float) for name in labels if name in observed]
+        given = [hash_numbers(columns.numbers[name]) for name in numbers if name not in observed]
+        given += [hash_labels(columns.labels[name]) for name in labels if name not in observed]
+        others = [name for name in table.names if name not in (*numbers, *labels)]
+        few = unchanged and whole and len((values or given)[0]) * len(others) <= _MOST_OTHER_CELLS
+        return HashedRows(values, given, _other_columns(table, others) if few else {})
 
 
-def _other_columns(table: Table, names: Sequence[str], size: int) -> dict[str, Hashes]:
+def _other_columns(table: Table, names: Sequence[str]) -> dict[str, Labels]:
     try:
         columns = table.read([], [name for name in names if names.count(name) == 1]).labels
     except DataError:
         return {}  # The fit does not need them, so their faults are no reason to refuse it.
-    return {name.casefold(): hash_rows([hash_labels(labels)], size) for name, labels in columns.items()}
+    return {name.casefold(): labels for name, labels in columns.items()}
 
 
 def _read_ends(table: Table, numbers: Sequence[str], labels: Sequence[str]) -> tuple[Columns, bool]:
@@ -120,23 +122,62 @@ def _size(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
+def _stem(name: str) -> str:
+    """Without the extension, or what a browser or a file manager adds to the name of a copy."""
+    return re.sub(r"(?i) \(\d+\)$|( -)? copy( \d+)?$", "", Path(name.removesuffix(".gz")).stem)
+
+
+def refuse_overlaps(files: Sequence[OpenFile], updating: bool) -> None:
+    """Refuse files that come together and share more rows than chance explains."""
+    few = len(files) <= _FEW_FILES and (updating or sum(file.size for file in files) <= _FEW_BYTES)
+    pairs = len(files) * (len(files) - 1)
+    for group in [files] if few or not pairs else _alike(files):
+        for new, old in permutations(group, 2):
+            copy = new.sha256 == old.sha256 and new.name != old.name and _stem(new.name) == _stem(old.name)
+            if copy or (old.fingerprint and new.rows and old.fingerprint.is_in(new.rows, False, pairs, True)):
+                raise DataError(
+                    f"{new.path} has rows that {old.path} has too, which would count twice. Give each row once. "
+                    + (_AGAIN if updating else "If they really are separate observations, join the files into one.")
+                )
+
+
+def _alike(files: Sequence[OpenFile]) -> list[list[OpenFile]]:
+    """Groups that have the same bytes, or begin or end alike. A few stand for each, since all may share a preamble."""
+    groups: dict[object, list[OpenFile]] = {}
+    for file in files:
+        for mark in {file.sha256, (file.sha256, _stem(file.name)), *_ends_of_text(file)}:
+            groups.setdefault(mark, []).append(file)
+    return [group[:3] for group in groups.values()]
+
+
+def _ends_of_text(file: OpenFile) -> list[bytes]:
+    if file.size < _TELLING_BYTES:
+        return []
+    with open(file.path, "rb") as stream:
+        stream.readline(_TINY_BYTES)
+        start = stream.read(_TELLING_BYTES)
+        stream.seek(-_TELLING_BYTES, os.SEEK_END)
+        return [end for end in (start, stream.read()) if b"\0" not in end]
+
+
 def refuse_repeats(files: Sequence[OpenFile], earlier: Sequence[FedFile]) -> None:
     """Refuse a file that was fed before, as it was or with rows added since."""
-    again = "If they really are new observations, add --again (again=True in Python)."
+    latest = {_stem(old.name): old for old in earlier}  # A file grows from its latest state.
     for new, old in ((new, old) for new in files for old in earlier):
-        same_name = Path(new.name.removesuffix(".gz")).stem == Path(old.name.removesuffix(".gz")).stem
+        same_name = _stem(new.name) == _stem(old.name)
         if new.sha256 == old.sha256:
             raise DataError(
-                f"The fit already holds the rows of {new.path}, from {old.name}, and would count them twice. {again}"
+                f"The fit already holds the rows of {new.path}, from {old.name}, and would count them twice. {_AGAIN}"
             )
         if old.fingerprint and new.rows:
-            repeats: bool | None = old.fingerprint.is_in(new.rows, same_name)
+            follows = same_name and old is latest[_stem(old.name)]
+            repeats: bool | None = old.fingerprint.is_in(new.rows, follows, len(files) * len(earlier), False)
         else:
             repeats = (same_name or old.size >= _TELLING_BYTES) and _has_bytes(new, old)
         if repeats or (repeats is None and same_name):
             raise DataError(
                 f"{new.path} {'has' if repeats else 'may have'} rows that the fit already holds from {old.name}, and "
-                f"would count them twice. Give a file with only the new rows, or fit this one afresh. {again}"
+                f"would count them twice. Give a file with only the new rows, or fit this one afresh. {_AGAIN}"
             )
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from itertools import compress
@@ -18,12 +20,14 @@ from priorly.numerics.arrays import Integers
 from priorly.tables.aggregates import ranked
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
+from priorly.wording import listing
 
 CASES = ("keep", "ignore")
 ABSENT = -2
 """The position of a label that is not among the levels. No row has it, since an empty cell has -1."""
 
-_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+_WHOLE = re.compile(r"(?:-(?=0\.))?(-?[0-9]+)\.0+")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?:Z|[-+]\d\d:?\d\d)?")
 _SCIENTIFIC = re.compile(r"-?[1-9](?:\.[0-9]+)?[eE][-+][0-9]{2}")
 _ROUNDED = re.compile(r"^-?[1-9][.,][0-9]{4,}[eE]\+(?:1[1-9]|[2-9][0-9])$", re.MULTILINE)
 """How a spreadsheet shows a whole number of twelve digits or more, and Python a float of seventeen."""
@@ -32,7 +36,8 @@ _DIGITS = re.compile("([0-9]{1,100})")
 
 
 def meaning(label: str, case: str | None = None) -> str:
-    """Equal for the ways in which programs write one value: True, TRUE and 1; 2 and 2.0; 1e+05 and 100000.
+    """Equal for the ways in which programs write one value: True, TRUE and 1; 2 and 2.0; 1e+05 and 100000; a date
+    and its midnight.
 
     Commas join the labels of several columns, and the rule holds for each.
     """
@@ -43,8 +48,15 @@ def meaning(label: str, case: str | None = None) -> str:
             return whole[1]
         if _SCIENTIFIC.fullmatch(label):
             return spell(Decimal(label))
+    if ":" in label and _MOMENT.fullmatch(label):
+        with suppress(ValueError, OverflowError):
+            return spell(datetime.fromisoformat(label))
     label = unicodedata.normalize("NFC", label)  # É is one character on Windows, and two on macOS.
     return _TRUTHS.get(label.lower(), label.casefold() if case == "ignore" else label)
+
+
+def _is_number(label: str) -> bool:
+    return any(is_numeral(_TRUTHS.get(label.lower(), label), mark) for mark in MARKS)
 
 
 class Levels(Sequence[str]):
@@ -108,6 +120,19 @@ class Levels(Sequence[str]):
         return self._by_likeness.get(self._likeness(label))
 
     @cached_property
+    def _kinds(self) -> set[bool]:
+        return set(map(_is_number, self))
+
+    def is_of_other_kind(self, label: str) -> bool:
+        """Whether it is a number among texts or a text among numbers, as a code is among its value labels."""
+        return self._kinds == {not _is_number(label)}
+
+    @property
+    def may_be_split(self) -> bool:
+        """Whether two of these could be one label, as two sources spell it."""
+        return len(self._kinds) > 1 or len(self._by_likeness) < len(self)
+
+    @cached_property
     def twins(self) -> tuple[str, str] | None:
         """Two levels that differ only by letter case."""
         if isinstance(self.values, np.ndarray):
@@ -155,6 +180,23 @@ def refuse_rounded(column: str, levels: Sequence[str]) -> None:
         )
 
 
+def refuse_respelt(column: str, known: Sequence[str], new: Sequence[str], source: str, case: str | None) -> None:
+    """Refuse labels that may be known ones as another source spells them. Rows with both show that they are not."""
+    known, new = Levels(list(known), case or "keep"), Levels(list(new), case or "keep")  # `settled` sees to case.
+    fresh = [label for label in new if known.find(label) < 0]
+    for label in fresh:
+        if (alike := known.look_alike(label)) and new.find(alike) < 0:
+            doubt = f"which looks like the known {alike}"
+        elif len(fresh) == len(new) and known.is_of_other_kind(label):
+            doubt, alike = f"which is unlike the known ones, {listing(known)}", known[0]
+        else:
+            continue
+        raise DataError(
+            f"In {source}, `{column}` has the label {label}, {doubt}. Write each label as before. If it really is "
+            f"another, add a row there with the label {alike}; its observations may be empty."
+        )
+
+
 def to_labels(values: object) -> Labels:
     """Any list or array as labels, sorted by value if all are numbers, and otherwise in natural order."""
     array = as_array(values)
@@ -175,10 +217,16 @@ def to_labels(values: object) -> Labels:
     return Labels(places[codes], levels)
 
 
-def merge_spellings(spellings: Sequence[str], case: str | None = None) -> Labels:
-    """Each label takes one of its spellings, whatever their order: under `ignore`, North before NORTH and north."""
+def merge_spellings(spellings: Sequence[str], case: str | None = None, apart: int = 0) -> Labels:
+    """Each label takes one of its spellings, whatever their order: under `ignore`, North before NORTH and north.
+
+    The first `apart` stay apart, as a saved fit has them that was made under an earlier rule.
+    """
     texts = [unicodedata.normalize("NFC", text) for text in spellings]
     meanings = [meaning(text, case) for text in texts]
+    if len(set(meanings[:apart])) < apart:
+        texts, first = list(spellings), Levels(spellings[:apart], case)
+        meanings = [f"{first.find(text)} {key}" for text, key in zip(texts, meanings, strict=True)]
     ranking = sorted(zip(texts, meanings, strict=True))
     if case == "ignore":
         ranking.sort(key=lambda pair: pair[0].istitle())

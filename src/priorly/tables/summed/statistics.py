@@ -109,7 +109,7 @@ def combine(answers: Sequence[SufficientStatistics], request: Request) -> Suffic
         parts = [answer.keys[key] for answer in answers]
         if isinstance(key, Label):
             own = [answer.levels[key.name] for answer in answers]
-            codes, joint = merge_spellings([level for some in own for level in some], own[-1].case)
+            codes, joint = merge_spellings([level for some in own for level in some], own[-1].case, len(own[0]))
             levels[key.name] = Levels.of(joint)
             places = np.split(codes, np.cumsum([len(some) for some in own])[:-1])
             parts = [
