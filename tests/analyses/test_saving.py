@@ -290,7 +290,7 @@ def test_a_moment_or_a_zero_is_one_label_however_it_is_written(old, new):
 def test_labels_are_looked_up_as_they_were_read():
     assert priorly.fit(RATES, {"g": ["North"], "k": [3]}, case="ignore")["r[north]"].mean == 2
     fit = priorly.fit("r ~ Gamma(1, 1); k ~ Poisson(r * (1 + (g == 'A')))", {"g": ["A", "B"], "k": [3, 1]})
-    with pytest.raises(priorly.QuestionError, match="Give one of A, B"):
+    with pytest.raises(priorly.QuestionError, match=r"compared with a text\. It has A, B"):
         fit.ask('E(next(k, g="new"))')
 
 

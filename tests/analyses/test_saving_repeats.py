@@ -162,6 +162,15 @@ def test_files_that_come_together_are_compared(name, count, more, others):
     assert fit.update(files, again=True).to_dict()["rows"]["used"] == 1 + 2 * count + more + others
 
 
+def test_dates_tell_where_rare_events_cannot():
+    days = [day for day, _ in rows_of("few", 20)]
+    fit = priorly.fit(MODEL, write("week.csv", [(day, 0) for day in days[:7] for _ in range(20)]))
+    with pytest.raises(priorly.DataError, match="already holds"):
+        fit.update(write("week.csv", [(day, 0) for day in days[3:10] for _ in range(20)]))
+    following = write("week.csv", [(day, 0) for day in days[6:13] for _ in range(20)])
+    assert fit.update(following).to_dict()["rows"]["used"] == 280
+
+
 def test_a_name_that_the_model_does_not_use_cannot_be_singled_out():
     def fingerprint(name):
         return repr(Fingerprint.of(HashedRows([np.ones(1)], [], {"name": to_labels([name])})))

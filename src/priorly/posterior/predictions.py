@@ -75,7 +75,7 @@ class Predictor:
                 continue
             levels = Levels.of(data.labels((column,)).levels)
             if label == "new" and levels.find(label) < 0:
-                raise QuestionError(f"{column} has no groups, so none can be new. Give one of {listing(levels)}.")
+                raise QuestionError(f"{column} has no new label: it is compared with a text. It has {listing(levels)}.")
             if levels.find(label) >= 0 or column in own or column not in grouping:
                 label = levels[label_position(label, levels, column)]
             elif alike := levels.look_alike(label):

@@ -64,7 +64,7 @@ class OpenFile(FedFile):
 
     @cached_property
     def fingerprint(self) -> Fingerprint | None:
-        return self.rows and Fingerprint.of(self.rows)
+        return Fingerprint.of(self.rows) if self.rows else None
 
     @cached_property
     def rows(self) -> HashedRows | None:
@@ -80,8 +80,8 @@ class OpenFile(FedFile):
             return None
         if held := self._held:
             held.fetch(self._use.numbers, self._use.labels)
-            values = dict(zip(numbers, map(held.numbers, self._use.numbers), strict=True))
-            columns, whole = Columns(values, {name: held.labels((name,)) for name in labels}), True
+            by_name = dict(zip(numbers, map(held.numbers, self._use.numbers), strict=True))
+            columns, whole = Columns(by_name, {name: held.labels((name,)) for name in labels}), True
         else:
             columns, whole = _read_ends(table, numbers, labels)
         values = [columns.numbers[name] for name in numbers if name in observed]

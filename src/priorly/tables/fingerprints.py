@@ -37,8 +37,8 @@ _AMPLE_BITS = 56
 """Enough for a search of thousands of large files."""
 _CHECK_BITS = 10
 """All that is kept of the columns that the model does not use: too little to single out a name."""
-_DATED_ROWS = 8
-"""Fewer values would often recur on the same dates by chance, and their dates could be guessed."""
+_DATES = 3
+"""In a shingle of dates. Files that follow each other may share one, and a week's rolling export shares few."""
 _CHANCE = 1e-4
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b(.*)|(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)")
@@ -55,7 +55,7 @@ class Windows:
         size = len(self._hashes)
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(self._hashes * np.cumprod(np.full(size, _BASE)))])
         back = np.cumprod(np.full(max(size - length + 1, 0), np.uint64(pow(int(_BASE), -1, 2**64))))
-        return (sums[length:] - sums[: len(back)]) * back * _BASE
+        return np.asarray((sums[length:] - sums[: len(back)]) * back * _BASE)
 
     def has(self, length: int, digest: int) -> bool:
         if length not in self._sorted:
@@ -100,11 +100,14 @@ class HashedRows:
 
     @cached_property
     def dated(self) -> tuple[int, Windows]:
-        """A check of the period that the file covers, and its rows with their dates."""
+        """A check of the period that the file covers, and each date with all its rows."""
         if not (self._key and self._key[2]):
             return 0, Windows(self.used[:0])
         dates = hash_rows([hash_labels(self._key[0])], self.size)
-        return _check(np.unique(dates)), Windows(hash_rows([dates, self.used], self.size)[self.orders[-1]])
+        order = self.orders[-1]
+        firsts = np.flatnonzero(np.append(True, np.diff(dates[order]) != 0))
+        sums = np.add.reduceat(hash_rows([dates, self.used], self.size)[order], firsts)
+        return _check(np.unique(dates)), Windows(sums)
 
     @cached_property
     def distinct(self) -> tuple[Hashes, float]:
@@ -138,7 +141,7 @@ class Fingerprint(NamedTuple):
         whole = [rows.size, _digest(rows.used), int(rows.bits(rows.orders[0])[-1])]
         shingles = sorted({found for order in rows.orders for found in _shingles(rows.used[order], rows.bits(order))})
         others, (period, windows) = list(rows.others), rows.dated
-        dated = windows.digests(_DATED_ROWS)
+        dated = windows.digests(_DATES)
         anchored = np.unique(dated[_anchors(len(dated))]).tolist() if len(dated) else []
         sketch = rows.distinct[0][:SKETCH].tolist()
         return cls(whole, others, rows.check(others, slice(None)), shingles, period, anchored, sketch)
@@ -151,7 +154,7 @@ class Fingerprint(NamedTuple):
             places = (rows.size - length + 1) * (len(rows.orders) + 1)
             if places > 0 and bits >= needed + math.log2(places) and rows.windows.has(length, digest):
                 return True
-        if same_name and self.period != rows.dated[0] and any(rows.dated[1].has(_DATED_ROWS, d) for d in self.dated):
+        if same_name and self.period != rows.dated[0] and any(rows.dated[1].has(_DATES, d) for d in self.dated):
             return True
         length, digest, bits = self.whole
         checked = bool(self.others) and rows.others.keys() >= set(self.others)
