@@ -59,7 +59,7 @@ class OpenFile(FedFile):
         """`held` has its rows, if they are in memory and are all of the table."""
         super().__init__(os.path.basename(file.path), _size(file.path), file.digest(), None)
         self.path, self._file, self._use, self._held = file.path, file, use, held
-        if self.size <= _TINY_BYTES and len(file.table.names) > len({*use.numbers, *use.labels}):
+        if held and self.size <= _TINY_BYTES and len(file.table.names) > len({*use.numbers, *use.labels}):
             _ = self.rows  # So few rows are told apart by their other columns, which an overwriting would take away.
 
     @cached_property
