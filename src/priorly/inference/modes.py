@@ -22,7 +22,7 @@ from priorly.inference.tails import Tails
 from priorly.inference.tempering import temper
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import is_known, names_in, unknowns_in
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.wording import listing
 
@@ -72,7 +72,8 @@ def search(density: LogDensity) -> Modes:
     refuse_collapsing_scale(density, modes, roots)
     if (roots or density.is_given) and (tempered := temper(density, modes.u[0])):
         density.least_log_evidence, particles = tempered
-        modes = _with_more(density, modes, _spread_out(modes, particles))
+        outside = _are_new(modes, particles, density(particles), _NEW + np.sqrt(density.space.size))
+        modes = _with_more(density, modes, _thinned(np.unique(particles[outside], axis=0), _MOST_MAXIMA // 2))
     explored = np.zeros((0, density.space.size))
     while True:
         weighty = modes.take((modes.log_mass >= modes.log_mass[0] - 2 * RIVAL) | (np.arange(len(modes.u)) == 0))
@@ -116,9 +117,15 @@ def _ascend(density: LogDensity, starts: Floats, known: Modes | None) -> Modes:
 def _with_more(density: LogDensity, modes: Modes, starts: Floats) -> Modes:
     for first in range(0, len(starts), MAX_MODES):
         some = starts[first : first + MAX_MODES]
-        if len(some := some[(modes.distances(some) > _NEW).all(axis=0)]):
+        if len(some := some[_are_new(modes, some, density(some))]):
             modes = _ascend(density, some, modes)
     return modes
+
+
+def _are_new(modes: Modes, points: Floats, logs: Floats, far: float = _NEW) -> Booleans:
+    """Far from each known mode or, as a narrow mode on the flank of a wide one is, well above its Normal fit."""
+    distances = modes.distances(points)
+    return np.asarray(((distances > far) | (logs > modes.log_density[:, None] - distances**2 / 2 + 1)).all(axis=0))
 
 
 def _landmarks(density: LogDensity, axis: int) -> Floats:
@@ -165,12 +172,6 @@ def _local_maxima(logs: Floats) -> Integers:
     return found[np.argsort(-logs[found])[:_MOST_MAXIMA]]
 
 
-def _spread_out(modes: Modes, particles: Floats) -> Floats:
-    """Some of those that lie well outside every known mode."""
-    apart = modes.distances(particles).min(axis=0)
-    return _thinned(np.unique(particles[apart > _NEW + np.sqrt(particles.shape[1])], axis=0), _MOST_MAXIMA // 2)
-
-
 @quiet
 def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Floats], roots: Sequence[Roots]) -> Floats:
     """New starts, from lines through one mode and from its images. Those through the heaviest are the finest."""
@@ -184,14 +185,13 @@ def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Flo
     *along, at_images = np.split(density(np.vstack(every)), np.cumsum([len(own) for own in every[:-1]]))
     maxima = [line[_local_maxima(logs)] for line, logs in zip(every, along, strict=False)]
     most = int(np.clip(_ROOT_WORK / _ROUNDS / density.hessian_cost / max(len(at_roots), 1), 1, _MOST_MAXIMA))
-    narrow = np.vstack([images[:0], *(own[: 1 if at else most] for own in maxima[len(lines) :])])
+    narrow = np.vstack([images[:0], *(own[: 2 if at else most] for own in maxima[len(lines) :])])
     starts = np.vstack([*maxima[: len(lines)], images[at_images > modes.log_density[0] - _NEGLIGIBLE]])
-    starts = starts[(modes.distances(starts) > _NEW).all(axis=0)]
-    if size > _MOST_EXHAUSTIVE and len(starts):
+    if size > _MOST_EXHAUSTIVE and len(starts := starts[(modes.distances(starts) > _NEW).all(axis=0)]):
         # In many coordinates a start is costly, so it has to lie beyond a valley.
         logs = density(np.vstack([mode + share * (starts - mode) for share in (1, 0.75, 0.5)])).reshape(3, -1)
         starts = starts[logs[0] > logs[1:].min(axis=0)]
-    return np.vstack([starts[: 2 * _MOST_MAXIMA], narrow])
+    return np.vstack([starts[: MAX_MODES // 2], narrow])
 
 
 def _axes(density: LogDensity, modes: Modes, landmarks: Sequence[Floats]) -> Iterator[Floats]:
@@ -219,13 +219,14 @@ def _root_lines(
 ) -> Iterator[Floats]:
     """With one unknown at each place to which a row pulls it, at the mode's scales and at narrower ones."""
     space, values = density.space, density.evaluate(mode[None], density.space.non_centred)[1] if roots else {}
-    most = max(int(_ROOT_WORK / density.cost / narrowings / sharers / max(len(roots), 1)), _MOST_MAXIMA)
+    most = max(int(_ROOT_WORK / 2 / density.cost / narrowings / sharers / max(len(roots), 1)), _MOST_MAXIMA)
     for own in roots:
         groups, places = own.at({**density.whole.fixed, **values})
         first = density.names.index(own.unknown.name)
         scales = np.isin(density.names, own.factor.unknowns) & np.isin(density.names, positive_names(density.whole))
         for group in np.unique(groups)[:_MOST_MAXIMA].tolist():
             x = _thinned(np.unique(places[groups == group]), most // min(len(np.unique(groups)), _MOST_MAXIMA) + 1)
+            x = np.union1d(x, (x[1:] + x[:-1]) / 2)  # A narrow mode at a root stands out from the places between.
             moved = np.repeat(values[own.unknown.name], len(x), axis=0)
             moved[:, group], on_axis = x, np.arange(space.size) == first + group
             line = np.where(on_axis, space.coordinates({**values, own.unknown.name: moved}, space.non_centred), mode)
