@@ -107,19 +107,19 @@ def _range(name: str, starts: Mapping[str, Floats], bounds: Bounds) -> Range:
 
 def _refuse_bad_start(at: Callable[[Floats], float], start: Floats) -> None:
     """Whatever the function raises here is its own fault, and reaches the user as it is."""
-    if not math.isfinite(height := at(start)):
-        raise ModelError(f"The log density is {height} at the start. Start where it is a finite number.")
-    if at(start) != height:
+    if not math.isfinite(at_start := at(start)):
+        raise ModelError(f"The log density is {at_start} at the start. Start where it is a finite number.")
+    if at(start) != at_start:
         raise ModelError("The log density gave two values at the start. It must not be random.")
 
 
 def _at_each(at: Callable[[Floats], float], *arguments: Value) -> Floats:
     """Far from the mass, an overflow or the log of a negative number means that the density is zero."""
     points = np.stack(np.broadcast_arrays(*arguments), axis=-1)
-    heights = np.full(points.shape[:-1], -np.inf)
-    for index in np.ndindex(heights.shape):
+    logs = np.full(points.shape[:-1], -np.inf)
+    for index in np.ndindex(logs.shape):
         try:
-            heights[index] = at(points[index])
+            logs[index] = at(points[index])
         except (ArithmeticError, ValueError):
             continue
-    return heights
+    return np.where(logs < np.inf, logs, -np.inf)

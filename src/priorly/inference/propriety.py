@@ -30,7 +30,7 @@ _ASKEW = 30.0
 """In widths: a density that has not fallen by 1 this far out along a direction of the mode has a ridge there."""
 _SHRINKINGS = np.array([25.0, 30.0])
 """Logs of how far a scale is shrunk. The second is about as far as the digits of the data could resolve."""
-_OTHER_SHIFTS = np.array([0.0, 1, 2, 3, 4, 6])
+_OTHER_SHIFTS = np.array([0.0, 1, 2, 3, 4, 6, 9])
 """By how much the log of another unknown, such as the degrees of freedom, may have to fall for a spike to show."""
 _UNSEEN = 12.0
 """A spike whose log mass is still this far below the mode's changes none of the digits that are given."""
@@ -86,8 +86,8 @@ def _refuse_ridges(tails: Tails, vague: Booleans, improper: Sequence[Factor]) ->
         # Another ridge askew to the axes lies along the mode's own directions or, where data separate, away from zero.
         moves = _ASKEW * np.vstack([basis.T, -basis.T, z]) * (vague & ~density.logarithmic)
         widths = np.abs(moves) / np.linalg.norm(basis, axis=1)
-        level = (density(z + moves) > tails.modes.log_density[0] - 1) & (widths.max(axis=1) > _ASKEW / 3)
-        for at in np.flatnonzero(level):
+        far = widths.max(axis=1) > (_ASKEW / 3 if tails.modes.settled[0] else 0)
+        for at in np.flatnonzero(far & (density(z + moves) > tails.modes.log_density[0] - 1)):
             axis = int(np.argmax(widths[at]))
             raise _refusal(density.names[axis], np.inf * moves[at, axis], improper)
 

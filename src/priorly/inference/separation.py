@@ -19,7 +19,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
 from priorly.inference.structure import is_concave, ranges_of
 from priorly.model.cells import CellValues, keys_of
-from priorly.model.graph import Factor, Unknown, is_known, unknowns_in
+from priorly.model.graph import Factor, Unknown, is_known
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 
@@ -105,15 +105,16 @@ def design_of(collapsed: Collapsed) -> Design | None:
 
 def _sides(collapsed: Collapsed, factor: Factor, units: dict[str, Floats]) -> tuple[Floats, Booleans, Booleans] | None:
     """By distinct row: its predictors, and whether its term falls to the left and to the right."""
-    own = set(unknowns_in([factor.log_density]))
-    (term,), forms = extract_forms([factor.log_density], own, is_known)
+    own, law = set(factor.symbols), factor.law
+    arguments, forms = extract_forms(law.expressions, own, is_known)
     if len(forms) != 1 or not {u.name for u in own} <= set(units):
         return None
     if not is_concave(factor.log_density, units, ranges_of(collapsed, factor)):
         return None
     ((placeholder, form),) = forms.items()
     predictor = add(*(slope * symbol for symbol, slope in form.slopes))
-    term = substitute(term, {placeholder: Unknown("predictor")})
+    arguments = [substitute(argument, {placeholder: Unknown("predictor")}) for argument in arguments]
+    term = law.map(dict(zip(law.expressions, arguments, strict=True)).__getitem__).traced(factor.targets)
     keys = keys_of([term, predictor])
     columns = factor.rows.keys(keys)
     size, count = len(next(iter(units.values()))), len(columns[0]) if keys else 1

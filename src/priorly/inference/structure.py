@@ -50,7 +50,8 @@ def _curvature(expr: Expr, chosen: Container[Symbol], ranges: Ranges) -> _Curvat
         own = _of_monomial(monomial, chosen, ranges)
         if own.convex != own.concave:
             lower, upper = range_of(coefficient, ranges)
-            own = own if lower >= 0 else _Curvature(*own[::-1]) if upper <= 0 else _NEITHER
+            keeps, flips = lower >= 0, upper <= 0
+            own = _Curvature(*((keeps and same) or (flips and other) for same, other in (own, own[::-1])))
         if not any((convex := convex and own.convex, concave := concave and own.concave)):
             break
     return _Curvature(convex, concave)
