@@ -126,3 +126,10 @@ def test_a_density_that_overflows_far_out_is_not_improper():
         return -(x**2 + y**2) / 2 if abs(x) < 30 else math.inf if x > 0 else math.nan
 
     assert priorly.fit_density(explosive, {"x": 0, "y": 0})["x"].sd == pytest.approx(1, abs=1e-5)
+
+
+def test_a_negative_binomial_may_come_as_near_to_a_poisson_as_it_likes():
+    """With v below 1e-8, r / (r + m) rounds to 1, while the counts are Poisson to eight digits."""
+    y = np.random.default_rng(0).poisson(3e7, 12)
+    found = priorly.fit("m ~ LogFlat(); v ~ HalfNormal(1e-9); y ~ NegativeBinomial(1 / v^2, mean=m)", {"y": y})["m"]
+    assert (found.mean, found.sd) == pytest.approx((y.mean(), math.sqrt(y.sum()) / 12), abs=0.02)

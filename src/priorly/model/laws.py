@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from priorly.algebra.complements import complements, has_link, is_of_data, log_odds, logarithm
-from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, evaluate, lift, substitute
+from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, evaluate, head, lift, substitute
 from priorly.algebra.operations import Operation
 from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.base import Distribution
@@ -170,7 +170,7 @@ class Named(Law):
 
     def linked(self) -> dict[Expr, tuple[str, Expr]]:
         last, link = self.expressions[-1], self.family.link
-        if not link or is_of_data(last) or not has_link(last):
+        if not link or is_of_data(last) or not (has_link(last) or (link == "logistic" and head(last) == "/")):
             return {}
         accurate = complements(last, is_of_data)
         value = log_odds(accurate) if link == "logistic" else logarithm(accurate)
