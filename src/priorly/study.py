@@ -137,7 +137,7 @@ class Study:
 
     def _adding(self, table: Table, reading: Reading, again: bool) -> Study:
         from priorly.binding.typed_rows import typed_observations
-        from priorly.tables.renamed import RenamedTable
+        from priorly.tables.table import RenamedTable
 
         typed = {*typed_observations(self.script), *self.script.constants}
         for name in sorted(typed.intersection(table.names).difference(self.data.names)):

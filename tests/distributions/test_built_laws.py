@@ -8,7 +8,7 @@ from distributions.references import beta_tail, mp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate
 
-from priorly.distributions.affine import Affine
+from priorly.distributions.affine import Affine, affine
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.binomial import Binomial
@@ -74,7 +74,7 @@ SAME = {
     "half normal": (Truncated(Normal(0, [1, 3]), 0), HalfNormal([1, 3])),
     "half Cauchy": (Truncated(Cauchy(0, 2), 0), HalfCauchy(2)),
     "memoryless far out": (Truncated(Exponential(1), 2000), Affine(Exponential(1), 2000, 1)),
-    "memoryless count": (Truncated(Geometric(0.3), 2499.5), Geometric(0.3).affine(2500, 1)),
+    "memoryless count": (Truncated(Geometric(0.3), 2499.5), affine(Geometric(0.3), 2500, 1)),
     "barely a variance": (Truncated(Pareto(2.01, 1), 5), Pareto(2.01, 5)),
     "barely a mean": (Truncated(Pareto(1.01, 1), 5), Pareto(1.01, 5)),
     "sliver": (Truncated(Normal(0, 1e9), 0, 1), Uniform(0, 1)),
@@ -97,7 +97,7 @@ SAME = {
     "mirror": (Affine(Beta(2, 5), 1, -1), Beta(5, 2)),
     "mixed signs": (Affine(Normal(1, 2), 3, [-2, 2]), Normal([1, 5], 4)),
     "mirrored count": (Affine(Binomial(9, 0.25), 9, -1), Binomial(9, 0.75)),
-    "mirrored atoms": (Affine(SPIKES, 1, -0.3), SPIKES.affine(1, -0.3)),
+    "mirrored atoms": (Affine(SPIKES, 1, -0.3), affine(SPIKES, 1, -0.3)),
     "rescaled count": (Affine(Binomial(9, 0.4), 1, -0.1), enumerated(Binomial(9, 0.4), lambda x: 1 - 0.1 * x[0])),
     "Bernstein": (Mixture([Beta(3, 2), Beta(2, 3)], [5.0, 5.0]), Beta(2, 2)),
     "no weight": (Mixture([Cauchy(0, 1), Gamma(3, 1)], [-np.inf, 0.0]), Gamma(3, 1)),
@@ -161,7 +161,7 @@ def test_truncation_of_a_heavy_tail_to_a_wide_interval():
 def test_moments_that_do_not_exist():
     assert_array_equal([Truncated(Cauchy(0, 1), upper=0).mean, Truncated(Cauchy(0, 1), upper=0).sd], [-np.inf, np.inf])
     assert Mixture([HalfCauchy(1), Normal(0, 1)], [-2000.0, 0.0]).mean == np.inf
-    assert np.isnan(Mixture([HalfCauchy(1), HalfCauchy(1).affine(0, -1)], [0.0, 0.0]).sd)
+    assert np.isnan(Mixture([HalfCauchy(1), affine(HalfCauchy(1), 0, -1)], [0.0, 0.0]).sd)
 
 
 def test_quantiles_at_atoms_and_holes():
@@ -170,13 +170,13 @@ def test_quantiles_at_atoms_and_holes():
     assert_allclose(spike.quantile(0.15), Normal(0, 1).quantile(0.25), rtol=1e-13)
     assert Mixture([Uniform(0, 1), Uniform(2, 4)], [0.0, 0.0]).median == pytest.approx(1, abs=1e-14)
     assert_array_equal(Binomial(2, 0.5).quantile([0.25, 0.75]), [0, 1])
-    assert_array_equal(Binomial(2, 0.5).affine(0, -1).quantile([0.25, 0.75]), [-2, -1])
+    assert_array_equal(affine(Binomial(2, 0.5), 0, -1).quantile([0.25, 0.75]), [-2, -1])
 
 
 def test_a_scale_of_zero_leaves_a_point():
-    law = Normal(1, 2).affine(3, [0, 2])
+    law = affine(Normal(1, 2), 3, [0, 2])
     assert_allclose([law.mean, law.sd, law.median, law.cdf(3)], [[3, 5], [0, 4], [3, 5], [1, Normal(5, 4).cdf(3)]])
-    assert Normal(1, 2).affine(3, 0).describe() == "Point(3)"
+    assert affine(Normal(1, 2), 3, 0).describe() == "Point(3)"
 
 
 def test_a_million_atoms():
@@ -197,16 +197,16 @@ def test_a_batch_of_finite_laws():
 def test_names():
     assert Truncated(Beta(11, 1991), 0.5, 1).describe() == "Truncated(Beta(a=11, b=1991), lower=0.5)"
     assert Mixture([Beta(2, 7), Point(0.5)], np.log([4, 1])).describe() == "0.8 * Beta(a=2, b=7) + 0.2 * Point(0.5)"
-    assert Gamma(3, 1).affine(1, -2).describe() == "1 - 2 * Gamma(shape=3, rate=1)"
-    assert Gamma(3, 1).affine(1, 2).affine(-1, 1).describe() == "Gamma(shape=3, rate=0.5)"
-    assert Gamma(3, 1).affine(1, 2).to_scipy().mean() == pytest.approx(7)
+    assert affine(Gamma(3, 1), 1, -2).describe() == "1 - 2 * Gamma(shape=3, rate=1)"
+    assert affine(affine(Gamma(3, 1), 1, 2), -1, 1).describe() == "Gamma(shape=3, rate=0.5)"
+    assert affine(Gamma(3, 1), 1, 2).to_scipy().mean() == pytest.approx(7)
     with pytest.raises(PriorlyError, match="SciPy has no counterpart"):
         Extreme(Normal(0, 1), 2, True).to_scipy()
 
 
 def test_too_many_atoms_are_refused():
     with pytest.raises(PriorlyError, match="too many values"):
-        Poisson(1e15).affine(0, 0.5).atoms()
+        affine(Poisson(1e15), 0, 0.5).atoms()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from distributions.references import TABLE, mp
 from numpy.testing import assert_allclose, assert_array_equal
 
+from priorly.distributions.affine import affine
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.moments import numerical_moments
 from priorly.numerics.namespace import NUMPY
@@ -160,7 +161,7 @@ class TestOrdinaryLaw:
         law = ordinary(name)
         x = law.quantile(BULK)
         for shift, scale in ((0.0, 2.5), (3.0, 1.0), (1.0, -1.0), (-2.0, -0.3)):
-            image = law.affine(shift, scale)
+            image = affine(law, shift, scale)
             expected = law.cdf(x) if scale > 0 else law.sf(law.just_below(x))
             assert_allclose(image.cdf(shift + scale * x), expected, rtol=1e-10)
             assert_allclose([image.mean, image.sd], [shift + scale * law.mean, abs(scale) * law.sd], rtol=1e-12)

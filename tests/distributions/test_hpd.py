@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from priorly.distributions.affine import affine
 from priorly.distributions.beta import Beta
 from priorly.distributions.beta_binomial import BetaBinomial
 from priorly.distributions.binomial import Binomial
@@ -60,8 +61,8 @@ def test_every_family(name, level):
         mix(0.5, Gamma(0.5, 1), 0.5, Normal(3, 1)),
         mix(0.5, Finite([1, 4, 9], [0.3, 0.3, 0.4]), 0.5, Poisson(6)),
         Truncated(mix(0.5, Beta(10, 30), 0.5, Beta(30, 10)), 0.3, 0.9),
-        Poisson(7.5).affine(3, -1),
-        mix(0.5, Poisson(7.5).affine(3, -1), 0.5, Poisson(12.5)),
+        affine(Poisson(7.5), 3, -1),
+        mix(0.5, affine(Poisson(7.5), 3, -1), 0.5, Poisson(12.5)),
     ],
     ids=repr,
 )

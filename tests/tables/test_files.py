@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from priorly.errors import DataError
 from priorly.tables.files import table as file_table
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 NAN = math.nan
 CLEAN = "place,minutes\nCafé,12.5\nPark,1300.25\nHome,-7.75\n"
@@ -285,7 +285,7 @@ def test_reading_imports_no_data_frame_library(save):
     script = """
 import contextlib, sys
 from priorly.errors import DataError
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 open_table({"x": [1, "2"]}, ["x"]).read(["x"], ["x"])
 table = open_table(sys.argv[1], ["minutes"])
 table.read(["minutes"], ["place"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import priorly
 from priorly.tables.files import content
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 from priorly.tables.text import decode
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "marked utf-16-be", "marked utf-32-be"]

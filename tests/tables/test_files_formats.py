@@ -23,7 +23,7 @@ from tables.workbooks import ods, xls, xlsx
 from priorly.errors import DataError
 from priorly.tables.files import body, content, part, totals, workspace
 from priorly.tables.labels import to_labels
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 DAY = datetime.date(2024, 3, 10)
 CSV = "g,x\n007,1.234\nCafé,\n7,-2\n"
@@ -307,7 +307,7 @@ def test_no_data_frame_library_is_needed(save):
 import sys
 sys.modules.update(pandas=None, pyarrow=None, polars=None)
 from priorly.tables.files import part
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 part.LARGE_ROWS = 0
 table = open_table(sys.argv[1:], ["x"])
 assert len(table.read(["x"], ["g"]).numbers["x"]) == len(table.scan(["x"], ["g"]).frame.to_native().fetchall()) == 6

@@ -15,7 +15,7 @@ import priorly
 from priorly.errors import DataError
 from priorly.tables.files import part
 from priorly.tables.labels import to_labels
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 DAY = datetime.date(2024, 3, 10)
 

@@ -7,7 +7,7 @@ from tables.workbooks import ods, xls, xlsx
 import priorly
 from priorly.errors import DataError
 from priorly.tables.files import content, part
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 DAYS = "g,x\nMon,3\nTue,5\nWed,4\nThu,6\n"
 COUNTS = [3, 5, 4, 6]

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from priorly.errors import DataError
 from priorly.tables.labels import to_labels
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 NAN = math.nan
 DAY = datetime.date(2024, 3, 10)

@@ -7,7 +7,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -287,3 +287,29 @@ def evaluate(expr: Expr, values: Mapping[Expr, Value] | Callable[[Expr], Value],
             return visit(expr)
         finally:
             done.clear()  # `visit` refers to itself, so its arrays would otherwise wait for the cycle collector
+
+
+class _Symbolic:
+    """The namespace under which a family's formula builds an expression in place of a number."""
+
+    log = staticmethod(partial(call, "log"))
+    log1p = staticmethod(partial(call, "log1p"))
+    exp = staticmethod(partial(call, "exp"))
+    expm1 = staticmethod(partial(call, "expm1"))
+    sqrt = staticmethod(partial(call, "sqrt"))
+    abs = staticmethod(partial(call, "abs"))
+    square = staticmethod(partial(call, "square"))
+    gammaln = staticmethod(partial(call, "gammaln"))
+    softplus = staticmethod(partial(call, "softplus"))
+    log_ndtr = staticmethod(partial(call, "log_Phi"))
+
+    @staticmethod
+    def xlogy(a: Operand, b: Operand, /) -> Expr:
+        return call("weigh", a, call("log", b))
+
+    @staticmethod
+    def xlog1py(a: Operand, b: Operand, /) -> Expr:
+        return call("weigh", a, call("log1p", b))
+
+
+SYMBOLIC = _Symbolic()

@@ -11,12 +11,13 @@ import numpy as np
 from priorly.algebra.expression import Expr, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import range_of
+from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
 from priorly.binding.outline import Declaration, Outline
 from priorly.binding.plates import MAX_COPIES, Plates
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
-from priorly.binding.scope import Binding, Scope
+from priorly.binding.scope import Scope
 from priorly.binding.script import Script
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import summary_rows

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from priorly.algebra.calculus import derivative
-from priorly.algebra.expression import Expr, Number, call, head, lift, substitute, walk
+from priorly.algebra.expression import SYMBOLIC, Expr, Number, call, head, lift, substitute, walk
 from priorly.algebra.ranges import EVERYTHING, Range, range_of
 from priorly.algebra.separation import CONSTANT, Terms, affine_form, assemble, separate
-from priorly.algebra.tracing import SYMBOLIC
 from priorly.errors import ModelError
 from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, Named, X

@@ -1,12 +1,10 @@
 """What `x[...]` picks: a group of a repeated name, a part that was declared alone, or an entry of a vector."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from priorly.algebra.expression import Expr, Number, call, substitute
 from priorly.algebra.ranges import range_of
+from priorly.binding.declared import Declared
 from priorly.errors import DataError, ModelError
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, ranges_in
@@ -16,11 +14,8 @@ from priorly.tables.labels import Levels
 from priorly.tables.symbols import Datum, Level, Plate
 from priorly.wording import listing, nearest
 
-if TYPE_CHECKING:
-    from priorly.binding.scope import Scope
 
-
-def indexed(scope: Scope, base: Node, *index: Node) -> Nested:
+def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     name = base.word if base.kind == "name" else ""
     bound = scope.bindings.get(name)
     if bound and bound.level is not None and not (bound.copies and _is_unknown(scope, index[0])):
@@ -58,7 +53,7 @@ def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str)
     return position
 
 
-def at_group(scope: Scope, name: str, index: Expr) -> Nested:
+def at_group(scope: Declared, name: str, index: Expr) -> Nested:
     """A repeated name under another index: one position, or the labels of another column."""
     value, level, _ = scope.bindings[name]
     if index == level or level is None:
@@ -81,19 +76,19 @@ def at_group(scope: Scope, name: str, index: Expr) -> Nested:
     return apply(lambda entry: substitute(entry, replace), value)
 
 
-def _group(scope: Scope, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
+def _group(scope: Declared, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
     columns = [column for node in index if (column := _grouping(scope, node))]
     if len(columns) == len(plate.columns):
         return Level(tuple(columns), plate)
     return Number(label_position(",".join(map(_word, index)), plate, name))
 
 
-def _grouping(scope: Scope, node: Node) -> str | None:
+def _grouping(scope: Declared, node: Node) -> str | None:
     """The column that an index ranges over, if it is not one label."""
     return scope.label_column(node) if scope.has_rows else None
 
 
-def _computed(scope: Scope, node: Node, count: int) -> Expr:
+def _computed(scope: Declared, node: Node, count: int) -> Expr:
     index = scope.scalar(node)
     if all(isinstance(symbol, Datum | Unknown) for symbol in index.symbols):
         rows = scope.data.rows(data_in([index]))
@@ -107,7 +102,7 @@ def _computed(scope: Scope, node: Node, count: int) -> Expr:
     return index
 
 
-def _is_unknown(scope: Scope, node: Node) -> bool:
+def _is_unknown(scope: Declared, node: Node) -> bool:
     """As the class of a row is."""
     base = node.children[0] if node.kind == "index" else node
     return base.kind == "name" and base.word in scope.parameters

@@ -3,67 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial, reduce
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call
 from priorly.algebra.operations import OPERATIONS
+from priorly.binding.declared import Declared
 from priorly.binding.indexing import at_group, indexed, label_position
 from priorly.binding.outline import Outline
 from priorly.binding.reductions import REDUCTIONS, of_column, of_summaries, of_vector
 from priorly.binding.roles import Header
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
-from priorly.model.graph import Parameter, data_in, is_known
+from priorly.model.graph import is_known
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, to_labels
-from priorly.tables.symbols import Column, Level, Match
+from priorly.tables.symbols import Column, Match
 from priorly.wording import listing, nearest
 
-MAX_TERMS = 200_000
-MAX_DEPTH = 100
-"""Of a model or a question with its vectors written out, since a short text can stand for a vast one."""
 FUNCTIONS = {**{name: 1 for name, operation in OPERATIONS.items() if operation.spoken}, "where": 3}
 _ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center"], 1), "dot": 2}
 
 
-class Binding(NamedTuple):
-    """What a declared name stands for."""
-
-    value: Nested
-    level: Level | None = None
-    """For a repeated name, the index in terms of which `value` is written."""
-    copies: bool = False
-    """Whether it was repeated by `^n`, and so is a vector that needs no index."""
-
-
-class Scope:
+class Scope(Declared):
     """A list means a column where a number is wanted (`scalar`), and a vector where one is (`vector`)."""
 
-    has_rows = True
-    """Whether a name in an index may be a column. In a question it is always a label."""
-
     def __init__(self, data: Data, header: Header, outline: Outline | None = None) -> None:
-        self.data, self.header, self.outline = data, header, outline or Outline((), header.has)
-        self.bindings: dict[str, Binding] = {}
-        self.parameters: dict[str, Parameter] = {}
-        self.definitions: dict[str, Node] = {}
-        """Definitions without an index, which are bound anew for each use as a vector."""
-        self.part_labels: dict[str, Sequence[str]] = {}
-        """The labels of a vector's parts, where a Categorical gave it some."""
-        self.value_labels: dict[str, dict[str, Expr]] = {}
-        """For each unknown whose values have labels, the value of each label."""
-        self.simplices: list[list[str]] = []
-        """The names of the parts of each Dirichlet unknown."""
-        self.summaries: dict[str, Mapping[str, float]] = {}
-        self.terms = self._depth = 0
+        super().__init__(data, header, outline)
         self._scalars: dict[str, Expr | PriorlyError] = {}
         self._vectors: dict[str, Nested] = {}
 
@@ -90,51 +62,6 @@ class Scope:
         if not isinstance(value, Number) or not math.isfinite(value.value):
             raise ModelError(f"{node.source} must be a plain, finite number.", node.place)
         return value.value
-
-    def spelt_out(self, node: Node) -> Node:
-        """What a name was defined as, through any other names; else the node itself."""
-        while node.kind == "name" and node.word in self.definitions:
-            node = self.definitions[node.word]
-        return node
-
-    def label_column(self, node: Node) -> str | None:
-        """The column of labels that a name stands for, if it stands for one."""
-        name = node.word if node.kind == "name" else ""
-        if name in self.definitions:
-            value = self.scalar(node)
-            if isinstance(value, Column):
-                return value.name
-            if not is_known(value) or not value.symbols:
-                return None
-            self.data.derive(name, value, data_in([value]))
-            return name
-        if not name or (name in self.bindings and not isinstance(self.bindings[name].value, Column)):
-            return None
-        return self.header.find(name, node.place) or (name if name == "row" else None)
-
-    def is_bound(self, node: Node) -> bool:
-        """Whether it is an expression or a declared name, and so no bare label."""
-        return node.kind != "name" or node.word in self.bindings or node.word in self.definitions
-
-    def declared_parts(self, name: str) -> dict[str, Expr]:
-        """The parts of a name that were declared one by one, as `p[A]` and `p[B]`."""
-        keys = [key for key in [*self.bindings, *self.definitions] if key.startswith(f"{name}[")]
-        parts = {
-            key[len(name) + 1 : -1]: self.bindings[key].value
-            if key in self.bindings
-            else self.scalar(self.definitions[key])
-            for key in sorted(keys, key=lambda key: (len(key), key))
-        }
-        self._spend(len(parts))
-        return {label: part for label, part in parts.items() if isinstance(part, Expr)}
-
-    def _spend(self, terms: int) -> None:
-        self.terms += terms
-        if self.terms > MAX_TERMS or self._depth > MAX_DEPTH:
-            raise ModelError(
-                f"With its vectors written out, this exceeds the limit of {MAX_TERMS:,} terms or {MAX_DEPTH} levels of "
-                "nesting. Put the data in a table, and write one statement for all groups, as in theta[group]."
-            )
 
     def _entrywise(self, function: Callable[[Sequence[Expr]], Expr], operands: Sequence[Nested]) -> Nested:
         self._spend(len(operands) * (max(len(flatten(operand)) for operand in operands) - 1))

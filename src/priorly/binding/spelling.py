@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, lift
+from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift
 from priorly.algebra.separation import CONSTANT, assemble, separate
-from priorly.algebra.tracing import SYMBOLIC
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import FUNCTIONS, Scope
 from priorly.binding.spreads import doubt, is_variance, positional_spread

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
+from priorly.distributions.finite import Finite
 from priorly.distributions.mixture import Mixture
 from priorly.distributions.point import Point
 from priorly.distributions.regions import union
@@ -14,14 +15,19 @@ from priorly.numerics.elementwise import floats, quiet, spread
 
 
 @quiet
-def shifted_and_scaled(base: Distribution, shift: Floats, scale: Floats) -> Distribution:
-    """`Affine`, or something simpler where the scale is 0 or nothing changes."""
+def affine(base: Distribution, shift: ArrayLike, scale: ArrayLike) -> Distribution:
+    """The law of shift + scale * X: a named one if there is one, and `Affine` as the last resort."""
+    shift, scale = floats(shift), floats(scale)
     batch, vanishes = np.broadcast_shapes(base.batch, shift.shape, scale.shape), scale == 0
     if vanishes.all():
         return Point(spread(shift, batch))
     if vanishes.any():
-        parts = [base.affine(shift, np.where(vanishes, 1.0, scale)), Point(shift)]
+        parts = [affine(base, shift, np.where(vanishes, 1.0, scale)), Point(shift)]
         return Mixture(parts, [np.log(1.0 - vanishes), np.log(1.0 * vanishes)])
+    if (named := base._affine(shift, scale)) is not None:
+        return named
+    if isinstance(base, Mixture) and all(isinstance(part, Finite) or not part.discrete for part in base.components):
+        return Mixture([affine(part, shift, scale) for part in base.components], base.log_weights)
     if np.all(shift == 0) and np.all(scale == 1):
         return base.map(lambda array: spread(array, batch))
     return Affine(base, shift, scale)
@@ -153,11 +159,11 @@ class Affine(Distribution):
     # Related laws
 
     def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        return self.base.affine(shift + scale * self.shift, scale * self.scale)
+        return affine(self.base, shift + scale * self.shift, scale * self.scale)
 
     def summed(self, n: ArrayLike) -> Distribution | None:
         total = self.base.summed(n)
-        return None if total is None else total.affine(self.shift * floats(n), self.scale)
+        return None if total is None else affine(total, self.shift * floats(n), self.scale)
 
     def describe(self) -> str | None:
         name = self.base.describe()

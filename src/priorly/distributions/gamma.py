@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
 from priorly.distributions.family import Family, information_of_scale, log_power_at_zero, only_stretches, reciprocal_of
+from priorly.distributions.generalised_gamma import power_of_gamma
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import TINY, floats, patch, quiet
 from priorly.numerics.incomplete_gamma import gamma_quantile, log_gamma_tail
@@ -63,8 +64,6 @@ class Gamma(Family):
 
     @quiet
     def power(self, k: float) -> Distribution | None:
-        from priorly.distributions.generalised_gamma import power_of_gamma
-
         return power_of_gamma(self.shape, self.rate**-k, 1 / k) if k else None
 
     def summed(self, n: ArrayLike) -> Distribution | None:

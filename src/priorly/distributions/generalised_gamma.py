@@ -10,14 +10,17 @@ import numpy as np
 from scipy import special
 
 from priorly.distributions.base import Distribution
+from priorly.distributions.catalogue import find_family
 from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.family import Family, log_power_at_zero, only_stretches
-from priorly.distributions.gamma import Gamma
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import TINY, patch, quiet
 from priorly.numerics.incomplete_gamma import gamma_quantile, log_gamma_tail
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_gamma_curvature, log_gamma_term, log_scaled_rising
+
+_SIMPLER = {1: "Gamma", -1: "InverseGamma"}
+"""By power."""
 
 
 class GeneralisedGamma(Family):
@@ -97,12 +100,9 @@ class GeneralisedGamma(Family):
 
 def power_of_gamma(shape: Value, scale: Value, power: Value) -> Family | None:
     """GeneralisedGamma(shape, scale, power) under its simplest name, or None if the scale has over- or underflowed."""
-    from priorly.distributions.inverse_gamma import InverseGamma
-
     if np.any((scale == 0) | (scale == np.inf)):
         return None
-    if np.all(np.abs(power - 1) < 1e-15):
-        return Gamma(shape, 1 / scale)
-    if np.all(np.abs(power + 1) < 1e-15):
-        return InverseGamma(shape, scale)
+    for sign, name in _SIMPLER.items():
+        if np.all(np.abs(power - sign) < 1e-15) and (family := find_family(name)):
+            return family(shape, 1 / scale if sign > 0 else scale)
     return GeneralisedGamma(shape, scale, power)

@@ -2,12 +2,12 @@
 
 Turning points cut the support into pieces on which the density is monotone. A threshold on the density cuts each
 piece in one place, and the threshold is searched for until the parts above it hold the level. A law with at most one
-peak and no atoms usually takes a short cut instead.
+mode and no atoms usually takes a short cut instead.
 """
 
 import numpy as np
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.probabilities import Probabilities
 from priorly.distributions.regions import likeliest, packed, runs, union
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import floats, quiet, spread
@@ -21,14 +21,14 @@ _NEWTON_STEPS = 12
 
 
 @quiet
-def highest_density_region(law: Distribution, level: float) -> Floats:
+def highest_density_region(law: Probabilities, level: float) -> Floats:
     """Ascending disjoint intervals, of shape batch + (k, 2) and padded with NaN. Atoms are taken before any density."""
     flat = law.flattened()
     region = _region(flat, level) if flat.lower.size else np.empty((0, 1, 2))
     return region.reshape(law.batch + region.shape[1:])
 
 
-def _region(law: Distribution, level: float) -> Floats:
+def _region(law: Probabilities, level: float) -> Floats:
     size = law.batch[0]
     values, probabilities = (np.empty((size, 0)),) * 2 if law.discrete else law.atoms()
     chosen, held = likeliest(values, probabilities, level) if values.size else (values, np.zeros(size))
@@ -47,8 +47,8 @@ def _region(law: Distribution, level: float) -> Floats:
     return union(first, last, 1.0 if law.discrete else 0.0)
 
 
-def _short_cuts(law: Distribution, level: float, turns: Floats, eligible: Booleans) -> Floats:
-    """The ends, (2, rows), for flat, monotone and single-peaked densities; NaN for any other."""
+def _short_cuts(law: Probabilities, level: float, turns: Floats, eligible: Booleans) -> Floats:
+    """The ends, (2, rows), for flat, monotone and unimodal densities; NaN for any other."""
     ends = np.full((2, eligible.size), np.nan)
     count = np.sum(~np.isnan(turns), axis=-1)
     mode = turns[:, 0] if turns.size else np.full(eligible.size, np.nan)
@@ -61,12 +61,12 @@ def _short_cuts(law: Distribution, level: float, turns: Floats, eligible: Boolea
         ends[:, falling] = law.lower[falling], law[falling].quantile(level)
     if (rising := simple & ~flat & (first < last)).any():
         ends[:, rising] = law[rising].upper_quantile(level), law.upper[rising]
-    if not law.discrete and (peaked := eligible & (count == 1) & (top > first) & (top > last)).any():
-        ends[:, peaked] = _around_peak(law if peaked.all() else law[peaked], mode[peaked], level)
+    if not law.discrete and (unimodal := eligible & (count == 1) & (top > first) & (top > last)).any():
+        ends[:, unimodal] = _around_mode(law if unimodal.all() else law[unimodal], mode[unimodal], level)
     return ends
 
 
-def _around_peak(law: Distribution, mode: Floats, level: float) -> Floats:
+def _around_mode(law: Probabilities, mode: Floats, level: float) -> Floats:
     """Newton's method for two ends of equal density that leave out 1 - level; NaN where it does not settle.
 
     Each end moves in the logarithm of its distance from a finite limit of the support, so it never crosses one.
@@ -81,11 +81,13 @@ def _around_peak(law: Distribution, mode: Floats, level: float) -> Floats:
         room, reach = np.abs(limits - x), np.abs(x - mode)
         scale = np.minimum(room, reach)
         probe = x - outwards * 1e-5 * scale
-        height, nearby = law.log_density(np.stack([x, probe]))
-        fall, density = (nearby - height) / np.abs(probe - x), np.exp(height)
+        log_density, nearby = law.log_density(np.stack([x, probe]))
+        fall, density = (nearby - log_density) / np.abs(probe - x), np.exp(log_density)
         surplus = law.cdf(x[0]) + law.sf(x[1]) - (1 - level)
-        # Outward steps that, to first order, level the two heights and take in the surplus.
-        step = (surplus * fall[::-1] + (height - height[::-1]) * density[::-1]) / np.sum(density * fall[::-1], axis=0)
+        # Outward steps that, to first order, level the two densities and take in the surplus.
+        step = (surplus * fall[::-1] + (log_density - log_density[::-1]) * density[::-1]) / np.sum(
+            density * fall[::-1], axis=0
+        )
         settled = np.all((np.abs(step) < 1e-6 * scale) & (fall > 0), axis=0)
         advance = np.where(np.isfinite(room), -room * np.expm1(-step / room), step)
         x = np.where(
@@ -103,12 +105,12 @@ def _around_peak(law: Distribution, mode: Floats, level: float) -> Floats:
 class _ThresholdSearch:
     """The general method. Arrays are (pieces, rows).
 
-    Each piece keeps the stretch from its `peak` end to a cut. Two sets of cuts enclose the answer at all times: the
+    Each piece keeps the stretch from its `densest` end to a cut. Two sets of cuts enclose the answer at all times: the
     `wide` ones hold at least the level and the `narrow` ones less. For a discrete law, ends and cuts lie halfway
     between integers.
     """
 
-    def __init__(self, law: Distribution, turns: Floats, level: float) -> None:
+    def __init__(self, law: Probabilities, turns: Floats, level: float) -> None:
         self.law, self.allowance = law, (1 - level) * (1 + 1e-12 * law.discrete)
         self.noise = max(_NOISE, 100 * law.cdf_tolerance)
         self.half = 0.5 if law.discrete else 0.0
@@ -121,37 +123,37 @@ class _ThresholdSearch:
         else:
             inner_left = np.where(left > law.lower, np.nextafter(left, right), left)
             probes = np.stack([inner_left, np.where(right < law.upper, np.nextafter(right, left), right)])
-        heights = np.where(left < right, law.log_density(probes), -np.inf)
-        self.rising = heights[1] > heights[0]
-        self.floor, self.top = heights.min(axis=0), heights.max(axis=0)
+        logs = np.where(left < right, law.log_density(probes), -np.inf)
+        self.rising = logs[1] > logs[0]
+        self.floor, self.top = logs.min(axis=0), logs.max(axis=0)
         self.span = probes
-        self.peak, self.valley = np.where(self.rising, right, left), np.where(self.rising, left, right)
-        self.wide, self.narrow = np.where(self.top > -np.inf, self.valley, self.peak), self.peak.copy()
+        self.densest, self.sparsest = np.where(self.rising, right, left), np.where(self.rising, left, right)
+        self.wide, self.narrow = np.where(self.top > -np.inf, self.sparsest, self.densest), self.densest.copy()
         everything = np.arange(law.batch[0])
-        self.beyond_valley = self._mass_beyond(self.valley, everything)
-        self.wide_loss, self.narrow_loss = np.zeros(everything.size), self._loss(self.peak, everything)
+        self.beyond_sparsest = self._mass_beyond(self.sparsest, everything)
+        self.wide_loss, self.narrow_loss = np.zeros(everything.size), self._loss(self.densest, everything)
 
     def solve(self) -> tuple[Floats, Floats]:
         """The first and last point, (rows, pieces), of what each piece keeps."""
         highest = np.nextafter(self.top.max(axis=0) + 2 * self.noise, np.inf)
         find_root(self._try_threshold, self._low_threshold(), highest, tolerance=self.noise / 10)
         if self.law.discrete:
-            cut, kept = self.wide, self.wide != self.peak
+            cut, kept = self.wide, self.wide != self.densest
         else:
             # Interpolating between the two sets of cuts is exact where the threshold meets a flat stretch.
             share = np.nan_to_num((self.allowance - self.wide_loss) / (self.narrow_loss - self.wide_loss))
             share = np.where(self.allowance - self.wide_loss < self.noise * self.allowance, 0.0, share)
             between = self.wide + np.clip(share, 0, 1) * (self.narrow - self.wide)
             cut = np.where(np.isfinite(between), between, self.wide)
-            kept = (self.top > -np.inf) & ((cut != self.peak) | (self.top == np.inf))
-        first, last = np.minimum(cut, self.peak) + self.half, np.maximum(cut, self.peak) - self.half
+            kept = (self.top > -np.inf) & ((cut != self.densest) | (self.top == np.inf))
+        first, last = np.minimum(cut, self.densest) + self.half, np.maximum(cut, self.densest) - self.half
         return np.where(kept, first, np.nan).T, np.where(kept, last, np.nan).T
 
     def _low_threshold(self) -> Floats:
         """A threshold that keeps at least the level: the least density on an interval that holds it."""
         first, last = self.law.interval(1 - self.allowance)
-        inside = (self.valley >= first) & (self.valley <= last)
-        lowest = np.min(np.where(inside & (self.valley != self.peak), self.floor, np.inf), axis=0)
+        inside = (self.sparsest >= first) & (self.sparsest <= last)
+        lowest = np.min(np.where(inside & (self.sparsest != self.densest), self.floor, np.inf), axis=0)
         lowest = np.minimum(lowest, self.law.log_density(np.stack([first, last])).min(axis=0))
         return floats(np.maximum(lowest - 1e-6, _NO_DENSITY))
 
@@ -170,14 +172,14 @@ class _ThresholdSearch:
     def _only_ties_remain(self, rows: Integers) -> Booleans:
         """Whether the integers between the narrow and wide cuts are equally probable, so no threshold parts them."""
         low, high = np.sort([self.wide[:, rows], self.narrow[:, rows]], axis=0)
-        heights = np.where(low < high, self.law.subset(rows).log_density(np.stack([low + 0.5, high - 0.5])), np.nan)
-        gap = floats(np.fmax.reduce(heights, axis=(0, 1)) - np.fmin.reduce(heights, axis=(0, 1)))
+        logs = np.where(low < high, self.law.subset(rows).log_density(np.stack([low + 0.5, high - 0.5])), np.nan)
+        gap = floats(np.fmax.reduce(logs, axis=(0, 1)) - np.fmin.reduce(logs, axis=(0, 1)))
         return ~(gap > self.noise)
 
     def _cuts(self, threshold: Floats, rows: Integers) -> Floats:
         """Where the density of each piece falls below the threshold."""
         whole = (self.floor[:, rows] >= threshold - self.noise) & (self.top[:, rows] > -np.inf)
-        cuts = np.where(whole, self.valley[:, rows], self.peak[:, rows])
+        cuts = np.where(whole, self.sparsest[:, rows], self.densest[:, rows])
         piece, column = np.nonzero(
             ~whole & (self.top[:, rows] >= threshold - self.noise) & (self.top[:, rows] > -np.inf)
         )
@@ -186,8 +188,8 @@ class _ThresholdSearch:
         low, high = np.minimum(self.wide[at], self.narrow[at]), np.maximum(self.wide[at], self.narrow[at])
 
         def excess(x: Floats, which: Integers) -> Floats:
-            height = law.subset(which).log_density(x)
-            gap = np.where(height == target[which], 0.0, height - target[which])
+            log_density = law.subset(which).log_density(x)
+            gap = np.where(log_density == target[which], 0.0, log_density - target[which])
             return gap if self.law.discrete else np.where(np.abs(gap) < self.noise / 50, 0.0, gap)
 
         if self.law.discrete:
@@ -200,11 +202,13 @@ class _ThresholdSearch:
         return floats(cuts)
 
     def _loss(self, cuts: Floats, rows: Integers) -> Floats:
-        """The mass between the cuts and the valleys."""
-        return np.asarray(np.sum(np.maximum(self._mass_beyond(cuts, rows) - self.beyond_valley[:, rows], 0.0), axis=0))
+        """The mass between the cuts and the sparsest ends."""
+        return np.asarray(
+            np.sum(np.maximum(self._mass_beyond(cuts, rows) - self.beyond_sparsest[:, rows], 0.0), axis=0)
+        )
 
     def _mass_beyond(self, points: Floats, rows: Integers) -> Floats:
-        """The mass, atoms aside, on the valley's side of a point in each piece."""
+        """The mass, atoms aside, on the sparser side of a point in each piece."""
         rising, mass = self.rising[:, rows], np.empty(points.shape)
         owner = spread(rows, points.shape)
         for side, below in ((rising, True), (~rising, False)):

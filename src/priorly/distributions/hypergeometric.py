@@ -46,7 +46,7 @@ class Hypergeometric(Family):
         return np.maximum(self.draws - (self.population - self.successes), 0.0), np.minimum(self.draws, self.successes)
 
     def _log_density(self, x: Floats) -> Value:
-        # Binomial terms with any common chance have this ratio; the share drawn keeps all three near their peaks.
+        # Binomial terms with any common chance have this ratio; the share drawn keeps all three near their modes.
         left = self.population - self.draws
         split = Split.between(self.draws + 0.5, left + 0.5)
         failures = log_binomial_term(self.draws - x, left - (self.successes - x), split)

@@ -137,9 +137,8 @@ class Mixture(Distribution):
     # Related laws
 
     def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
-        if any(part.discrete and not isinstance(part, Finite) for part in self.components):
-            return None
-        return Mixture([part.affine(shift, scale) for part in self.components], self.log_weights)
+        named = [own for part in self.components if (own := part._affine(shift, scale)) is not None]
+        return Mixture(named, self.log_weights) if len(named) == len(self.components) else None
 
     def power(self, k: float) -> Distribution | None:
         powers = [power for part in self.components if (power := part.power(k)) is not None]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.probabilities import Probabilities
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
@@ -16,7 +16,7 @@ _FINEST_STEP = 1 / 128
 
 
 @quiet
-def numerical_moments(law: Distribution) -> tuple[Floats, Floats]:
+def numerical_moments(law: Probabilities) -> tuple[Floats, Floats]:
     """The mean and sd, each infinite or NaN where the tail indices say so. Quantiles must not depend on moments."""
     flat = law.flattened()
     ends = np.stack([flat.lower, flat.upper])
@@ -47,7 +47,7 @@ def weighted_moments(means: Floats, weights: Floats, sds: Value = 0.0) -> tuple[
     return mean, np.where(np.isfinite(mean), np.hypot.reduce(spreads, axis=-1), np.abs(mean))
 
 
-def _by_quantiles(law: Distribution, centre: Floats, unit: Floats, indices: Floats) -> Floats:
+def _by_quantiles(law: Probabilities, centre: Floats, unit: Floats, indices: Floats) -> Floats:
     """The first two moments of (X - centre) / unit, as integrals of the quantile function.
 
     The tanh-sinh rule runs between turning points and atoms, where that function may have a kink or a jump.
@@ -91,7 +91,7 @@ def _by_quantiles(law: Distribution, centre: Floats, unit: Floats, indices: Floa
     return totals
 
 
-def _by_summing(law: Distribution, centre: Floats, unit: Floats, indices: Floats) -> Floats:
+def _by_summing(law: Probabilities, centre: Floats, unit: Floats, indices: Floats) -> Floats:
     """The first two moments of (X - centre) / unit for a discrete law, summed between its turning points."""
     size = centre.size
     ends = np.clip(np.stack([law.quantile(1e-60), law.upper_quantile(1e-60)]), -1e100, 1e100)

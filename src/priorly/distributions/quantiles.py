@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.probabilities import Probabilities
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import floats, quiet, spread
 from priorly.numerics.roots import find_root, first_integer
@@ -13,7 +13,7 @@ TIE = 1e-13
 
 
 @quiet
-def search_quantile(law: Distribution, log_tail: Floats, upper: Booleans, low: Floats, high: Floats) -> Floats:
+def search_quantile(law: Probabilities, log_tail: Floats, upper: Booleans, low: Floats, high: Floats) -> Floats:
     """The least x with mass exp(log_tail) at or below it or, where `upper`, with at most that mass above it.
 
     The search starts between `low` and `high`, and widens to the support if they prove wrong.
@@ -34,18 +34,18 @@ def search_quantile(law: Distribution, log_tail: Floats, upper: Booleans, low: F
     return quantiles.reshape(shape)
 
 
-def _reaches(law: Distribution, x: Floats, log_tail: Floats, upper: bool) -> Booleans:
+def _reaches(law: Probabilities, x: Floats, log_tail: Floats, upper: bool) -> Booleans:
     return law.log_sf(x) <= log_tail + TIE if upper else law.log_cdf(x) >= log_tail - TIE
 
 
-def _search_integers(law: Distribution, log_tail: Floats, upper: bool, low: Floats, high: Floats) -> Floats:
+def _search_integers(law: Probabilities, log_tail: Floats, upper: bool, low: Floats, high: Floats) -> Floats:
     low, high = np.fmax(np.floor(low) - 1, law.lower - 1), np.fmin(np.ceil(high), law.upper)
     low = np.where(_reaches(law, low, log_tail, upper), law.lower - 1, low)
     high = np.where(_reaches(law, high, log_tail, upper), high, law.upper)
     return first_integer(lambda k, which: _reaches(law.subset(which), k, log_tail[which], upper), low, high)
 
 
-def _search_reals(law: Distribution, log_tail: Floats, upper: bool, low: Floats, high: Floats) -> Floats:
+def _search_reals(law: Probabilities, log_tail: Floats, upper: bool, low: Floats, high: Floats) -> Floats:
     target = special.ndtri_exp(log_tail)
 
     def excess(x: Floats, which: Integers) -> Floats:
@@ -69,7 +69,7 @@ def _search_reals(law: Distribution, log_tail: Floats, upper: bool, low: Floats,
     return x
 
 
-def _atom_at(law: Distribution, log_tail: Floats, upper: bool) -> Floats:
+def _atom_at(law: Probabilities, log_tail: Floats, upper: bool) -> Floats:
     """The atom at which the cdf steps over each target, or NaN if it does so elsewhere."""
     values = np.sort(law.atoms()[0], axis=-1)
     if not values.size:

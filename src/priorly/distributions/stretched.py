@@ -1,6 +1,7 @@
 """The logarithm of a Gamma and the logit of a Beta, which keep the mass that doubles would round to 0 or 1."""
 
 from abc import abstractmethod
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +21,7 @@ class _OnTheLine(Distribution):
         self.batch = self.shapes[0].shape
         self.lower, self.upper = np.full(self.batch, -np.inf), np.full(self.batch, np.inf)
 
-    def map(self, function: Rearrangement) -> Distribution:
+    def map(self, function: Rearrangement) -> Self:
         return type(self)(*map(function, self.shapes))
 
     @abstractmethod

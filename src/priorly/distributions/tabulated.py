@@ -28,7 +28,7 @@ _DEGREES = np.arange(_POINTS + 1.0)
 _SLIVER = 2e-7
 _COMPARED_AT_ONCE = 20_000
 _LEVEL = 1e-7
-"""Log densities this close count as equal in the search for peaks."""
+"""Log densities this close count as equal in the search for modes."""
 
 
 class Table(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.probabilities import Probabilities
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -13,21 +13,21 @@ _ZOOMS = 10
 _POINTS_PER_SIDE = 8
 
 
-def landmarks(law: Distribution) -> Floats:
+def landmarks(law: Probabilities) -> Floats:
     """Points, (count,) + batch, that follow the mass of a law: its ends, and quantiles out to 1e-9."""
     tails = special.ndtr(np.linspace(-6, 0, 33)).reshape((-1,) + (1,) * len(law.batch))
     return np.concatenate([law.lower[None], law.quantile(tails), law.upper_quantile(tails[:-1]), law.upper[None]])
 
 
 @quiet
-def scan_turning_points(law: Distribution, grid: Floats) -> Floats:
+def scan_turning_points(law: Probabilities, grid: Floats) -> Floats:
     """The turning points, batch + (m,), that show on a grid of shape (count,) + batch, which may hold NaN."""
     flat = law.flattened()
     grid = np.sort(grid.reshape(len(grid), -1), axis=0)
     grid = np.where(np.isnan(grid), flat.upper, grid)
-    heights = flat.log_density(grid)
-    change = np.diff(heights, axis=0)
-    size = np.nan_to_num(np.minimum(np.abs(heights[1:]), np.abs(heights[:-1])))
+    logs = flat.log_density(grid)
+    change = np.diff(logs, axis=0)
+    size = np.nan_to_num(np.minimum(np.abs(logs[1:]), np.abs(logs[:-1])))
     direction = np.where(np.abs(change) > _NOISE * (1 + 1e-3 * size), np.sign(change), 0.0)
     # A turn is a step whose direction is opposite to that of the last step that had one.
     last_move = np.maximum.accumulate(np.where(direction != 0, np.arange(len(change))[:, None], 0), axis=0)[:-1]
@@ -41,7 +41,7 @@ def scan_turning_points(law: Distribution, grid: Floats) -> Floats:
     return points.reshape(law.batch + points.shape[1:])
 
 
-def _zoom(law: Distribution, left: Floats, best: Floats, right: Floats, sign: Floats) -> Floats:
+def _zoom(law: Probabilities, left: Floats, best: Floats, right: Floats, sign: Floats) -> Floats:
     """The maximum of sign * density between `left` and `right`, given a point between them that beats both."""
     fractions = np.linspace(0, 1, _POINTS_PER_SIDE + 1)[1:, None]
     columns = np.arange(best.size)

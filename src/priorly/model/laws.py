@@ -6,14 +6,26 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from priorly.algebra.complements import complements, has_link, is_of_data, log_odds, logarithm
-from priorly.algebra.expression import INFINITY, ONE, Expr, Number, Symbol, add, call, evaluate, head, lift, substitute
+from priorly.algebra.expression import (
+    INFINITY,
+    ONE,
+    SYMBOLIC,
+    Expr,
+    Number,
+    Symbol,
+    add,
+    call,
+    evaluate,
+    head,
+    lift,
+    substitute,
+)
 from priorly.algebra.operations import Operation
-from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import INTEGER, NON_NEGATIVE, POSITIVE, Domain
 from priorly.distributions.family import Family
@@ -21,9 +33,6 @@ from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
 from priorly.model.vectors import choose, flatten
 from priorly.numerics.arrays import Value
-
-if TYPE_CHECKING:
-    from priorly.model.chain import Chain
 
 Evaluator = Callable[[Expr], Value]
 Rewriter = Callable[[Expr], Expr]
@@ -40,6 +49,13 @@ class Condition(NamedTuple):
     demand: str
     """What must hold, in words. In a condition on the support, it has no subject."""
     when: Expr = ONE
+
+
+class Variables(Protocol):
+    """Random variables, as of a `Chain`."""
+
+    def variable(self, law: Law) -> Symbol:
+        """A new one, with this law given the earlier ones."""
 
 
 class Law(ABC):
@@ -85,7 +101,7 @@ class Law(ABC):
         """The distribution, given the value of each of its expressions."""
         raise ImproperError(f"{self.name} is improper, so it has no probabilities or moments before any data.")
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         """Some parts of one draw, in terms of new variables of the chain."""
         return [chain.variable(self)]
 
@@ -162,7 +178,7 @@ class Named(Law):
     def map(self, rewrite: Rewriter) -> Law:
         return Named(self.family, *map(rewrite, self.expressions))
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         """A LogNormal is drawn through its logarithm, which linear algebra can merge with other Normals."""
         if self.name != "LogNormal":
             return super().represent(parts, chain)
@@ -230,7 +246,7 @@ class PointMass(Law):
 
         return Point(value(self.value))
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         return [self.value]
 
     def bounds(self) -> tuple[Expr, Expr]:

@@ -8,9 +8,8 @@ import numpy as np
 
 from priorly.algebra import matrices
 from priorly.algebra.arrays import ArrayFunction
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call
+from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, add, call
 from priorly.algebra.matrices import Matrix, inner, log_diagonal, numeric_inverse, numeric_root
-from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.beta import Beta
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE
@@ -18,8 +17,8 @@ from priorly.distributions.gamma import Gamma
 from priorly.distributions.inverse_gamma import InverseGamma
 from priorly.distributions.poisson import Poisson
 from priorly.distributions.student_t import StudentT
-from priorly.model.chain import STANDARD_NORMAL, Chain
-from priorly.model.laws import Condition, Law, Named, Rewriter
+from priorly.model.chain import STANDARD_NORMAL
+from priorly.model.laws import Condition, Law, Named, Rewriter, Variables
 from priorly.numerics.arrays import Value
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 
@@ -76,7 +75,7 @@ class Dirichlet(VectorLaw):
     def support(self, *x: Expr) -> list[Condition]:
         return [*(Condition(part, POSITIVE, "must be positive") for part in x), sums_to(x, ONE, "must sum to 1")]
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         """Each part in turn breaks off a Beta share of what is left."""
         rest, shares = dict(enumerate(self.expressions)), []
         remaining: Expr = ONE
@@ -118,7 +117,7 @@ class Multinomial(VectorLaw):
         counts = [Condition(part, COUNT, "must hold counts") for part in x]
         return [*counts, sums_to(x, self.n, f"must sum to {total}")]
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         counts: list[Expr] = []
         trials, mass = self.n, ONE
         for part in parts:
@@ -159,7 +158,7 @@ class MultivariateNormal(VectorLaw):
         matrix = [[rewrite(entry) for entry in row] for row in self.matrix]
         return MultivariateNormal([rewrite(mean) for mean in self.mean], matrix, self.is_precision)
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         covariance = matrices.inverse(self.matrix) if self.is_precision else self.matrix
         root = matrices.cholesky(matrices.block(covariance, parts))
         noise = [chain.variable(STANDARD_NORMAL) for _ in parts]
@@ -197,7 +196,7 @@ class Wishart(VectorLaw):
     def map(self, rewrite: Rewriter) -> Law:
         return Wishart(rewrite(self.df), [[rewrite(entry) for entry in row] for row in self.scale], self.inverse)
 
-    def represent(self, parts: Sequence[int], chain: Chain) -> list[Expr]:
+    def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
         """Bartlett's decomposition, of the smallest principal block that holds the parts."""
         indices = sorted({index for part in parts for index in self.entries[part]})
         scale = matrices.block(self.scale, indices)
@@ -207,12 +206,12 @@ class Wishart(VectorLaw):
         drawn = (small if len(scale) <= matrices.CLOSED_FORM else self._numeric_block)(scale, chain)
         return [drawn[indices.index(self.entries[p][0])][indices.index(self.entries[p][1])] for p in parts]
 
-    def _block(self, scale: Matrix, chain: Chain) -> Matrix:
+    def _block(self, scale: Matrix, chain: Variables) -> Matrix:
         columns = _bartlett(self.df, len(scale), chain)
         root = [[inner(row, column) for column in columns] for row in matrices.cholesky(scale)]
         return [[inner(a, b) for b in root] for a in root]
 
-    def _numeric_block(self, scale: Matrix, chain: Chain) -> Matrix:
+    def _numeric_block(self, scale: Matrix, chain: Variables) -> Matrix:
         def numeric(xp: Any, scale: Value, upper: Value) -> Value:
             if self.inverse:
                 upper = numeric_inverse(xp, xp.where(np.eye(upper.shape[-1]) * (upper == 0), np.nan, upper).mT)
@@ -222,14 +221,14 @@ class Wishart(VectorLaw):
         columns = _bartlett(self.df - self.inverse * (self.order - len(scale)), len(scale), chain)
         return matrices.symmetric(ArrayFunction(self.name, numeric, scale, columns), len(scale))
 
-    def _covariance(self, scale: Matrix, chain: Chain) -> Expr:
+    def _covariance(self, scale: Matrix, chain: Variables) -> Expr:
         """One entry off the diagonal: a variance times a regression slope, which is an independent Student t."""
         (a, _), (b, c) = matrices.cholesky(scale)
         df = self.df - self.order + 2
         variance = chain.variable(Named(InverseGamma, (df - 1) / 2, a**2 / 2))
         return variance * chain.variable(Named(StudentT, df, b / a, c / a / call("sqrt", df)))
 
-    def _inverse_block(self, scale: Matrix, chain: Chain) -> Matrix:
+    def _inverse_block(self, scale: Matrix, chain: Variables) -> Matrix:
         """Each coordinate is a regression on the earlier ones, with a normal-inverse-gamma law."""
         root = matrices.cholesky(scale)
         whitening = matrices.transpose(matrices.invert_lower(root))
@@ -245,7 +244,7 @@ class Wishart(VectorLaw):
         return drawn
 
 
-def _bartlett(df: Expr, order: int, chain: Chain) -> Matrix:
+def _bartlett(df: Expr, order: int, chain: Variables) -> Matrix:
     """The columns of the lower triangular A for which A A' is Wishart(df, I)."""
     squares = [chain.variable(Named(Gamma, (df - i) / 2, Number(0.5))) for i in range(order)]
     return [

@@ -12,6 +12,7 @@ from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call, ev
 from priorly.algebra.forms import extract_forms
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.separation import CONSTANT, assemble, separate
+from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
 from priorly.distributions.normal import Normal
 from priorly.model.chain import STANDARD_NORMAL, Chain, Fixed
@@ -77,7 +78,7 @@ def closed_form(expr: Expr, chain: Chain) -> Distribution | None:
     ((monomial, scale),) = terms.items()
     power = dict(monomial)[t]
     raised = law.distribution if power == 1 else law.distribution.power(float(power))
-    return raised and raised.affine(evaluate(shift, chain.constants), evaluate(scale, chain.constants))
+    return raised and affine(raised, evaluate(shift, chain.constants), evaluate(scale, chain.constants))
 
 
 def _compound(expr: Expr, chain: Chain) -> None:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from priorly.errors import DataError
 from priorly.tables.cells import as_array, refuse_periods
 from priorly.tables.mappings import read_arrays
-from priorly.tables.names import position
-from priorly.tables.table import Columns, Scan, TableFile
+from priorly.tables.table import Columns, Scan, TableFile, position
 
 _EXACT_TYPES: dict[str, type] = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "bignum": int}
 

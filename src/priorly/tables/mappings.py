@@ -12,9 +12,8 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.labels import Labels, to_labels
-from priorly.tables.names import position
 from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
-from priorly.tables.table import Columns, Scan, TableFile
+from priorly.tables.table import Columns, Scan, TableFile, position
 
 
 class MappingTable:

@@ -1,12 +1,49 @@
-"""The user's choices about how a table is read."""
+"""The one way into a table, whatever holds it."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+import os
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from priorly.errors import DataError
 from priorly.tables.labels import CASES
-from priorly.tables.sources import open_table
 from priorly.tables.table import Table
+
+
+def open_table(
+    data: object,
+    wanted: Collection[str],
+    *,
+    decimal: str | None = None,
+    sheet: str | int | None = None,
+    lone: str | None = None,
+    totals: str | None = None,
+) -> Table:
+    """Open a path, a pattern or a list of them, a mapping of names to columns, or a data frame.
+
+    `wanted` holds every name that the model mentions, and picks out the header of a file. `decimal` is "." or ",",
+    or None to let the cells show which. `sheet` is a spreadsheet's sheet, by name or by number from 1. `lone` is the
+    name to give a bare column of numbers. `totals` is "keep" or "drop" for a row of totals in text or a sheet, or
+    None to refuse it.
+    """
+    if decimal not in (None, ".", ","):
+        raise DataError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if totals not in (None, "keep", "drop"):
+        raise DataError(f"`totals` must be 'keep' or 'drop', not {totals!r}.")
+    paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        from priorly.tables.files.part import Options
+        from priorly.tables.files.table import FileTable
+
+        return FileTable(list(map(os.fsdecode, paths)), Options(wanted, decimal, sheet, lone, totals))
+    if sheet is not None:
+        raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
+    if isinstance(data, Mapping):
+        from priorly.tables.mappings import MappingTable
+
+        return MappingTable(data, decimal)
+    from priorly.tables.frames import FrameTable
+
+    return FrameTable(data, decimal)
 
 
 class Reading(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.labels import Labels as Labels
 
@@ -54,3 +55,35 @@ class TableFile(NamedTuple):
     """The SHA-256 of its content as it is now."""
     table: Table
     """Its own rows."""
+
+
+def position(names: Sequence[str], name: str) -> int:
+    """Where the one column of this name stands, from 0."""
+    if name not in names:
+        raise DataError(f"The table has no column `{name}`.")
+    if names.count(name) > 1:
+        first, second, *_ = (at for at, other in enumerate(names, 1) if other == name)
+        raise DataError(f"The column `{name}` appears twice, as columns {first} and {second}. Rename one of them.")
+    return names.index(name)
+
+
+class RenamedTable:
+    def __init__(self, table: Table, columns: Mapping[str, str]) -> None:
+        """`columns` gives the table's own name for each."""
+        self._table, self._columns, self.names = table, columns, list(columns)
+
+    def _own(self, names: Sequence[str]) -> list[str]:
+        return [self._columns[name] for name in names]
+
+    def read(self, numbers: Sequence[str], labels: Sequence[str]) -> Columns:
+        found, own = self._table.read(self._own(numbers), self._own(labels)), self._columns
+        return Columns({n: found.numbers[own[n]] for n in numbers}, {n: found.labels[own[n]] for n in labels})
+
+    def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
+        found, own = self._table.scan(self._own(numbers), self._own(labels)), self._columns
+        return found and found._replace(
+            numbers={n: found.numbers[own[n]] for n in numbers}, labels={n: found.labels[own[n]] for n in labels}
+        )
+
+    def files(self) -> Sequence[TableFile]:
+        return self._table.files()

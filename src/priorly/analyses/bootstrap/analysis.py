@@ -11,7 +11,7 @@ from priorly.analyses.bootstrap.sample import Effort, FoldedSample, Sample
 from priorly.analyses.bootstrap.solution import Quantity
 from priorly.analyses.bootstrap.source import Source
 from priorly.analyses.bootstrap.statistics import Statistic, StatisticScope, statistics_in
-from priorly.binding.scope import Binding
+from priorly.binding.declared import Binding
 from priorly.errors import ModelError, PriorlyError, QuestionError
 from priorly.model.graph import data_in
 from priorly.notation.parser import parse_question

@@ -10,6 +10,7 @@ from priorly.algebra.expression import ZERO, Expr, Number, evaluate, substitute
 from priorly.algebra.separation import CONSTANT, as_expression, separate
 from priorly.analyses.bootstrap.selection import Selection
 from priorly.analyses.bootstrap.statistics import Statistic
+from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.finite import Finite
@@ -62,7 +63,7 @@ class Linear(NamedTuple):
         low, high = (rows.totals(rows.counts * (x == end[rows.group]))[groups] for end in (least, most))
         if others or (low + high != rows.sizes[groups]).any() or (least == most)[groups].any():
             return None
-        return Beta(high, low).affine(self.constant + least[groups], (most - least)[groups])
+        return affine(Beta(high, low), self.constant + least[groups], (most - least)[groups])
 
 
 def linear_form(expr: Expr, selections: Mapping[Statistic, Selection]) -> Linear | None:

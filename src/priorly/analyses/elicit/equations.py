@@ -20,7 +20,7 @@ class Equations:
 
     def __init__(self, candidate: Candidate, judgements: Sequence[Judgement]) -> None:
         self.candidate, self.judgements = candidate, judgements
-        self._openings = [Transform(*candidate.family.parameters[name][:2]) for name in candidate.free]
+        self._transforms = [Transform(*candidate.family.parameters[name][:2]) for name in candidate.free]
         self._scale = Transform(*candidate.range)
         lower, upper = candidate.range
         self._points = np.unique([x for j in judgements for x in j.points if lower < x < upper])
@@ -28,30 +28,30 @@ class Equations:
             float(np.median(self._points)) if self._points.size else float(self._scale.constrain(np.zeros(())))
         )
         sd = next((judgement.value for judgement in judgements if judgement.kind == "sd"), None)
-        opened = self._scale.unconstrain(self._points)
+        transformed = self._scale.unconstrain(self._points)
         sizes = [self._centre, *(() if self._scale.logarithmic else candidate.fixed.values())]
-        self._spread = sd or (float(np.ptp(self._points)) / 2 if opened.size > 1 else max(map(abs, sizes)) or 1.0)
-        if opened.size > 1 and not sd:
-            self._open_spread = float(np.ptp(opened)) / 2
+        self._spread = sd or (float(np.ptp(self._points)) / 2 if transformed.size > 1 else max(map(abs, sizes)) or 1.0)
+        if transformed.size > 1 and not sd:
+            self._transformed_spread = float(np.ptp(transformed)) / 2
         else:
             slope = float(np.exp(self._scale.log_slope(self._scale.unconstrain(np.asarray(self._centre)))))
-            self._open_spread = min(self._spread / slope, 1.0 if self._scale.logarithmic else np.inf)
+            self._transformed_spread = min(self._spread / slope, 1.0 if self._scale.logarithmic else np.inf)
 
     @property
     def units(self) -> Floats:
         """A large change in each coordinate. An unbounded parameter may be a location, or an exponent."""
         location = 1.0 if self._scale.logarithmic else self._spread
-        return np.array([1.0 if transform.logarithmic else location for transform in self._openings])
+        return np.array([1.0 if transform.logarithmic else location for transform in self._transforms])
 
     @property
     def limits(self) -> Floats:
         """The longest move at one step. Wild parameters are slow to evaluate."""
-        return np.array([3.0 if transform.logarithmic else np.inf for transform in self._openings])
+        return np.array([3.0 if transform.logarithmic else np.inf for transform in self._transforms])
 
     def arguments(self, points: Floats) -> Floats:
         free = [
             np.where(transform.logarithmic & (np.abs(u) > _FARTHEST), np.nan, transform.constrain(u))
-            for transform, u in zip(self._openings, np.moveaxis(points, -1, 0), strict=True)
+            for transform, u in zip(self._transforms, np.moveaxis(points, -1, 0), strict=True)
         ]
         return self.candidate.arguments(np.array(free))
 
@@ -75,7 +75,7 @@ class Equations:
         if judgement.kind == "mode" and law.discrete:
             return law.log_density(judgement.value + 1) - law.log_density(judgement.value - 1)
         judged = self._scale.unconstrain(np.asarray(judgement.value))
-        return np.asarray((self._scale.unconstrain(judgement.implied(law)) - judged) / self._open_spread)
+        return np.asarray((self._scale.unconstrain(judgement.implied(law)) - judged) / self._transformed_spread)
 
     def starts(self) -> Floats:
         """From a grid of what a location, scale, rate or shape might be, the best point for each value of each."""
@@ -89,7 +89,8 @@ class Equations:
         real = [centre, min(ends) - spread, max(ends) + spread, centre - 30 * spread, centre + 30 * spread]
         real += [np.log(size), -3, -0.5, 0.5, 2] * self._scale.logarithmic
         axes = [
-            transform.unconstrain(np.array(positive if transform.logarithmic else real)) for transform in self._openings
+            transform.unconstrain(np.array(positive if transform.logarithmic else real))
+            for transform in self._transforms
         ]
         axes = [np.unique(axis[np.isfinite(axis)]) for axis in axes]
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))

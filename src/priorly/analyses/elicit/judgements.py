@@ -95,9 +95,9 @@ class Judgement(NamedTuple):
 def _mode(law: Family) -> Floats:
     """The highest of the turning point and the ends; NaN if two are level, as for a Uniform."""
     points = np.array([law.turning_points()[..., 0], law.lower, law.upper])
-    heights = np.nan_to_num(law.log_density(points), nan=-np.inf)
-    mode = np.take_along_axis(points, heights.argmax(axis=0)[None], axis=0)[0]
-    return np.where((heights == heights.max(axis=0)).sum(axis=0) > 1, np.nan, mode)
+    logs = np.nan_to_num(law.log_density(points), nan=-np.inf)
+    mode = np.take_along_axis(points, logs.argmax(axis=0)[None], axis=0)[0]
+    return np.where((logs == logs.max(axis=0)).sum(axis=0) > 1, np.nan, mode)
 
 
 def named(judgements: Iterable[Judgement]) -> str:

@@ -46,10 +46,10 @@ class Units:
         if own.discrete or law.atomic or not (transform := Transform(own.lower, own.upper)).logarithmic:
             return own.median
         u = np.vstack([transform.unconstrain(own.median), _DECADES + np.zeros(own.batch)])
-        heights = np.nan_to_num(
+        logs = np.nan_to_num(
             own.log_density(transform.constrain(u)) + transform.log_slope(u), nan=-np.inf, posinf=-np.inf
         )
-        return transform.constrain(np.take_along_axis(u, heights.argmax(axis=0)[None], 0)[0])
+        return transform.constrain(np.take_along_axis(u, logs.argmax(axis=0)[None], 0)[0])
 
     @quiet
     def of_number(self, prior: Factor, law: Law) -> tuple[float, Floats]:

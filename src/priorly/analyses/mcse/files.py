@@ -12,7 +12,7 @@ from priorly.tables.files.content import Content
 from priorly.tables.files.paths import find_files
 from priorly.tables.files.totals import without_option
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 
 def file_chains(

@@ -11,7 +11,7 @@ from priorly.analyses.mcse.labelled import is_labelled, is_netcdf, labelled_chai
 from priorly.analyses.mcse.tabular import table_chains
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
-from priorly.tables.sources import open_table
+from priorly.tables.reading import open_table
 
 _SHAPES = "(draws,), (draws, parameters) or (chains, draws, parameters)"
 

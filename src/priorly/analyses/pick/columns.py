@@ -7,7 +7,7 @@ from priorly.binding.roles import Header
 from priorly.errors import DataError
 from priorly.tables.files.header import Layout, find_layout
 from priorly.tables.files.records import BLANKS, SINGLE, Record
-from priorly.tables.names import position
+from priorly.tables.table import position
 from priorly.wording import listing, nearest
 
 NAMES = ("name", "names", "full name", "participant", "participants", "student", "students", "member", "members")

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, call, evaluate, lift
+from priorly.algebra.expression import ONE, SYMBOLIC, ZERO, Expr, Number, Symbol, add, call, evaluate, lift
 from priorly.algebra.printing import Numeral, Style
 from priorly.algebra.products import exponentiate, tidy
 from priorly.algebra.separation import CONSTANT, as_expression, separate
-from priorly.algebra.tracing import SYMBOLIC
 from priorly.distributions.family import Family
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.kernel import Logarithm, Source, Statistic

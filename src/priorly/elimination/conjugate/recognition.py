@@ -16,6 +16,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, Symbol, call
 from priorly.algebra.operations import Operation
 from priorly.algebra.printing import spell
+from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
 from priorly.elimination.conjugate.kernel import LINEAR, LOG, QUADRATIC, Logarithm, Power, Source, Statistic
 from priorly.elimination.step import Declined
@@ -155,7 +156,7 @@ class TwoEnds(Shape):
         from priorly.distributions.beta import Beta
 
         (start, end), (a, b) = self.support, (c[statistic] for statistic in self.statistics)
-        return Beta(a, b) if self.support == (0, 1) else Beta(a, b).affine(start, end - start)
+        return Beta(a, b) if self.support == (0, 1) else affine(Beta(a, b), start, end - start)
 
     def anchor(self, c: Coefficients, xp: Value) -> Value:
         (start, end), (a, b) = self.support, (c[statistic] for statistic in self.statistics)

@@ -10,6 +10,7 @@ from priorly.algebra.calculus import divisors
 from priorly.algebra.expression import ONE, Call, Expr, Number, Symbol, add, call, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import range_of
+from priorly.distributions.affine import affine
 from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.generalised_gamma import GeneralisedGamma
@@ -40,9 +41,9 @@ def _replacement(variable: Symbol, expr: Expr, chain: Chain) -> Expr | None:
         return None
     match law.distribution.general if isinstance(law.distribution, SpecialCase) else law.distribution:
         case Gamma(shape=shape, rate=rate) if np.any(shape < _TINY_SHAPE):
-            return call("exp", chain.variable(LogOfGamma(shape).affine(-np.log(rate), 1.0)))
+            return call("exp", chain.variable(affine(LogOfGamma(shape), -np.log(rate), 1.0)))
         case GeneralisedGamma(shape=shape, scale=scale, exponent=k) if np.any(shape * np.abs(k) < _TINY_SHAPE):
-            return call("exp", chain.variable(LogOfGamma(shape).affine(np.log(scale), 1 / k)))
+            return call("exp", chain.variable(affine(LogOfGamma(shape), np.log(scale), 1 / k)))
         case Beta(a=a, b=b) as beta if np.any(a < _TINY_SHAPE) or _loses_digits_near_one(beta, variable, expr):
             return call("logistic", chain.variable(LogitOfBeta(a, b)))
     return None

@@ -1,10 +1,7 @@
 """Delimited text. NumPy and DuckDB see only a checked copy of the rows, so they never guess."""
 
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-
-import numpy as np
 
 from priorly.numerics.arrays import Floats
 from priorly.progress import Stage
@@ -13,7 +10,7 @@ from priorly.tables.files.casts import TEXT, file_literal, literal
 from priorly.tables.files.content import Content
 from priorly.tables.files.header import find_layout
 from priorly.tables.files.part import Cells, Options, reported, text_bulk
-from priorly.tables.files.records import MAX_LINE, STORED, head, whole_lines
+from priorly.tables.files.records import MAX_LINE, STORED, head, strict_cells, whole_lines
 from priorly.tables.files.totals import without_totals
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.numerals import MARKS, is_numeral, read_cells, settle
@@ -42,7 +39,7 @@ class Delimited:
         """The columns at some positions as numbers, and those at others as text, with no help from DuckDB."""
         text, separator = "".join(self._rows()), plain_separator(self._layout)
         used = [*numbers.values(), *labels]
-        rows = np.loadtxt(io.StringIO(text), object, None, separator, usecols=used, ndmin=2, quotechar='"')
+        rows = strict_cells(text, separator, used)
         columns, marks = dict(zip(used, rows.T.tolist(), strict=True)), self._marks(self._comma in text)
         readings = {name: {mark: read_cells(columns[at], mark) for mark in marks} for name, at in numbers.items()}
         values = settle(readings, lambda name, index: columns[numbers[name]][index], self._usual)

@@ -1,9 +1,13 @@
 """The syntax of one record of delimited text: a line, or several if a quoted cell holds line breaks."""
 
+import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from priorly.errors import DataError
 from priorly.tables.cells import spell
@@ -69,6 +73,11 @@ def record_at(text: str, start: int, separator: str) -> Record:
                 end = match.end()
                 break
     return Record([cell.strip(SPACES) for cell in cells], start, end)
+
+
+def strict_cells(text: str, separator: str, columns: Sequence[int] | None = None) -> NDArray[np.object_]:
+    """By row and column, the cells of rows that have been checked and made regular."""
+    return np.loadtxt(io.StringIO(text), object, None, separator, usecols=columns, ndmin=2, quotechar='"')
 
 
 def cell_spans(text: str, record: Record, separator: str) -> list[tuple[int, int]]:

@@ -18,9 +18,8 @@ from priorly.tables.files.statistical import Statistical
 from priorly.tables.files.typed import typed
 from priorly.tables.files.workspace import Workspace, refusing
 from priorly.tables.labels import to_labels
-from priorly.tables.names import position
 from priorly.tables.numerals import no_number
-from priorly.tables.table import Columns, Labels, Scan, TableFile
+from priorly.tables.table import Columns, Labels, Scan, TableFile, position
 
 SMALL_BYTES = 3_000_000
 """Less delimited text than this is read in less time than DuckDB takes to start and read it."""

@@ -53,7 +53,7 @@ def statistics(values: Floats) -> Floats:
 
 
 def total_odds(row: Row, sample: Sequence[Row], stored: Floats) -> Odds:
-    """The odds, given a sample of the other rows with the nearest last, and the tallies of them all."""
+    """The odds, given a sample of the other rows with the nearest last, and the `statistics` of them all."""
     if len(sample) < 2:
         return Odds(0.0, 0.0)
     columns = np.array([other.values for other in sample]).T
@@ -107,8 +107,8 @@ def _agreement(value: float, target: float, others: Floats, terms: float) -> flo
     scale = max(float(others.std(ddof=1)), width) * math.sqrt(1 + 1 / len(others))
     # Tables have outliers, so the tail is never lighter than with three degrees of freedom.
     freedom, distance = min(len(others) - 1, 3), min(abs(value - float(others.mean())) / scale, 1e12)
-    height = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(math.pi * freedom)
-    return scale / width / height * math.pow(1 + distance**2 / freedom, (freedom + 1) / 2)
+    at_mode = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(math.pi * freedom)
+    return scale / width / at_mode * math.pow(1 + distance**2 / freedom, (freedom + 1) / 2)
 
 
 def _last_place(value: float) -> float:

@@ -3,7 +3,6 @@
 Only the two ends of a table are looked at. A large one is added up only if a row there stands out.
 """
 
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
-from priorly.tables.files.records import STORED, Record, excerpt, record_at
+from priorly.tables.files.records import STORED, Record, excerpt, record_at, strict_cells
 from priorly.tables.files.total_odds import SUMMARY, Odds, Row, label_factor, statistics, total_odds
 from priorly.tables.numerals import MARKS, read_cell, read_cells
 
@@ -191,11 +190,11 @@ class _Search(NamedTuple):
         return f"The row `{cells}`"
 
     def _between(self, sample: Floats, mark: str, names: set[str]) -> tuple[Floats, int, set[str]]:
-        """The tallies of the rows between the ends, the number of all rows, and the names that occur between too."""
+        """The sums of the rows between the ends, the number of all rows, and the names that occur between too."""
         used = np.flatnonzero((sample == sample).any(axis=0))
         stored, count, common = np.zeros((3, sample.shape[1])), len(sample), set[str]()
         for stretch in _without(self.stretches(), self.records):
-            cells = np.loadtxt(io.StringIO(stretch), object, None, self.separator, ndmin=2, quotechar='"')
+            cells = strict_cells(stretch, self.separator)
             stored[:, used] += statistics(_numbers(cells[:, used], mark))
             count += len(cells)
             common.update(name for name in names if name in stretch)

@@ -19,7 +19,7 @@ EVERY_ROW = Request(frozenset(), ())
 
 
 class Batch:
-    """Some rows, of which only tallies are left. Subclasses still have the rows, and can make more tallies."""
+    """Some rows, of which only sufficient statistics are left. Subclasses still have the rows, and can compute more."""
 
     may_change = False
     """Whether someone else holds the rows."""
@@ -36,7 +36,7 @@ class Batch:
         return min((t for t in self.stored if t.serves(request)), key=lambda t: len(t.counts)).answer(request)
 
     def fetch(self, requests: Sequence[Request]) -> None:
-        """Make tallies that serve these requests."""
+        """Compute statistics that serve these requests."""
         names = ", ".join(dict.fromkeys(s.name for request in requests for s in sources_of(request.expressions)))
         raise DataError(
             f"This needs a statistic of {names or 'the rows'} that the saved fit does not hold, and its rows are gone. "
@@ -95,7 +95,7 @@ class Ledger:
         return round(float(self.answer(EVERY_ROW).counts.sum()))
 
     def summary(self) -> Batch:
-        """All that has been asked, in as few tallies as will hold it."""
+        """All that has been asked, in as few sets of cells as will hold it."""
         stored: dict[Request, SufficientStatistics] = {}
         for request, answer in sorted(self.asked.items(), key=lambda item: -len(item[0].keys)):
             if not any(statistics.serves(request) for statistics in stored.values()):

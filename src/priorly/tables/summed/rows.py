@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.tables.aggregates import Moments, Spread
 from priorly.tables.rows import HeldRows, Row, Rows
+from priorly.tables.summed.keys import KeyedData
 from priorly.tables.summed.requests import Measure, Present, Request, scaled, sources_of
 from priorly.tables.summed.statistics import SufficientStatistics, merged
 from priorly.tables.symbols import Column, Datum, Level
-
-if TYPE_CHECKING:
-    from priorly.tables.summed.data import SummedData
 
 
 class SummedRows(Rows):
@@ -28,7 +26,7 @@ class SummedRows(Rows):
 
     def __init__(
         self,
-        data: SummedData,
+        data: KeyedData,
         symbols: Sequence[Datum],
         answer: Callable[[Request], SufficientStatistics],
         conditions: Sequence[Expr] = (),

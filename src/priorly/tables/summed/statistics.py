@@ -18,7 +18,7 @@ Aggregate = Floats | Spread
 
 
 class SufficientStatistics:
-    """Cells of the rows that have every `present` symbol. Rows in memory are a tally too, with a cell for each."""
+    """Cells of the rows that have every `present` symbol. Rows in memory are such cells too, one for each row."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class SufficientStatistics:
 
     @quiet
     def answer(self, request: Request) -> SufficientStatistics:
-        """The tally with just the cells and the measure asked for."""
+        """With just the cells and the measure asked for."""
         chosen, cells = self._grouping(request._replace(measure=None))
         keys = dict(zip(request.keys, cells.keys, strict=True))
         levels = {key.name: self.levels[key.name] for key in keys if isinstance(key, Label)}
