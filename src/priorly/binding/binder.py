@@ -220,7 +220,8 @@ class _Binder:
             set(d.columns) <= {*self.data.typed, *self.outline.summaries} for f in factors for d in f.data
         ):
             raise ModelError(f"The model uses no column of the table, which has {listing(self.scope.header.names)}.")
-        if self.data.weights and any(self.data.is_row_number(d.name) for f in factors if f.observed for d in f.data):
+        used = [column for factor in factors if factor.observed for d in factor.data for column in self.data.behind(d)]
+        if self.data.weights and any(map(self.data.is_row_number, used)):
             raise ModelError(
                 "With weights, a row stands for several, so it has no one number or unknown. "
                 "Index the unknown by a column of labels, or write each row out."

@@ -7,7 +7,7 @@ from priorly.algebra.ranges import range_of
 from priorly.binding.declared import Declared
 from priorly.errors import DataError, ModelError
 from priorly.model.conditions import is_whole
-from priorly.model.graph import Unknown, data_in, ranges_in
+from priorly.model.graph import Unknown, data_in, is_known, ranges_in
 from priorly.model.vectors import Nested, apply, choose, flatten
 from priorly.notation.syntax import Node
 from priorly.tables.labels import Levels
@@ -77,10 +77,23 @@ def at_group(scope: Declared, name: str, index: Expr) -> Nested:
 
 
 def _group(scope: Declared, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
-    columns = [column for node in index if (column := _grouping(scope, node))]
+    """One label, or each row's. A computed index is a column like any other, whose values are looked up as labels."""
+    if len(columns := [column for node in index if (column := _grouping(scope, node))]) == len(plate.columns):
+        return Level(tuple(columns), plate)
+    if (position := plate.labels.find(",".join(map(_word, index)))) >= 0:
+        return Number(position)
+    labels, columns = [], []
+    for node in index:
+        column = _grouping(scope, node)
+        value = scope.scalar(node) if not column and node.kind != "text" and scope.is_bound(node) else None
+        if value and value.symbols and scope.has_rows and is_known(value):
+            column = node.source + "'" * scope.header.has(node.source)
+            scope.data.derive(column, value, data_in([value]))
+        labels.append(f"{value.value:.15g}" if isinstance(value, Number) and node.kind != "number" else _word(node))
+        columns += [column] if column else []
     if len(columns) == len(plate.columns):
         return Level(tuple(columns), plate)
-    return Number(label_position(",".join(map(_word, index)), plate, name))
+    return Number(label_position(",".join(labels), plate, name))
 
 
 def _grouping(scope: Declared, node: Node) -> str | None:
@@ -104,8 +117,7 @@ def _computed(scope: Declared, node: Node, count: int) -> Expr:
 
 def _is_unknown(scope: Declared, node: Node) -> bool:
     """As the class of a row is."""
-    base = node.children[0] if node.kind == "index" else node
-    return base.kind == "name" and base.word in scope.parameters
+    return any(name.word in scope.parameters for name in node.names())
 
 
 def _word(node: Node) -> str:

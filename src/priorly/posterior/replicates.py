@@ -225,7 +225,7 @@ class PriorScope(QuestionScope):
             datum = node.index if isinstance(node, Unknown) else node
             if not isinstance(datum, Datum):
                 return None
-            if self._columns.isdisjoint(datum.columns):
+            if self._columns.isdisjoint([*datum.columns, *self.data.behind(datum)]):
                 known = Number(row.data[datum]) if datum in row.data else None
                 return Unknown(node.name, known) if known and isinstance(node, Unknown) else known
             if node + 1 in self._owners:  # A label's position, which its Categorical counts from 1.

@@ -35,7 +35,9 @@ class Data:
         self.names: Sequence[str] = table.names if table else ()
         self.typed: set[str] = set()
         self.derived: dict[str, Expr] = {}
-        """Definitions in terms of columns that serve as labels."""
+        """Functions of the table's columns that serve as labels."""
+        self.sources: dict[str, list[str]] = {}
+        """For those, and for such functions of typed-in lists, the columns that they use."""
         self.reduced = False
         """Whether a reduction of the table, such as a column's mean, has become part of the model."""
         self._numbers: dict[str, Floats] = {}
@@ -50,11 +52,21 @@ class Data:
             self._labels[name] = labels.settled(name, self.case)
 
     def derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
-        if self.meets_table(symbols):
+        """Let a function of the data serve as a column of labels."""
+        self.sources[name] = [column for symbol in symbols for column in self.behind(symbol)]
+        if self.meets_table(symbols) or (self.names and all(map(self.is_row_number, self.sources[name]))):
             self.derived[name] = expr
         else:
             self.typed.add(name)
-        self._labels[name] = to_labels(self._hold(symbols).column(expr))
+        self._derive(name, expr, symbols)
+
+    def _derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
+        beside = [own for own in (*self._numbers, *self._labels) if self.in_table(own) == (name in self.derived)]
+        self._labels[name] = to_labels(self._hold(symbols, max(map(self.length, beside), default=1)).column(expr))
+
+    def behind(self, datum: Datum) -> list[str]:
+        """The columns that a datum is computed from."""
+        return [column for name in datum.columns for column in self.sources.get(name, [name])]
 
     def meets_table(self, symbols: Iterable[Datum]) -> bool:
         return any(name in self.derived or self.in_table(name) for symbol in symbols for name in symbol.columns)
@@ -71,7 +83,8 @@ class Data:
         self.reduced |= self.meets_table(symbols)
         return self.rows(symbols)
 
-    def _hold(self, symbols: Iterable[Datum]) -> HeldRows:
+    def _hold(self, symbols: Iterable[Datum], size: int = 1) -> HeldRows:
+        """`size` is the number of rows if nothing else tells it."""
         symbols = list(dict.fromkeys(symbols))
         for level in symbols:
             if isinstance(level, Level | Match) and not self.is_row_number(level.name):
@@ -81,7 +94,7 @@ class Data:
             told = ", ".join(f"{name} has {length}" for name, length in lengths.items())
             raise DataError(f"Lists that meet in a statement need equally many values, but {told}.")
         plates = [s.plate.levels for s in symbols if isinstance(s, Level)]
-        size = next(iter(lengths.values()), next((p.size for p in plates if isinstance(p, RowNumbers)), 1))
+        size = next(iter(lengths.values()), next((p.size for p in plates if isinstance(p, RowNumbers)), size))
         values: dict[Expr, Floats] = {symbol: self.values(symbol, size) for symbol in symbols}
         return HeldRows(values, size, self.counts() if self.meets_table(symbols) else None).having(symbols)
 

@@ -51,11 +51,9 @@ class SummedData(KeyedData):
                 raise no_number(column.name, row.number and row.number - 1, "inf")
         return rows
 
-    def derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
-        if self.meets_table(symbols):
-            self.derived[name] = expr
-        else:
-            super().derive(name, expr, symbols)
+    def _derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
+        if name not in self.derived:
+            super()._derive(name, expr, symbols)
 
     def counts(self) -> None:
         """The batches hold the weights."""
