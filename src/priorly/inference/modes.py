@@ -8,7 +8,7 @@ mode of its own, it also starts at each row's residual root, and from the partic
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, compress, permutations
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from priorly.errors import MethodError
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes, newton
 from priorly.inference.propriety import refuse_collapsing_scale, refuse_improper, refuse_separation
-from priorly.inference.structure import Roots, is_log_concave, positive_names, rival_roots
+from priorly.inference.structure import Roots, are_bare_arguments, is_log_concave, positive_names, rival_roots
 from priorly.inference.tails import Tails
 from priorly.inference.tempering import temper
 from priorly.model.built_laws import Mixed
@@ -66,9 +66,16 @@ def search(density: LogDensity) -> Modes:
     modelled = not (density.has_objective or density.is_given)
     if modelled and is_log_concave(density.whole) and (modes := _ascend(density, density.guesses, None)).settled.any():
         return modes
-    landmarks = [_landmarks(density, axis) for axis in range(density.space.size)]
-    modes = _ascend(density, _scattered(density, landmarks), None)
+    # Where it is log-concave given its scales, other modes can only lie at other scales.
+    scales = positive_names(density.whole)
+    by_scale = modelled and 0 < len(scales) < len(density.whole.free) and is_log_concave(density.whole, scales)
+    by_scale = by_scale and np.isfinite(density(density.guesses))[0]
+    searched = [not by_scale or name in scales for name in density.names]
+    landmarks = [_landmarks(density, k) if own else density.guesses[:, k] for k, own in enumerate(searched)]
     roots = [own for own in rival_roots(density.collapsed) if own.unknown.name in density.names] if modelled else []
+    # A spread that is itself a law's argument changes the density slowly, and the lines below cross its other modes.
+    only_spreads = modelled and not roots and are_bare_arguments(density.whole, list(compress(density.names, searched)))
+    modes = _ascend(density, _scattered(density, landmarks, only_spreads), None)
     refuse_collapsing_scale(density, modes, roots)
     if (roots or density.is_given) and (tempered := temper(density, modes.u[0])):
         density.least_log_evidence, particles = tempered
@@ -148,10 +155,10 @@ def _thinned(values: Floats, most: int) -> Floats:
     return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
 
 
-def _scattered(density: LogDensity, landmarks: Sequence[Floats]) -> Floats:
+def _scattered(density: LogDensity, landmarks: Sequence[Floats], only_best: bool) -> Floats:
     """The first starts. On one axis they are all local maxima; else the best points, and some from all the rest."""
-    size, rng = len(landmarks), np.random.default_rng(0)
-    count = int(np.clip(_SCATTER_WORK / density.cost, 12 * min(size, _MOST_EXHAUSTIVE), 100 * size**2))
+    size, free, rng = len(landmarks), max(sum(len(own) > 1 for own in landmarks), 1), np.random.default_rng(0)
+    count = int(np.clip(_SCATTER_WORK / density.cost, 12 * min(free, _MOST_EXHAUSTIVE), 100 * free**2))
     for more in 5 ** np.arange(4):
         chosen = landmarks if size == 1 else [rng.choice(own, count * more) for own in landmarks]
         points = np.unique(np.vstack([np.column_stack(chosen), density.guesses]), axis=0)
@@ -160,7 +167,7 @@ def _scattered(density: LogDensity, landmarks: Sequence[Floats]) -> Floats:
     density.whole.refuse_impossible(logs)
     if size == 1:
         return points[_local_maxima(logs)]
-    most = int(np.clip(_NEWTON_WORK / density.cost / size, 1, 8 * size))
+    most = 1 if only_best else int(np.clip(_NEWTON_WORK / density.cost / size, 1, 8 * free))
     order = np.argsort(-logs)[: np.isfinite(logs).sum()]
     return points[np.union1d(order[: (most + 1) // 2], order[:: max(len(order) // most, 1)][: most // 2])]
 
@@ -180,7 +187,8 @@ def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Flo
     at_roots = list(_root_lines(density, mode, roots, 1 if at else len(_NARROWINGS), len(modes.u) ** bool(at)))
     # Modes often come as all combinations of a few values of each coordinate.
     crossed = np.where(np.eye(size, dtype=bool)[:, None], modes.u[:_MOST_MAXIMA], mode).reshape(-1, size)
-    images = np.unique(np.vstack([*_images(density, mode), *[crossed] * (len(modes.u) > 1)]), axis=0)
+    mirrored = _images(density, mode) if all(len(own) > 1 for own in landmarks) else [mode[None]]
+    images = np.unique(np.vstack([*mirrored, *[crossed] * (len(modes.u) > 1)]), axis=0)
     every = [*lines, *at_roots, images]
     *along, at_images = np.split(density(np.vstack(every)), np.cumsum([len(own) for own in every[:-1]]))
     maxima = [line[_local_maxima(logs)] for line, logs in zip(every, along, strict=False)]
@@ -199,7 +207,7 @@ def _axes(density: LogDensity, modes: Modes, landmarks: Sequence[Floats]) -> Ite
     best, size, widths = modes.u[0], density.space.size, np.linalg.norm(modes.basis[0], axis=1)
     half = int(np.clip(_SCATTER_WORK / 20 / density.cost, 4, 100))
     offsets, thinning = np.sinh(7 * np.arange(-half, half + 1) / half), 1 + (4 * size * density.cost > _SCATTER_WORK)
-    for axis in range(size):
+    for axis in (axis for axis in range(size) if len(landmarks[axis]) > 1):
         along = np.concatenate([landmarks[axis][::thinning], best[axis] + widths[axis] * offsets, modes.u[:, axis]])
         along = np.unique(np.clip(along, density.lowest[axis], density.highest[axis]))
         yield np.where(np.arange(size) == axis, along[:, None], best)

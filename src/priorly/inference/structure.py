@@ -6,7 +6,7 @@ function, but never accept another.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -114,14 +114,18 @@ def ranges_of(collapsed: Collapsed, factor: Factor) -> Ranges:
     return found
 
 
-def is_log_concave(collapsed: Collapsed) -> bool:
-    """Then it has one mode, also in the logarithms of distances from its bounds."""
-    if any(step.given for step in collapsed.steps) or any(collapsed.parameters[n].discrete for n in collapsed.free):
+def is_log_concave(collapsed: Collapsed, given: Container[str] = ()) -> bool:
+    """At any values of the `given` unknowns it then has one mode, also in the logs of distances from its bounds."""
+    names = [name for name in collapsed.free if name not in given]
+    if any(set(step.given) & set(names) for step in collapsed.steps) or any(
+        collapsed.parameters[n].discrete for n in names
+    ):
         return False
     return all(
-        is_concave(expr, collapsed.free, ranges_of(collapsed, factor))
+        is_concave(expr, names, ranges_of(collapsed, factor))
         for factor in collapsed.factors
         for expr in [factor.log_density, *(restriction.margin for restriction in factor.restrictions)]
+        if set(names_in([expr])) & set(names)
     )
 
 
@@ -166,10 +170,20 @@ def positive_names(collapsed: Collapsed) -> list[str]:
 
 
 def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
-    """Where a factor is not concave in an unknown, each row can make a mode of its own, as narrow as its scale."""
-    for factor in collapsed.factors:
+    """Where a factor is not concave in an unknown, each row can make a mode of its own, as narrow as its scale.
+
+    A prior that depends on nothing is left out: its own quantiles show where it pulls.
+    """
+    for factor in (factor for factor in collapsed.factors if factor.observed or len(factor.unknowns) > 1):
         ranges = ranges_of(collapsed, factor)
         for unknown in (u for u in factor.symbols if u.name in collapsed.free):
             places = residual_roots(factor.log_density, unknown, ranges)
             if places and not is_concave(factor.log_density, [unknown.name], ranges):
                 yield Roots(factor, unknown, places)
+
+
+def are_bare_arguments(collapsed: Collapsed, names: Sequence[str]) -> bool:
+    """Whether these are positive, and stand alone wherever a law takes them, as an sd or a shape does."""
+    arguments = [expr for factor in collapsed.factors for expr in factor.law.expressions]
+    bare = all(isinstance(expr, Unknown) or set(names).isdisjoint(names_in([expr])) for expr in arguments)
+    return bare and set(names) <= set(positive_names(collapsed))
