@@ -1,5 +1,6 @@
 """A fit as one screen of text, and as plain data."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from priorly.display.digits import counted, number, rounded, uncertainty
@@ -77,7 +78,7 @@ def _heading(posterior: Posterior, marginals: Sequence[Marginal]) -> Iterator[st
         observed.append(f"{factor.name} ({counted(count, 'row')}{gaps})")
     yield from wrap("Observed  ", listing(observed) or ("nothing yet" if posterior.is_prior else "nothing"))
     yield from wrap("Unknown   ", listing(posterior.model.unknown_names()) or "nothing")
-    relative = max((m.error / m.sd for m in marginals if m.sd > 0 and m.method != SIMULATION), default=0)
+    relative = max((m.error / m.sd for m in marginals if 0 < m.sd < math.inf and m.method != SIMULATION), default=0)
     errors = "Monte Carlo errors" if posterior.method in SAMPLERS else "errors"
     accuracy = f"; {errors} below {uncertainty(relative)} sd" if relative > 0 else ""
     yield from wrap("Method    ", f"{posterior.method} ({_ways(posterior) or 'closed form'}{accuracy})")

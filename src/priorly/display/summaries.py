@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from priorly.display.digits import percent, probability, rounded, rounding, shortened, uncertainty
 from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.display.records import Record, estimate_record, plain
@@ -20,6 +18,7 @@ from priorly.wording import listing
 
 _LOPSIDED = 100
 """An sd this many times as long as the interval says little of where the mass lies."""
+_THIN_TAIL = "A far, thin tail decides the sd of {}, and perhaps the mean. Go by the median and interval."
 
 
 class Row(NamedTuple):
@@ -39,9 +38,8 @@ class Row(NamedTuple):
 
     @property
     def rests_on_a_tail(self) -> bool:
-        """Whether the sd is huge, or was left undefined because draws cannot settle it."""
-        unsettled = math.isnan(self.sd.value) and self.sd.method in SAMPLERS
-        return self.scale > 0 and (unsettled or 4 * _LOPSIDED * self.scale < self.sd.value < math.inf)
+        """Whether the sd is huge."""
+        return 0 < 4 * _LOPSIDED * self.scale < self.sd.value < math.inf
 
 
 def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
@@ -50,13 +48,11 @@ def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
 
 @quiet
 def rows_of(block: Block, level: float) -> list[Row]:
-    mean, sd, error = block.moments
+    found = block.moments
     tails = (0.5, False), ((1 - level) / 2, False), ((1 - level) / 2, True)
     median, lower, upper = block.quantiles(*tails)
-    lopsided = (sd > _LOPSIDED * (upper - lower)) & (upper > lower) & (sd < math.inf)
-    of_mean = np.fmin(error, block.solved.error_of_mean()) if lopsided.any() else error
     quantiles = zip((median, lower, upper), (block.quantile_error(*tail) for tail in tails), strict=True)
-    columns = [(mean, of_mean), (sd, error), *quantiles]
+    columns = [(found.mean, found.mean_error), (found.sd, found.sd_error), *quantiles]
     return [
         Row(Marginal(block, at), *(Estimate(float(x[at]), float(errors[at]), block.method) for x, errors in columns))
         for at in range(block.size)
@@ -70,15 +66,15 @@ def summary_table(
     sampled = any(isinstance(entry, Block) and entry.method in SAMPLERS for entry in entries)
     regions = f"{percent(level)} interval", f"{percent(level)} HPD region"
     lines = [[title, "mean", "sd", "median", *regions, "sketch", *["shrinkage"] * bool(shrinkage), "error" * sampled]]
-    thin: list[str] = []
+    remarks: dict[str, list[str]] = {}
     for entry in entries:
         rows = [] if isinstance(entry, str) else rows_of(entry, level)
         lines += [[entry]] if isinstance(entry, str) else [_cells(row, level, shrinkage) for row in rows]
-        thin += [cut_name(row.marginal.name) for row in rows if row.rests_on_a_tail]
-    remark = (
-        f"A far, thin tail decides the sd of {listing(thin, 3)}, and perhaps the mean. Go by the median and interval."
-    )
-    lines += [[line] for line in wrap("", remark) if thin]
+        for row in rows:
+            reason = row.marginal.reason
+            if remark := _THIN_TAIL if row.rests_on_a_tail else reason and "{}: " + reason:
+                remarks.setdefault(remark, []).append(cut_name(row.marginal.name))
+    lines += [[line] for remark, names in remarks.items() for line in wrap("", remark.format(listing(names, 3)))]
     return table(lines) if entries else []
 
 
@@ -93,8 +89,8 @@ def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> lis
     stretches = stretches if len(stretches) <= 4 else [*stretches[:3], f"{len(stretches) - 3} more"]
     return [
         cut_name(marginal.name),
-        rounded(mean, math.nan if row.rests_on_a_tail else row.scale),
-        rounded(sd),
+        _moment(mean, math.nan if row.rests_on_a_tail else row.scale),
+        _moment(sd),
         rounded(median, row.scale),
         f"[{rounded(lower, row.scale)}, {rounded(upper, row.scale)}]" if region else "undefined",
         " ∪ ".join(stretches) or "undefined",
@@ -104,6 +100,10 @@ def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> lis
     ]
 
 
+def _moment(estimate: Estimate, scale: float = math.nan) -> str:
+    return "unsettled" if math.isnan(estimate.value) and math.isnan(estimate.error) else rounded(estimate, scale)
+
+
 def share_of(name: str, shrinkage: Mapping[str, float]) -> str:
     return f"{shrinkage[name]:.1%}" if name in shrinkage else ""
 
@@ -111,9 +111,9 @@ def share_of(name: str, shrinkage: Mapping[str, float]) -> str:
 def _noise(row: Row) -> str:
     """The Monte Carlo error, where there is one."""
     if row.mean.method == SIMULATION:
-        errors = [own.error for own in (row.mean, row.lower, row.upper) if not math.isnan(own.error)]
+        errors = [own.error for own in (row.mean, row.lower, row.upper) if math.isfinite(own.error)]
         return f"simulated, ±{uncertainty(max(errors, default=math.nan))}"
-    return f"±{uncertainty(row.mean.error)}" if row.mean.method in SAMPLERS and row.mean.error > 0 else ""
+    return f"±{uncertainty(row.mean.error)}" if row.mean.method in SAMPLERS and 0 < row.mean.error < math.inf else ""
 
 
 def law_lines(marginal: Marginal, indent: str = "") -> list[str]:
@@ -132,13 +132,14 @@ def answer_lines(answers: Sequence[Answer], level: float) -> list[str]:
             lines += [*law_lines(answer.marginal), *summary_table([answer.marginal.block], level)]
         else:
             lines.append(f"{answer.question} = {answer_value(answer)}  ({accuracy(answer.method, answer.error)})")
+            lines += wrap("  ", answer.reason) if answer.reason else []
     return lines
 
 
 def answer_value(answer: Answer) -> str:
     if parse_question(answer.question).callee == "P":
         return probability(answer.value, rounding(answer.error, answer.method))
-    return rounded(Estimate(answer.value, answer.error, answer.method), answer.scale)
+    return _moment(Estimate(answer.value, answer.error, answer.method), answer.scale)
 
 
 def accuracy(method: str, error: float) -> str:
@@ -148,8 +149,8 @@ def accuracy(method: str, error: float) -> str:
 def block_records(block: Block, level: float) -> dict[str, Record]:
     columns = [map(plain, column.tolist()) for column in block.summary(level)]
     records = {}
-    for label, name, region, *numbers in zip(
-        block.labels, block.names(), block.hpd(level).tolist(), *columns, strict=True
+    for at, (label, name, region, *numbers) in enumerate(
+        zip(block.labels, block.names(), block.hpd(level).tolist(), *columns, strict=True)
     ):
         mean, sd, median, lower, upper, error, quantile_error = numbers
         records[label] = {
@@ -163,6 +164,8 @@ def block_records(block: Block, level: float) -> dict[str, Record]:
             "interval_error": quantile_error,
             "method": block.method,
         }
+        if not (isinstance(mean, float) and isinstance(sd, float)):
+            records[label]["reason"] = block.reason(at)
     return records
 
 
@@ -170,5 +173,5 @@ def answer_records(answers: Sequence[Answer], level: float) -> Record:
     asks = {}
     for answer in answers:
         whole = block_records(answer.marginal.block, level)[answer.question] if answer.marginal else {}
-        asks[answer.question] = whole | estimate_record(answer)
+        asks[answer.question] = whole | estimate_record(answer) | ({"reason": answer.reason} if answer.reason else {})
     return asks

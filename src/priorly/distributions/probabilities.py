@@ -29,8 +29,6 @@ class Probabilities(ABC):
     discrete: bool = False
     cdf_tolerance = 0.0
     """The relative error of its probabilities, where they are integrals."""
-    expensive = False
-    """Whether each of them is an integral across many jumps, so that a search for quantiles would take minutes."""
     lower: Floats
     upper: Floats
 

@@ -82,6 +82,14 @@ class Draws(Points):
     def error_of(self, gaps: Floats) -> Floats:
         return batch_error(gaps)
 
+    def fewer(self, count: int) -> Draws:
+        """About so many equally weighted draws, in their order, so that batches stay nearly independent."""
+        if count >= len(self):
+            return self
+        count = count // BATCHES * BATCHES
+        values, weights = self.take(resampled(self.weights, count)), np.full(count, 1 / count)
+        return Draws(values, weights, self.parameters, self.tails, self.diagnostics)
+
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.take(rng.permutation(resampled(self.weights, count, rng.random())))
 

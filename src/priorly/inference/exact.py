@@ -47,7 +47,7 @@ class _Listed(Points):
         super().__init__(take_points(values, kept), weights[kept] / weights[kept].sum(), checks)
         self.is_exact = True
 
-    def refined(self) -> Points | None:
+    def refined(self, growth: float, wider: bool) -> Points | None:
         if self.unbounded and self._reach > _REACHES[-1]:
             with suppress(Declined):
                 return _Listed(self._collapsed, _REACHES[-1])

@@ -53,6 +53,14 @@ class Points:
     diagnostics: Mapping[str, float] = MappingProxyType({})
     step = 0.0
     """The gap between neighbours on a lattice, in widths of the posterior; 0 for points that form none."""
+    error = 0.0
+    """What the checks do not show, in sds or in a probability."""
+    is_thinned = False
+    """Whether they stand in for more points, which are at hand."""
+    is_sparse = False
+    """Whether the points are so few that their checks may pass by chance."""
+    work_of_a_draw = 0.0
+    """In cells."""
 
     def __init__(self, values: Values, weights: Floats, checks: Floats | None = None) -> None:
         self.values, self.weights = values, weights
@@ -73,6 +81,11 @@ class Points:
         return self.take(np.argmax(self.weights, keepdims=True))
 
     @cached_property
+    def mode(self) -> Points:
+        """The heaviest point alone."""
+        return Points(self.heaviest, np.ones(1))
+
+    @cached_property
     def far(self) -> Points:
         """The points of all the rays, in order."""
         values = {
@@ -81,8 +94,12 @@ class Points:
         }
         return Points(values, np.zeros(3 * len(self.rays)))
 
-    def draw(self, count: int, rng: np.random.Generator) -> Values:
+    def resample(self, count: int, rng: np.random.Generator) -> Values:
+        """Some of the points themselves, which serve as draws for anything smooth."""
         return self.take(rng.choice(len(self), count, p=self.weights)) if len(self) > 1 else self.values
+
+    def draw(self, count: int, rng: np.random.Generator) -> Values:
+        return self.resample(count, rng)
 
     def in_order(self, count: int, rng: np.random.Generator) -> Values:
         """Draws that keep the order of Markov chains, if the points are such."""
@@ -96,9 +113,25 @@ class Points:
         """The error of a result, from its change under each of the checks."""
         return np.asarray(np.abs(gaps).max(axis=0, initial=0))
 
-    def thinned(self) -> Points:
-        """Far fewer points, which may serve a smooth question; `refined` leads back from them."""
+    def is_short(self, gaps: Floats) -> bool:
+        """Whether those changes say that the points end too soon, and not that they lie too far apart."""
+        return False
+
+    def thinned(self, strictly: bool) -> Points:
+        """Far fewer points, which may serve a smooth question; `refined` leads back from them.
+
+        They are checked `strictly` for a result that is a single number.
+        """
         return self
+
+    def pruned(self, mass: float) -> tuple[Points, Integers]:
+        """Without the lightest points, up to this mass in all; and the positions of the others."""
+        sizes = np.maximum(self.weights, np.abs(self.checks).max(axis=0, initial=0) / 2)
+        order = np.argsort(sizes)
+        kept = np.sort(order[np.cumsum(sizes[order]) >= mass])
+        some = Points(self.take(kept), self.weights[kept] / self.weights[kept].sum(), self.checks[:, kept])
+        some.is_exact, some.step, some.error = self.is_exact, self.step, mass * (len(kept) < len(self))
+        return some, kept
 
     def condition(self, step: Step, block: slice) -> Conditional:
         """A step's conditional at some of the points. A small one is kept for the next question."""
@@ -108,8 +141,8 @@ class Points:
             self._conditionals[key] = found
         return found
 
-    def refined(self) -> Points | None:
-        """A finer and wider rule, if one can be afforded."""
+    def refined(self, growth: float, wider: bool) -> Points | None:
+        """A finer rule, or else only a wider one, if it needs at most `growth` times as many points."""
         return None
 
     def cut(self, cuts: Mapping[str, Sequence[float]]) -> Points | None:
@@ -120,8 +153,8 @@ class Points:
         """The law of a continuous unknown, with batch (1,), and the error of its cdf."""
         raise KeyError(name)
 
-    def sliced(self, name: str) -> tuple[Points, Distribution]:
-        """Points for the other unknowns, and the law of this continuous one at each."""
+    def sliced(self, name: str, given: Sequence[str]) -> tuple[Points, Distribution]:
+        """Points for the given unknowns, and the law of this continuous one at each."""
         raise KeyError(name)
 
 

@@ -11,13 +11,15 @@ import numpy as np
 from priorly.algebra.expression import Expr, Number, call, head
 from priorly.algebra.operations import TESTS
 from priorly.binding.scope import Scope
+from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError, PriorlyError, QuestionError
 from priorly.inference.points import METHODS
 from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.improper import reweighted
-from priorly.posterior.marginal import Block, Estimate, Marginal
+from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.replicates import question_scope
@@ -38,6 +40,8 @@ class Answer(NamedTuple):
     notes: Sequence[str] = ()
     scale: float = math.nan
     """The spread of the quantity, if known, to which its value is worth showing."""
+    reason: str | None = None
+    """Why a moment is infinite, undefined or not settled."""
 
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
@@ -49,19 +53,25 @@ def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
         else:
             solution = question.solve(question.bind(node))
             estimate, marginal = mean_of(solution, with_sd=True), Marginal(Block(lambda: [text], solution, 1))
+            question.reason = marginal.reason
     except PriorlyError as error:
         error.place = error.place or node.place
         raise
-    return Answer(text, *estimate, marginal, tuple(dict.fromkeys(question.scope.predictor.notes)), question.scale)
+    notes = tuple(dict.fromkeys(question.scope.predictor.notes))
+    return Answer(text, *estimate, marginal, notes, question.scale, question.reason)
 
 
 def mean_of(solution: Solution, with_sd: bool = False) -> Estimate:
-    mean, _, error, method = solution.moments(with_sd)
-    return Estimate(float(mean[0]), float(error[0]), method)
+    found = solution.moments(with_sd)
+    error = found.error if with_sd and math.isfinite(found.mean[0]) else found.mean_error
+    return Estimate(float(found.mean[0]), float(error[0]), found.method)
 
 
 class Question:
     """Binds the expressions of one question, whose equal calls of `next` are one draw, and solves them."""
+
+    reason: str | None = None
+    """Why the moment that was last asked for is not a number."""
 
     def __init__(self, posterior: Posterior, scope: QuestionScope) -> None:
         self.posterior, self.scope, self.scale = posterior, scope, math.nan
@@ -86,7 +96,17 @@ class Question:
         return self.posterior.solve(Quantity("", expr))
 
     def expectation(self, expr: Expr) -> Estimate:
-        return mean_of(self.solve(expr))
+        return self._mean(expr, self.solve(expr))
+
+    def _mean(self, expr: Expr, solution: Solution) -> Estimate:
+        """A sum whose mean is not settled may have terms whose means are."""
+        found = mean_of(solution)
+        if math.isnan(found.error) and head(expr) == "+":
+            values, errors, methods = zip(*map(self.expectation, expr.args), strict=True)
+            if math.isfinite(sum(values)):
+                found = Estimate(sum(values), sum(errors), max(methods, key=[*METHODS, SIMULATION].index))
+        self.reason = None if math.isfinite(found.value) else reason_for(solution.moments(False), of_sd=False)
+        return found
 
     def event(self, node: Node) -> Expr:
         expr = self.bind(node)
@@ -109,10 +129,11 @@ class Question:
         if kind in ("E", "quantile"):
             self.scale = solution.rough_scale()
         if kind in ("P", "E"):
-            return self._probability(expr, mean_of(solution)) if kind == "P" else mean_of(solution)
+            return self._probability(expr, mean_of(solution)) if kind == "P" else self._mean(expr, solution)
         if kind == "SD":
-            _, sd, error, method = solution.moments(with_sd=True)
-            return Estimate(float(sd[0]), float(error[0]) if math.isfinite(sd[0]) else 0.0, method)
+            found = solution.moments(with_sd=True)
+            self.reason = reason_for(found, of_mean=False)
+            return Estimate(float(found.sd[0]), float(found.sd_error[0]), found.method)
         second = node.children[2]
         at = self.scope.constant(second.children[1] if second.kind == "keyword" else second)
         if kind == "pdf":
@@ -158,15 +179,15 @@ class Question:
             )
         value = both.value / given.value
         method = max(both.method, given.method, key=[*METHODS, SIMULATION].index)
-        error = (both.error + abs(value) * given.error) / given.value if math.isfinite(value) else 0.0
+        error = (both.error + abs(value) * given.error) / given.value if math.isfinite(value) else both.error
         return Estimate(min(value, 1.0) if is_event else value, error, method)
 
 
 def _density(solution: Solution, at: float) -> Estimate:
     law, cdf_error, method = solution.spread
     if isinstance(law, Sampled):
-        density, error = law.density(at)
-        return Estimate(float(density[0]), float(error[0]), method)
+        density, noise = law.density(at)
+        return Estimate(float(density[0]), float(noise[0]), method)
     values, probabilities = law.atoms()
     if not law.discrete and (mass := float(probabilities[values == at].sum())):
         if probabilities.sum() < 1 - 1e-9:
@@ -175,9 +196,27 @@ def _density(solution: Solution, at: float) -> Estimate:
     value, median = float(np.exp(law.log_density(at))[0]), law.median
     if np.isnan(median).any():
         raise QuestionError(UNDEFINED)
-    peak = value if method == "exact" else max(value, float(np.exp(law.log_density(median))[0]))
-    relative = max(10 * float(cdf_error(median)[0]), 1e-13, 10 * law.cdf_tolerance)
-    return Estimate(value, relative * peak if math.isfinite(value) else 0.0, method)
+    if not math.isfinite(value):
+        return Estimate(value, 0.0, method)
+    gap, typical = float(cdf_error(median)[0]), max(value, float(np.exp(law.log_density(median))[0]))
+    error = max(10 * gap, 1e-13, 10 * law.cdf_tolerance) * (value if method == METHODS[0] else typical)
+    if method != METHODS[0] and not law.discrete:
+        error = max(error, _slope_error(law, at, value, gap))
+    if method != METHODS[0] and (summed := solution.density(at)) and summed[1] < error:
+        value, error = summed
+    return Estimate(value, error, method)
+
+
+@quiet
+def _slope_error(law: Distribution, x: float, density: float, cdf_error: float) -> float:
+    """How far a density may be off if only the cdf is vouched for: by difference quotients, at their best step."""
+    low, _, high = law.bulk()[:, 0]
+    steps = (high - low) * 0.5 ** np.arange(30)
+    slopes = (law.cdf(x + steps) - law.cdf(x - steps)) / (2 * steps)
+    # Richardson's extrapolation, whose change from the step before bounds its bias.
+    slopes = (4 * slopes[1:] - slopes[:-1]) / 3
+    errors = np.abs(slopes[1:] - density) + np.abs(np.diff(slopes)) + cdf_error / steps[2:]
+    return float(np.nanmin(errors, initial=np.inf)) if high > low else 0.0
 
 
 def as_equality(node: Node) -> Node:

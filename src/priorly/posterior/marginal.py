@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.errors import QuestionError
-from priorly.numerics.arrays import EPSILON, Floats
+from priorly.inference.points import SAMPLERS
+from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
-from priorly.questions.solution import Solution
+from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
 from priorly.tables.cells import spell
 from priorly.tables.labels import Levels
 from priorly.wording import listing, nearest
@@ -53,6 +55,11 @@ def check_level(level: float) -> None:
         raise QuestionError(f"A level or a quantile must lie strictly between 0 and 1, not {level:g}.{hint}")
 
 
+def reason_for(moments: Moments, at: int = 0, of_mean: bool = True, of_sd: bool = True) -> str | None:
+    drawn = moments.method in (*SAMPLERS, SIMULATION)
+    return moments.reason(at, "the draws" if drawn else "the integral", of_mean, of_sd)
+
+
 class Block:
     """The summaries of a solution, by group. Each is computed when it is first asked for."""
 
@@ -74,12 +81,21 @@ class Block:
         return self.solution
 
     @cached_property
-    def moments(self) -> tuple[Floats, Floats, Floats]:
-        """The mean, the sd and their error."""
+    def moments(self) -> Moments:
         try:
-            return self.solved.moments(with_sd=True)[:3]
+            return self.solved.moments(with_sd=True)
         except QuestionError:
-            return np.full(self.size, np.nan), np.full(self.size, np.nan), np.full(self.size, np.nan)
+            return Moments.of(np.full(self.size, np.nan), np.full(self.size, np.nan), np.inf)
+
+    def reason(self, at: int) -> str | None:
+        """Why the mean or the sd is not a number."""
+        if self.solution is None:
+            return "Its prior is improper, and no data bear on it."
+        return UNDEFINED if np.isinf(self.moments.mean_error[at]) else reason_for(self.moments, at)
+
+    @cached_property
+    def error(self) -> Floats:
+        return np.where(np.isinf(self.moments.mean_error), np.nan, self.moments.error)
 
     def quantiles(self, *wanted: tuple[float, bool]) -> list[Floats]:
         """For each tail, and whether it is the upper one. One search for several is much quicker than one for each."""
@@ -120,7 +136,7 @@ class Block:
     def summary(self, level: float) -> Summary[Floats]:
         check_level(level)
         if level not in self._summaries:
-            tail, (mean, sd, error) = (1 - level) / 2, self.moments
+            tail, mean, sd, error = (1 - level) / 2, self.moments.mean, self.moments.sd, self.error
             median, lower, upper = self.quantiles((0.5, False), (tail, False), (tail, True))
             errors = np.maximum(self.quantile_error(tail), self.quantile_error(tail, True))
             self._summaries[level] = Summary(mean, sd, median, lower, upper, error, errors)
@@ -150,17 +166,22 @@ class Marginal:
 
     @property
     def mean(self) -> float:
-        """Infinite or NaN if it does not exist."""
-        return float(self.block.moments[0][self._at])
+        """Infinite or NaN if it does not exist or is not settled; `reason` then says why."""
+        return float(self.block.moments.mean[self._at])
 
     @property
     def sd(self) -> float:
-        return float(self.block.moments[1][self._at])
+        return float(self.block.moments.sd[self._at])
 
     @property
     def error(self) -> float:
         """A bound on the error of the mean and sd or, if they were simulated, their standard error."""
-        return float(self.block.moments[2][self._at])
+        return float(self.block.error[self._at])
+
+    @property
+    def reason(self) -> str | None:
+        """Why the mean or the sd is infinite, undefined or not settled; None if both are numbers."""
+        return self.block.reason(self._at)
 
     @property
     def method(self) -> str:
@@ -213,13 +234,21 @@ class Marginal:
 class Marginals(Mapping[str, Marginal]):
     """The posteriors of a repeated or vector quantity, by label. Its summaries are arrays, in that order."""
 
-    def __init__(self, name: str, blocks: Sequence[Block], case: str | None = None) -> None:
+    def __init__(
+        self, name: str, blocks: Sequence[Block], case: str | None = None, order: Integers | None = None
+    ) -> None:
+        """`order` rearranges the groups of all the blocks."""
         self.name, self.blocks, self._case = name, blocks, case
+        self._order = np.arange(len(self)) if order is None else order
+
+    def _joined(self, column: Callable[[Block], Floats]) -> Floats:
+        return np.concatenate([column(block) for block in self.blocks])[self._order]
 
     @cached_property
     def _places(self) -> dict[str, tuple[Block, int]]:
         skip = len(self.name) + 1
-        return {label[skip:-1]: (block, at) for block in self.blocks for at, label in enumerate(block.labels)}
+        places = [(label[skip:-1], (block, at)) for block in self.blocks for at, label in enumerate(block.labels)]
+        return dict(places[at] for at in self._order.tolist())
 
     @cached_property
     def _levels(self) -> Levels:
@@ -242,26 +271,27 @@ class Marginals(Mapping[str, Marginal]):
 
     @property
     def mean(self) -> Floats:
-        return np.concatenate([block.moments[0] for block in self.blocks])
+        return self._joined(lambda block: block.moments.mean)
 
     @property
     def sd(self) -> Floats:
-        return np.concatenate([block.moments[1] for block in self.blocks])
+        return self._joined(lambda block: block.moments.sd)
 
     @property
     def error(self) -> Floats:
-        return np.concatenate([block.moments[2] for block in self.blocks])
+        return self._joined(lambda block: block.error)
 
     @property
     def median(self) -> Floats:
         return self.quantile(0.5)
 
     def quantile(self, p: float) -> Floats:
-        return np.concatenate([block.quantile(p) for block in self.blocks])
+        return self._joined(lambda block: block.quantile(p))
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        lower, upper = np.concatenate([block.interval(level) for block in self.blocks], axis=1)
-        return lower, upper
+        return self._joined(lambda block: block.interval(level)[0]), self._joined(
+            lambda block: block.interval(level)[1]
+        )
 
     def hpd(self, level: float = 0.95) -> list[Region]:
         return [marginal.hpd(level) for marginal in self.values()]

@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr
+from priorly.algebra.expression import Expr, Number
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
 from priorly.inference.points import METHODS, SAMPLERS, Part
+from priorly.inference.work import work_per_point
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, picked, unknowns_in
 from priorly.model.laws import Law
 from priorly.model.rewrites import Aliases
-from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.posterior.marginal import Block, Estimate
 from priorly.progress import stage
 from priorly.questions.new_draws import at_groups, expand_draws
 from priorly.questions.query import Query
 from priorly.questions.solution import Solution
+from priorly.questions.work import BUDGET, UNIT
 from priorly.tables.rows import Rows
+
+_FULL_BUDGETS = 3
+"""What all the quantities of a summary share. Together they may also cost as much as the fit did."""
 
 
 class NoEvidence(NamedTuple):
@@ -120,7 +126,8 @@ class Posterior:
         expr = at_groups(quantity.expr, quantity.level, quantity.rows, groups, chain)
         return expand_draws(expr, self.unseen, self._restate, chain), chain
 
-    def solve(self, quantity: Quantity, groups: Integers | None = None) -> Solution:
+    def solve(self, quantity: Quantity, groups: Integers | None = None, share: float = 1.0) -> Solution:
+        """With a share of the budget, which grows with the work of the fit."""
         groups = picked(None) if groups is None else groups
         kinds = None
         if (
@@ -133,34 +140,59 @@ class Posterior:
         expr, chain = self._expanded(quantity, groups)
         (expr,) = chain.substitute([expr], self.aliases.resolve)
         query = Query(expr, chain, len(groups), self.parts)
+        fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / UNIT
+        budget = share * max(BUDGET, fitting / _FULL_BUDGETS)
         if any(part.method in SAMPLERS for part in query.parts):
             from priorly.questions.drawn_solution import DrawnSolution
 
-            return DrawnSolution(query, self.seed, kinds)
-        return Solution(query, self.seed, kinds)
+            return DrawnSolution(query, self.seed, kinds, budget)
+        return Solution(query, self.seed, kinds, budget)
 
     def blocks(self, quantity: Quantity, most: int | None = None) -> list[Block]:
-        """The quantity for all its groups, or the first `most`: at once, unless they must be told apart."""
-        groups, label_all = np.arange(quantity.size)[:most], partial(quantity.labels, most)
-        try:
-            if len(groups) == 1 or self._alike(quantity, groups):
-                return [Block(label_all, self.solve(quantity, groups), len(groups))]
-            labels = label_all()
-            return [Block(partial(list, [labels[at]]), self.solve(quantity, groups[at : at + 1]), 1) for at in groups]
-        except ImproperError:
-            return [Block(label_all, None, len(groups))]
+        """The quantity for all its groups, or the first `most`, in order: each run of groups that are alike at once."""
+        runs = [
+            run
+            for groups in self.alike(quantity, np.arange(quantity.size)[:most])
+            for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1)
+        ]
+        share = min(_FULL_BUDGETS / max(len(self.model.quantities), 1), 1) / (
+            quantity.size if len(runs) > 1 else len(runs[0])
+        )
+        return [self.block(quantity, run, share * len(run)) for run in sorted(runs, key=lambda run: int(run[0]))]
 
-    def _alike(self, quantity: Quantity, groups: Integers) -> bool:
-        """Whether all groups have one chain. They do not if, as in p[g] - p[A], two indices may or may not meet."""
-        expr, chain = self._expanded(quantity, groups)
+    def block(self, quantity: Quantity, groups: Integers, share: float) -> Block:
+        """For ascending groups that are alike."""
+
+        def labels() -> list[str]:
+            every = quantity.labels(int(groups[-1]) + 1)
+            return every if len(every) == len(groups) else [every[at] for at in groups.tolist()]
+
+        try:
+            return Block(labels, self.solve(quantity, groups, share), len(groups))
+        except ImproperError:
+            return Block(labels, None, len(groups))
+
+    def alike(self, quantity: Quantity, groups: Integers) -> list[Integers]:
+        """Sets of groups that have one chain. In p[g] - p[A], the group in which the two indices meet is apart."""
+        if len(groups) == 1:
+            return [groups]
+        try:
+            expr, chain = self._expanded(quantity, groups)
+        except ImproperError:
+            return [groups]
         own = unknowns_in([at_groups(quantity.expr, quantity.level, quantity.rows, groups, Chain())])
         unknowns = [u for u in [*own, *unknowns_in(chain.inputs([expr]))] if u.index is not None]
         parameters = self.model.parameters
-        plates = {(parameters[u.name].plate, u.index) for u in unknowns}
-        one_each = (
-            len(plates) == len({plate for plate, _ in plates}) and len({len(picked(u.index)) for u in unknowns}) < 2
-        )
-        return one_each and not any(self.aliases.is_unrolled(unknown.name) for unknown in unknowns)
+        picks = list(dict.fromkeys((parameters[u.name].plate, u.index) for u in unknowns))
+        indices = [picked(index) for _, index in picks]
+        fixed = any(isinstance(u.index, Number) for u in unknowns_in([quantity.expr]))
+        if not any(self.aliases.is_unrolled(unknown.name) for unknown in unknowns):
+            if len({parameter.plate for parameter in parameters.values()} - {None}) == 1:
+                return equal_columns([a == b for a, b in combinations(indices, 2)], groups)
+            if len(picks) == len({plate for plate, _ in picks}) and not (fixed and len(picks) > 1):
+                return [groups]
+        # Groups of several plates may meet in a common parent, so only equal indices are known to be alike.
+        return equal_columns(indices, groups)
 
     def draw(self, count: int, rng: np.random.Generator, in_order: bool = False) -> dict[str, Floats]:
         """Joint draws of every unknown, by draw and group. `in_order` keeps Markov chains one after another."""
@@ -188,6 +220,14 @@ class Posterior:
             parts = chain.draw(law.represent(range(len(factor.targets)), chain), (count, size), rng)
             values |= dict(zip(factor.defines, parts, strict=True))
         return {name: np.broadcast_to(value, (count, value.shape[1])) for name, value in values.items()}
+
+
+def equal_columns(rows: Sequence[Booleans | Integers], names: Integers) -> list[Integers]:
+    """The names of the columns, in sets of those that are equal."""
+    if not rows:
+        return [names]
+    _, kinds, counts = np.unique(np.array(rows), axis=1, return_inverse=True, return_counts=True)
+    return np.split(names[np.argsort(kinds, kind="stable")], np.cumsum(counts)[:-1])
 
 
 def solve(model: Model, *, prior: bool = False, method: str | None = None, seed: int = 0) -> Posterior:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from priorly.questions.new_draws import Draw, Repeated
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, meaning
-from priorly.tables.symbols import Column, Datum, Level, Match, Plate
+from priorly.tables.symbols import Column, Datum, Level, Match
 from priorly.wording import listing, nearest
 
 Setting = Mapping[str, float | str]
@@ -60,20 +61,24 @@ class Predictor:
 
     def known(self, factor: Factor, setting: Setting, data: Data) -> Setting:
         """With each label as the fit spells it. One that the fit never saw can only be that of a new group."""
+        (found,) = self.all_known(factor, [setting], data)
+        return found
+
+    def all_known(self, factor: Factor, settings: Iterable[Setting], data: Data) -> list[Setting]:
         priors = [other for other in self.model.factors if not other.observed]
         symbols = [symbol for other in (factor, *priors) for symbol in data_in(other.law.expressions)]
         grouping = {column for symbol in symbols if isinstance(symbol, Level) for column in symbol.columns}
         compared = {symbol.name for symbol in symbols if isinstance(symbol, Match)}
         own = {symbol.name for symbol in data_in(uncensored(factor.law).expressions) if isinstance(symbol, Match)}
-        found = dict(setting)
-        for column, value in setting.items():
+        fitted = cache(lambda column: Levels.of(data.labels((column,)).levels))
+
+        def spelt(column: str, value: float | str) -> float | str:
             label = _label(value)
             if column not in grouping | compared or data.is_row_number(column):
-                found[column] = value if isinstance(value, str) else float(value)
-                continue
+                return value if isinstance(value, str) else float(value)
             if label == "new" and column in grouping:
-                continue
-            levels = Levels.of(data.labels((column,)).levels)
+                return value
+            levels = fitted(column)
             if label == "new" and levels.find(label) < 0:
                 raise QuestionError(f"{column} has no new label: it is compared with a text. It has {listing(levels)}.")
             if levels.find(label) >= 0 or column in own or column not in grouping:
@@ -82,8 +87,9 @@ class Predictor:
                 raise QuestionError(f'There is no group {label}. Did you mean {alike}? For a new group, write "new".')
             elif levels.is_of_other_kind(label):
                 raise QuestionError(f'There is no group {label} among {listing(levels)}. For a new one, write "new".')
-            found[column] = label if isinstance(value, str) else Numeral.spelt(value, label)
-        return found
+            return label if isinstance(value, str) else Numeral.spelt(value, label)
+
+        return [{column: spelt(column, value) for column, value in setting.items()} for setting in settings]
 
     def law(self, factor: Factor, setting: Setting) -> Law:
         """The law of the factor's targets in a new row."""
@@ -113,22 +119,38 @@ class Predictor:
         if missing and not (isinstance(node, Unknown) and missing == ["row"]):
             wanted = ", ".join(f"{column}=..." for column in self.needs(factor) if column != "row" or column in missing)
             raise QuestionError(f"A new {factor.name} depends on {missing[0]}. Write next({factor.name}, {wanted}).")
-        label = ",".join(_label(setting.get(column, "new")) for column in datum.columns)
+        value = self._value(datum, setting)
+        if value is not None:
+            return Unknown(node.name, value) if isinstance(node, Unknown) else value
+        if isinstance(node, Unknown):
+            return self._new_group(node, datum, setting)
+        return Number(label_position(self._label(datum, setting), self.levels(datum), datum.name))
+
+    def _label(self, datum: Datum, setting: Setting) -> str:
+        return label_in(datum, setting)
+
+    def _value(self, datum: Datum, setting: Setting) -> Expr | None:
+        """None for a new group."""
+        value = self.number(datum, setting)
+        return None if isinstance(datum, Level) and value < 0 else Number(value)
+
+    def number(self, datum: Datum, setting: Setting) -> float:
+        """The position of a group is negative if it is a new one."""
         if isinstance(datum, Match):
-            return Number(meaning(label, self._case) == meaning(datum.label, self._case))
+            return meaning(label_in(datum, setting), self._case) == meaning(datum.label, self._case)
         if isinstance(datum, Level):
-            levels = datum.plate.labels if datum.plate.columns else Levels(datum.plate.levels, self._case)
-            if levels.find(label) >= 0 or not isinstance(node, Unknown):
-                position = Number(label_position(label, levels, datum.name))
-                return Unknown(node.name, position) if isinstance(node, Unknown) else position
-            return self._new_group(node, datum.plate, label, setting)
+            return self.levels(datum).find(label_in(datum, setting))
         if isinstance(value := setting[datum.name], str):
             raise QuestionError(f"{datum.name} must be a number, not the text {value}.")
-        return Number(value)
+        return value
 
-    def _new_group(self, unknown: Unknown, plate: Plate, label: str, setting: Setting) -> Expr:
-        if label != "new":
-            self.notes.append(f"{label} is not among the groups of {', '.join(plate.columns)}, so it is a new one.")
+    def levels(self, datum: Datum) -> Levels:
+        assert isinstance(datum, Level)
+        return datum.plate.labels if datum.plate.columns else Levels(datum.plate.levels, self._case)
+
+    def _new_group(self, unknown: Unknown, datum: Datum, setting: Setting) -> Expr:
+        if (label := self._label(datum, setting)) != "new":
+            self.notes.append(f"{label} is not among the groups of {datum.name}, so it is a new one.")
         prior = next(factor for factor in self.model.factors if unknown.name in factor.defines)
         return Draw(prior.name, meaning(label, self._case), self.law(prior, setting), prior.defines.index(unknown.name))
 
@@ -315,6 +337,10 @@ def _calls_of_next(node: Node, outer: str) -> list[tuple[str, Node]]:
 
 def uncensored(law: Law) -> Law:
     return law.base if isinstance(law, Censored) else law
+
+
+def label_in(datum: Datum, setting: Setting) -> str:
+    return ",".join(_label(setting.get(column, "new")) for column in datum.columns)
 
 
 def _label(value: float | str) -> str:

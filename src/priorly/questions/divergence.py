@@ -15,11 +15,11 @@ _BORDERLINE, _UNSETTLED = 1e-3, 0.07
 
 
 def beyond(points: Points, law_at: Callable[[Points], Distribution], origin: Floats, bulk: Floats) -> Floats:
-    """By moment about the origin and group, roughly what the points miss. `bulk` holds their sizes near the peak.
+    """By group, roughly what the points miss below the origin, above it and, for two moments, of its square.
 
-    It is infinite if the moment is, and NaN if that cannot be settled.
+    `bulk` holds the moments' sizes near the mode. A part is infinite if that is shown, and NaN if it is unsettled.
     """
-    order, missed = len(bulk), np.zeros(bulk.shape)
+    order, missed = len(bulk), np.zeros((len(bulk) + 1, bulk.shape[1]))
     sizes, scales = _reaches(law_at(points.far), origin, order), bulk[[0, 0, 1][: order + 1]]
     for k, ray in enumerate(points.rays):
         own = sizes[:, 3 * k : 3 * k + 3]
@@ -30,8 +30,7 @@ def beyond(points: Points, law_at: Callable[[Points], Distribution], origin: Flo
             values, log_masses, unreached = ray.ladder()
             rungs = Points({**points.heaviest, **values}, np.exp(log_masses))
             found = _by_ladder(_reaches(law_at(rungs), origin, order), log_masses, unreached)
-        down, up, *square = found
-        missed += [up - down, *square]
+        missed += found
     return missed
 
 

@@ -7,33 +7,38 @@ from functools import cached_property
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, head
-from priorly.algebra.operations import TESTS
 from priorly.errors import QuestionError
-from priorly.inference.draws import Draws
+from priorly.inference.draws import BATCHES, Draws
 from priorly.model.cells import take_points
-from priorly.model.chain import Chain
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.questions.integrals.cases import NoIntegral
-from priorly.questions.integrals.existence import Growth, simulated_growth
+from priorly.questions import work
+from priorly.questions.drawn_moments import NO_VARIANCE, judged, simulated_growth
+from priorly.questions.integrals.existence import SLACK, Growth
 from priorly.questions.mixture import PosteriorMixture
-from priorly.questions.reduction import closed_form, simplify
+from priorly.questions.moments import Moments, Numerical
 from priorly.questions.sampled import Sampled
-from priorly.questions.solution import UNDEFINED, Moments, Solution, Spread
+from priorly.questions.solution import UNDEFINED, Solution, Spread
+from priorly.questions.work import NoIntegral
 
-_MOST_DRAWN = 4_000_000
 _MOST_REPEATS = 10
+"""Draws at each point. With so many, the error is that of the points."""
+_FEWEST_POINTS = 8 * BATCHES
+"""Of a mixture of exact laws, which needs fewer than draws do."""
+_TABLE_ERROR = 1e-4
+"""Well below that of the draws."""
 _MARGIN = 1.03
-"""An index that was measured this near to the order of a moment is taken to be equal to it."""
+"""A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _MOST_WIDENING = 0.1
 """An sd to which the regions beyond the draws would add more than this share is not given."""
 _ENDLESS = 0.01
-"""If the farthest slice of those regions holds this share of a variance, there is no telling where it ends."""
+"""If the farthest slice of those regions holds this share of a moment, there is no telling where it ends."""
 
 
 class DrawnSolution(Solution):
+    """What was integrated out has its exact law at each draw, or is drawn from it. Many new rows use fewer draws."""
+
     @cached_property
     def _draws(self) -> Draws:
         """Those of the first sampled part, with values of any other parts beside them."""
@@ -45,86 +50,95 @@ class DrawnSolution(Solution):
             values |= part.points.beside(len(first), rng)
         return Draws(values, first.weights, first.parameters, first.tails, first.diagnostics)
 
-    @cached_property
-    def _sampled(self) -> Sampled:
-        """What was integrated out is drawn from its exact conditional, several times for each point."""
-        query, draws = self.query, self._draws
-        cost = 8 * query.groups if self._named else query.cells
-        repeats = int(np.clip(_MOST_DRAWN / len(draws) / cost, 1, _MOST_REPEATS)) if query.variables else 1
-        chosen, rng = np.repeat(np.arange(len(draws)), repeats), np.random.default_rng(self._seed)
-        if self._named and self._exact:
-            laws = (law[np.repeat(np.arange(law.batch[0]), repeats)] for _, law in self._exact.blocks())
-            values = np.concatenate([law.draw(rng) for law in laws])
-        else:
-            values = query.draw_at(take_points(draws.values, chosen), len(chosen), rng)
-        weights = draws.weights[chosen]
-        if np.isnan(values[weights > 0]).any():
-            raise QuestionError(UNDEFINED)
-        return Sampled(values.T, weights, draws.diagnostics["ess"])
-
-    @cached_property
-    def spread(self) -> Spread:
-        sampled = self._sampled.map(lambda array: array[self._kinds])
-        return Spread(sampled, sampled.cdf_error, self.method)
-
-    @quiet
-    def _find_moments(self, with_sd: bool) -> Moments:
-        mean, sd = self._exact.moments[:2] if self._exact else (self._sampled.mean, self._sampled.sd)
-        growth, unsettled = self._growth()
-        shift, variance, endless = self._beyond_the_draws(mean)
-        widening = np.hypot(sd, np.sqrt(variance)) - sd
-        # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
-        unsettled = unsettled | ((endless > _ENDLESS * sd**2) | (shift > sd)) & (sd > 0)
-        too_narrow = widening > _MOST_WIDENING * sd
-        error = self._error(False) + shift
-        if with_sd:
-            error = np.where(too_narrow, error, self._error(True) + np.fmax(shift, widening))
-        mean, sd = growth.settle(mean, sd)
-        # Without a variance, an average of draws has no standard error, and so is no answer.
-        mean = np.where(np.isfinite(mean) & (unsettled | np.isinf(sd)), np.nan, mean)
-        sd = np.where((unsettled | too_narrow) & np.isfinite(sd), np.nan, sd)
-        return Moments(mean, sd, np.where(np.isfinite(mean) | np.isinf(error), error, 0.0), self.method)
-
-    def _error(self, with_sd: bool) -> Floats:
-        if self._exact:
-            return self._exact.moments[2] if with_sd else self._exact.first_moment[1]
-        return self._sampled.moment_error(with_sd)
-
-    def _beyond_the_draws(self, mean: Floats) -> Floats:
-        """By group, what the outskirts add to the mean and to the variance; and what their far ends add to that."""
-        query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((3, self.query.groups))
-        for points in (part.points for part in query.parts if head(query.expr) not in TESTS):
-            if isinstance(points, Draws) and (far := points.tails.tail_sample):
-                values = {**self._draws.heaviest, **far.values}
-                gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
-                by_walk = far.weights @ gaps, far.weights @ gaps**2, far.weights * far.last @ gaps**2
-                found += np.abs(by_walk).max(axis=1)
-        return found
-
-    @cached_property
-    def _typical(self) -> tuple[Expr, Chain]:
-        return simplify(*self.query.represent(self._draws.heaviest, {}))
-
-    @cached_property
-    def _named(self) -> bool:
-        return closed_form(*self._typical) is not None
+    def _within_budget(self, each: float, fewest: int) -> Draws:
+        """The draws that can be afforded, at this work for each. The fit's own quantities have them all."""
+        return self._draws.fewer(max(int(self._budget / each), fewest)) if self.query.chain.variables else self._draws
 
     @cached_property
     def _exact(self) -> PosteriorMixture | None:
         """The exact law at each point, if anything is left to chance there and it is quick to get."""
-        query, (expr, chain) = self.query, self._typical
-        variables = len(chain.ancestry([expr]))
-        if variables and (self._named or (query.groups == 1 and variables <= 1 + (head(expr) in TESTS))):
-            with suppress(NoIntegral):
+        query = self.query
+        with suppress(NoIntegral):
+            each = query.work(0, [])
+            closed = query.variables and not isinstance(query.typical, Numerical)
+            if closed or (query.variables and each * len(self._draws) <= self._first_budget):
+                draws = self._within_budget(query.work(work.TABLE, []) if closed else each, _FEWEST_POINTS)
                 return PosteriorMixture(
-                    lambda some, block: query.law_at(some, block, {}), self._draws, query.groups, query.cells
+                    lambda some, block: query.law_at(some, block, {}), draws, query.groups, query.cells
                 )
         return None
 
+    @cached_property
+    def _sampled(self) -> Sampled:
+        query, rng = self.query, np.random.default_rng(self._seed)
+        each = work.DRAW * query.groups * max(query.variables, 1)
+        draws, exact = self._within_budget(each + query.cells, work.FEWEST_DRAWS), self._exact
+        closed = exact and exact.points is draws and not exact.cdf_tolerance
+        repeats = self._budget / len(draws) / (8 * each if closed else each + 15 * query.cells)
+        repeats = int(np.clip(repeats, 1, _MOST_REPEATS)) if query.variables else 1
+        chosen = np.repeat(np.arange(len(draws)), repeats)
+        if exact and closed:
+            laws = (law[np.repeat(np.arange(law.batch[0]), repeats)] for _, law in exact.blocks())
+            values = np.concatenate([law.draw(rng) for law in laws])
+        else:
+            values = query.draw_at(take_points(draws.values, chosen), len(chosen), rng)
+        weights = draws.weights[chosen]
+        if np.isnan(values).any(axis=1)[weights > 0].any():
+            raise QuestionError(UNDEFINED)
+        return Sampled(values.T, weights, min(draws.diagnostics["ess"], len(chosen)))
+
+    @cached_property
+    def spread(self) -> Spread:
+        """With few draws for each of many rows, the mixture of their exact laws is much the more accurate."""
+        query, exact = self.query, self._exact
+        if exact and query.work_of_a_draw() * len(self._draws) > self._budget and exact.points is not self._draws:
+            with suppress(NoIntegral):
+                found, error = self._condensed(exact, 0.0, _TABLE_ERROR)
+                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS):
+                    return found
+        return self._simulated_spread(self.method)
+
+    def density(self, x: float) -> None:
+        return None
+
+    @quiet
+    def _find_moments(self, with_sd: bool) -> Moments:
+        growth, shapes = self._growth()
+        if not self._exact:
+            found = judged(self._sampled.moments(self.method), self._sampled, shapes, False)
+        else:
+            found = self._exact.moments(2)._replace(method=self.method)
+            if (heavy := shapes >= NO_VARIANCE).any():
+                # Only the means at the draws are averaged, and they may well have a variance.
+                means = np.vstack([law.mean for _, law in self._exact.blocks()]).T
+                found = judged(found, Sampled(np.nan_to_num(means), self._exact.points.weights), 0 * shapes, heavy)
+        shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
+        sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
+        found = found._replace(mean_error=found.mean_error + shift, sd_error=found.sd_error + np.fmax(shift, widening))
+        # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
+        scale = np.where(np.isfinite(sd), sd, found.mean_error * np.sqrt(len(self._draws)))
+        found = found.unsettled(
+            ((shift > scale) | (last_shift > _ENDLESS * scale)) & (scale > 0),
+            (widening > _MOST_WIDENING * sd) | ((last_variance > _ENDLESS * sd**2) & (sd > 0)),
+        )
+        return growth.settle(found)
+
+    def _beyond_the_draws(self, mean: Floats) -> Floats:
+        """By group, what the far tails add to the mean and to the variance; and what their last slices add to each."""
+        query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((4, self.query.groups))
+        for points in (part.points for part in query.parts if not query.is_event):
+            if isinstance(points, Draws) and (far := points.tails.tail_sample):
+                values = {**self._draws.heaviest, **far.values}
+                gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
+                by_walk = [weights @ gaps**k for weights in (far.weights, far.weights * far.last) for k in (1, 2)]
+                found += np.abs(by_walk).max(axis=1)
+        return found
+
     def _growth(self) -> tuple[Growth, Floats]:
-        """How the quantity grows in the tails, and where the draws show a tail that following it did not."""
+        """How the quantity grows in the tails, and the largest Pareto shape that this or the draws suggest."""
         query, expr = self.query, self.query.expr
         if isinstance(expr, Unknown) and expr.name in self._draws.continuous:
             indices, shapes = (array[picked(expr.index)] for array in self._draws.tails.of(expr.name))
-            return Growth(*(_MARGIN / np.maximum(indices[:, ::-1].T, 1e-9))), shapes.max(axis=1) > 0.5
-        return simulated_growth(query), np.zeros(query.groups, dtype=bool)
+            growth = Growth(*((1 + 10 * SLACK) / np.maximum(indices[:, ::-1].T, 1e-9)))
+            return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate)
+        return (growth := simulated_growth(query)), growth.rate

@@ -1,4 +1,4 @@
-"""The part of a blend whose laws are narrower than the gaps between them, as in the neck of a funnel.
+"""The part of a mixture whose laws are narrower than the gaps between them, as in the neck of a funnel.
 
 Summed as they are, such laws give a comb. Their true sum is as smooth as the posterior that moves them, so each is
 replaced by a few of its quantiles and spread with a kernel that removes the comb's frequency and keeps all lower ones.
@@ -58,14 +58,14 @@ class Funnel:
         )
 
     def densities(self, u: Floats) -> Floats:
-        """The density of u by rule, node and group; with a last row for the error of the smoothing."""
+        """The density of u by rule, node and group; with a second row for the error of the smoothing."""
         z = ((u - self._first) / self._bandwidth)[..., None] - (
             np.arange(self._masses.shape[2]) - 3
         ) / _BINS_PER_BANDWIDTH
         z = np.clip(z, -40, 40)
         used, other = hermite_e.hermeval(z, _kernels()) * np.exp(-z * z / 2)
         doubt = np.einsum("ngb,gb->ng", used - other, self._masses[0])
-        return np.asarray(np.vstack([np.einsum("ngb,rgb->rng", used, self._masses), doubt[None]]) / self._bandwidth)
+        return np.asarray(np.insert(np.einsum("ngb,rgb->rng", used, self._masses), 1, doubt, axis=0) / self._bandwidth)
 
 
 def _within(points: Integers, block: slice) -> slice:

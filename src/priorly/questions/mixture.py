@@ -1,10 +1,12 @@
-"""The weighted average of a quantity's laws at many points."""
+"""The law of a quantity as a mixture over the points of a posterior: F(x) = Σ w_i F(x | point i)."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from operator import itemgetter
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,18 +18,26 @@ from priorly.inference.points import Points
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
+from priorly.questions import work
 from priorly.questions.divergence import beyond
+from priorly.questions.moments import Moments, Numerical, moments_of
 
 _AT_ONCE = 250_000
+_SUMMED = 256
+"""Points in one product of matrices."""
 _MOST_KEPT = 5_000_000
 _MOST_MISSED = 1e-3
-"""Of a moment, beyond the finest points."""
+"""Of a moment. If more lies beyond the points, it is unsettled."""
+_BULK = 1e-3
+"""Points with this share of the greatest weight give the scale against which growth is told from rounding."""
 
 LawAt = Callable[[Points, slice], Distribution]
 """The laws, by point and group, at a block of some points."""
+Term = Callable[[Distribution, slice, slice], Floats]
+"""From the laws at some points and groups, and which those are: an array by point, value and group."""
 
 
-class PosteriorMixture(Distribution):
+class PosteriorMixture(Numerical):
     """The laws are made for a block of points at a time, and kept only if they are few."""
 
     @quiet
@@ -37,16 +47,16 @@ class PosteriorMixture(Distribution):
         self._slices = [slice(start, min(start + size, len(points))) for start in range(0, len(points), size)]
         self._kept: dict[int, Distribution] = {}
         self._whole, self.is_kept = self, len(points) * groups <= _MOST_KEPT
-        ends, kinds = [], []
+        self._found: dict[int, Moments] = {}
+        self.far = False
+        """Whether its moments are in doubt because of what lies beyond the points, and not between them."""
+        ends, self.discrete = [], True
         for _, law in self.blocks():
             ends.append([law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0)])
-            kinds.append((law.discrete, law.expensive))
+            self.discrete, self.cdf_tolerance = self.discrete and law.discrete, law.cdf_tolerance
+            self.cost, self.moment_cost = len(points) * work.cost_of(law), len(points) * work.moment_cost_of(law)
         (lowest, _, lowest_upper, _), (_, highest_lower, _, highest) = np.min(ends, axis=0), np.max(ends, axis=0)
-        self._ends, self.discrete, self.expensive = (
-            (lowest, highest),
-            all(k for k, _ in kinds),
-            any(d for _, d in kinds),
-        )
+        self._ends = lowest, highest
         fixed_ends = (highest_lower == lowest) & (lowest_upper == highest) & np.isfinite(highest - lowest)
         self._bounded = bool(fixed_ends.all())
         self._point_at(np.arange(groups))
@@ -55,7 +65,7 @@ class PosteriorMixture(Distribution):
         self._columns, self.batch = np.asarray(columns), np.shape(columns)
         self.lower, self.upper = (end[columns] for end in self._ends)
 
-    def map(self, function: Rearrangement) -> PosteriorMixture:
+    def map(self, function: Rearrangement) -> Self:
         law = copy.copy(self)
         law._point_at(function(self._columns))
         return law
@@ -102,10 +112,32 @@ class PosteriorMixture(Distribution):
     def log_sf(self, x: ArrayLike) -> Floats:
         return np.minimum(self._log_average("log_sf", x), 0.0)
 
+    @quiet
+    def sums(self, function: Term, x: Floats) -> Floats:
+        """A function of the laws, summed with the weights and with each of their checks: by rule, value and group.
+
+        The batch must be one row, and x is by value and group. The groups are taken a few at a time, so that each
+        product of matrices covers many points.
+        """
+        rules = np.vstack([self.points.weights, self.points.checks])
+        total, size = np.zeros((len(rules), *x.shape)), max(_AT_ONCE // len(x) // min(len(self.points), _SUMMED), 1)
+        for start in range(0, x.shape[1], size if self.is_kept else x.shape[1]):
+            groups = slice(start, start + size if self.is_kept else None)
+            for block, law in self.map(itemgetter(groups)).pieces(x[:, groups]):
+                total[..., groups] += np.tensordot(rules[:, block], function(law, block, groups), 1)
+        return total
+
+    def checked(self, function: Callable[[Distribution, Floats], Floats], x: ArrayLike) -> tuple[Floats, Floats]:
+        """The average of a function of the laws at x, and its error by the checks of the points."""
+        shape = np.broadcast_shapes(np.shape(x), self.batch)
+        row = np.broadcast_to(np.asarray(x, dtype=float), shape).reshape(1, -1)
+        sums = self.map(lambda array: np.broadcast_to(array, shape).ravel()).sums(
+            lambda law, _, groups: function(law, row[:, groups]), row
+        )
+        return sums[0].reshape(shape), self.points.error_of(sums[1:]).reshape(shape)
+
     def cdf_error(self, x: Floats) -> Floats:
-        """How far the cruder rules are from this one."""
-        gaps = sum(np.tensordot(self.points.checks[:, block], law.cdf(x), 1) for block, law in self.pieces(x))
-        return np.asarray(np.abs(gaps).max(axis=0, initial=0))
+        return self.checked(lambda law, at: law.cdf(at), x)[1]
 
     def atoms(self) -> tuple[Floats, Floats]:
         values, probabilities = self._whole._atoms
@@ -125,60 +157,53 @@ class PosteriorMixture(Distribution):
         order = np.argsort(-merged.probabilities, axis=1)[:, : (merged.probabilities > 0).sum(axis=1).max()]
         return np.take_along_axis(merged.values, order, 1), np.take_along_axis(merged.probabilities, order, 1) * total
 
-    @cached_property
-    @quiet
-    def moments(self) -> tuple[Floats, Floats, Floats]:
-        """The mean, the sd, and the error of either, by group."""
-        return self._moments(2)
+    def moments(self, order: int) -> Moments:
+        found = self._found.get(2) or self._found.get(order)
+        found = found or self._found.setdefault(order, self._whole._moments(order))
+        return found.map(lambda column: column[self._columns])
 
-    @cached_property
     @quiet
-    def first_moment(self) -> tuple[Floats, Floats]:
-        """The mean and its error, where the sd is not worth computing."""
-        return self._moments(1)[::2]
-
-    def _moments(self, order: int) -> tuple[Floats, Floats, Floats]:
-        rules = np.vstack([self.points.weights, self.points.checks])
-        rules = np.vstack([rules, np.where(rules[0] > 1e-3 * rules[0].max(), rules[0], 0.0)])
-        sums, inner = np.zeros((order, len(rules), self._groups)), np.zeros(self._groups)
-        unseen = np.zeros((order, self._groups))
-        origin = finite_or(self.heaviest.mean, 0.0) if order == 2 else np.zeros(self._groups)
-        for block, law in self.blocks():
-            for k, power in enumerate(_powers(law, origin, order)):
-                finite = np.isfinite(power)
-                sums[k] += rules[:, block] @ np.where(finite, power, 0.0)
-                sums[k, 0] += np.where(finite, 0.0, power).sum(axis=0)
-            inner += weigh(self.points.weights[block, None], law.error).sum(axis=0)
-        # The last rule covers only the bulk, which gives the scale against which growth is told from rounding.
-        sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
-        if self.points.rays and not self._bounded and not np.isnan(sums[0, 0]).all():
-            missed = beyond(self.points, lambda some: self._law_at(some, slice(0, len(some))), origin, bulk)
-            large = finite_or(np.abs(missed), 0.0) > _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)
-            if large.any() and not self.points.refined():
-                missed[large] = np.nan
-            sums[:, 0] += np.where(np.isfinite(missed), 0.0, missed)
-            unseen = finite_or(np.abs(missed), 0.0)
-        shift, second = sums[0, 0], sums[-1, 0]
-        sd = np.where(
-            np.isinf(shift), np.inf, np.where(np.isnan(shift), np.nan, np.sqrt(np.maximum(second - shift**2, 0)))
+    def _moments(self, order: int) -> Moments:
+        points, groups = self.points, self._groups
+        rules = np.vstack(
+            [points.weights, points.checks, points.weights * (points.weights > _BULK * points.weights.max())]
         )
-        error = self.points.error_of(sums[0, 1:]) + unseen[0]
+        sums, errors = np.zeros((order, len(rules), groups)), np.zeros((2, groups))
+        diverges, tail_index = np.zeros((3, groups), dtype=bool), np.full(groups, np.inf)
+        origin = finite_or(moments_of(self.heaviest, 2).mean, 0.0) if order == 2 else np.zeros(groups)
+        for block, law in self.blocks():
+            own = moments_of(law, order)
+            powers = [shift := own.mean - origin, *([shift**2 + own.sd**2] if order == 2 else [])]
+            if not np.isfinite(powers[-1]).all():
+                # However small its weight, a point passes on an infinite moment.
+                diverges |= np.any(own.divergences(), axis=1)
+                tail_index, powers = (
+                    np.fmin(tail_index, own.tail_index.min(axis=0)),
+                    [finite_or(p, 0.0) for p in powers],
+                )
+            sums += [rules[:, block] @ power for power in powers]
+            if own.mean_error.any() or own.sd_error.any():
+                errors += weigh(points.weights[block, None], np.array([own.mean_error, own.sd_error])).sum(axis=1)
+        sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
+        missed = np.zeros((3, groups))
+        if points.rays and not self._bounded and not diverges[:2].all():
+            missed[: order + 1] = beyond(points, lambda some: self._law_at(some, slice(0, len(some))), origin, bulk)
+        diverges |= np.isinf(missed[[1, 0, 2]])
+        unseen = np.where(np.isinf(missed), 0.0, missed)
+        unseen = np.array([np.abs(unseen[1] - unseen[0]), unseen[2]])
+        shift = sums[0, 0]
+        sd, gaps = np.sqrt(np.maximum(sums[-1, 0] - shift**2, 0)), sums[:, 1:].copy()
+        gaps[1:] -= 2 * shift * gaps[0]
+        mean_error, sd_error = points.error_of(gaps[0]) + unseen[0], np.zeros(groups)
         if order == 2:
-            of_variance = self.points.error_of(sums[1, 1:] - 2 * shift * sums[0, 1:]) + unseen[1]
-            error = np.fmax(error, of_variance / (2 * sd + error))
-        return origin + shift, sd, error + inner
-
-    @property
-    def mean(self) -> Floats:
-        return self._whole.moments[0][self._columns]
-
-    @property
-    def sd(self) -> Floats:
-        return self._whole.moments[1][self._columns]
-
-
-def _powers(law: Distribution, origin: Floats, order: int) -> list[Floats]:
-    """The moments about the origin. The sd comes first, since it brings the mean with it."""
-    sd = law.sd if order == 2 else None
-    shift = law.mean - origin
-    return [shift] if sd is None else [shift, shift**2 + sd**2]
+            sd_error = np.fmax((points.error_of(gaps[1]) + unseen[1]) / (2 * sd + mean_error), 0.0)
+            sd_error = np.where(diverges[2], 0.0, sd_error)
+            # Rules of a few nodes may agree on one moment by chance, but hardly on both.
+            if points.is_sparse:
+                mean_error = sd_error = np.fmax(mean_error, sd_error)
+        doubtful = ~(unseen[:order] <= _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)) | np.isnan(errors[:order])
+        exists = ~np.array([diverges[:2].any(axis=0), diverges.any(axis=0)])[:order]
+        self.far = bool((doubtful & exists).any()) or any(points.is_short(gaps[k][:, exists[k]]) for k in range(order))
+        found = Moments(origin + shift, sd, mean_error + errors[0], sd_error + errors[1], tail_index)
+        up, down, variance = diverges
+        return found.unsettled(doubtful[0], doubtful[-1]).diverging(up, down, variance, tail_index)

@@ -29,6 +29,16 @@ class Draw(Symbol):
         self.key, self.law, self.part = (name, key), law, part
 
 
+class ByRow(Datum):
+    """What is known in each of some new rows."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, datum: Datum, values: Floats) -> None:
+        super().__init__(datum.columns, values.tobytes())
+        self.values = values
+
+
 class Repeated(Law):
     """The sum, least or greatest of several draws that share their arguments."""
 
@@ -60,7 +70,9 @@ def at_groups(expr: Expr, level: Expr | None, rows: Rows | None, groups: Integer
 
     def column(datum: Expr) -> Floats:
         if isinstance(datum, Number):
-            return np.array([datum.value])
+            return np.full(len(groups), datum.value)
+        if isinstance(datum, ByRow):
+            return datum.values[groups]
         assert rows is not None
         assert level is not None
         return groups.astype(float) if datum == level else rows.totals([level], datum)[groups]

@@ -26,7 +26,10 @@ from priorly.questions.query import Query
 from priorly.questions.reduction import law_of, simplify
 from priorly.questions.tabulation import condense
 
-_MOST_CELLS = 20_000_000
+_WORK = 1e8
+"""Of the integrals over the two tables, which does not depend on the points."""
+_NODES = 1_000
+"""About how many densities are needed at each point."""
 _ACCURACY = 1e-6
 _ROW = np.zeros(1, dtype=np.intp)
 
@@ -69,9 +72,9 @@ class _Second(Law):
 
 
 @quiet
-def paired(query: Query, points: Points, whole_law: bool) -> tuple[Distribution, float] | None:
+def paired(query: Query, points: Points, whole_law: bool, budget: float) -> tuple[Distribution, float] | None:
     """The law of the query, with batch (1,), and the error of the tables; None where this way does not serve."""
-    if query.groups > 1 or len(points) * query.cells > _MOST_CELLS:
+    if query.groups > 1 or len(points) * (query.cells + _NODES) + _WORK > budget:
         return None
     expr, chain = simplify(*query.represent(points.values, {}))
     variables = chain.ancestry([expr])
@@ -80,11 +83,11 @@ def paired(query: Query, points: Points, whole_law: bool) -> tuple[Distribution,
     if len(variables) != 2 or len(fixed) != 2 or any(np.ptp(constant) for constant in constants.values()):
         return None
     laws = [law.map(lambda array: np.broadcast_to(array, (len(points), 1))) for law in fixed]
-    blends = [_mixture(law, points) for law in laws]
+    mixtures = [_mixture(law, points) for law in laws]
     # A table does not know how heavy its tails are, so it gives only the moments of what grows slowly.
-    if not whole_law and not (_grows_slowly(expr) and all(np.isfinite(mixture.sd).all() for mixture in blends)):
+    if not whole_law and not (_grows_slowly(expr) and all(np.isfinite(mixture.sd).all() for mixture in mixtures)):
         return None
-    (first, first_error), (second, second_error) = map(partial(condense, goal=_ACCURACY / 10), blends)
+    (first, first_error), (second, second_error) = map(partial(condense, budget=budget, goal=_ACCURACY / 10), mixtures)
     if not isinstance(first, Tabulated) or not isinstance(second, Tabulated):
         return None
     if first.table.transform.logarithmic and first.table.stretch.widths < second.table.stretch.widths:

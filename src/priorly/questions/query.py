@@ -10,7 +10,8 @@ from itertools import product
 import numpy as np
 
 from priorly.algebra.calculus import derivative, divisors, kinks, zeros
-from priorly.algebra.expression import Expr, Number
+from priorly.algebra.expression import Expr, Number, Symbol, head
+from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
 from priorly.distributions.base import Distribution
 from priorly.elimination.step import Conditional, Step
@@ -20,8 +21,9 @@ from priorly.model.chain import Chain
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.questions.integrals.cases import NoIntegral
+from priorly.questions import work
 from priorly.questions.reduction import law_of, simplify
+from priorly.questions.work import NoIntegral
 
 _DRAWN_AT_ONCE = 4_000_000
 
@@ -66,6 +68,15 @@ class Query:
         own = isinstance(expr, Unknown) and expr.name in self._parameters
         return self._parameters[getattr(expr, "name", "")].range if own else None
 
+    @cached_property
+    def range(self) -> Range:
+        return range_of(self.expr, lambda node: self._ranges(node) or self.chain.ranges(node))
+
+    @property
+    def is_event(self) -> bool:
+        law = self.chain.variables.get(self.expr) if isinstance(self.expr, Symbol) else None
+        return head(self.expr) in TESTS or bool(law and law.discrete and self.range == (0, 1))
+
     def rough_in(self, whole_law: bool) -> list[str]:
         """The continuous unknowns in which the mean, or else the cdf, is too rough for nodes to follow."""
         return [name for name in names_in(self._sharp(whole_law)) if name in self.continuous]
@@ -84,18 +95,26 @@ class Query:
             return rough, {}
         slopes = {name: [derivative(expr, Unknown(name)) for expr in sharp] for name in rough}
 
-        def doubts(name: str) -> tuple[bool, int]:
+        def doubts(name: str) -> tuple[bool, bool, int]:
             ranges = [range_of(slope, self._ranges) for slope in slopes[name]]
-            return name in self.given, sum(lower < 0 < upper or lower == upper == 0 for lower, upper in ranges)
+            vanishing = sum(lower < 0 < upper or lower == upper == 0 for lower, upper in ranges)
+            return name in self.given, singular[name][1], vanishing
 
+        singular = {name: self._singular(slopes[name], [other for other in rough if other != name]) for name in rough}
         *others, best = sorted(rough, key=doubts, reverse=True)
-        cuts: dict[str, list[float]] = {}
-        for other, slope in product(map(Unknown, others), slopes[best]):
+        return [*others, best], singular[best][0]
+
+    def _singular(self, slopes: Sequence[Expr], others: Sequence[str]) -> tuple[dict[str, list[float]], bool]:
+        """The values of the others at which a slope is 0 or infinite; and whether it is so on a slanting line."""
+        cuts: dict[str, set[float]] = {}
+        slanting = False
+        for other, slope in product(map(Unknown, others), slopes):
             for root in (x for e in [slope, *divisors(slope, other)] for x in zeros(e, other, self._ranges) or ()):
                 (lower, upper), (first, last) = range_of(root, self._ranges), self._parameters[other.name].range
                 if first < lower == upper < last:
-                    cuts.setdefault(other.name, []).append(lower + 0.0)
-        return [*others, best], {name: sorted(set(values)) for name, values in cuts.items()}
+                    cuts.setdefault(other.name, set()).add(lower + 0.0)
+                slanting |= lower < upper and lower < last and first < upper
+        return {name: sorted(values) for name, values in cuts.items()}, slanting
 
     def cuts(self) -> dict[str, list[float]] | None:
         """The values at which the mean is rough, if they are all plain numbers."""
@@ -131,10 +150,36 @@ class Query:
         shape = block.stop - block.start, self.groups
         if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
             return law if law.batch == shape else law.map(lambda array: np.broadcast_to(array, shape))
-        represented = self.represent(points.take(block), spread, partial(points.condition, block=block))
-        if (law := law_of(*simplify(*represented), shape, self.tolerance)) is None:
+        expr, chain = simplify(*self.represent(points.take(block), spread, partial(points.condition, block=block)))
+        if (law := law_of(expr, chain, shape, self.tolerance)) is None and shape == (1, 1):
+            from priorly.questions.integrals.contest import law_of_winning
+
+            law = law_of_winning(expr, chain, self.tolerance)
+        if law is None:
             raise NoIntegral
         return law
+
+    @cached_property
+    def typical(self) -> Distribution:
+        """The law by group where the posterior is highest, from which the work at other points is estimated."""
+        if len(self.parts) == 1:
+            return self.law_at(self.parts[0].points.mode, slice(0, 1), {})
+        values = {name: value for part in self.parts for name, value in part.points.heaviest.items()}
+        return self.law_at(Points(values, np.ones(1)), slice(0, 1), {})
+
+    def work(self, densities: int, rough: Sequence[str]) -> float:
+        """At one point: of so many densities or, if none, of the moments. A rough unknown is one more variable."""
+        if rough:
+            single = densities > 0 and not self.variables
+            each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
+        else:
+            each = (work.cost_of if densities else work.moment_cost_of)(self.typical)
+        return self.cells + self.groups * max(densities, 1) * each
+
+    def work_of_a_draw(self) -> float:
+        """Unless a random variable smooths the quantity, a draw between the nodes of a grid needs the density."""
+        points = sum(part.points.work_of_a_draw for part in self.parts) if self.rough_in(True) else 0
+        return points + self.cells * bool(self.parts) + work.DRAW * self.groups * max(self.variables, 1)
 
     def _law_of_unknown(
         self, unknown: Unknown, points: Points, block: slice, spread: Mapping[str, Distribution]
@@ -149,7 +194,9 @@ class Query:
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws, by draw and group."""
-        values = {name: value for part in self.parts for name, value in part.points.draw(count, rng).items()}
+        values: dict[str, Floats] = {}
+        for part in self.parts:
+            values |= (part.points.draw if self.rough_in(True) else part.points.resample)(count, rng)
         return self.draw_at(values, count, rng)
 
     def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:

@@ -14,10 +14,14 @@ from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
+from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
 from priorly.model.chain import STANDARD_NORMAL, Chain, Fixed
 from priorly.model.laws import Categorical, Named
 from priorly.numerics.arrays import EPSILON, Floats
+
+_MOST_BRANCHES = 64
+"""Each is evaluated at every point and group."""
 
 
 def simplify(expr: Expr, chain: Chain) -> tuple[Expr, Chain]:
@@ -158,12 +162,35 @@ def _merge_normals(expr: Expr, chain: Chain) -> Expr:
 
 def law_of(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: float) -> Distribution | None:
     """The law at each point and group, or None if it would need more than two integrals."""
-    if (known := closed_form(expr, chain)) is not None:
+    if (known := closed_form(expr, chain) or _by_branch(expr, chain, shape)) is not None:
         return known.map(lambda array: np.broadcast_to(array, shape))
     if len(chain.ancestry([expr])) > 2:
-        from priorly.questions.integrals.contest import law_of_winning
-
-        return law_of_winning(expr, chain, tolerance) if shape == (1, 1) else None
+        return None
     from priorly.questions.integrals.derived import derived_law
 
     return derived_law(expr, chain, shape, tolerance)
+
+
+def _by_branch(expr: Expr, chain: Chain, shape: tuple[int, int]) -> Distribution | None:
+    """The closed form of each branch of `where`, if the conditions are known at each point and group."""
+    choices = [n for e in chain.inputs([expr]) for n in walk(e) if head(n) == "where" and not chain.is_constant(n)]
+    tests = list(dict.fromkeys(node.args[0] for node in choices if chain.is_constant(node.args[0])))
+    if not tests:
+        return None
+    truths = np.array([np.broadcast_to(evaluate(test, chain.constants) != 0, shape).ravel() for test in tests])
+    outcomes, taken = np.unique(truths, axis=1, return_inverse=True)
+    if outcomes.shape[1] > _MOST_BRANCHES:
+        return None
+    laws = []
+    for outcome in outcomes.T:
+        own, known = chain.copy(), {test: Number(float(truth)) for test, truth in zip(tests, outcome, strict=True)}
+        if (law := closed_form(*simplify(own.substitute([expr], known.get)[0], own))) is None:
+            return None
+        laws.append(law)
+    chosen, families = [taken.reshape(shape) == k for k in range(len(laws))], [x for x in laws if isinstance(x, Family)]
+    if len(families) == len(laws) and len(set(map(type, laws))) == 1:
+        arguments = zip(*(law.arguments for law in families), strict=True)
+        return type(families[0])(*(np.select(chosen, own) for own in arguments))
+    from priorly.distributions.mixture import Mixture
+
+    return Mixture(laws, [np.where(own, 0.0, -np.inf) for own in chosen])

@@ -9,6 +9,7 @@ from priorly.distributions.finite import Finite
 from priorly.inference.draws import BATCHES, batch_error, resampled
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
+from priorly.questions.moments import Moments
 
 _STRETCHES = 200
 """Of equal mass, from which a region of several intervals is put together."""
@@ -27,22 +28,35 @@ class Sampled(Finite):
     def __init__(self, draws: Floats, weights: Floats | None = None, effective: float | None = None) -> None:
         count = draws.shape[-1] // BATCHES * BATCHES
         self._draws = draws[:, :count]
-        self._weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
-        super().__init__(self._draws, self._weights)
         self.count = effective or count
+        self._weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+        if np.ptp(self._weights):
+            super().__init__(self._draws, self._weights)
+            return
+        # Equal weights need no permutation, and all groups share their running sums.
+        values, below = np.sort(self._draws, axis=1), np.arange(count + 1) / count
+        self._below, self._above = (np.broadcast_to(own, (len(values), count + 1)) for own in (below, below[::-1]))
+        with np.errstate(all="ignore"):
+            self._moments = values.mean(axis=1), values.std(axis=1)
+        self._hold(values, _masses_of_ties(values), draws.shape[:-1])
 
     def _error(self, terms: Floats | Booleans) -> Floats:
         """The standard error of the mean of terms, by draw."""
-        sums = (terms * self._weights).reshape(*terms.shape[:-1], BATCHES, -1).sum(axis=-1)
-        gaps = sums - sums.sum(axis=-1, keepdims=True) * self._weights.reshape(BATCHES, -1).sum(axis=1)
-        return batch_error(gaps, axis=-1)
+        weights = self._weights.reshape(BATCHES, -1)
+        sums = np.einsum("...bn,bn->...b", terms.reshape(*terms.shape[:-1], BATCHES, -1), weights)
+        return batch_error(sums - sums.sum(axis=-1, keepdims=True) * weights.sum(axis=1), axis=-1)
+
+    def deviations(self) -> Floats:
+        """Each draw's weighted distance from the mean."""
+        return (self._draws[self._rows] - self.mean[..., None]) * self._weights
 
     @quiet
-    def moment_error(self, with_sd: bool = True) -> Floats:
-        """The standard error of the mean or of the sd, whichever is larger. That of a rare event is never zero."""
+    def moments(self, method: str) -> Moments:
+        """With their standard errors. That of a rare event is never zero."""
         z = (self._draws[self._rows] - self.mean[..., None]) / self.sd[..., None]
-        error = self.sd * np.nan_to_num(np.maximum(self._error(z), self._error(z * z) / 2 * with_sd))
-        return np.asarray(np.maximum(error, (self.upper - self.lower <= self.discrete) / self.count))
+        least = (self.upper - self.lower <= self.discrete) / self.count
+        mean_error, sd_error = (np.fmax(self.sd * self._error(terms), least) for terms in (z, z * z / 2))
+        return Moments(self.mean, self.sd, mean_error, sd_error, np.full(self.batch, np.inf), method)
 
     def cdf_error(self, x: Floats) -> Floats:
         """Never zero: an event that no draw showed may still have a probability of a few in `count`."""
@@ -62,19 +76,20 @@ class Sampled(Finite):
 
     @quiet
     def density(self, x: ArrayLike) -> tuple[Floats, Floats]:
-        """The density and its error, from the spacing of the nearest draws."""
+        """The density and its error, from the spacing of the nearest draws. Twice as many show the bias of that."""
         if self.discrete:
             mass = np.exp(self.log_density(x))
             return mass, np.sqrt((mass * (1 - mass) + 1 / self.count) / self.count)
         p = self.cdf(x)
         half = np.maximum(np.minimum(0.13 * self.count**-0.2, np.minimum(p, 1 - p) / 8), 2 / self.count)
-        lower, upper = np.clip(p - half, 0, 1), np.clip(p + half, 0, 1)
-        density = (upper - lower) / (self.quantile(upper) - self.quantile(lower))
+        lower, upper = (np.clip(p + sign * np.array([half, 2 * half]), 0, 1) for sign in (-1, 1))
+        density, wider = (upper - lower) / (self.quantile(upper) - self.quantile(lower))
         outside = (np.asarray(x) < self.lower) | (np.asarray(x) > self.upper)
-        return np.where(outside, 0.0, density), density / np.sqrt((upper - lower) * self.count)
+        noise = density / np.sqrt((upper - lower)[0] * self.count)
+        return np.where(outside, 0.0, density), np.fmax(noise, 2 * np.abs(wider - density) - 2 * noise)
 
     def hpd(self, level: float) -> Floats:
-        """The stretches between every so many draws, densest first, for a law with several peaks; else the shortest."""
+        """The stretches between every so many draws, densest first, for a law with several modes; else the shortest."""
         if self.discrete:
             return super().hpd(level)
         count = len(self._weights)
@@ -84,6 +99,17 @@ class Sampled(Finite):
         for row, region in zip(padded, regions, strict=True):
             row[: len(region)] = region
         return padded.reshape(*self.batch, -1, 2)
+
+
+def _masses_of_ties(values: Floats) -> Floats:
+    """For ascending rows of equally likely values: the mass of each run of equal ones, on its last."""
+    last = np.ones(values.shape, dtype=bool)
+    last[:, :-1] = values[:, 1:] != values[:, :-1]
+    if last.all():
+        return np.broadcast_to(1 / values.shape[1], values.shape)
+    masses = np.zeros(values.shape)
+    masses[last] = np.diff(np.flatnonzero(last), prepend=-1) / values.shape[1]
+    return masses
 
 
 def _shortest(points: Floats, steps: int) -> list[float]:

@@ -1,11 +1,16 @@
-"""The law of a query, by the most exact means that serves: one law, a blend over points, or simulation."""
+"""The law of a query, by the most exact means within a budget: one law, a mixture over points, or simulation.
+
+The points of a quadrature come as a sequence of rules, from a few Gauss nodes to a finer grid than the fit's own. The
+first that is accurate is taken. If the budget ends before, the best so far is, unless draws would be better.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,34 +18,28 @@ from priorly.distributions.base import Distribution
 from priorly.errors import QuestionError
 from priorly.inference.points import CERTAIN, METHODS, Points, product
 from priorly.numerics.arrays import EPSILON, Floats, Integers
-from priorly.numerics.elementwise import finite_or
-from priorly.questions.integrals.cases import NoIntegral
+from priorly.numerics.elementwise import finite_or, quiet
+from priorly.questions import work
 from priorly.questions.mixture import PosteriorMixture
+from priorly.questions.moments import Moments, Numerical, moments_of
 from priorly.questions.query import Query
-
-if TYPE_CHECKING:
-    from priorly.questions.sampled import Sampled
+from priorly.questions.sampled import Sampled
+from priorly.questions.work import NoIntegral
 
 SIMULATION = "simulation"
 UNDEFINED = "This is undefined for some values of the unknowns. Guard it with where(...)."
-DRAWS = 400_000
-_MOST_DRAWN = 40_000_000
-_MOST_POINTS = 2_000_000
-_WORTH_THINNING = 200_000
-_DEAR_TABLE = 60_000
 _EXACT, _ACCURACY = 1e-10, 1e-6
-_WORSE_THAN_DRAWS = 1e-3
+"""The errors aimed at, in sds: with sums alone, and with quadrature."""
+_TRIFLE = 1 / 30
+"""Work below this share of a budget is not worth saving."""
+_NEAR_ENOUGH = 30
+"""Times the goal. A table that costs more than a trifle is not made again for an error below this."""
+_LEAST_SD = 1e-3
+"""An event rarer than one in a million is integrated only to the absolute error that such a one would be."""
 
 T = TypeVar("T")
-
-
-class Moments(NamedTuple):
-    """By group."""
-
-    mean: Floats
-    sd: Floats
-    error: Floats
-    method: str
+Attempt = Callable[[Distribution, float], tuple[T, float]]
+"""From a law and the error of what went into it: a result, and its error in sds."""
 
 
 class Spread(NamedTuple):
@@ -51,6 +50,248 @@ class Spread(NamedTuple):
     method: str
 
 
+class Need(NamedTuple):
+    """What is wanted of the law at each point."""
+
+    densities: int
+    """How many; none for moments."""
+    alone: bool
+    """Whether the result is one number, on which two rules may agree by chance."""
+
+
+_MEAN, _MOMENTS, _DENSITY, _LAW = Need(0, True), Need(0, False), Need(1, True), Need(work.TABLE, False)
+
+
+class Solution:
+    def __init__(self, query: Query, seed: int, kinds: Integers | None = None, budget: float = work.BUDGET) -> None:
+        """If the query is for one group of each kind, `kinds` says which stands for each of all the groups."""
+        self.query, self._seed, self._kinds = query, seed, slice(None) if kinds is None else kinds
+        self.method = max((part.method for part in query.touched), key=METHODS.index, default=METHODS[0])
+        self._budget = max(budget, work.FEWEST_DRAWS * work.DRAW * query.groups)
+        """The fewest draws must be paid for in any case."""
+        self._laws: dict[tuple[object, ...], tuple[Distribution, float]] = {}
+        self._moments: dict[bool, Moments] = {}
+        self._noise = 1e-14 + sum(part.noise for part in query.touched if not part.points.continuous)
+
+    def moments(self, with_sd: bool) -> Moments:
+        if not self._moments.keys() & {with_sd, True}:
+            self._moments[with_sd] = self._find_moments(with_sd)
+        found = self._moments[True in self._moments]
+        if np.isinf(found.mean_error).any():
+            raise QuestionError(
+                "This is undefined, or beyond the range of numbers, with a probability that is not negligible "
+                "(as the log of a negative number is). Guard it with where(...)."
+            )
+        return found.map(lambda column: column[self._kinds])
+
+    @quiet
+    def _find_moments(self, with_sd: bool) -> Moments:
+        def attempt(law: Distribution, floor: float) -> tuple[Moments, float]:
+            if (
+                not self.query.parts
+                and work.moment_cost_of(law) * self.query.groups > work.FIRST_ATTEMPT * self._budget
+            ):
+                raise NoIntegral
+            found = moments_of(law, 1 + with_sd)
+            mean, size = found.mean, finite_or(np.abs(found.mean), 0.0)
+            if with_sd:
+                size = moved = finite_or(found.sd, size)
+            else:
+                moved = self._sensitivity(law, size)
+                event = law.discrete & (law.lower == 0) & (law.upper == 1)
+                size = np.where(event, np.fmax(np.sqrt(mean * (1 - mean)), _LEAST_SD), size)
+                if (~event & (found.mean_error > self._goal * size)).any() and self.query.parts:
+                    size = np.fmax(size, self.rough_scale())
+                floor = floor / np.where(event, size, 1.0).min()
+            errors = np.array([found.mean_error, found.sd_error][: 1 + with_sd])
+            relative = np.where(size > 0, np.nan_to_num(errors, posinf=0.0) / size, 0.0)
+            blur, rounding = self._noise * moved + floor * size, 4 * EPSILON * np.abs(mean)
+            # However large the sd, the mean deviation is at most twice the distance to an end.
+            deviation = 2 * np.minimum(mean - law.lower, law.upper - mean) if with_sd else np.inf
+            of_mean = blur * np.fmin(np.abs(deviation) / size, 1) + rounding
+            found = found._replace(
+                mean_error=found.mean_error + np.where(np.isfinite(mean), of_mean, 0.0),
+                sd_error=found.sd_error + np.where(np.isfinite(found.sd), blur + rounding, 0.0),
+                method=self.method,
+            )
+            return found, float(np.where(np.isnan(errors), 1.0, relative).max()) + floor
+
+        return self._integrate(_MOMENTS if with_sd else _MEAN, attempt) or self._simulated_moments()
+
+    @cached_property
+    def spread(self) -> Spread:
+        return self._integrate(_LAW, self._condensed) or self._simulated_spread(SIMULATION)
+
+    def _condensed(self, whole: Distribution, floor: float, goal: float = 0.7 * _ACCURACY) -> tuple[Spread, float]:
+        error, law = floor + self._noise + whole.cdf_tolerance, whole
+        if isinstance(whole, PosteriorMixture):
+            from priorly.questions.tabulation import condense
+
+            law, gap = condense(whole, self._budget, goal)
+            error += gap
+        elif isinstance(law, Numerical) and work.SEARCH * law.cost * self.query.groups > self._first_budget:
+            raise NoIntegral
+        law, relative = law[self._kinds], not self.query.parts or (self.method == METHODS[0] and error < _EXACT)
+
+        def cdf_error(x: Floats) -> Floats:
+            own = law.cdf_error(x) if isinstance(law, PosteriorMixture) and not law.points.is_exact else 0.0
+            return np.fmax(own, error * (np.minimum(law.cdf(x), law.sf(x)) * 2 if relative else np.ones(np.shape(x))))
+
+        return Spread(law, cdf_error, self.method), error / 2
+
+    def density(self, x: float) -> tuple[float, float] | None:
+        """The density as a sum over the points, and its error, if the law is a mixture that gives it well."""
+
+        def attempt(law: Distribution, floor: float) -> tuple[tuple[float, float], float]:
+            if not isinstance(law, PosteriorMixture):
+                raise NoIntegral
+            value, error = (float(own[0]) for own in law.checked(lambda each, at: np.exp(each.log_density(at)), x))
+            relative = (error / value if 0 < value < math.inf else 1.0) + 10 * (floor + self._noise + law.cdf_tolerance)
+            return (value, relative * value), relative
+
+        return self._integrate(_DENSITY, attempt)
+
+    def _sensitivity(self, law: Distribution, size: Floats) -> Floats:
+        """How far a mean of this size moves if the posterior does by one sd."""
+        if law.discrete or self._noise < 1e-12:
+            return size
+        return np.full(size.shape, np.nan_to_num(self.rough_scale()))
+
+    @quiet
+    def rough_scale(self) -> float:
+        """The spread of a few draws, which is enough to choose how many digits to show."""
+        draws = np.sort(self.query.draw(32, np.random.default_rng(0))[:, 0])
+        return float(draws[-4] - draws[3]) / 2
+
+    # Integration
+
+    @property
+    def _goal(self) -> float:
+        return max([_EXACT if self.method == METHODS[0] else _ACCURACY, *(2 * part.error for part in self.query.parts)])
+
+    @property
+    def _first_budget(self) -> float:
+        return max(self._budget, work.FIRST_ATTEMPT * min(self._budget, work.BUDGET))
+
+    def _integrate(self, need: Need, attempt: Attempt[T]) -> T | None:
+        """None if draws are the better way."""
+        found: list[tuple[T, float]] = []
+        with suppress(NoIntegral):
+            self._try_rules(need, attempt, found)
+        if not found:
+            return None
+        result, error = min(found[::-1], key=lambda own: own[1])
+        # Draws reach less far into a tail than any rule does.
+        far = not need.densities and any(
+            isinstance(law, PosteriorMixture) and law.far for law, _ in self._laws.values()
+        )
+        return result if error < work.error_of_draws(self._draw_count) or far or not self.query.parts else None
+
+    def _try_rules(self, need: Need, attempt: Attempt[T], found: list[tuple[T, float]]) -> None:
+        query, budget = self.query, self._first_budget
+        rough, awkward = query.slicing(need.densities > 0)
+        rules = [part.points for part in query.parts]
+        if query.variables > 1 and len(rules) == 1 and rules[0].continuous and need != _DENSITY:
+            from priorly.questions.pairs import paired
+
+            if pair := paired(query, rules[0], need == _LAW, budget):
+                found.append(attempt(*pair))
+                if found[0][1] < _NEAR_ENOUGH * self._goal:
+                    return
+        # An unknown that a step depends on cannot be given a law of its own, so the rule is cut where it is rough.
+        tied = set(rough) & set(query.given) and set(rough) == set(query.rough_in(False)) and len(rules) == 1
+        cuts = (query.cuts() if tied else _within_reach(awkward, rules[0])) if len(rules) == 1 else None
+        each = query.work(need.densities, [] if tied else rough) if rules else 0.0
+        # Slicing may need another grid, so its lines are counted first.
+        if rough and len(rules) == 1 and len(rules[0]) ** ((len(rough) - 1) / len(rules[0].continuous)) * each > budget:
+            raise NoIntegral
+        if cuts and (cut := rules[0].cut(cuts)):
+            rules, rough = [cut], [] if tied else rough
+        if not rough and not cuts:
+            worth = self._budget * (1 if need.alone else _TRIFLE)
+            rules = [points.thinned(need.alone) if len(points) * each > worth else points for points in rules]
+        while True:
+            key = (*rules, *rough, need == _LAW and each > query.cells + query.groups * work.TABLE * work.ROOT / 2)
+            if key not in self._laws:
+                self._laws[key] = self._law(rules, rough, budget / max(each, 1), key[-1] is True)
+            law, floor = self._laws[key]
+            found.append(attempt(law, floor))
+            count = len(law.points) if isinstance(law, PosteriorMixture) else 1
+            costly = need == _LAW and count * each > _TRIFLE * self._budget
+            # The fit's own points may be far better than their checks say, so fewer must do as well as was aimed at.
+            goal = _ACCURACY if any(points.is_thinned for points in rules) else self._goal
+            if not rules or found[-1][1] <= goal * (_NEAR_ENOUGH if costly else 1):
+                return
+            budget, far = self._budget, isinstance(law, PosteriorMixture) and law.far and not need.densities
+            finer = [points.refined(budget / (count * each), far) for points in rules]
+            if not any(finer):
+                return
+            rules = [new or old for new, old in zip(finer, rules, strict=True)]
+
+    def _law(
+        self, rules: Sequence[Points], rough: Sequence[str], most: float, pruned: bool
+    ) -> tuple[Distribution, float]:
+        """The law by group, from at most so many points, and the error of the marginals and rules that went into it."""
+        query = self.query
+        laws: dict[str, Distribution] = {}
+        remaining, error = [], sum(points.error for points in rules)
+        sliced: dict[str, Distribution] = {}
+        for part, points in zip(query.parts, rules, strict=True):
+            own = [name for name in part.collapsed.free if name in (*query.staying, *query.given)]
+            free = [name for name in rough if name in own and name not in query.given]
+            alone = len(own) == 1 and own[0] in query.continuous and own[0] not in query.given
+            if alone and (free or len(rules) > 1):
+                law, gap = points.marginal(own[0])
+                laws[own[0]], error = law[None], error + gap
+                remaining.append(Points(part.collapsed.fixed, np.ones(1)))
+            elif free and len(rules) == 1:
+                points, sliced[free[-1]] = points.sliced(free[-1], own)
+                remaining = [points]
+            elif set(rough) & set(own):
+                raise NoIntegral
+            else:
+                remaining.append(points)
+        if len(remaining) > 1 and math.prod(map(len, remaining)) > most:
+            raise NoIntegral
+        points = reduce(product, remaining, CERTAIN)
+        if pruned:
+            points, kept = points.pruned(self._goal / 100)
+            sliced, error = {name: law[kept] for name, law in sliced.items()}, error + points.error
+        if len(points) > max(most, 1):
+            raise NoIntegral
+        if len(points) == 1 and not sliced:
+            return query.law_at(points, slice(0, 1), laws)[0], error
+
+        def law_at(some: Points, block: slice) -> Distribution:
+            return query.law_at(some, block, {**laws, **{name: law[block, None] for name, law in sliced.items()}})
+
+        return PosteriorMixture(law_at, points, query.groups, query.cells), error
+
+    # Simulation
+
+    @cached_property
+    def _draw_count(self) -> int:
+        most = self._budget / self.query.work_of_a_draw()
+        return int(np.clip(most, work.FEWEST_DRAWS, work.MOST_DRAWS))
+
+    @cached_property
+    def _sampled(self) -> Sampled:
+        draws = self.query.draw(self._draw_count, np.random.default_rng(self._seed))
+        if np.isnan(draws).any():
+            raise QuestionError(UNDEFINED)
+        return Sampled(draws.T)
+
+    def _simulated_spread(self, method: str) -> Spread:
+        sampled = self._sampled.map(lambda array: array[self._kinds])
+        return Spread(sampled, sampled.cdf_error, method)
+
+    def _simulated_moments(self) -> Moments:
+        from priorly.questions.drawn_moments import judged, simulated_growth
+
+        growth = simulated_growth(self.query)
+        return growth.settle(judged(self._sampled.moments(SIMULATION), self._sampled, growth.rate))
+
+
 def _within_reach(cuts: Mapping[str, list[float]], points: Points) -> dict[str, list[float]]:
     """The cuts that have mass on both sides."""
     inside = {
@@ -58,200 +299,3 @@ def _within_reach(cuts: Mapping[str, list[float]], points: Points) -> dict[str, 
         for name, values in cuts.items()
     }
     return {name: values for name, values in inside.items() if values}
-
-
-class Solution:
-    def __init__(self, query: Query, seed: int, kinds: Integers | None = None) -> None:
-        """If the query is for one group of each kind, `kinds` says which stands for each of all the groups."""
-        self.query, self._seed, self._kinds = query, seed, slice(None) if kinds is None else kinds
-        self.method = max((part.method for part in query.touched), key=METHODS.index, default=METHODS[0])
-        self._laws: dict[tuple[object, ...], tuple[Distribution, float]] = {}
-        self._noise = 1e-14 + sum(part.noise for part in query.touched if not part.points.continuous)
-
-    def moments(self, with_sd: bool) -> Moments:
-        found = self._moments if with_sd or "_moments" in vars(self) else self._find_moments(False)
-        if np.isinf(found.error).any():
-            raise QuestionError(
-                "This is undefined, or beyond the range of numbers, with a probability that is not negligible "
-                "(as the log of a negative number is). Guard it with where(...)."
-            )
-        return Moments(found.mean[self._kinds], found.sd[self._kinds], found.error[self._kinds], found.method)
-
-    def error_of_mean(self) -> Floats:
-        """Without that of the sd, which may be far larger."""
-        return self._find_moments(False).error[self._kinds]
-
-    @cached_property
-    def _moments(self) -> Moments:
-        return self._find_moments(True)
-
-    def _find_moments(self, with_sd: bool) -> Moments:
-        def attempt(law: Distribution, floor: float) -> tuple[Moments, float]:
-            if isinstance(mixture := law, PosteriorMixture):
-                mean, sd, error = (
-                    mixture.moments
-                    if with_sd
-                    else (mixture.first_moment[0], np.nan * law.lower, mixture.first_moment[1])
-                )
-            else:
-                sd = law.sd if with_sd else np.nan * law.lower
-                mean, error = law.mean, law.error
-            with np.errstate(invalid="ignore"):
-                size = finite_or(sd, finite_or(np.abs(mean), 0.0))
-                size = np.where(law.discrete & (law.upper - law.lower == 1) & (not with_sd), 1.0, size)
-                relative = np.where(np.isfinite(mean) & (size > 0), error / np.where(size > 0, size, 1), 0.0)
-                rounding = self._noise * (size if with_sd else self._sensitivity(law, mean)) + floor * size
-                error = np.where(
-                    np.isfinite(mean),
-                    error + rounding + 4 * EPSILON * np.abs(mean),
-                    np.where(np.isinf(error), error, 0.0),
-                )
-            return Moments(mean, sd, error, self.method), float(relative.max()) + floor
-
-        return self._settle(False, attempt) or self._simulated_moments()
-
-    @cached_property
-    def spread(self) -> Spread:
-        def attempt(law: Distribution, floor: float) -> tuple[Spread, float]:
-            if law.expensive:
-                raise NoIntegral
-            error = floor + self._noise + law.cdf_tolerance
-            if isinstance(law, PosteriorMixture):
-                from priorly.questions.tabulation import condense
-
-                law, gap = condense(law)
-                error += gap
-            law, exact = law[self._kinds], not self.query.parts or self.method == METHODS[0]
-
-            def cdf_error(x: Floats) -> Floats:
-                return error * (np.minimum(law.cdf(x), law.sf(x)) * 2 if exact else np.ones(np.shape(x)))
-
-            return Spread(law, cdf_error, self.method), error / 2
-
-        if integrated := self._settle(True, attempt):
-            return integrated
-        sampled = self._sampled.map(lambda array: array[self._kinds])
-        return Spread(sampled, sampled.cdf_error, SIMULATION)
-
-    def _sensitivity(self, law: Distribution, mean: Floats) -> Floats:
-        """How far a mean moves if the posterior does by one sd."""
-        if law.discrete or self._noise < 1e-12:
-            return np.abs(mean)
-        return np.full(mean.shape, np.nan_to_num(self.rough_scale()))
-
-    def rough_scale(self) -> float:
-        """The spread of a few draws, which is enough to choose how many digits to show."""
-        draws = np.sort(self.query.draw(32, np.random.default_rng(0))[:, 0])
-        with np.errstate(invalid="ignore"):
-            return float(draws[-4] - draws[3]) / 2
-
-    def _settle(self, whole_law: bool, attempt: Callable[[Distribution, float], tuple[T, float]]) -> T | None:
-        """Refine the points until a result is accurate, or give up for simulation."""
-        query, (rough, awkward) = self.query, self.query.slicing(whole_law)
-        rules = [part.points for part in query.parts]
-        # An unknown that a step depends on cannot be given a law of its own, so the rule is cut where it is rough.
-        tied = set(rough) & set(query.given) and set(rough) == set(query.rough_in(False)) and len(rules) == 1
-        if tied and (cuts := query.cuts()) and (cut := rules[0].cut(cuts)):
-            rules, rough = [cut], []
-        elif len(rules) == 1 and (cuts := _within_reach(awkward, rules[0])):
-            rules = [rules[0].cut(cuts) or rules[0]]
-        if query.variables > 1 and len(rules) == 1 and rules[0].continuous:
-            from priorly.questions.pairs import paired
-
-            if (pair := paired(query, rules[0], whole_law)) and (found := attempt(*pair))[1] < 30 * self._goal:
-                return found[0]
-        work = query.cells + 30 * query.groups * whole_law + 5_000 * (query.variables > 1)
-        rules = [points.thinned() if not rough and len(points) * work > _WORTH_THINNING else points for points in rules]
-        results: list[tuple[T, float]] = []
-        try:
-            while True:
-                key = (*rules, *rough)
-                if key not in self._laws:
-                    self._laws[key] = self._law(rules, rough)
-                results.append(attempt(*self._laws[key]))
-                result, error = min(results[::-1], key=lambda found: found[1])
-                # A table of many groups over many points is dear, so it is refined only as far as it must be.
-                expensive = whole_law and query.groups * math.prod(map(len, rules)) > _DEAR_TABLE
-                stuck = expensive and len(results) > 1 and results[-1][1] > results[-2][1]
-                rough_still = error > self._goal * (30 if expensive else 1) and not stuck
-                finer = [points.refined() for points in rules] if rough_still else []
-                if not any(finer):
-                    break
-                rules = [new or old for new, old in zip(finer, rules, strict=True)]
-        except NoIntegral:
-            return None
-        return result if error < _WORSE_THAN_DRAWS or np.isinf(error) or not rules else None
-
-    @property
-    def _goal(self) -> float:
-        return max([_EXACT if self.method == METHODS[0] else _ACCURACY, *(2 * part.error for part in self.query.parts)])
-
-    def _law(self, rules: Sequence[Points], rough: Sequence[str]) -> tuple[Distribution, float]:
-        """The law by group, and the error of the marginals that went into it."""
-        query = self.query
-        spread: dict[str, Distribution] = {}
-        remaining, error = [], 0.0
-        sliced: tuple[str, Distribution] | None = None
-        for part, points in zip(query.parts, rules, strict=True):
-            own = [name for name in part.collapsed.free if name in (*query.staying, *query.given)]
-            free = [name for name in rough if name in own and name not in query.given]
-            alone = len(own) == 1 and own[0] in query.continuous and own[0] not in query.given
-            if alone and (free or len(rules) > 1):
-                law, gap = points.marginal(own[0])
-                spread[own[0]], error = law[None], error + gap
-                remaining.append(Points(part.collapsed.fixed, np.ones(1)))
-            elif free and len(rules) == 1:
-                points, law = points.sliced(free[-1])
-                sliced, remaining = (free[-1], law), [points]
-            elif set(rough) & set(own):
-                raise NoIntegral
-            else:
-                remaining.append(points)
-        if np.prod([float(len(points)) for points in remaining]) > _MOST_POINTS:
-            raise NoIntegral
-        return self._mixture(reduce(product, remaining, CERTAIN), spread, sliced), error
-
-    def _mixture(
-        self, points: Points, spread: Mapping[str, Distribution], sliced: tuple[str, Distribution] | None
-    ) -> Distribution:
-        query = self.query
-        if len(points) == 1 and not sliced:
-            return query.law_at(points, slice(0, 1), spread)[0]
-
-        def law_at(some: Points, block: slice) -> Distribution:
-            own = {sliced[0]: sliced[1][block, None]} if sliced else {}
-            return query.law_at(some, block, {**spread, **own})
-
-        return PosteriorMixture(law_at, points, query.groups, query.cells)
-
-    @cached_property
-    def _sampled(self) -> Sampled:
-        from priorly.questions.sampled import Sampled
-
-        query = self.query
-        cost = (
-            query.groups
-            + len(query.chain.variables) / 4
-            + sum(p.collapsed.cells / 4 for p in query.parts if len(p.points) > 1)
-        )
-        draws = query.draw(
-            int(
-                np.clip(_MOST_DRAWN / cost, 2_000, DRAWS // (4 if any(p.points.continuous for p in query.parts) else 1))
-            ),
-            np.random.default_rng(self._seed),
-        )
-        if np.isnan(draws).any():
-            raise QuestionError(UNDEFINED)
-        return Sampled(draws.T)
-
-    def _simulated_moments(self) -> Moments:
-        from priorly.numerics.pareto import MAX_K, tail_shape
-        from priorly.questions.integrals.existence import simulated_growth
-
-        law = self._sampled
-        mean, sd = simulated_growth(self.query).settle(law.mean, law.sd)
-        # An average of draws is no answer if it has no variance, or rests on its few largest terms.
-        shapes = np.array([max(tail_shape(draws), tail_shape(-draws)) for draws in law.values])
-        mean = np.where(np.isfinite(mean) & (np.isinf(sd) | (shapes > MAX_K)), np.nan, mean)
-        sd = np.where(np.isfinite(sd) & (shapes > MAX_K), np.nan, sd)
-        return Moments(mean, sd, np.where(np.isfinite(mean), law.moment_error(), 0.0), SIMULATION)

@@ -13,7 +13,7 @@ from priorly.errors import QuestionError
 from priorly.model.graph import data_in
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import ARGUMENTS, Answer, Question, mean_of
-from priorly.posterior.marginal import Estimate, Marginal
+from priorly.posterior.marginal import Estimate, Marginal, reason_for
 from priorly.questions.solution import SIMULATION
 
 _FEWEST_KEPT = 30
@@ -26,9 +26,9 @@ class StatisticQuestion(Question):
 
     def reply(self, node: Node) -> Answer:
         if node.callee in ARGUMENTS and not self._is_statistic(node):
-            return Answer(self._text, *self.answer(node), scale=self.scale)
+            return Answer(self._text, *self.answer(node), scale=self.scale, reason=self.reason)
         (block,) = self._quantity(self.bind(node)).blocks()
-        return Answer(self._text, *mean_of(block.solved, with_sd=True), Marginal(block))
+        return Answer(self._text, *mean_of(block.solved, with_sd=True), Marginal(block), reason=block.reason(0))
 
     def _is_statistic(self, node: Node) -> bool:
         """A quantile of a column is a statistic; that of a statistic is a question."""
@@ -79,6 +79,7 @@ class StatisticQuestion(Question):
                 f"The condition holds in only {len(kept)} of {sample.replicates:,} draws. Widen it, or draw more."
             )
         if math.isnan(mean_of(both).value):
-            return Estimate(math.nan, 0.0, SIMULATION)
+            self.reason = reason_for(both.moments(False), of_sd=False)
+            return Estimate(math.nan, math.nan, SIMULATION)
         error = math.hypot(kept.std(ddof=1) / math.sqrt(len(kept)), is_event / len(kept))
         return Estimate(float(kept.mean()), error, SIMULATION)

@@ -18,7 +18,7 @@ from priorly.inference.draws import BATCHES
 from priorly.numerics.arrays import Floats
 from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.progress import stage
-from priorly.questions.solution import DRAWS
+from priorly.questions.work import MOST_DRAWS
 
 Drawn: TypeAlias = dict[Expr, Floats]
 """Of each statistic, by group and draw."""
@@ -46,7 +46,7 @@ class Sample(ABC):
 
     def __init__(self, effort: Effort, affordable: float) -> None:
         """`affordable` is the number of draws that the rows allow by default. Many groups lower it further."""
-        usual = np.clip(min(affordable, 4e6 / len(self.levels)), FEWEST_REPLICATES, DRAWS) // 1000 * 1000
+        usual = np.clip(min(affordable, 4e6 / len(self.levels)), FEWEST_REPLICATES, MOST_DRAWS) // 1000 * 1000
         self.replicates = -(-(effort.replicates or int(usual)) // BATCHES) * BATCHES
         self.seed = effort.seed
 
@@ -79,7 +79,7 @@ class FoldedSample(Sample):
         self.levels, self.usage, self.usages, self._counts = folded.levels, folded.usage, folded.usages, folded.counts
         self.fewest = min(float(rows.sizes.min()) for rows in self.selections.values())
         self._functionals = {s: functional(s, rows, self.levels) for s, rows in self.selections.items()}
-        super().__init__(effort, DRAWS * (101 / len(self._counts)) ** (2 / 3))
+        super().__init__(effort, MOST_DRAWS * (101 / len(self._counts)) ** (2 / 3))
 
     def _fill(self, drawn: Drawn, count: int, seed: int) -> None:
         weights = Weights(self._counts, count, seed)

@@ -16,8 +16,9 @@ from priorly.distributions.point import Point
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Booleans, Floats
 from priorly.posterior.marginal import Block
+from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
-from priorly.questions.solution import SIMULATION, Moments, Solution, Spread
+from priorly.questions.solution import SIMULATION, Solution, Spread
 
 EXACT = "exact"
 _ROUNDING = 1e-13
@@ -107,12 +108,11 @@ class BootstrapSolution(Solution):
         elif law := self.exact_law:
             mean, sd = law.mean, law.sd
         else:
-            drawn, unsettled = self._sampled, self._unsettled()
-            mean = drawn.mean if quantity.mean is None else quantity.mean[groups]
-            mean, sd = np.where(unsettled, np.nan, mean), np.where(unsettled, np.nan, drawn.sd)
-            return Moments(mean, sd, np.where(unsettled, 0.0, drawn.moment_error(with_sd)), SIMULATION)
+            drawn, unsettled = self._sampled.moments(SIMULATION), self._unsettled()
+            drawn = drawn if quantity.mean is None else drawn._replace(mean=quantity.mean[groups])
+            return drawn.unsettled(unsettled, unsettled)
         scale = np.nan_to_num(sd) if with_sd else np.minimum(np.nan_to_num(sd), np.abs(mean))
-        return Moments(mean, sd, _ROUNDING * scale + EPSILON * np.abs(mean), EXACT)
+        return Moments.of(mean, sd, _ROUNDING * scale + EPSILON * np.abs(mean), EXACT)
 
     def _unsettled(self) -> Booleans:
         """Where the draws come so near a pole that their mean and sd would say nothing.

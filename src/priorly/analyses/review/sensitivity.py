@@ -131,7 +131,7 @@ def _centres(posterior: Posterior, quantity: Quantity, by_mean: bool) -> tuple[F
     """The means, sds and errors; or the medians, and what stands for the others."""
     blocks = posterior.blocks(quantity, _MOST_GROUPS)
     found = [
-        block.moments
+        (block.moments.mean, block.moments.sd, block.error)
         if by_mean
         else (block.quantile(0.5), (block.quantile(0.84) - block.quantile(0.16)) / 2, block.quantile_error(0.5))
         for block in blocks

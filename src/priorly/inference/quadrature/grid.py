@@ -68,7 +68,7 @@ def integrate(
         raise too_slow
     tails = Tails(target, modes or find_modes(target))
     layout = Layout(target, tails, step, cuts or {})
-    # Where only the first unknown has an axis to itself, the marginal of each other one takes a grid of its own.
+    # Where only the first unknown has an axis to itself, the marginal of each other one may take a grid of its own.
     allowed = _affordable_nodes(target, size if layout.sheared or target.coupled else 1) if budgeted else MAX_NODES
     most = min(allowed, _most_nodes(target))
     reach = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
@@ -173,11 +173,6 @@ class Grid:
             return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most), self._twin)
         except Exhausted:
             return None
-
-    @property
-    def is_ordered(self) -> bool:
-        """Whether an unknown depends on the axes before its own, so that only the first has an axis to itself."""
-        return self.layout.sheared or self.target.coupled
 
     def rotated(
         self, first: int, cuts: Mapping[str, Sequence[float]] | None = None, checked_here: bool = False

@@ -17,43 +17,72 @@ from priorly.numerics.arrays import Floats
 from priorly.numerics.cubature import product_rule
 from priorly.numerics.logarithms import log_sum
 
-_DEEPER = (10, 100)
-"""How much further down the log density each refinement reaches, for a function whose mean lies in the tail."""
+_DEEPER, _MOST_DEEPENINGS = 30, 3
+"""How much further down the log density a wider grid reaches, for a function whose mean lies in the tail."""
+_FINER_DEEPER, _MOST_HALVINGS = 10, 2
 _MOST_WORK_TO_REFINE = 2e7
+"""Points times cells, before refining: a finer grid needs the density anew."""
+_BEYOND_THE_FRINGE = 10
+"""In a tail that falls like a power, what lies beyond the fringe of a grid is up to this many times what lies on it."""
+_WORTH_A_GRID = 20
+"""Times the error of the grid. Quantiles are allowed about this much more than means."""
 _METROPOLIS_ROUNDS = 3
 _GAUSS_ORDERS = {1: (10, 20), 2: (5, 9, 14), 3: (5, 8, 12), 4: (4, 6, 9)}
+_LIGHTEST = 1e-9
+"""Of the heaviest point. A sublattice leaves out lighter ones, and checks those up to ten times as heavy."""
 
 
 class GridPoints(Points):
-    def __init__(self, grid: Grid, refinements: int = 0) -> None:
+    def __init__(self, grid: Grid, halvings: int = 0, deepenings: int = 0) -> None:
         super().__init__(grid.values, grid.weights, grid.checks)
-        self.grid, self.continuous, self._refinements = grid, grid.target.names, refinements
+        self.grid, self.continuous, self._halvings, self._deepenings = grid, grid.target.names, halvings, deepenings
+        self.work_of_a_draw = (1 + _METROPOLIS_ROUNDS) * (grid.target.cost + 50 * grid.size)
+        self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
         self.step = float(grid.lattice.steps.max())
         self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
 
-    def refined(self) -> Points | None:
-        return self._finer
+    def error_of(self, gaps: Floats) -> Floats:
+        return np.asarray(np.maximum(super().error_of(gaps), _BEYOND_THE_FRINGE * np.abs(gaps[-1])))
+
+    def is_short(self, gaps: Floats) -> bool:
+        return bool((_BEYOND_THE_FRINGE * np.abs(gaps[-1]) > np.abs(gaps[:-1]).max(axis=0)).any())
+
+    def refined(self, growth: float, wider: bool) -> Points | None:
+        if len(self) * self.grid.target.collapsed.cells > _MOST_WORK_TO_REFINE:
+            return None
+        if wider:
+            return self._wider if growth > 2 and self._deepenings < _MOST_DEEPENINGS else None
+        return self._finer if growth > 2**self.grid.size and self._halvings < _MOST_HALVINGS else None
 
     @cached_property
     def _finer(self) -> Points | None:
-        grid = self.grid
-        if self._refinements == len(_DEEPER) or len(self) * grid.target.collapsed.cells > _MOST_WORK_TO_REFINE:
-            return None
-        finer = grid.halved(np.ones(grid.size, dtype=bool), _DEEPER[self._refinements if grid.size < 3 else 0])
-        return GridPoints(finer, self._refinements + 1) if finer else None
-
-    def thinned(self) -> Points:
-        return self._thinned
+        finer = self.grid.halved(np.ones(self.grid.size, dtype=bool), _FINER_DEEPER)
+        return GridPoints(finer, self._halvings + 1, self._deepenings) if finer else None
 
     @cached_property
-    def _thinned(self) -> Points:
+    def _wider(self) -> Points | None:
+        wider = self.grid.halved(np.zeros(self.grid.size, dtype=bool), _DEEPER)
+        return GridPoints(wider, self._halvings, self._deepenings + 1) if wider else None
+
+    def thinned(self, strictly: bool, above: int = 0) -> Points:
+        """The first usable Gauss rule of an order above this one; after those, a sublattice."""
         grid = self.grid
         plain = grid.target.combinations == len(grid.modes.u) == 1 and not any(
             len(s.knots) for s in grid.layout.stretches
         )
-        return _Thinned.first_of(_GAUSS_ORDERS[grid.size] if plain else (), self)
+        for order in _GAUSS_ORDERS[grid.size] if plain else ():
+            if above < order and 3 * order**grid.size <= len(self):
+                if (order, strictly) not in self._sparse:
+                    self._sparse[order, strictly] = _GaussRule(self, order, strictly)
+                if self._sparse[order, strictly].usable:
+                    return self._sparse[order, strictly]
+        return self._sublattice if grid.size > 1 else self
+
+    @cached_property
+    def _sublattice(self) -> Points:
+        return _Sublattice(self)
 
     def cut(self, cuts: Mapping[str, Sequence[float]]) -> Points | None:
         if self.grid.target.coupled:
@@ -66,22 +95,25 @@ class GridPoints(Points):
         return self._rotations[axis]
 
     def marginal(self, name: str) -> tuple[Distribution, float]:
+        """From this grid; or from one with this unknown first, if its bounds move or the lines are too few."""
         if name not in self._marginals:
             axis, grid = self.continuous.index(name), self.grid
-            if grid.is_ordered:
-                grid = self._rotations.get(axis) or grid.rotated(axis, checked_here=True)
-            self._marginals[name] = slices.marginal(grid, grid.target.names.index(name))
+            found = [] if grid.target.coupled and axis else [slices.marginal(grid, axis)]
+            allowed = _WORTH_A_GRID * max(grid.goal, grid.error)
+            if not found or (found[0][1] > allowed and slices.moved_by(grid)[axis].sum() > 1):
+                found.append(slices.marginal(self._rotations.get(axis) or grid.rotated(axis, checked_here=True), 0))
+            self._marginals[name] = min(found, key=lambda own: own[1])
         return self._marginals[name]
 
-    def sliced(self, name: str) -> tuple[Points, Distribution]:
-        grid = (
-            self._with_first((self.continuous.index(name) + 1) % self.grid.size) if self.grid.is_ordered else self.grid
-        )
-        axis = grid.target.names.index(name)
-        law, first, line = slices.conditionals(grid, axis)
-        across = [grid.checks[axes - 1] for axes in range(1, 2**grid.size) if not axes >> axis & 1]
-        checks = np.array([np.bincount(line, check) for check in across], dtype=float).reshape(-1, len(first))
-        return Points(take_points(grid.values, first), np.bincount(line, grid.weights).astype(float), checks), law
+    def sliced(self, name: str, given: Sequence[str]) -> tuple[Points, Distribution]:
+        grid, axis = self.grid, self.continuous.index(name)
+        if slices.moved_by(grid)[[own in given and own != name for own in self.continuous], axis].any():
+            grid, axis = self._with_first((axis + 1) % grid.size), grid.size - 1
+        law, first, line = slices.conditionals(grid, axis, given)
+        weights = np.bincount(line, grid.weights).astype(float)
+        points = Points(take_points(grid.values, first), weights, slices.checks_across(grid, axis, line))
+        points.error = grid.error
+        return points, law
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         """A node, moved at random within its cell; then a few Metropolis steps take out the bias of that."""
@@ -106,36 +138,60 @@ class GridPoints(Points):
 
 
 class _Thinned(Points):
-    """A small Gauss rule for the grid's weights, checked by the rule of one order less."""
+    """Fewer points in place of a grid's."""
 
-    def __init__(self, whole: GridPoints, orders: Sequence[int]) -> None:
-        grid = whole.grid
-        axes, masses = grid.lattice.axes, np.zeros(grid.lattice.logs.shape)
-        masses[tuple(grid.nodes)] = grid.masses
-        (nodes, weights), (others, cruder) = (product_rule(axes, masses, orders[0] - k) for k in (0, 1))
-        values = {**grid.target.others, **grid.target.values(grid.layout.open(np.vstack([nodes, others]))[0])}
-        # A weight that comes out negative is dropped, which the check then counts as error.
-        positive = np.maximum(weights, 0) / np.maximum(weights, 0).sum()
-        super().__init__(values, np.concatenate([positive, 0 * cruder]), np.concatenate([-positive, cruder])[None])
-        self.continuous, self.rays, self._whole, self._later = whole.continuous, whole.rays, whole, orders[1:]
-        self.usable = weights.min() > -1e-6
+    is_thinned = True
 
-    @classmethod
-    def first_of(cls, orders: Sequence[int], whole: GridPoints) -> Points:
-        if not orders or 3 * orders[0] ** whole.grid.size > len(whole):
-            return whole
-        return rule if (rule := cls(whole, orders)).usable else cls.first_of(orders[1:], whole)
-
-    @cached_property
-    def _next(self) -> Points:
-        return self.first_of(self._later, self._whole)
+    def __init__(self, whole: GridPoints, values: Values, weights: Floats, checks: Floats) -> None:
+        super().__init__(values, weights, checks)
+        self.continuous, self.rays, self._whole = whole.continuous, whole.rays, whole
 
     @cached_property
     def far(self) -> Points:
         return self._whole.far
 
-    def refined(self) -> Points | None:
-        return self._next
+    def _next(self) -> Points:
+        return self._whole
+
+    def refined(self, growth: float, wider: bool) -> Points | None:
+        rule = self._whole if wider and len(self._whole) <= growth * len(self) else self._next()
+        return rule if len(rule) <= growth * len(self) else None
 
     def marginal(self, name: str) -> tuple[Distribution, float]:
         return self._whole.marginal(name)
+
+
+class _GaussRule(_Thinned):
+    """A product of Gauss rules for the grid's weights, checked by that of one order less; or, strictly, by two."""
+
+    is_sparse = True
+
+    def __init__(self, whole: GridPoints, order: int, strictly: bool) -> None:
+        grid, self._order, self._strictly = whole.grid, order, strictly
+        masses = np.zeros(grid.lattice.logs.shape)
+        masses[tuple(grid.nodes)] = grid.masses
+        nodes, weights = zip(
+            *(product_rule(grid.lattice.axes, masses, order - k) for k in range(2 + strictly)), strict=True
+        )
+        rules = np.concatenate(weights) * np.repeat(np.eye(len(weights)), [len(own) for own in weights], axis=1)
+        # A weight that comes out negative is dropped, which the check then counts as error.
+        positive = np.maximum(rules[0], 0) / np.maximum(rules[0], 0).sum()
+        values = {**grid.target.others, **grid.target.values(grid.layout.open(np.vstack(nodes))[0])}
+        super().__init__(whole, values, positive, rules[1:] - positive)
+        self.usable = weights[0].min() > -1e-6
+
+    def _next(self) -> Points:
+        return self._whole.thinned(self._strictly, self._order)
+
+
+class _Sublattice(_Thinned):
+    """The nodes whose indices are all even, and those whose indices are all odd. Each set checks the other."""
+
+    def __init__(self, whole: GridPoints) -> None:
+        grid, lightness = whole.grid, whole.weights / whole.weights.max() / _LIGHTEST
+        odd = (grid.nodes[:, grid.owner] % 2).mean(axis=0)
+        kept = np.flatnonzero((odd % 1 == 0) & (lightness > 1))
+        weights = whole.weights[kept] / whole.weights[kept].sum()
+        checks = np.array([2 * odd[kept] - 1, _BEYOND_THE_FRINGE * (lightness[kept] < 10)]) * weights
+        super().__init__(whole, whole.take(kept), weights, checks - checks.sum(axis=1, keepdims=True) * weights)
+        self.step, self.error = 2 * whole.step, grid.error

@@ -13,10 +13,6 @@ from priorly.model.chain import Chain, Fixed
 from priorly.numerics.arrays import Floats, Integers, Value
 
 
-class NoIntegral(Exception):
-    """A quantity has too many variables or values to be integrated, so it is simulated."""
-
-
 class Cases:
     """`origin` is the position of each case among the chain's points and groups; `values` holds what varies besides."""
 

@@ -8,11 +8,10 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.finite import Finite
 from priorly.errors import MethodError
 from priorly.model.chain import Chain, Fixed
-from priorly.numerics.arrays import Floats
-from priorly.numerics.elementwise import floats
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.questions.integrals.cases import Cases
 from priorly.questions.integrals.integrated import Integrated, is_whole
-from priorly.questions.integrals.monotone import Monotone
+from priorly.questions.moments import Moments, Numerical
 
 _MOST_ATOMS = 2_000_000
 
@@ -23,7 +22,7 @@ def derived_law(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: flo
     fixed = [law.distribution for law in laws if isinstance(law, Fixed)]
     if len(laws) == len(fixed) == 1 and not fixed[0].discrete and not fixed[0].atoms()[0].size:
         if slope := direction(expr, variables[0], chain.ranges):
-            return Monotone(expr, chain, shape, tolerance, slope > 0)
+            return _Monotone(expr, chain, shape, tolerance, slope > 0)
     elif len(laws) == len(fixed) and all(law.discrete for law in fixed) and not is_whole(expr, chain):
         try:
             return _Listed(Integrated(expr, chain, shape, tolerance), *_values(expr, chain, shape))
@@ -32,24 +31,40 @@ def derived_law(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: flo
     return Integrated(expr, chain, shape, tolerance)
 
 
-class _Listed(Finite):
+class _Monotone(Integrated):
+    """A strictly monotone function of one continuous variable: its quantiles are the function of those."""
+
+    def __init__(self, expr: Expr, chain: Chain, shape: tuple[int, ...], tolerance: float, rising: bool) -> None:
+        self._rising = rising
+        super().__init__(expr, chain, shape, tolerance)
+
+    def _point_at(self, origin: Integers) -> None:
+        super()._point_at(origin)
+        base = self._base(self._origin)
+        ends = [self._forward(end, self._origin) for end in (base.lower, base.upper)][:: 1 if self._rising else -1]
+        self.lower, self.upper = np.fmax(self.lower, ends[0]), np.fmin(self.upper, ends[1])
+
+    def _base(self, origin: Integers) -> Distribution:
+        return self._cases(origin).law(self.variables[0]).map(lambda array: array.reshape(origin.shape))
+
+    def _forward(self, x: Floats, origin: Integers) -> Floats:
+        return self._cases(origin).given(self.variables[0], x.ravel()).evaluate(self.expr).reshape(origin.shape)
+
+    def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
+        origin, tail, upper = np.broadcast_arrays(self._origin, tail, upper)
+        return self._forward(self._base(origin).either_quantile(tail, upper == self._rising), origin)
+
+
+class _Listed(Numerical, Finite):
     """A function of counts that is not itself a count. The list leaves out tails, which may make its moments."""
 
     def __init__(self, summed: Integrated, values: Floats, probabilities: Floats) -> None:
         super().__init__(values, probabilities)
-        self._summed = summed.flattened()
+        self._summed = summed.map(np.ravel)
+        self.cost, self.moment_cost = values.shape[-1], summed.moment_cost
 
-    @property
-    def mean(self) -> Floats:
-        return floats(self._summed.mean[self._rows])
-
-    @property
-    def sd(self) -> Floats:
-        return floats(self._summed.sd[self._rows])
-
-    @property
-    def error(self) -> Floats:
-        return floats(self._summed.error[self._rows])
+    def moments(self, order: int) -> Moments:
+        return self._summed.moments(order).map(lambda column: column[self._rows])
 
 
 def _values(expr: Expr, chain: Chain, shape: tuple[int, int]) -> tuple[Floats, Floats]:

@@ -14,19 +14,23 @@ import numpy as np
 
 from priorly.algebra.calculus import divisors
 from priorly.algebra.expression import Expr, Symbol
-from priorly.algebra.ranges import log_magnitude, range_of
+from priorly.algebra.ranges import log_magnitude
 from priorly.distributions.base import Distribution
+from priorly.distributions.tabulated import Tabulated
 from priorly.model.chain import Fixed
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.questions.integrals.cases import Cases, from_score
 from priorly.questions.integrals.crossings import crossings
-from priorly.questions.query import Query
+from priorly.questions.moments import Moments
 
 _DEEP = np.array([150.0, 300.0, 600.0])
 _SHALLOW = np.array([26.0, 34.0, 42.0])
 """Distances in powers of two. Beside an end that is not zero, doubles allow only the shallow ones."""
-_SLACK = 1e-4
+SLACK = 1e-4
+"""The relative error allowed in a growth or a tail index that could be measured only roughly."""
+_ROUNDING = 1e-10
+_LARGEST = 1e300
 _MOST_PROBED = 20
 """At each end of a long chain, whose middle holds copies of these."""
 
@@ -37,14 +41,17 @@ class Growth(NamedTuple):
     up: Floats
     down: Floats
 
-    def settle(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
-        """Replace the moments that do not exist."""
-        high, low = self.up >= 1 - _SLACK, self.down >= 1 - _SLACK
-        mean = np.where(high & low, np.nan, np.where(high, np.inf, np.where(low, -np.inf, mean)))
-        return mean, np.where(np.isnan(mean), np.nan, np.where(self.exists(2), sd, np.inf))
+    @property
+    def rate(self) -> Floats:
+        return np.maximum(self.up, self.down)
 
     def exists(self, order: int) -> Booleans:
-        return np.asarray(order * np.maximum(self.up, self.down) < 1 - _SLACK)
+        return np.asarray(order * self.rate < 1 - _ROUNDING)
+
+    @quiet
+    def settle(self, found: Moments) -> Moments:
+        """Replace the moments that do not exist."""
+        return found.diverging(self.up >= 1 - _ROUNDING, self.down >= 1 - _ROUNDING, ~self.exists(2), 1 / self.rate)
 
 
 def growth(expr: Expr, variables: Sequence[Symbol], cases: Cases) -> Growth:
@@ -77,12 +84,12 @@ def _paths(expr: Expr, variables: Sequence[Symbol], cases: Cases) -> Iterator[tu
         for variable, x in points.items():
             probes = probes.given(variable, x.ravel())
         children = [v for v in variables if v not in points and points.keys() & cases.chain.ancestry([v])]
-        probes = _placed(probes, children, float(np.clip(score, -0.7, 0.7)))
+        probes = placed(probes, children, float(np.clip(score, -0.7, 0.7)))
         values, logs = (np.broadcast_to(a, len(probes)) for a in log_magnitude(expr, probes.evaluate))
         return values.reshape(len(others), -1)[:, -1], logs.reshape(len(others), -1)
 
     for score in (-0.7, 0.6, -30.0, 30.0) if few else (0.6,):
-        others = _placed(cases, variables, score, stay=True)
+        others = placed(cases, variables, score, stay=True)
         for at, variable in enumerate(variables):
             if _MOST_PROBED <= at < len(variables) - _MOST_PROBED:
                 continue
@@ -98,7 +105,7 @@ def _paths(expr: Expr, variables: Sequence[Symbol], cases: Cases) -> Iterator[tu
                 yield sign, ratio
     free = [v for v in variables if few and isinstance(cases.chain.variables[v], Fixed)]
     ways = {v: [*_ends(cases.law(v), 0.999**at), *_origin(cases.law(v), 0.999**at)] for at, v in enumerate(free)}
-    others = _placed(cases, variables, 0.6, stay=True) if len(free) > 1 else cases
+    others = placed(cases, variables, 0.6, stay=True) if len(free) > 1 else cases
     for first, second in itertools.combinations(free, 2):
         for a, b in itertools.product(ways[first], ways[second]):
             sign, logs = probe(others, 0.6, {first: a.points, second: b.points})
@@ -116,7 +123,7 @@ def _last_ratio(logs: Floats, rungs: Floats, law: Distribution) -> Floats:
     """The growth as far out as the expression can be computed, for one that overflows where it is first probed."""
     last = np.arange(len(logs)), np.maximum(np.argmax(logs == np.inf, axis=1) - 1, 0)
     rarity = -np.minimum(law.log_cdf(rungs[last]), law.log_sf(rungs[last]))
-    return np.asarray(np.where(last[1] > 0, (logs[last] - np.maximum(logs[:, 0], 0)) / rarity, np.nan))
+    return np.asarray(np.where(last[1] > 0, (logs[last] - np.maximum(logs[:, 0], 0)) / rarity, np.nan) * (1 + SLACK))
 
 
 def _together(a: _Approach, b: _Approach) -> _Approach:
@@ -126,16 +133,20 @@ def _together(a: _Approach, b: _Approach) -> _Approach:
     )
 
 
-def _placed(cases: Cases, variables: Sequence[Symbol], score: float, stay: bool = False) -> Cases:
+def placed(cases: Cases, variables: Sequence[Symbol], score: float, stay: bool = False) -> Cases:
     """The cases with each variable at a quantile of its law, or for a count near there."""
     for variable in variables:
         law = cases.law(variable)
-        if law.discrete and np.isfinite(law.mean + law.sd).all():
+        if law.discrete:
             x = np.clip(np.ceil(law.mean + abs(score) * law.sd), law.lower, law.upper)
+            # A count with no sd is placed by a search, unless it overflows.
+            if (heavy := np.flatnonzero(~np.isfinite(law.mean + law.sd))).size:
+                x[heavy], heavy = np.inf, heavy[law[heavy].cdf(_LARGEST) > 0.5]
+                x[heavy] = from_score(law[heavy], np.full(len(heavy), np.clip(score, -1, 1)))
         else:
             x = from_score(law, np.full(len(cases), score))
             x = np.where(np.isfinite(x) & (x > law.lower) & (x < law.upper), x, law.median) if abs(score) > 1 else x
-            if stay and not law.discrete and not law.atoms()[0].size:
+            if stay and not law.atoms()[0].size:
                 # A variable that stays put must lie much further from its ends than the one that runs off.
                 room = np.minimum(law.upper - law.lower, 1e30) / 4
                 first, last = (np.minimum(1e-20 + 1e-3 * np.abs(end), room) for end in (law.lower, law.upper))
@@ -153,6 +164,7 @@ def _ends(law: Distribution, skew: float = 1.0) -> Iterator[_Approach]:
         infinite = np.isinf(end)[:, None]
         points = np.where(infinite, -inward * skew * 2.0**_DEEP, np.where(law.discrete, np.nan, points))
         distances = np.where(infinite, _DEEP * math.log(2), distances)
+        index = index / (1 + SLACK * isinstance(law, Tabulated))
         yield _Approach(points, distances, index, partial(_rarity, log_tail, points[:, 0]))
 
 
@@ -188,40 +200,12 @@ def _ratio(logs: Floats, approach: _Approach) -> Floats:
     # A shifted logarithm fits with a small power too, but it bends, and rises less than a logarithm's cube does.
     straight = np.abs(slopes[:, 1] - slopes[:, 0]) < 1e-3 * slopes[:, 1]
     grows = (power > 0.1 * slopes[:, 1]) & (slopes[:, 1] > 1e-6) & (straight | (rise[:, 1] > 3 * bend[:, 1]))
-    ratio = np.where(grows, np.where(np.abs(slopes[:, 1] - slopes[:, 0]) < 1e-5, slopes[:, 1], power) / index, 0.0)
+    # The gap between the two slopes shows how well the power is known, and one that may reach 1 is taken to.
+    gap = np.abs(slopes[:, 1] - slopes[:, 0])
+    ratio = np.where(gap < 1e-5, slopes[:, 1] + 10 * gap, power * (1 + SLACK)) / index
+    ratio = np.where(grows, ratio, 0.0)
     explosive = ((slopes[:, 1] > 50 * np.abs(slopes[:, 0])) & (slopes[:, 1] > 100)) | (logs[:, 2] == np.inf)
     if explosive.any():
         against_light = np.where(logs[:, 0] < np.inf, logs[:, 0] / rarity(), np.nan)
         ratio = np.where(explosive, np.where(np.isinf(index), against_light, index * np.inf), ratio)
     return ratio
-
-
-@quiet
-def simulated_growth(query: Query) -> Growth:
-    """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
-    typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
-    shape, everything = (1, query.groups), np.arange(query.groups)
-    expr, chain = query.represent(typical, {})
-    if np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous:
-        return Growth(np.zeros(query.groups), np.zeros(query.groups))
-    laws = {
-        name: p.points.marginal(name)[0][None]
-        for p in query.parts
-        for name in p.points.continuous
-        if name in query.continuous
-    }
-    expr, chain = query.represent(typical, laws)
-    up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))
-    for ray in (ray for part in query.parts for ray in part.points.rays if query.given):
-        expr, chain = query.represent({**typical, **ray.values}, {})
-        for score in (-0.7, 0.6):
-            with np.errstate(all="ignore"):
-                cases = _placed(
-                    Cases(chain, (3, query.groups), np.arange(3 * query.groups), {}), chain.ancestry([expr]), score
-                )
-                along = cases.evaluate(expr).reshape(3, -1)
-            slope, far = ray.growth(np.abs(along)), along[-1]
-            if (slope > 0.05).any():
-                ratio = slope / ray.tail_index() * (1 + _SLACK)
-                up, down = (np.where(far > 0, np.fmax(up, ratio), up), np.where(far < 0, np.fmax(down, ratio), down))
-    return Growth(up, down)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from priorly.algebra.calculus import derivative, divisors, is_stepwise, kinks, zeros
 from priorly.algebra.expression import Expr, Symbol, substitute
@@ -25,8 +25,9 @@ from priorly.model.chain import Fixed
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import TINY
 from priorly.numerics.panels import Panels, between, by_owner, integrate
-from priorly.questions.integrals.cases import Cases, NoIntegral, from_score, to_score
+from priorly.questions.integrals.cases import Cases, from_score, to_score
 from priorly.questions.integrals.crossings import crossings
+from priorly.questions.work import NoIntegral
 
 _EDGES = np.array([-37.5, -28, -20, -13, -9, -6, -3, 0, 3, 6, 9, 13, 20, 28, 37.5])
 _LANDMARKS = (-6.0, 0.0, 6.0)
@@ -35,6 +36,10 @@ _MOST_MEETING = 6
 """The most kinks whose meetings are sought, pair by pair."""
 _MOST_TERMS = 20_000_000
 _FIRST_TAIL = 1e-30
+_FAR_SCORES = np.array([6.0, 9, 13, 20, 28])
+"""Edges at which a tail is compared with a power law."""
+_POWER_LAW = 1e-4
+"""The most relative error with which the tail of an integral is taken from one."""
 _NEGLIGIBLE_SCORE = 8.0
 """Beyond this, a value that is undefined or overflows is left out, and the values beside it count as error."""
 
@@ -256,5 +261,32 @@ class _Integral:
         rough = by_owner(panels.owner, (sizes * np.exp(-z * z / 2))[:, 1] * np.minimum(width, 1) / 3, count)
         bound = sizes.max(axis=1) * mass
         matters = (bound >= self.tolerance / 100 * rough[panels.owner]).any(axis=1) | (np.abs(z[:, 1, 0]) < 6)
-        total, error = integrate(integrand, panels.take(np.flatnonzero(matters)), count, self.tolerance)
-        return total, error + by_owner(panels.owner[~matters], bound[~matters], count)
+        reach, (rest, rest_error) = np.full((2, count), np.inf), np.zeros((2, 1, 1))
+        if self.task.powers and (matters | ~np.isfinite(values).all(axis=(1, 2)))[np.abs(z[:, 1, 0]) > 20].any():
+            reach, rest, rest_error = self._power_tails(law, np.hstack([cuts, singular]))
+        within = (panels.start >= -reach[0, panels.owner]) & (panels.end <= reach[1, panels.owner])
+        total, error = integrate(integrand, panels.take(np.flatnonzero(matters & within)), count, self.tolerance)
+        dropped = ~matters & within
+        return total + rest, error + rest_error + by_owner(panels.owner[dropped], bound[dropped], count)
+
+    def _power_tails(self, law: Distribution, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+        """Where the integrand f is a power p^-r of the tail probability, the integral beyond p is p f / (1 - r).
+
+        For r near 1 most of it lies past the range of doubles. This gives, by side and case, the score from which that
+        formula is used; and by case and power, its value and error.
+        """
+        count, log_p = len(self.cases), log_ndtr(-_FAR_SCORES)[:, None]
+        reach, (rest, error) = np.full((2, count), np.inf), np.zeros((2, count, self.task.powers))
+        for side, sign in enumerate((-1, 1)):
+            x = from_score(law, sign * _FAR_SCORES[:, None]).T
+            values = self._at(x)[0]
+            rates = -np.diff(np.log(np.abs(values)), axis=1) / np.diff(log_p, axis=0)
+            for at in reversed(range(2, len(_FAR_SCORES))):
+                rate, earlier = rates[:, at - 1], rates[:, at - 2]
+                beyond = values[:, at] * np.exp(log_p[at]) / (1 - rate)
+                doubt = (np.abs(rate - earlier) + 8 * EPSILON) / (1 - rate)
+                fits = (rate < 1).all(axis=1) & (rate[:, -1] > 0.5) & (doubt[:, -1] < _POWER_LAW)
+                fits &= np.isinf(reach[side]) & ~(sign * cuts > _FAR_SCORES[at - 2]).any(axis=1)
+                reach[side, fits] = _FAR_SCORES[at]
+                rest[fits], error[fits] = (rest + beyond)[fits], (error + np.abs(beyond) * doubt)[fits]
+        return reach, rest, error

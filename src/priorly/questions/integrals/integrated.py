@@ -8,31 +8,34 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.algebra.calculus import kinks
+from priorly.algebra.calculus import is_stepwise, kinks
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import affine_form
-from priorly.distributions.base import Distribution, Rearrangement
+from priorly.distributions.base import Rearrangement
 from priorly.distributions.turning_points import scan_turning_points
 from priorly.model.chain import Chain, Fixed
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import quiet
+from priorly.questions import work
 from priorly.questions.integrals.cases import Cases
-from priorly.questions.integrals.existence import growth
+from priorly.questions.integrals.existence import Growth, growth
 from priorly.questions.integrals.expectation import Task, expect
 from priorly.questions.integrals.stretching import stretched
+from priorly.questions.moments import Moments, Numerical
 
 _AT = Symbol("at")
-_PILOT_DRAWS = 2_000
+_PILOT_DRAWS, _FEWEST_DRAWS = 2_000, 16
 _UNSETTLED = 1e-3
-"""An integral with this relative error may well diverge, so its moment is left undefined."""
+"""An integral with this relative error may well diverge, so its moment is left unsettled."""
 
 
-class Integrated(Distribution):
+class Integrated(Numerical):
     """Each probability, density and moment is an integral of its own."""
 
     def __init__(self, expr: Expr, chain: Chain, shape: tuple[int, ...], tolerance: float) -> None:
-        self._as_asked, self._found = (expr, chain), dict[int, tuple[Floats, Floats, Floats]]()
+        self._as_asked, self._found = (expr, chain), dict[int, Moments]()
         self._whole = self
         """Rearranged copies share what this one has computed."""
         self._range = range_of(expr, chain.ranges)
@@ -45,7 +48,13 @@ class Integrated(Distribution):
             self.variables.sort(key=lambda variable: (not chain.variables[variable].discrete, linear[variable]))
         self.discrete = is_whole(expr, chain)
         outer, inner = (chain.variables[variable] for variable in (self.variables[0], self.variables[-1]))
-        self.expensive = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
+        jumps = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
+        plain = work.ROOT if len(self.variables) == 1 else work.QUADRATURE
+        self.cost = plain * (work.JUMPS if jumps else 1)
+        # Tail areas and moments stand in for the inner integral of a step function or a linear one.
+        last = self.variables[-1]
+        short = is_stepwise(expr, last) or affine_form(expr, {last}, chain.ranges) is not None
+        self.moment_cost = plain if short else plain * work.QUADRATURE / work.ROOT
         self._point_at(np.arange(int(np.prod(shape))).reshape(shape))
 
     def _point_at(self, origin: Integers) -> None:
@@ -147,7 +156,9 @@ class Integrated(Distribution):
     @cached_property
     def _pilot(self) -> Floats:
         """A few sorted draws of each law. They only say where to look, so the answers do not depend on them."""
-        count = max(min(_PILOT_DRAWS, 200_000 // int(np.prod(self._shape))), 16)
+        return self._sorted_draws(max(min(_PILOT_DRAWS, 200_000 // int(np.prod(self._shape))), _FEWEST_DRAWS))
+
+    def _sorted_draws(self, count: int) -> Floats:
         (draws,) = self.chain.draw([self.expr], (count, *self._shape), np.random.default_rng(0))
         return np.sort(draws.reshape(count, -1).T, axis=1)
 
@@ -177,55 +188,37 @@ class Integrated(Distribution):
         between = np.floor(between) if self.discrete else between
         return scan_turning_points(self, np.concatenate([self.lower[None], grid, between, self.upper[None]]))
 
-    def _summary(self, powers: int) -> tuple[Floats, Floats, Floats]:
-        return self._found.get(2) or self._found.get(powers) or self._found.setdefault(powers, self._moments(powers))
+    def moments(self, order: int) -> Moments:
+        found = self._found.get(2) or self._found.get(order) or self._found.setdefault(order, self._moments(order))
+        return found.map(lambda column: column[self._origin])
 
-    def _moments(self, powers: int) -> tuple[Floats, Floats, Floats]:
-        """The mean, its error and, if `powers` is 2, the sd, of every law."""
+    @quiet
+    def _moments(self, wanted: int) -> Moments:
+        """Of every law."""
         cases = self._cases(np.arange(int(np.prod(self._shape))))
-        mean, error, sd = np.zeros((3, len(cases)))
-        bounded = np.isfinite(self._range).all()
-        expr, chain = self._as_asked
-        tails = None if bounded else growth(expr, chain.ancestry([expr]), Cases(chain, self._shape, cases.origin, {}))
-        orders = (
-            np.full(len(cases), powers) if tails is None else np.minimum(1 * tails.exists(1) + tails.exists(2), powers)
-        )
+        mean, sd, mean_error, sd_error = np.zeros((4, len(cases)))
+        doubtful = np.zeros((len(cases), 2), dtype=bool)
+        bounded, (expr, chain) = np.isfinite(self._range).all(), self._as_asked
+        tails = Growth(np.zeros(len(cases)), np.zeros(len(cases)))
+        if not bounded:
+            tails = growth(expr, chain.ancestry([expr]), Cases(chain, self._shape, cases.origin, {}))
+        orders = np.minimum(1 * tails.exists(1) + tails.exists(2), wanted)
         for order in set(orders.tolist()) - {0}:
             which = np.flatnonzero(orders == order)
-            centre = (
-                np.nan_to_num(self._whole._pilot[which, self._whole._pilot.shape[1] // 2])
-                if order == 2
-                else np.zeros(len(which))
-            )
+            pilot = self._sorted_draws(_FEWEST_DRAWS) if order == 2 else np.zeros((len(cases), 1))
+            centre = np.nan_to_num(pilot[which, pilot.shape[1] // 2])
             task = Task(self.expr - _AT if order == 2 else self.expr, order)
             values, errors = expect(task, self.variables, cases.take(which).given(_AT, centre), self.cdf_tolerance)
-            with np.errstate(all="ignore"):
-                if (doubtful := errors > _UNSETTLED * np.abs(values)).any():
-                    doubtful &= (
-                        errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)
-                    ) & ~bounded
-                defined, values = np.isfinite(values[:, 0]), np.where(doubtful | np.isinf(values), np.nan, values)
-                mean[which], error[which] = centre + values[:, 0], errors[:, 0]
-                sd[which] = np.sqrt(np.maximum(values[:, -1] - values[:, 0] ** 2, 0))
-                if order == 2:
-                    error[which] = np.fmax(error[which], errors[:, 1] / (2 * sd[which] + np.sqrt(errors[:, 1])))
-                error[which] = np.where(defined, error[which], np.inf)
-        if tails is not None:
-            mean, sd = tails.settle(mean, sd)
-        return mean, error, sd
-
-    @property
-    def mean(self) -> Floats:
-        return self._summary(1)[0][self._origin]
-
-    @property
-    def error(self) -> Floats:
-        """A bound on the error of the moments found so far. It is infinite if the expression is often undefined."""
-        return self._summary(1)[1][self._origin]
-
-    @property
-    def sd(self) -> Floats:
-        return self._summary(2)[2][self._origin]
+            if (wide := errors > _UNSETTLED * np.abs(values)).any():
+                wide &= (errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)) & ~bounded
+            defined = np.isfinite(values[:, 0])
+            doubtful[which, :order] = (wide | ~np.isfinite(values)) & defined[:, None]
+            mean[which], mean_error[which] = centre + values[:, 0], np.where(defined, errors[:, 0], np.inf)
+            if order == 2:
+                sd[which] = np.sqrt(np.maximum(values[:, 1] - values[:, 0] ** 2, 0))
+                sd_error[which] = np.fmax(errors[:, 0], errors[:, 1] / (2 * sd[which] + np.sqrt(errors[:, 1])))
+        found = Moments.of(mean, sd)._replace(mean_error=mean_error, sd_error=sd_error)
+        return tails.settle(found.unsettled(*doubtful.T))
 
 
 def is_whole(expr: Expr, chain: Chain) -> bool:

@@ -1,0 +1,72 @@
+"""Which moments of a quantity its draws can be trusted with.
+
+If the tails have the Pareto shape k, moments of order 1 / k and above are infinite. Up to k = 0.7 an average still
+converges at a useful rate (Vehtari, Simpson, Gelman, Yao and Gabry, 2024).
+"""
+
+import numpy as np
+
+from priorly.algebra.ranges import range_of
+from priorly.numerics.arrays import Booleans, Floats
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.pareto import MAX_K, tail_shape
+from priorly.questions.integrals.cases import Cases
+from priorly.questions.integrals.existence import SLACK, Growth, growth, placed
+from priorly.questions.moments import Moments
+from priorly.questions.query import Query
+from priorly.questions.sampled import Sampled
+
+NO_VARIANCE = 0.5
+"""The Pareto shape from which draws have none."""
+_DOMINANT = 0.05
+"""Of a variance. With k near `MAX_K`, the farthest draw holds far more, so only such groups need their k fitted."""
+
+
+@quiet
+def judged(found: Moments, draws: Sampled, known: Floats, suspect: Booleans | bool = True) -> Moments:
+    """Without the moments that rest on the few farthest draws.
+
+    By group, `known` is a Pareto shape that is at hand, and `suspect` says whether to fit one to the draws too. The
+    scatter of draws with no variance misses what lies beyond the farthest, at x. That adds about x / (n (1 - k)).
+    """
+    if not (np.any(suspect) or (known >= NO_VARIANCE).any()):
+        return found
+    terms, shapes = draws.deviations(), np.zeros(len(known))
+    farthest = np.maximum(terms.max(axis=1), -terms.min(axis=1))
+    for at in np.flatnonzero(suspect & (farthest**2 > _DOMINANT * np.vecdot(terms, terms))).tolist():
+        shapes[at] = max(tail_shape(terms[at]), tail_shape(-terms[at]))
+    worst = np.maximum(known, shapes)
+    missed = np.where(worst >= NO_VARIANCE, farthest / (1 - np.minimum(worst, MAX_K)), 0.0)
+    found = found._replace(mean_error=found.mean_error + missed)
+    return found.unsettled(worst > MAX_K, (shapes > MAX_K) | (known > NO_VARIANCE))
+
+
+@quiet
+def simulated_growth(query: Query) -> Growth:
+    """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
+    typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
+    shape, everything = (1, query.groups), np.arange(query.groups)
+    expr, chain = query.represent(typical, {})
+    if np.isfinite(query.range).all() or (np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous):
+        return Growth(np.zeros(query.groups), np.zeros(query.groups))
+    laws = {
+        name: p.points.marginal(name)[0][None]
+        for p in query.parts
+        for name in p.points.continuous
+        if name in query.continuous
+    }
+    expr, chain = query.represent(typical, laws)
+    up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))
+    for ray in (ray for part in query.parts for ray in part.points.rays if query.given):
+        expr, chain = query.represent({**typical, **ray.values}, {})
+        for score in (-0.7, 0.6):
+            with np.errstate(all="ignore"):
+                cases = placed(
+                    Cases(chain, (3, query.groups), np.arange(3 * query.groups), {}), chain.ancestry([expr]), score
+                )
+                along = cases.evaluate(expr).reshape(3, -1)
+            slope, far = ray.growth(np.abs(along)), along[-1]
+            if (slope > 0.05).any():
+                ratio = slope / ray.tail_index() * (1 + 2 * SLACK)
+                up, down = (np.where(far > 0, np.fmax(up, ratio), up), np.where(far < 0, np.fmax(down, ratio), down))
+    return Growth(up, down)

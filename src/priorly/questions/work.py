@@ -1,0 +1,54 @@
+"""The budget of a summary or a question, and what its steps cost.
+
+Work is estimated from counts, never from the clock, so the same input gives the same digits. Its unit is one Normal
+density within a large array. One cell of a step, at one point, costs about the same.
+"""
+
+from priorly.distributions.base import Distribution
+from priorly.distributions.family import Family
+from priorly.distributions.normal import Normal
+from priorly.inference.work import SECOND
+from priorly.questions.moments import Numerical
+
+UNIT = 5
+"""In the planner's operations."""
+BUDGET = 0.3 * SECOND / UNIT
+"""For one question or quantity."""
+FIRST_ATTEMPT = 4
+"""Budgets that the crudest integral may take, since it has several digits more than draws have."""
+
+DRAW = 15
+"""Drawing one variable, with its share of sorting the result."""
+ROOT = 300
+"""A probability of a function of one variable, which solves for that variable."""
+QUADRATURE = 40_000
+"""An integral over one variable."""
+JUMPS = 1_000
+"""The factor by which an integrand with a jump at each value of a count multiplies the panels."""
+
+TABLE = 50
+"""Densities in the coarsest table of a law."""
+SEARCH = 400
+"""Probabilities and densities in a search for a law's quantiles and its HPD region."""
+
+FEWEST_DRAWS, MOST_DRAWS = 1_000, 400_000
+
+
+def cost_of(law: Distribution) -> float:
+    """Of one density. A formula with a logarithm or two costs a few units, and log-gammas or a table many more."""
+    if isinstance(law, Numerical):
+        return law.cost
+    return 1 if isinstance(law, Normal) else 3 if isinstance(law, Family) and not law.discrete else 10
+
+
+def moment_cost_of(law: Distribution) -> float:
+    return law.moment_cost if isinstance(law, Numerical) else 10
+
+
+def error_of_draws(count: int) -> float:
+    """The standard error of a probability near 0.07, which is about where the ends of an interval lie."""
+    return float(0.25 / count**0.5)
+
+
+class NoIntegral(Exception):
+    """A quantity has too many variables, or costs too much to integrate, so it is simulated."""
