@@ -133,3 +133,18 @@ def test_a_negative_binomial_may_come_as_near_to_a_poisson_as_it_likes():
     y = np.random.default_rng(0).poisson(3e7, 12)
     found = priorly.fit("m ~ LogFlat(); v ~ HalfNormal(1e-9); y ~ NegativeBinomial(1 / v^2, mean=m)", {"y": y})["m"]
     assert (found.mean, found.sd) == pytest.approx((y.mean(), math.sqrt(y.sum()) / 12), abs=0.02)
+
+
+def test_a_far_ridge_is_walked_among_many_unknowns():
+    """As the rate goes to 1, `top` and `gap` run off together, as far as their priors let them. Under the Normal
+    that the StudentT nearly is, they collapse, and one integral gives the sd that this ridge makes."""
+    age = np.array([1, 1.5, 2.5, 4, 5, 7, 8, 9, 10, 12, 13, 15, 17, 22, 29, 31])
+    length = (2.65 - 0.97 * 0.87**age + np.random.default_rng(1).normal(0, 0.1, 16)).round(2)
+    curve = "top, gap ~ Normal(0, 1000); rate ~ Uniform(0.5, 1); L ~ StudentT(1e5, top - gap * rate^age, 0.1)"
+    curve += f"; age = {age.tolist()}; L = {length.tolist()}"
+    rng = np.random.default_rng(0)
+    table = {f"x{k}": rng.normal(size=200) for k in range(1, 61)} | {"k": rng.poisson(3, 200)}
+    many = priorly.fit(f"{curve}; b ~ Normal(0, 0.1)^60; k ~ Poisson(3 * exp(dot(b, x1..x60) + 1e-9 * rate))", table)
+    alone, top = priorly.fit(curve.replace("StudentT(1e5, ", "Normal("))["top"], many["top"]
+    assert alone.sd > 3 * (alone.quantile(0.84) - alone.median)
+    assert math.isnan(top.sd) or abs(top.sd - alone.sd) < 4 * top.error
