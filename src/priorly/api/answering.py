@@ -11,9 +11,8 @@ from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Marginal, Marginals, check_level
 from priorly.progress import stage
 
-PARTS = (Answer, Marginal, Marginals)
-"""What users take from a result, and may pickle as they do the result."""
-for _part in PARTS:
+# What users take from a result, they may pickle as they do the result.
+for _part in (Answer, Marginal, Marginals):
     copyreg.pickle(_part, pickled)
 
 

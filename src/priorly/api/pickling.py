@@ -3,6 +3,7 @@
 A posterior is full of closures, which cloudpickle keeps. Its bytes go inside the ordinary pickle.
 """
 
+import copyreg
 import io
 import pickle
 import sys
@@ -15,8 +16,6 @@ import cloudpickle
 import priorly
 from priorly.algebra.expression import Expr
 from priorly.algebra.operations import OPERATIONS, Operation
-from priorly.api.answering import PARTS
-from priorly.api.result import Result
 from priorly.display.derivation import explain
 from priorly.display.fit import row_records
 from priorly.errors import DataError, PriorlyError
@@ -66,7 +65,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             state: Any = thing.__getstate__()
             del state[1]["_hash"]
             return _expression, (kind, thing._identity), state
-        if isinstance(thing, (Result, *PARTS)):
+        if (kind in copyreg.dispatch_table and kind.__module__.startswith("priorly.")) or hasattr(kind, "is_result"):
             return object.__reduce_ex__(thing, pickle.HIGHEST_PROTOCOL)
         if isinstance(thing, Batch) and thing.may_change:
             self.left_an_engine = True

@@ -21,6 +21,9 @@ class Text(str):
 
 
 class Result(ABC):
+    is_result = True
+    """By which the pickler knows one that it is already writing."""
+
     @abstractmethod
     def summary(self) -> Text:
         """The answer as the command prints it."""

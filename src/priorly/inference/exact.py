@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from priorly.elimination.collapse import Collapsed
-from priorly.elimination.discrete.enumeration import enumerate_values
 from priorly.elimination.step import Declined
+from priorly.inference.enumeration import enumerate_values
 from priorly.inference.points import Part, Points
 from priorly.model.cells import take_points
 from priorly.numerics.logarithms import log_sum

@@ -11,11 +11,11 @@ import numpy as np
 
 from priorly.algebra.calculus import NoDerivative
 from priorly.elimination.collapse import Collapsed
-from priorly.elimination.discrete.enumeration import enumerate_values
 from priorly.errors import MethodError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Centring, Coordinates
 from priorly.inference.derivatives import JETS, Jet, differences
+from priorly.inference.enumeration import enumerate_values
 from priorly.inference.groups import USUAL_RULE, GroupIntegral, GroupRule
 from priorly.model.cells import NUMPY, Values, in_blocks, take_points
 from priorly.model.sums import total_of
