@@ -14,6 +14,10 @@ from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import quiet
 
 RANK = 100
+_MOST_DECOMPOSED = 600
+"""Draws, from which the directions are chosen."""
+_RIDGE = 1e-5
+"""Added to both covariances, as in nutpie, for the directions that too few draws leave out."""
 
 
 class Metric(NamedTuple):
@@ -23,21 +27,27 @@ class Metric(NamedTuple):
     """Orthonormal rows, or zeros."""
     stretches: Floats
 
+    def _stretch(self, x: Value, power: int) -> Value:
+        return x + (x @ self.directions.T * (self.stretches**power - 1)) @ self.directions
+
     def place(self, white: Value) -> Value:
-        return self.centre + self.scales * (
-            white + (white @ self.directions.T * (self.stretches - 1)) @ self.directions
-        )
+        return self.centre + self.scales * self._stretch(white, 1)
 
-    def whiten(self, z: Floats) -> Floats:
-        scaled = (z - self.centre) / self.scales
-        return np.asarray(scaled + (scaled @ self.directions.T * (1 / self.stretches - 1)) @ self.directions)
+    def whiten(self, z: Floats) -> Value:
+        return self._stretch((z - self.centre) / self.scales, -1)
 
-    def unwhiten_gradient(self, gradient: Floats) -> Floats:
-        return np.asarray(self.whiten(self.centre + self.scales * gradient) / self.scales)
+    def unwhiten_gradient(self, gradient: Floats) -> Value:
+        return self._stretch(gradient, -1) / self.scales
 
     @property
     def log_volume(self) -> float:
         return float(np.log(self.scales).sum() + np.log(self.stretches).sum())
+
+    @quiet
+    def misfit(self, z: Floats, gradients: Floats) -> float:
+        """The Fisher divergence from a standard Normal, in the worst direction: (s - 1/s)² for an sd of s."""
+        gaps = self.whiten(z) + self._stretch(gradients * self.scales, 1)
+        return float(np.linalg.norm(gaps, 2) ** 2 / len(z)) if np.isfinite(gaps).all() else np.inf
 
     @classmethod
     def diagonal(cls, centre: Floats, scales: Floats) -> Metric:
@@ -47,10 +57,11 @@ class Metric(NamedTuple):
     @classmethod
     @quiet
     def of_root(cls, centre: Floats, root: Floats) -> Metric:
-        """For the covariance root rootᵀ, in at most `RANK` coordinates."""
+        """For the covariance root rootᵀ, with the directions that are furthest from its diagonal."""
         scales = np.linalg.norm(root, axis=1)
         directions, stretches, _ = np.linalg.svd(root / scales[:, None])
-        return cls(centre, scales, directions.T, stretches)
+        kept = np.argsort(-np.abs(np.log(stretches)))[:RANK]
+        return cls(centre, scales, directions.T[kept], stretches[kept])
 
     @classmethod
     @quiet
@@ -61,9 +72,12 @@ class Metric(NamedTuple):
         x, g = (z - centre) / scales, (gradients - gradients.mean(axis=0)) * scales
         basis = np.eye(size)
         if size > RANK:
-            leading = [np.linalg.svd(own[:: len(z) // 600 + 1], full_matrices=False)[2][: RANK // 2] for own in (x, g)]
+            leading = [
+                np.linalg.svd(own[:: len(z) // _MOST_DECOMPOSED + 1], full_matrices=False)[2][: RANK // 2]
+                for own in (x, g)
+            ]
             basis = np.asarray(np.linalg.qr(np.vstack(leading).T)[0]).T
-        of_x, of_g = (own.T @ own / len(z) + 1e-5 * np.eye(len(basis)) for own in (x @ basis.T, g @ basis.T))
+        of_x, of_g = (own.T @ own / len(z) + _RIDGE * np.eye(len(basis)) for own in (x @ basis.T, g @ basis.T))
         variances, axes = np.linalg.eigh(_power(of_g, -0.5) @ _power(_between(of_g, of_x), 0.5) @ _power(of_g, -0.5))
         return cls(centre, scales, axes.T @ basis, np.sqrt(np.maximum(variances, 1e-12)))
 

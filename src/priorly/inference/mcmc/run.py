@@ -12,7 +12,7 @@ from priorly.inference.draws import Draws
 from priorly.inference.groups import integrable_groups
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.bridge import log_evidence
-from priorly.inference.mcmc.chains import CHAINS, RUN, Chains, Trace
+from priorly.inference.mcmc.chains import CHAINS, GOALS, RUN, Chains, Trace
 from priorly.inference.mcmc.diagnosis import LEAST_ESS, MOST_DIVERGENT, Diagnosis, complaint, diagnose
 from priorly.inference.mcmc.warm_up import start, warm_up
 from priorly.inference.points import Part
@@ -28,25 +28,28 @@ MAX_KEPT = 50_000_000
 MAX_GRADIENTS, MAX_WORK = 10_000_000, 5e10
 """Gradients, and gradients times the numbers computed for each."""
 _FIRST_DRAWS = 1_000
-_GOALS = (0.8, 0.95, 0.995)
-"""Rates of acceptance. Divergences call for the next."""
+_LEAST_GRADIENTS = 30_000
+"""Fewer cannot give the ESS that is asked for."""
+_HOPELESS_R_HAT = 1.5
+"""Chains that far apart are in different places, which more draws will not change."""
 
 
 @sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     density = LogDensity(collapsed)
     budget = min(MAX_GRADIENTS, MAX_WORK / density.cost)
-    if density.space.size > MAX_COORDINATES or budget < 30_000:
+    if density.space.size > MAX_COORDINATES or budget < _LEAST_GRADIENTS:
         raise Declined(
-            f"NUTS takes at most {MAX_COORDINATES:,} unknowns and {MAX_WORK / 30_000:,.0f} terms, and here are "
-            f"{density.space.size:,} and {density.cost:,}; fit a sample of the rows, or give groups conjugate priors"
+            f"NUTS takes at most {MAX_COORDINATES:,} unknowns and {MAX_WORK / _LEAST_GRADIENTS:,.0f} terms, and here "
+            f"are {density.space.size:,} and {density.cost:,}; fit a sample of the rows, or give groups conjugate "
+            "priors"
         )
     with stage("preparing NUTS"):
         chains = start(density, rng, budget)
-    for goal in _GOALS:
+    for goal in GOALS:
         with stage("warming up NUTS"):
             warm_up(chains, goal)
-        trace, values, diagnosis = _sample(chains, goal == _GOALS[-1], rng)
+        trace, values, diagnosis = _sample(chains, goal == GOALS[-1], rng)
         if trace.divergent.mean() <= MOST_DIVERGENT or chains.exhausted:
             break
     if fault := complaint(trace.divergent, diagnosis, _labelled(density, values)):
@@ -93,7 +96,7 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
             RUN * len(runs),
         )
         diverges = trace.divergent.mean() > (3 if last else 1) * MOST_DIVERGENT
-        hopeless = diagnosis.r_hat > 1.5 or (
+        hopeless = diagnosis.r_hat > _HOPELESS_R_HAT or (
             length >= 4 * _FIRST_DRAWS and diagnosis.ess * most / length < LEAST_ESS / 2
         )
         if (

@@ -8,32 +8,41 @@ import numpy as np
 
 from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
-from priorly.inference.mcmc.chains import CHAINS, Chains, Trace
+from priorly.inference.mcmc.chains import CHAINS, GOALS, Chains, Trace
 from priorly.inference.mcmc.metric import Metric
 from priorly.inference.modes import RIVAL, find_modes
 from priorly.inference.propriety import refuse_improper, refuse_separation
+from priorly.inference.structure import rival_roots
 from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 
-_MOST_SEARCHED, _MOST_SEARCH_WORK = 60, 1e8
+_MOST_NEWTON_WORK = 1e8
+"""Numbers for one round of Newton's method. A search takes some tens of rounds, and should cost less than a warm-up."""
+_CUBE = 4
+"""The numbers that a round computes for each cube of the number of coordinates, in decomposing its Hessians."""
+_MOST_WITH_ROOTS = 60
+"""Coordinates, if single rows can make modes, since Newton's method then starts anew for each coordinate."""
 _WINDOWS = (1, 1, 1, 2, 3)
 """In runs. Each ends with new coordinates."""
-_MOST_CLIMBING_RUNS = 15
+_MOST_BURN_IN = 15
+"""Runs."""
+_GOOD_FIT = 0.5
+"""A misfit below this leaves every sd within a factor of 1.4 of the metric's, and little for a warm-up to gain."""
 
 
 def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chains:
-    """Scattered about the modes, if those can be found, and otherwise about the middle of the prior."""
+    """Overdispersed about the Laplace fit, if that is affordable, and otherwise about the middle of the prior."""
     size = density.space.size
-    if size <= _MOST_SEARCHED and size**2 * density.cost <= _MOST_SEARCH_WORK:
+    if _can_search(density):
         modes = find_modes(density)
         metric = Metric.of_root(modes.u[0], modes.basis[0])
         # With a chain at each mode that has mass, R-hat shows whether they can reach each other.
         centres = np.resize(modes.rivals(RIVAL), (CHAINS, size))
     else:
         tried = density.guesses + np.vstack([np.zeros(size), rng.normal(size=(40, size))])
-        density.whole.refuse_impossible(heights := density(tried))
-        centres = np.tile(tried[np.argmax(heights)], (CHAINS, 1))
+        density.whole.refuse_impossible(logs := density(tried))
+        centres = np.tile(tried[np.argmax(logs)], (CHAINS, 1))
         if not refuse_separation(density.whole):
             refuse_improper(Tails.at(density, density.values(centres[:1])))
         metric = Metric.diagonal(centres[0], _widths(density, centres[0]))
@@ -43,6 +52,12 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
         if not (lost := ~(density(z) > density(centres) - 10 * size - 100)).any():
             return Chains(density, z, metric, rng, budget)
     raise Declined("NUTS finds no place to start; narrow the priors to where the data are possible")
+
+
+def _can_search(density: LogDensity) -> bool:
+    spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
+    few_starts = spare > 0 and (density.space.size <= _MOST_WITH_ROOTS or not any(rival_roots(density.collapsed)))
+    return few_starts and density.hessian_cost < spare
 
 
 @quiet
@@ -60,34 +75,38 @@ def _widths(density: LogDensity, z: Floats) -> Floats:
 
 
 def warm_up(chains: Chains, goal: float) -> None:
-    _climb(chains, goal)
-    for window, runs in enumerate(_WINDOWS):
-        if chains.exhausted:
-            break
-        trace = reduce(Trace.then, [chains.run(goal) for _ in range(runs)])
-        _relearn(chains, trace)
-        if window < len(_WINDOWS) - 2:
-            _recentre(chains, trace)
-    for _ in range(2):
+    """Only the step size is tuned if the metric fits from the start, as that of a good Laplace fit does."""
+    trace = chains.run(goal)
+    if goal != GOALS[0] or chains.metric.misfit(*_pooled(trace.later)) > _GOOD_FIT:
+        _burn_in(chains, goal, trace)
+        for window, runs in enumerate(_WINDOWS):
+            if chains.exhausted:
+                break
+            trace = reduce(Trace.then, [chains.run(goal) for _ in range(runs)])
+            _relearn(chains, trace)
+            if window < len(_WINDOWS) - 2:
+                _recentre(chains, trace)
         chains.run(goal)
+    chains.run(goal)
 
 
 @quiet
-def _climb(chains: Chains, goal: float) -> None:
-    """Until the density stops rising."""
-    for _ in range(_MOST_CLIMBING_RUNS):
-        trace = chains.run(goal)
-        _relearn(chains, Trace(*(field[:, field.shape[1] // 2 :] for field in trace)))
-        early, late = np.split(trace.log_density, 2, axis=1)
-        if (
-            chains.exhausted
-            or (np.median(late, axis=1) - np.median(early, axis=1)).max() < 5 + 3 * trace.z.shape[2] ** 0.5
-        ):
+def _burn_in(chains: Chains, goal: float, trace: Trace) -> None:
+    """Until the log density rises by no more than it scatters, which is as the root of the number of coordinates."""
+    for _ in range(_MOST_BURN_IN):
+        _relearn(chains, trace.later)
+        early, late = np.median(np.split(trace.log_density, 2, axis=1), axis=2)
+        if chains.exhausted or (late - early).max() < 5 + 3 * trace.z.shape[2] ** 0.5:
             return
+        trace = chains.run(goal)
+
+
+def _pooled(trace: Trace) -> tuple[Floats, Floats]:
+    return np.vstack(list(trace.z)), np.vstack(list(trace.gradient))
 
 
 def _relearn(chains: Chains, trace: Trace) -> None:
-    z, gradients = (field.reshape(-1, field.shape[2]) for field in (trace.z, trace.gradient))
+    z, gradients = _pooled(trace)
     if np.isfinite(gradients).all():
         chains.metric = Metric.learn(z, gradients, chains.metric.scales)
 
