@@ -1,5 +1,7 @@
 """Leave-one-out scores, against fitting again without each row."""
 
+import importlib
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -99,7 +101,75 @@ def test_no_score_is_made_up(model, reason):
 @pytest.mark.parametrize("y", [[3], [1000], [1000, 50, -300, 2]])
 def test_a_row_that_alone_informs_an_unknown_is_predicted_from_the_prior(y):
     loo = loo_of("m[row] ~ Cauchy(0, 1); y ~ Normal(m[row], 1)", {"y": y})
-    assert (loo.value, loo.doubtful) == (pytest.approx(np.log(special.voigt_profile(y, 1, 1)).sum(), abs=1e-5), 0)
+    assert loo.value == pytest.approx(np.log(special.voigt_profile(y, 1, 1)).sum(), abs=1e-5)
+
+
+def by_grid(groups, log_likelihood, log_effect, log_priors, means, spreads):
+    """Each row's density given the others, by sums over a grid of the mean, the spread and each group's effect."""
+    a, mean, spread = np.linspace(-14, 14, 1401), means[:, None, None], spreads[:, None]
+    effect, rows = special.softmax(log_effect(a, mean, spread), axis=2), log_likelihood(a[:, None])
+
+    def log_evidence(kept):
+        by_group = np.exp(rows[:, kept] @ (groups[kept, None] == np.unique(groups)))
+        return special.logsumexp(np.log(effect @ by_group + 1e-300).sum(axis=2) + log_priors(mean, spread)[:, :, 0])
+
+    every = np.arange(len(groups))
+    return np.array([log_evidence(every) - log_evidence(every[every != at]) for at in every])
+
+
+SIGNUPS = {
+    "page": list("ABCDEF"),
+    "n": np.array([1200, 1150, 40, 310, 25, 640]),
+    "y": np.array([96, 121, 9, 12, 0, 83]),
+}
+PAGES = "mu ~ Normal(0, 3); tau ~ HalfNormal(1); a[page] ~ Normal(mu, tau); y ~ Binomial(n, logistic(a[page]))"
+
+
+@pytest.mark.parametrize("pages", ["ABCDEF", "ABCDAE"])
+def test_rows_that_decide_their_groups_are_predicted_without_them(pages):
+    expected = by_grid(
+        np.array(list(pages)),
+        lambda a: stats.binom.logpmf(SIGNUPS["y"], SIGNUPS["n"], special.expit(a)),
+        stats.norm.logpdf,
+        lambda mu, tau: stats.norm.logpdf(mu, 0, 3) + stats.halfnorm.logpdf(tau),
+        np.linspace(-6, 1, 100),
+        np.arange(0.025, 4, 0.05),
+    )
+    loo = loo_of(PAGES, SIGNUPS | {"page": list(pages)}, method="importance")
+    assert loo.doubtful
+    assert loo.scores[0].logs == pytest.approx(expected, abs=0.1)
+
+
+def test_an_outlying_study_is_predicted_from_the_others():
+    y = np.array([0.1, -0.3, 0.4, 0.0, 0.3, -0.1, 3.0])
+    expected = by_grid(
+        np.arange(7),
+        lambda a: stats.norm.logpdf(y, a, 0.2),
+        lambda a, m, s: stats.t.logpdf(a, 4, m, s),
+        lambda m, s: stats.norm.logpdf(m) + stats.halfnorm.logpdf(s),
+        np.linspace(-2, 2.5, 100),
+        np.arange(0.02, 3.5, 0.04),
+    )
+    loo = loo_of("m ~ Normal(0, 1); s ~ HalfNormal(1); a[row] ~ StudentT(4, m, s); y ~ Normal(a[row], 0.2)", {"y": y})
+    assert loo.scores[0].logs == pytest.approx(expected, abs=0.1)
+
+
+def test_a_model_does_not_win_by_its_doubtful_rows():
+    rival = "p[page] ~ Beta(5, 45); y ~ Binomial(n, p[page])"
+    pooled, fixed = priorly.compare(PAGES, rival, data=SIGNUPS).predictions
+    assert fixed.loo.value == pytest.approx(stats.betabinom.logpmf(SIGNUPS["y"], SIGNUPS["n"], 5, 45).sum())
+    assert (pooled.loo.value, fixed.difference) == (pytest.approx(-26.5, abs=0.2), 0)
+
+
+def test_no_model_is_best_if_doubtful_rows_are_too_many_to_fit_again(monkeypatch):
+    module = importlib.import_module("priorly.analyses.review.leave_one_out")
+    monkeypatch.setattr(module, "_MOST_REFITS", 1)
+    data = {"x": [1, 0, 0, 0], "z": [0, 1, 0, 0], "k": [9, 14, 1, 2]}
+    models = ["a, b ~ Normal(0, 3); k ~ Poisson(exp(a * x + b * z))", "r ~ Gamma(2, 1); k ~ Poisson(r)"]
+    result = priorly.compare(*models, data=data)
+    assert not result.predictions
+    assert "2 rows of k weigh too much" in result.summary()
+    assert "too many" in loo_of(models[0], data)
 
 
 def test_a_weight_is_so_many_rows():

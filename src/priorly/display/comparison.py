@@ -39,11 +39,10 @@ def _evidences(contenders: Sequence[Contender]) -> list[str]:
 
 
 def _scores(predictions: Sequence[Prediction]) -> list[str]:
-    rows = [["", "leave-one-out score", "method", "against the best", ""]]
+    rows = [["", "leave-one-out score", "method", "against the best"]]
     for k, (loo, difference, error) in enumerate(predictions, 1):
-        doubt = f"may be too high in {loo.doubtful:,} of the rows" * bool(loo.doubtful)
         gap = loo_cell(difference, error) if difference else "best"
-        rows.append([f"Model {k}", loo_cell(loo.value, loo.standard_error), loo.method, gap, doubt])
+        rows.append([f"Model {k}", loo_cell(loo.value, loo.standard_error), loo.method, gap])
     return [*table(rows), "Higher scores predict better. A gap of under two standard errors (se) settles little."]
 
 

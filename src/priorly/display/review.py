@@ -106,7 +106,7 @@ def _prediction(loo: Loo | str) -> Section:
     ]
     if loo.doubtful:
         sentences.append(
-            f"It may be too high: {loo.doubtful:,} of the rows weigh too much to be left out by reweighting."
+            f"{loo.doubtful:,} of the rows weigh too much for reweighting alone, and were integrated or fitted again."
         )
     return Section(title, sentences)
 

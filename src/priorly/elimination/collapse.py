@@ -27,6 +27,7 @@ from priorly.model.sums import RowSum, total_of
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import quiet
+from priorly.tables.rows import Rows
 
 
 class Collapsed:
@@ -64,7 +65,6 @@ class Collapsed:
         cells = sum(step.cells for step in self.steps) + sum(row_sum.cells for row_sum in self.sums + self.violations)
         self.cells = max(cells, 1)
         """The work of the log density at one point."""
-        self.room = self.cells
 
     @property
     def free(self) -> list[str]:
@@ -86,6 +86,14 @@ class Collapsed:
         """The density with its steps, and only some of its other terms."""
         rest, kept = copy.copy(self), [at for at, piece in enumerate(self.formulas) if wanted(piece)]
         rest.formulas, rest.sums = [self.formulas[at] for at in kept], [self.sums[at] for at in kept]
+        return rest
+
+    def with_rows(self, factor: Factor, rows: Rows) -> Collapsed:
+        """The density with other rows for a factor, which no step may hold."""
+        rest = self.keeping(lambda piece: piece.factor is not factor)
+        pieces = [Piece(own._replace(rows=rows), expr) for own, expr in self.formulas if own is factor and rows.count]
+        rest.formulas = [*rest.formulas, *pieces]
+        rest.sums = [*rest.sums, *(RowSum(piece.expr, rows, self.parameters) for piece in pieces)]
         return rest
 
     def prior(self, name: str) -> Factor:

@@ -287,6 +287,12 @@ class GroupIntegral:
         self._precision, self._pull = np.where(telling, own, 0.0), np.where(telling, pull, 0.0)
 
     @quiet
+    def by_group(self, values: Values, count: int) -> Floats:
+        """The log integrals by point and group, by the smooth rule."""
+        components = self._components(values, count, self._smooth_rule.iterations)
+        return log_sum(self._weigh(values, components, self._smooth_rule.nodes, None)[1], axis=0)
+
+    @quiet
     def __call__(
         self, values: Values, count: int, rule: GroupRule, rng: np.random.Generator | None = None
     ) -> tuple[Floats, Floats]:

@@ -11,8 +11,8 @@ _PER_POINT = 500
 """To place a node or a draw, weigh it and keep it."""
 _PER_TERM = 20
 """For one term of a sum over rows, which usually takes a logarithm or an exponential."""
-_PER_ENTRY = 2.5
-"""For one number that an exact step holds, which takes only arithmetic."""
+_PER_ENTRY = 7
+"""For one cell of an exact step, which takes only arithmetic."""
 
 
 class Deferred(Declined):

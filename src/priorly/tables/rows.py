@@ -129,10 +129,10 @@ class HeldRows(Rows):
         """How often each row occurs."""
         return np.ones(len(self.positions), dtype=np.intp) if self._weights is None else self._weights.astype(np.intp)
 
-    def without_one(self, at: int) -> HeldRows:
-        """With one fewer of this row."""
+    def without_one(self, at: int | Integers) -> HeldRows:
+        """With one fewer of this row, or of each of these."""
         rows = copy.copy(self)
-        rows._weights = self.times() - (np.arange(len(self.positions)) == at) * 1.0
+        rows._weights = self.times() - np.isin(np.arange(len(self.positions)), at) * 1.0
         return rows._take(rows._weights > 0)
 
     def column(self, expr: Expr) -> Floats:

@@ -1,24 +1,26 @@
-"""How well each observation is predicted from all the others.
+"""How well each observation is predicted from all the others: 1 / p(y_i | y_-i) = E[1 / p(y_i | y_-i, θ)].
 
-What was integrated out of the posterior is integrated out here too, by taking the row out of the sums. Over discrete
-unknowns the result is then an exact sum, and over continuous ones a Pareto-smoothed average.
+θ is what stays of the unknowns. What was integrated out of the posterior is integrated out here too, by taking the row
+out of the sums. Over discrete θ the mean is then an exact sum, and over continuous θ a Pareto-smoothed average
+(Vehtari, Gelman and Gabry 2017). A row that weighs too much for that has its group integrated out, or is fitted again.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from priorly.analyses.rows import AT_ONCE, by_draw, cells_at, rows_of, some_of
-from priorly.elimination.step import Predictor
-from priorly.errors import ImproperError
+from priorly.elimination.step import Declined, Predictor
+from priorly.errors import ImproperError, MethodError
+from priorly.inference.groups import GroupIntegral, integrable_groups
 from priorly.inference.points import SAMPLERS, Part
 from priorly.model.cells import Values
-from priorly.model.graph import Factor
+from priorly.model.graph import Factor, names_in
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -27,12 +29,17 @@ from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.posterior.posterior import Posterior, solve
 from priorly.tables.rows import HeldRows
 
-_SOME_VARIANCE, _MOST_VARIANCE = 0.1, 0.4
-"""Of a row's log density over the draws. A row that alone informs an unknown has 0.5, and its k can look fine."""
 MOST_ROWS = 20_000
-_MOST_REFITS, _MOST_INTEGRATED, _MOST_REFITTED_CELLS = 300, 30, 2_000_000
-_CELLS = 500_000
+_SOME_VARIANCE, _MUCH_VARIANCE = 0.1, 0.4
+"""Of a row's log density over the draws. A row that alone informs an unknown has 0.5, and its k can look fine."""
+_SAFE_K = 0.5
+"""Below this the weights have a variance. From `_MOST_DRAWS`, such a row's k of about 1 is not mistaken for it."""
 _LEAST_DRAWS, _MOST_DRAWS = 400, 4_000
+_DENSITIES, _DOUBTFUL_DENSITIES = 500_000, 10_000_000
+"""Rows times draws: at first, and for a second look at the doubtful rows."""
+_MOST_EXACT_REFITS, _MOST_REFITS, _MOST_SLOW_REFITS = 300, 30, 4
+_QUICK_WORK, _MOST_WORK = 2e6, 1e9
+"""Numbers to compute: for rows that would only gain digits, and for those that would otherwise have no score."""
 
 
 class Scores(NamedTuple):
@@ -43,8 +50,8 @@ class Scores(NamedTuple):
     times: Floats
     """How many rows each stands for."""
     logs: Floats
-    shapes: Floats
-    """The Pareto k of each; -inf where nothing was simulated, and inf where the row has too much influence."""
+    doubtful: int
+    exact: bool
 
 
 class Loo(NamedTuple):
@@ -54,7 +61,7 @@ class Loo(NamedTuple):
     """From which rows happened to be observed."""
     method: str
     doubtful: int
-    """How many rows have so much influence that their scores may be too high."""
+    """How many rows had too much influence to be left out by reweighting alone."""
     scores: Sequence[Scores]
 
     def minus(self, other: Loo) -> tuple[float, float]:
@@ -85,52 +92,83 @@ def leave_one_out(posterior: Posterior) -> Loo | str:
         for factor in (factor for factor in part.collapsed.factors if factor.observed):
             if isinstance(rows := rows_of(factor), str):
                 return rows
-            scores.append(_score(posterior, part, factor, rows))
+            try:
+                scores.append(_score(_LeftOut(posterior, part, factor, rows)))
+            except Declined as reason:
+                return str(reason)
     logs, times = _in_order(scores)
     if np.isnan(logs).any():
         return "Without one of the rows the posterior would be improper, so that row has no prediction."
-    shapes = np.concatenate([own.shapes for own in scores])
-    method = "exact" if np.isneginf(shapes).all() and posterior.method == "exact" else "Pareto-smoothed"
-    sampled = any((own.times % 1).any() for own in scores)
-    return Loo(*_total(logs, times), method + ", from a sample of rows" * sampled, int((shapes > MAX_K).sum()), scores)
+    method = "exact" if all(own.exact for own in scores) and posterior.method == "exact" else "Pareto-smoothed"
+    method += ", from a sample of rows" * any((own.times % 1).any() for own in scores)
+    return Loo(*_total(logs, times), method, sum(own.doubtful for own in scores), scores)
 
 
 @quiet
-def _score(posterior: Posterior, part: Part, factor: Factor, rows: HeldRows) -> Scores:
+def _score(left_out: _LeftOut) -> Scores:
     """By the most exact way that is affordable."""
-    predictor, exact = part.collapsed.leave_one_out(factor), part.method == "exact"
+    _, part, factor, rows = left_out
+    predictor = part.collapsed.leave_one_out(factor)
     chosen, times = np.arange(len(rows.positions)), rows.times().astype(float)
     if len(chosen) > MOST_ROWS and not (predictor and len(part.points) == 1):
         chosen, counts = np.unique(some_of(rows, MOST_ROWS), return_counts=True)
         times = counts * rows.count / MOST_ROWS
-    left_out, shapes = _LeftOut(posterior, part, factor, rows), np.full(len(chosen), -np.inf)
-    if exact and predictor:
-        logs = left_out.summed(predictor, chosen)
-    elif exact and len(np.unique(rows.cells(factor.data).cell[chosen])) <= _MOST_REFITS:
-        logs = left_out.refitted(chosen)
-    else:
-        logs, shapes, variances = left_out.smoothed(predictor, chosen)
-        if (again := _worth_refitting(part, shapes, variances)).any():
-            logs[again], shapes[again] = left_out.refitted(chosen[again]), 0
-    return Scores(factor.name, rows.positions[chosen], times, logs, shapes)
+    scores = partial(Scores, factor.name, rows.positions[chosen], times)
+    if part.method == "exact" and predictor:
+        return scores(left_out.summed(predictor, chosen), 0, True)
+    if part.method == "exact" and left_out.distinct(chosen) <= _MOST_EXACT_REFITS:
+        return scores(left_out.refitted(chosen), 0, True)
+    logs, variances, doubtful = left_out.smoothed(predictor, chosen, _DENSITIES)
+    if doubtful.any() and len(chosen) * _MOST_DRAWS > _DENSITIES:
+        again = np.flatnonzero(doubtful)
+        logs[again], variances[again], doubtful[again] = left_out.smoothed(
+            predictor, chosen[again], _DOUBTFUL_DENSITIES
+        )
+    count = int(doubtful.sum())
+    if count and (integrated := left_out.integrated(chosen[again := np.flatnonzero(doubtful)])):
+        logs[again], _, doubtful[again] = integrated
+    work, influential = len(part.points) * part.collapsed.cells, doubtful | (variances > _SOME_VARIANCE)
+    if part.method not in SAMPLERS and influential.sum() <= min(_QUICK_WORK / work, _MOST_REFITS):
+        doubtful = influential
+    most = _MOST_SLOW_REFITS if part.method == "nuts" else np.clip(_MOST_WORK / work, _MOST_SLOW_REFITS, _MOST_REFITS)
+    if doubtful.any() and left_out.distinct(chosen[doubtful]) > most:
+        raise Declined(
+            f"{doubtful.sum():,} rows of {factor.name} weigh too much to be left out by reweighting, and are too many "
+            "to fit again. Compare the evidences, or hold out some rows and predict them."
+        )
+    logs[doubtful] = left_out.refitted(chosen[doubtful])
+    return scores(logs, count, False)
 
 
-def _worth_refitting(part: Part, shapes: Floats, variances: Floats) -> Booleans:
-    """The rows with some influence; if those are too many, the ones with too much; or else none."""
-    affordable = min(_MOST_REFITTED_CELLS / len(part.points) / part.collapsed.cells, _MOST_INTEGRATED)
-    for again in ((shapes > MAX_K) | (variances > _SOME_VARIANCE), shapes > MAX_K):
-        if again.sum() <= affordable and part.method not in SAMPLERS:
-            return again
-    return np.zeros(len(shapes), dtype=bool)
+class _Smoothed(NamedTuple):
+    """By row."""
+
+    logs: Floats
+    variances: Floats
+    doubtful: Booleans
+
+    @classmethod
+    def of(cls, blocks: Iterable[Floats]) -> _Smoothed:
+        """From log densities by row and draw."""
+        found = []
+        for given in blocks:
+            (weights, shapes), variances, count = smoothed_weights(-given), given.var(axis=1), given.shape[1]
+            fine = (variances < _MUCH_VARIANCE) & (shapes < min(1 - 1 / math.log10(count), MAX_K))
+            fine |= np.isfinite(shapes) & (shapes < _SAFE_K) & (count == _MOST_DRAWS)
+            found.append((log_sum(np.log(weights) + given, axis=1), variances, ~fine))
+        return cls(*map(np.concatenate, zip(*found, strict=True)))
 
 
 class _LeftOut(NamedTuple):
-    """Three ways to the log predictive density of some chosen rows."""
+    """Four ways to the log predictive density of some chosen rows."""
 
     posterior: Posterior
     part: Part
     factor: Factor
     rows: HeldRows
+
+    def distinct(self, chosen: Integers) -> int:
+        return len(np.unique(self.rows.cells(self.factor.data).cell[chosen]))
 
     def summed(self, predictor: Predictor, chosen: Integers) -> Floats:
         """As a harmonic mean over all the points."""
@@ -138,19 +176,42 @@ class _LeftOut(NamedTuple):
         blocks = self._densities(predictor, chosen, points.values, len(points))
         return np.concatenate([-log_sum(np.log(points.weights) - given, axis=1) for given in blocks])
 
-    def smoothed(self, predictor: Predictor | None, chosen: Integers) -> Floats:
-        """The same over draws, with Pareto-smoothed weights; then their shapes, and the variances of the logs."""
-        count = int(np.clip(_CELLS / len(chosen), _LEAST_DRAWS, _MOST_DRAWS))
+    def smoothed(self, predictor: Predictor | None, chosen: Integers, densities: int) -> _Smoothed:
+        """The same over draws: of what stays or, without a predictor, of all the unknowns."""
+        count = int(np.clip(densities / len(chosen), _LEAST_DRAWS, _MOST_DRAWS))
         alone = Posterior(self.posterior.model, [self.part], [], Aliases(), 0, False)
         values = (self.part.points if predictor else alone).draw(count, np.random.default_rng(self.posterior.seed))
-        found = []
-        for given in self._densities(
-            predictor or (lambda cells, at: cells.evaluate(self.factor.log_density, at)), chosen, values, count
-        ):
-            (weights, shapes), variances = smoothed_weights(-given), given.var(axis=1)
-            shapes = np.where(variances < _MOST_VARIANCE, shapes, np.inf)
-            found.append([log_sum(np.log(weights) + given, axis=1), shapes, variances])
-        return np.hstack(found)
+        predictor = predictor or (lambda cells, at: cells.evaluate(self.factor.log_density, at))
+        return _Smoothed.of(self._densities(predictor, chosen, values, count))
+
+    def integrated(self, chosen: Integers) -> _Smoothed | None:
+        """Given the other unknowns, as the integral over the row's group with the row, divided by that without it.
+
+        The groups are independent, so one row of each is left out at a time.
+        """
+        collapsed, factor, name = self.part.collapsed, self.factor, integrable_groups(self.part.collapsed)
+        index = next((unknown.index for unknown in factor.symbols if unknown.name == name), None)
+        if not (name and index and set(factor.unknowns) <= set(collapsed.staying)) or names_in(factor.law.bounds()):
+            return None
+        groups = np.broadcast_to(cells_at(factor, chosen).positions(index), chosen.shape)
+        order, turns = np.argsort(groups, kind="stable"), np.empty_like(chosen)
+        turns[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+        work = (whole := GroupIntegral(collapsed, name)).evaluations * collapsed.cells
+        if (count := int(min(_MOST_WORK / work / (turns.max() + 2), _MOST_DRAWS))) < _LEAST_DRAWS:
+            return None
+        values = self.part.points.draw(count, np.random.default_rng(self.posterior.seed))
+
+        def log_integrals(integral: GroupIntegral, wanted: Integers) -> Floats:
+            integral.start_from(self.part.points.heaviest)
+            return by_draw(
+                lambda own: integral.by_group(own, len(own[name]))[:, wanted], values, (count, len(wanted)), work
+            ).T
+
+        given = log_integrals(whole, groups)
+        for turn in range(turns.max() + 1):
+            fewer = collapsed.with_rows(factor, self.rows.without_one(chosen[turns == turn]))
+            given[turns == turn] -= log_integrals(GroupIntegral(fewer, name), groups[turns == turn])
+        return _Smoothed.of([given])
 
     def _densities(self, predictor: Predictor, chosen: Integers, values: Values, count: int) -> Iterator[Floats]:
         """By row and point, a block of rows at a time."""
@@ -178,7 +239,11 @@ class _LeftOut(NamedTuple):
         changed = (other._replace(rows=rows) if other is own else other for other in factors)
         kept = tuple(other for other in changed if other.rows is not rows or rows.count)
         try:
-            rest = solve(self.posterior.model._replace(factors=kept, parameters=parameters))
+            rest = solve(self.posterior.model._replace(factors=kept, parameters=parameters), seed=self.posterior.seed)
+            if math.isnan(self.part.log_evidence - (total := sum(part.log_evidence for part in rest.parts))):
+                raise MethodError("Its evidence could not be estimated.")
         except ImproperError:
             return math.nan
-        return sum(part.log_evidence for part in rest.parts) if all(f.law.proper for f in rest.unseen) else math.nan
+        except MethodError as refusal:
+            raise Declined(f"A row of {own.name} has to be left out by fitting again. {refusal.message}") from None
+        return total if all(factor.law.proper for factor in rest.unseen) else math.nan

@@ -71,7 +71,7 @@ def integrate(
     # Where only the first unknown has an axis to itself, the marginal of each other one may take a grid of its own.
     allowed = _affordable_nodes(target, size if layout.sheared or target.coupled else 1) if budgeted else MAX_NODES
     most = min(allowed, _most_nodes(target))
-    reach = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.room * target.combinations)), 1)
+    reach = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.cells * target.combinations)), 1)
     try:
         grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, reach), twin)
     except Exhausted:
