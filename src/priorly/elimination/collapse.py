@@ -29,6 +29,9 @@ from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import quiet
 from priorly.tables.rows import Rows
 
+_LOG_UNDERFLOW = -700
+"""The logarithm of about the smallest double."""
+
 
 class Collapsed:
     """The factors of one connected part of a model. Unknowns in `kept` are never integrated out."""
@@ -225,7 +228,9 @@ class Collapsed:
         far = np.zeros(1, dtype=bool)
         for name in (name for name in self.free if name in values and not self.parameters[name].discrete):
             if (prior := self.known_prior(name)) is not None:
-                far = far | (np.minimum(prior.log_cdf(values[name]), prior.log_sf(values[name])) < -700).any(axis=1)
+                far = far | (np.minimum(prior.log_cdf(values[name]), prior.log_sf(values[name])) < _LOG_UNDERFLOW).any(
+                    axis=1
+                )
         return far
 
     def known_prior(self, name: str) -> Distribution | None:

@@ -13,7 +13,9 @@ from priorly.wording import listing
 
 MAX_COMBINATIONS = 10_000_000
 MAX_WORK = 4e9
+"""Cells: under a minute."""
 _NEGLIGIBLE = 1e-30
+"""Of a prior's mass: even a likelihood ratio of 1e14 leaves it below the last digit."""
 
 
 def enumerate_values(names: Sequence[str], collapsed: Collapsed, reach: float = _NEGLIGIBLE) -> Values:

@@ -14,6 +14,7 @@ from priorly.model.graph import Model, names_in
 from priorly.model.laws import Improper
 
 _MOST_FITTED = 30
+"""Unknowns. With more, a side remark would cost more than the comparison."""
 
 
 def likelihood_ratio_statistic(null: Model, alternative: Model, name: str, value: float) -> float:

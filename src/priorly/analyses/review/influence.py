@@ -9,6 +9,7 @@ from scipy import special
 
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.analyses.review.residuals import ALARM
+from priorly.analyses.review.sensitivity import MOST_GROUPS
 from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
@@ -21,9 +22,9 @@ from priorly.numerics.transforms import Transform
 from priorly.posterior.posterior import Posterior
 from priorly.questions.integrals.cases import to_score
 
-_MOST_GROUPS = 1_000
 _ONE_SD = float(special.ndtr(-1))
 _LEAST_LEARNT = 0.1
+"""A share of the prior's variance. Data that remove less cannot be told from a posterior's change of shape."""
 
 
 class Influence(NamedTuple):
@@ -56,7 +57,7 @@ def influences(posterior: Posterior) -> list[Influence]:
 @quiet
 def _influence(posterior: Posterior, prior: Factor, quantity: Quantity) -> Influence:
     (t,), parameters = unknowns_in(prior.targets), posterior.model.parameters
-    blocks, size = posterior.blocks(quantity, _MOST_GROUPS), min(quantity.size, _MOST_GROUPS)
+    blocks, size = posterior.blocks(quantity, MOST_GROUPS), min(quantity.size, MOST_GROUPS)
     law = prior.law.realise(lambda expr: RowSum(expr, prior.rows, parameters, t.index, quantity.size)({})[0, :size])
     bulk = np.array([np.concatenate([block.quantile(p) for block in blocks]) for p in (_ONE_SD, 0.5, 1 - _ONE_SD)])
     # On the scale where the prior is N(0, 1), it expects a posterior of variance v to be centred at N(0, 1 - v).

@@ -32,6 +32,7 @@ ALARM = 0.004
 MOST_ROWS = 100_000
 _CELLS, _LEAST_DRAWS, _MOST_DRAWS = 100_000, 15, 201
 _LEAST_FOR_ORDER = 10
+"""Rows. With fewer, the limiting laws of the tests of order do not hold."""
 
 
 class Check(NamedTuple):

@@ -33,7 +33,8 @@ from priorly.posterior.posterior import Posterior, solve
 POWERS = (0.5, 2.0)
 TELLING = 0.25
 """A move of this many sds matters. For a probability, the sd is that of its event."""
-_MOST_GROUPS = 1_000
+MOST_GROUPS = 1_000
+"""Of one name that are looked at, since each needs its own summary."""
 
 
 class Move(NamedTuple):
@@ -129,7 +130,7 @@ def _reweighted(model: Model, old: Posterior) -> Posterior | None:
 
 def _centres(posterior: Posterior, quantity: Quantity, by_mean: bool) -> tuple[Floats, Floats, Floats]:
     """The means, sds and errors; or the medians, and what stands for the others."""
-    blocks = posterior.blocks(quantity, _MOST_GROUPS)
+    blocks = posterior.blocks(quantity, MOST_GROUPS)
     found = [
         (block.moments.mean, block.moments.sd, block.error)
         if by_mean

@@ -13,13 +13,11 @@ from priorly.distributions.family import Family
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.kernel import Logarithm, Source, Statistic
 from priorly.elimination.conjugate.recognition import Coefficients, NormalKernel, Outcome
-from priorly.elimination.derivation import LONGEST, Page, density_of
+from priorly.elimination.derivation import LONGEST, MOST_SHOWN, Page, density_of
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, is_known, names_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
-
-_MOST_SHOWN = 6
 
 
 def show_likelihood(
@@ -33,7 +31,7 @@ def show_likelihood(
         page.say("The factors in front of the squares, times that integral, make the likelihood:")
         in_front, integrated, whole = (_kernel(page, t, own) for own in (_together(kernels), integral, likelihood))
         page.show(in_front, "×", integrated, "=", whole)
-    for child, own in list(zip(children, kernels, strict=True))[:_MOST_SHOWN] if not extra else ():
+    for child, own in list(zip(children, kernels, strict=True))[:MOST_SHOWN] if not extra else ():
         _likelihood(page, child, t, own)
     if any(child.t.name in names_in(child.factor.law.bounds()) for child in children):
         lower, upper = (_plain(_first(end)) for end in bounds)
@@ -85,7 +83,7 @@ def _likelihood(page: Page, child: Source, t: Symbol, coefficients: Mapping[Stat
     statistics = [statistic for statistic in dict.fromkeys(statistics) if is_known(statistic)]
     density, one_row = density_of(factor), rows.count == 1
     spelt = []
-    for statistic in statistics[one_row:_MOST_SHOWN]:
+    for statistic in statistics[one_row:MOST_SHOWN]:
         shown = tidy(statistic)
         name = page(shown) if one_row else page.word("n") if statistic == ONE else page.sum("Σ", shown)
         spelt += [",", name, "=", page.number(float(rows.totals([], statistic)[0]))] if shown.size <= LONGEST else []

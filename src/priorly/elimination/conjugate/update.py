@@ -33,7 +33,7 @@ from priorly.numerics.logarithms import log_sum
 from priorly.tables.symbols import Column
 
 _CELLS_OF_A_DENSITY = 8
-"""The work of a family's own density, which takes care over its digits."""
+"""The work of a family's own density, which keeps all its digits."""
 _CANCELLED = 1e-12
 """What is left of a coefficient once a row is taken out is rounding error, if it is a smaller share than this."""
 

@@ -17,6 +17,7 @@ from priorly.numerics.arrays import Value
 from priorly.numerics.logarithms import log_sum
 
 MAX_VALUES = 1_000
+"""Each takes a pass over the rows."""
 
 
 class FiniteSum(Step):

@@ -26,7 +26,9 @@ from priorly.numerics.triangular import Observations, Sweep, padding, triangle
 from priorly.tables.symbols import Level, Plate
 
 MAX_DENSE = 3_000
+"""Their factorisation then takes about a second at each point."""
 MAX_ENTRIES = 200_000_000
+"""Of a dense unknown's columns: 1.6 GB."""
 _NONE = np.iinfo(np.intp).max
 
 

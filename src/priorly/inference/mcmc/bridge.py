@@ -16,6 +16,7 @@ from priorly.numerics.elementwise import quiet
 _MOST_DRAWS = 8_000
 _BATCHES = 20
 WORST_ERROR = 0.3
+"""The error's formula is a linearisation, which understates a larger one."""
 
 
 @quiet

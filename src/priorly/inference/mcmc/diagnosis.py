@@ -13,6 +13,7 @@ MAX_R_HAT, LEAST_ESS = 1.01, 1_000
 MOST_DIVERGENT = 5e-4
 """The share of draws. That much lost mass is far below the error of any probability that the draws can give."""
 _MOST_JUDGED = 150
+"""Unknowns, since ranking the draws of thousands would take longer than drawing them."""
 
 
 class Diagnosis(NamedTuple):
