@@ -45,6 +45,10 @@ _PILOTS, _ADAPTING_WORK = 10, 0.5 * SECOND
 """At most; and the work up to which adapting goes on although the proposal would serve."""
 _GOOD, _SERVICEABLE, _HOPELESS = 0.7, 0.2, 0.01
 """Ratios of the ESS to the draws."""
+_PROGRESS = 1.05
+"""A pilot whose ratio is not this many times the best so far differs from it by chance."""
+_DOMINANT = 25
+"""A draw that adds as much to the variances as this many at the mean shows a tail that the proposal lacks."""
 _MOST_FOR_CLUSTERS = 12
 """Coordinates. In more, a pilot's heaviest draws are too few to place a cluster."""
 _K_IS_SETTLED = 30_000
@@ -114,6 +118,16 @@ class _Sample:
         self.ess = 1 / max(float(own @ own) for own in (plain, smoothed))
         self.efficiency = self.ess / self.logs.size
 
+    @property
+    def leverage(self) -> Floats:
+        """By draw, how much more it counts towards the variances than one at the mean."""
+        squares = np.square(self.z - self.weights @ self.z)
+        return np.asarray(1 + (squares / np.maximum(self.weights @ squares, 1e-300)).mean(axis=1))
+
+    @property
+    def covers_tails(self) -> bool:
+        return self.k < FINITE_VARIANCE_K and (self.weights * self.leverage).max() * self.logs.size < _DOMINANT
+
     def part(self, notes: list[str]) -> Part:
         collapsed, count = self.density.whole, self.logs.size
         log_evidence = float(log_sum(self.logs)) - math.log(count)
@@ -141,35 +155,27 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
     pilot = np.clip(_PILOT_WORK / work, _LEAST_PILOT, _MOST_PILOT)
     whole = np.clip(_CHEAP_WORK / (work + summaries), pilot, _MOST_CHEAP_DRAWS)
     best = sample = _Sample(density, proposal, _group_rule(density, proposal, rng), pilot, rng)
-    spent = pilot * work
+    spent, stalled = pilot * work, False
     for done in range(1, _PILOTS):
-        cheap, full = few and spent < _ADAPTING_WORK, sample.logs.size >= whole
-        if sample.efficiency > _GOOD and (not cheap or (done > 1 and full and sample.k < FINITE_VARIANCE_K)):
+        cheap = few and spent < _ADAPTING_WORK
+        settled = sample.efficiency > (_SERVICEABLE if stalled else _GOOD)
+        # Once the bulk is covered, only a run of full size shows what the tails lack.
+        if settled and (not cheap or (sample.logs.size >= whole and sample.covers_tails)):
             break
         if done > 2 and best.efficiency < _HOPELESS and not cheap:
             break
-        weights, proposal = _tempered(sample.logs), sample.proposal
-        if few and done > 1 and (sample.efficiency < _GOOD or sample.k >= FINITE_VARIANCE_K):
-            proposal = proposal.extended(sample.z, sample.logs).refitted(sample.z, weights)
-        # Once the bulk is covered, only a run of full size shows what the tails lack.
-        count = whole if best.efficiency > _GOOD else pilot
-        sample, spent = sample.afresh(count, proposal.refitted(sample.z, weights)), spent + count * work
-        stalled, best = sample.efficiency < 1.05 * best.efficiency, max(best, sample, key=lambda own: own.efficiency)
-        if stalled and not cheap and sample.efficiency > _SERVICEABLE:
-            break
+        grow = few and done > 1 and not (settled and sample.covers_tails)
+        # The tails may take draws from the bulk only if there are draws to spare.
+        leverage = sample.leverage ** float(whole > 2 * _WANTED_ESS)
+        sample = sample.afresh(
+            whole if settled else pilot, sample.proposal.adapted(sample.z, sample.logs, leverage, grow)
+        )
+        spent, stalled = spent + sample.logs.size * work, sample.efficiency < _PROGRESS * best.efficiency
+        best = max(best, sample, key=lambda own: own.efficiency)
     # A pilot that was chosen for its luck is not kept, nor one that would spoil the evenness of a far larger lattice.
-    if sample.efficiency < best.efficiency / 2 and sample.logs.size < whole:
+    if sample.efficiency < min(best.efficiency / 2, _SERVICEABLE / 2):
         return best.afresh(whole)
     return sample.afresh(whole) if whole > 2 * sample.logs.size else sample
-
-
-def _tempered(logs: Floats) -> Floats:
-    """Weights, flattened until a twentieth of the draws count."""
-    for power in 0.7 ** np.arange(20):
-        weights = smoothed_weights(power * logs)[0]
-        if 20 / (weights @ weights) > len(logs):
-            break
-    return weights
 
 
 def _group_rule(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> GroupRule:

@@ -14,6 +14,7 @@ from priorly.inference.newton import Modes
 from priorly.inference.tails import falls, lines
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.logarithms import log_sum
+from priorly.numerics.pareto import smoothed_weights
 
 _MOST_AXES, _MOST_AXES_IN_ALL = 8, 200
 """Of one cluster, and of all together."""
@@ -26,7 +27,9 @@ _CORE_SHARE, _HEAVY_SHARE, _AXIS_SHARE = 0.3, 0.05, 0.1
 """The least shares of a cluster's draws: for its core, for its heavy t, and for those along axes together."""
 _LEAST_SHARE = 0.1
 """Of an equal share. However light a cluster seems, it gets enough draws to show otherwise."""
-_TERMS_AT_ONCE = 1_000_000
+_FEW_CLUSTERS, _DRAWS_PER_COORDINATE = 12, 30
+"""More clusters are refitted one by one only if a pilot has so many draws for each."""
+_TERMS_AT_ONCE = 200_000
 
 
 class Proposal:
@@ -87,18 +90,31 @@ class Proposal:
         blocks = np.array_split(z, 1 + (self.shares.size + self.centres.size) * len(z) // _TERMS_AT_ONCE)
         return np.concatenate([log_sum(self._joint(own).reshape(-1, len(own)), axis=0) for own in blocks])
 
-    def refitted(self, z: Floats, weights: Floats) -> Proposal:
-        """One step of weighted EM."""
-        belonging = special.softmax(self._joint(z), axis=(0, 1))
-        centres, roots = self.centres.copy(), self.roots.copy()
-        # The heavy tails have parts of their own, and must not widen the core.
-        for at, own in enumerate((belonging[:, 0] + 0.5 * belonging[:, 1:].sum(axis=1)) * weights):
-            if own.sum() > 1e-4:
-                centres[at], roots[at] = self._moved(at, z, own / own.sum())
-        # Squared weights give more draws to the parts whose weights scatter most.
-        return Proposal(centres, roots, self._axes, belonging @ weights**2 / (weights @ weights))
+    def adapted(self, z: Floats, log_weights: Floats, leverage: Floats, grow: bool) -> Proposal:
+        """To a pilot run, whose draws matter by weight times `leverage`. It may `grow` by a cluster."""
+        weights, clusters = _tempered(log_weights), len(self.centres)
+        pooled = clusters > _FEW_CLUSTERS and len(z) < _DRAWS_PER_COORDINATE * self.centres.size
+        if grow and not pooled:
+            self = self._extended(z, log_weights + np.log(leverage))._refitted(z, weights, leverage, pooled)
+        return self._refitted(z, weights, leverage, pooled)
 
-    def extended(self, z: Floats, log_weights: Floats) -> Proposal:
+    def _refitted(self, z: Floats, weights: Floats, leverage: Floats, pooled: bool) -> Proposal:
+        """One step of weighted EM. If `pooled`, all clusters are shifted and widened alike, in their own sds."""
+        belonging = special.softmax(self._joint(z), axis=(0, 1))
+        # The heavy tails have parts of their own, and must not widen the core.
+        counted = (belonging[:, 0] + 0.5 * belonging[:, 1:].sum(axis=1)) * weights
+        centres, roots = self.centres.copy(), self.roots.copy()
+        if pooled:
+            nearest, sds = np.argmax(belonging.sum(axis=1), axis=0), np.linalg.norm(roots, axis=2)
+            gaps, own = (z - centres[nearest]) / sds[nearest], counted.sum(axis=0) / counted.sum()
+            centres, roots = centres + own @ gaps * sds, roots * np.sqrt(own @ (gaps - own @ gaps) ** 2)[:, None]
+        for at in () if pooled else np.flatnonzero(counted.sum(axis=1) > 1e-4):
+            centres[at], roots[at] = self._moved(at, z, counted[at] / counted[at].sum())
+        # These shares minimise the variance of the moments, if the parts do not overlap.
+        shares = np.sqrt(self.shares * (belonging @ (weights * leverage) ** 2))
+        return Proposal(centres, roots, self._axes, shares / shares.sum())
+
+    def _extended(self, z: Floats, log_weights: Floats) -> Proposal:
         """With one more cluster, on the heaviest draws that lie to the same side as the very heaviest."""
         heaviest = z[np.argsort(-log_weights)[: max(int(len(z) ** 0.5), 10 * z.shape[1])]]
         nearest = int(np.argmax(log_sum(self._joint(heaviest[:1]), axis=1)))
@@ -117,3 +133,12 @@ class Proposal:
         trust = max(1 - size * (size + 1) / count / np.square(excess).sum(), 0) * count / (count + size)
         centre = self.centres[at] + self.roots[at] @ shift * count / (count + size)
         return centre, self.roots[at] @ np.linalg.cholesky(np.eye(size) + trust * excess)
+
+
+def _tempered(logs: Floats) -> Floats:
+    """Weights, flattened until a twentieth of the draws count."""
+    for power in 0.7 ** np.arange(20):
+        weights = smoothed_weights(power * logs)[0]
+        if 20 / (weights @ weights) > len(logs):
+            break
+    return weights
