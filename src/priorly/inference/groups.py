@@ -29,7 +29,7 @@ from priorly.inference.structure import is_concave, ranges_of, residual_roots
 from priorly.model.cells import CellValues, Values, keys_of, take_points
 from priorly.model.graph import Factor, Unknown, names_in, unknowns_in
 from priorly.model.laws import Named
-from priorly.model.sums import RowSum, total_of
+from priorly.model.sums import RowSum
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
@@ -41,8 +41,10 @@ _BEND, _BEND_OF_FEW = 3.0, 6.0
 """Beyond this many widths the nodes spread out exponentially. Three nodes are only for what is all but Normal."""
 _SETTLED = 0.3
 """A fit ends with a step of less than this many widths, and as small a change in the width's logarithm."""
-_SMOOTH_NODES, _SMOOTH_ERROR = (5, 9, 17, 33, 65), 2e-3
+_SMOOTH_NODES, _SMOOTH_ERROR = (3, 5, 9, 17, 33, 65), 2e-3
 """Without a random shift, the first rule is taken whose error in a group is too small to mislead Newton's method."""
+_MOST_HERMITE = 5
+"""Up to here they are Gauss-Hermite rules, which suit only one component."""
 _MOMENT_NODES = np.arange(-4.5, 4.6, 0.5)[:, None, None]
 """Their sinh reaches 45 widths, so that a width which is far too small is mended in a round or two."""
 _SCANNED_TERMS, _FEWEST_SCANNED, _MOST_SCANNED = 4_000, 7, 40
@@ -51,7 +53,8 @@ _NEGLIGIBLE = 30.0
 """A place whose log density is this far below that of another is not followed to its mode."""
 _NARROW_START = 1 / 30
 """Of the prior's scale. From a wide start, Newton's method can step off a narrow mode."""
-_TERMS_AT_ONCE = 50_000
+_TERMS_AT_ONCE = 60_000
+"""So few that the arrays of one pass stay in the processor's cache."""
 
 
 class GroupRule(NamedTuple):
@@ -148,7 +151,8 @@ class GroupIntegral:
                     self._roots.append(_Roots(factor, t.index, places, self.size))
         self._rootless = len(self._roots) < len(searched)
         self._scanned = int(np.clip(_SCANNED_TERMS / self._cells, _FEWEST_SCANNED, _MOST_SCANNED))
-        self._smooth_rule = GroupRule(_SMOOTH_NODES[not self.concave])
+        self._smooth_rules = [GroupRule(n) for n in _SMOOTH_NODES if self.concave or n > _MOST_HERMITE]
+        self._smooth_rule = self._smooth_rules[0]
         self.evaluations = 11 if self.concave else 44
         """Of the density, at a usual point."""
 
@@ -157,14 +161,14 @@ class GroupIntegral:
         return _Normal(*(np.broadcast_to(own, (count, self.size)) for own in rough))
 
     def _log_density(self, values: Values, u: Floats, sums: Sequence[RowSum] | None = None) -> Floats:
-        """By node, point and group. If the points are few, several nodes are evaluated in one pass."""
-        logs, together = np.empty(u.shape), max(_TERMS_AT_ONCE // (u.shape[1] * self._cells), 1)
-        for start in range(0, len(u), together):
-            own = u[start : start + together]
-            given = take_points(values, np.arange(own[..., 0].size) % u.shape[1]) if len(own) > 1 else values
-            x = self._transform.constrain(own).reshape(-1, self.size)
-            total = np.broadcast_to(total_of(sums or self._sums, {**given, self.name: x}, QUICK), x.shape)
-            logs[start : start + together] = total.reshape(own.shape)
+        """By node, point and group."""
+        x, logs = self._transform.constrain(u).reshape(-1, self.size), np.zeros((u.size // self.size, self.size))
+        given = {**take_points(values, np.arange(len(x)) % u.shape[1]), self.name: x}
+        for row_sum in sums or self._sums:
+            size = max(_TERMS_AT_ONCE // max(row_sum.cells, self.size), 1)
+            for block in (slice(start, start + size) for start in range(0, len(x), size)):
+                logs[block] += row_sum(take_points(given, block), QUICK)
+        logs = logs.reshape(u.shape)
         return np.fmax(logs + self._transform.log_slope(u) if self._transform.logarithmic else logs, -np.inf)
 
     def _newton(
@@ -252,7 +256,7 @@ class GroupIntegral:
     ) -> tuple[Floats, Floats]:
         """The nodes and the logs of their terms in the integral, by node, point and group."""
         centre, width = components[0]
-        if rng is None and nodes == _SMOOTH_NODES[0]:
+        if rng is None and nodes <= _MOST_HERMITE:
             roots, weights = (own[:, None, None] for own in np.polynomial.hermite_e.hermegauss(nodes))
             u = centre + width * roots
             return u, self._log_density(values, u) + np.log(weights * width) + roots**2 / 2
@@ -276,11 +280,11 @@ class GroupIntegral:
         """Learn from this one point where later fits should begin, and how many nodes a smooth integral takes."""
         components, prior = self._components(values, 1, 2 * USUAL_RULE.iterations), self._prior_at(values, 1)
         finest = log_sum(self._weigh(values, components, 2 * _SMOOTH_NODES[-1], None)[1], axis=0)
-        for nodes in _SMOOTH_NODES[not self.concave :]:
-            self._smooth_rule = GroupRule(nodes)
-            gaps = log_sum(self._weigh(values, components, nodes, None)[1], axis=0) - finest
+        for rule in self._smooth_rules:
+            gaps = log_sum(self._weigh(values, components, rule.nodes, None)[1], axis=0) - finest
             if not (np.abs(gaps) > _SMOOTH_ERROR).any():
                 break
+        self._smooth_rule = rule
         (centre, width), precision = components[0], prior.width**-2.0
         own, pull = width**-2 - precision, centre / width**2 - prior.centre * precision
         telling = (np.abs(own) > 0.01 * precision) & np.isfinite(own + pull) & (not self._heavy_prior)

@@ -39,7 +39,7 @@ _CHEAP_WORK, _MOST_CHEAP_DRAWS = 0.2 * SECOND, 20_000
 _TO_SUMMARISE = 500, 3_000
 """The work for one draw of an unknown that stays, and of one that was integrated out."""
 _PER_COMPONENT = 30
-"""The work of the proposal's density, for each t in it."""
+"""The work of the proposal's density, or of refitting it, for each t in it."""
 _LEAST_PILOT, _MOST_PILOT, _PILOT_WORK = 1_200, 4_000, 0.02 * SECOND
 _PILOTS, _ADAPTING_WORK = 10, 0.5 * SECOND
 """At most; and the work up to which adapting goes on although the proposal would serve."""
@@ -170,7 +170,8 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
         sample = sample.afresh(
             whole if settled else pilot, sample.proposal.adapted(sample.z, sample.logs, leverage, grow)
         )
-        spent, stalled = spent + sample.logs.size * work, sample.efficiency < _PROGRESS * best.efficiency
+        spent += sample.logs.size * (work + _PER_COMPONENT * sample.proposal.shares.size)
+        stalled = sample.efficiency < _PROGRESS * best.efficiency
         best = max(best, sample, key=lambda own: own.efficiency)
     # A pilot that was chosen for its luck is not kept, nor one that would spoil the evenness of a far larger lattice.
     if sample.efficiency < min(best.efficiency / 2, _SERVICEABLE / 2):
