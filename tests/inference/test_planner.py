@@ -21,10 +21,10 @@ def test_a_slow_grid_gives_way_to_sampling():
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    """It admits the usual grid in two dimensions, but this posterior's tails outgrow that."""
+    """It admits the usual grid in two dimensions, but this posterior's funnel outgrows that."""
     monkeypatch.setattr(grid, "_BUDGET", 0)
     monkeypatch.setattr(grid, "_AS_QUICK_AS_SAMPLING", 2_000)
-    return "a, b ~ Normal(0, 50); k ~ Binomial(5, logistic(a + b * d)); d = [-0.9, -0.3, 0, 0.7]; k = [0, 1, 3, 5]"
+    return "s ~ LogNormal(0, 1.5); b ~ Logistic(0, s); k ~ Binomial(5, logistic(b)); k = 2"
 
 
 def test_a_grid_that_outgrows_its_budget_is_given_up_unless_it_is_forced(small_budget):
@@ -43,20 +43,22 @@ def test_it_is_taken_up_again_if_the_samplers_fail(small_budget, refusal, monkey
     assert priorly.fit(small_budget).to_dict() == priorly.fit(small_budget, method="quadrature").to_dict()
 
 
-def test_several_unknowns_keep_three_digits_and_their_errors_cover():
+def test_several_unknowns_keep_their_digits_and_their_errors_cover():
     """A Poisson rate for each of six cells, written so that no rule sees them apart. Each is a log-gamma."""
     counts = np.array([12, 30, 7, 55, 21, 9])
     data = {f"x{k + 1}": column for k, column in enumerate(np.eye(6))} | {"k": counts}
     exact, scores = stats.loggamma(counts), {"mean": [], "sd": [], 0.025: [], 0.5: [], 0.975: []}
+    errors = []
     for seed in range(8):
         fit = priorly.fit("b ~ Flat()^6; k ~ Poisson(exp(dot(b, x1..x6)))", data, seed=seed)
         for k in range(6):
             law = fit[f"b[{k + 1}]"]
-            assert law.error < 0.004 * law.sd
+            errors.append(law.error / law.sd)
             scores["mean"].append((law.mean - exact.mean()[k]) / law.error)
             scores["sd"].append((law.sd - exact.std()[k]) / law.error)
             for p in (0.025, 0.5, 0.975):
                 scores[p].append((law.quantile(p) - exact.ppf(p)[k]) / law.quantile_error(p))
+    assert np.mean(errors) < 0.5 / 20_000**0.5  # Half that of as many independent draws.
     for own in scores.values():
         assert 0.4 < np.sqrt(np.mean(np.square(own))) < 1.3
 

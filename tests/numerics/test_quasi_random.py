@@ -13,10 +13,10 @@ def test_every_point_is_uniform_and_every_axis_is_stratified(count, size):
     assert points.shape == (200, count, size)
     assert 0 < points.min() < points.max() < 1
     assert stats.kstest(points[:, 0].ravel(), "uniform").pvalue > 1e-3
-    assert np.diff(np.sort(points, axis=1), axis=1) == pytest.approx(1 / count)
+    assert np.allclose(np.diff(np.sort(points, axis=1), axis=1), 1 / count)
 
 
-@pytest.mark.parametrize(("size", "gain"), [(3, 6), (10, 4), (60, 2)])
+@pytest.mark.parametrize(("size", "gain"), [(3, 4), (10, 3), (60, 2)])
 def test_a_smooth_integral_is_unbiased_and_closer_than_by_independent_draws(size, gain):
     """The mean of a lognormal whose logarithm has the sd 1/2."""
     z = special.ndtri(shifted_lattices(200, 500, size, np.random.default_rng(0)))

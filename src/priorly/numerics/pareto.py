@@ -15,6 +15,10 @@ from priorly.numerics.elementwise import quiet
 FINITE_VARIANCE_K = 0.5
 MAX_K = 0.7
 """Beyond this shape of their tail, no practical number of weights gives a reliable average."""
+_HILL_COUNTS, _HILL_RISK = (10, 20, 40), 1e-3
+"""The numbers of farthest draws, and the chance that the limit from each is below the true k."""
+_LEAST_SHARE = 1 / 150
+"""Of the sum of squares. If the variance is infinite, the farthest draw holds less with about the same chance."""
 
 
 def _tail_length(count: int) -> int:
@@ -34,10 +38,22 @@ def _fit(excesses: Floats) -> tuple[Floats, Floats]:
     return np.where(quartile > 0, (count * shape + 5) / (count + 10), -np.inf), -shape / rate
 
 
+@quiet
 def tail_shape(draws: Floats) -> float:
-    """The k of the upper tail: moments of order 1 / k and above are infinite."""
-    largest = np.sort(draws)[-_tail_length(len(draws)) - 1 :]
-    return float(_fit(largest[1:] - largest[0])[0][0])
+    """The k of the upper tail: moments of order 1 / k and above are infinite.
+
+    A small, distant mode passes for a heavy tail in the fit, and so does a slab beside a spike. But the farthest draws
+    of a power law lie far apart, so k is held to upper confidence limits: from Hill's (1975) estimator on them, and
+    from the share of the variance that the very farthest holds.
+    """
+    ascending = np.sort(draws)
+    largest = ascending[-_tail_length(len(draws)) - 1 :]
+    logs = np.log(np.unique(largest)[::-1] - ascending[len(draws) // 2])
+    limits = [(logs[:n] - logs[n]).sum() / special.gammaincinv(n, _HILL_RISK) for n in _HILL_COUNTS if n < len(logs)]
+    farthest, of_infinite_variance = (largest[-1] - draws.mean()) ** 2 / draws.var(), _LEAST_SHARE * len(draws)
+    if 1 < farthest < of_infinite_variance:
+        limits.append(FINITE_VARIANCE_K * math.log(farthest) / math.log(of_infinite_variance))
+    return float(np.fmin.reduce([_fit(largest[1:] - largest[0])[0][0], *limits]))
 
 
 @quiet

@@ -165,11 +165,9 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
         if done > 2 and best.efficiency < _HOPELESS and not cheap:
             break
         grow = few and done > 1 and not (settled and sample.covers_tails)
-        # The tails may take draws from the bulk only if there are draws to spare.
-        leverage = sample.leverage ** float(whole > 2 * _WANTED_ESS)
-        sample = sample.afresh(
-            whole if settled else pilot, sample.proposal.adapted(sample.z, sample.logs, leverage, grow)
-        )
+        # With draws to spare, the aim is the variances. That widens the proposal, which also suits a lattice.
+        aim = sample.logs + np.log(sample.leverage) if whole > 2 * _WANTED_ESS else sample.logs
+        sample = sample.afresh(whole if settled else pilot, sample.proposal.adapted(sample.z, aim, grow))
         spent += sample.logs.size * (work + _PER_COMPONENT * sample.proposal.shares.size)
         stalled = sample.efficiency < _PROGRESS * best.efficiency
         best = max(best, sample, key=lambda own: own.efficiency)

@@ -90,15 +90,14 @@ class Proposal:
         blocks = np.array_split(z, 1 + (self.shares.size + self.centres.size) * len(z) // _TERMS_AT_ONCE)
         return np.concatenate([log_sum(self._joint(own).reshape(-1, len(own)), axis=0) for own in blocks])
 
-    def adapted(self, z: Floats, log_weights: Floats, leverage: Floats, grow: bool) -> Proposal:
-        """To a pilot run, whose draws matter by weight times `leverage`. It may `grow` by a cluster."""
+    def adapted(self, z: Floats, log_weights: Floats, grow: bool) -> Proposal:
+        """To the weighted draws of a pilot run. If it may `grow`, and they suffice, it gains a cluster."""
         weights, clusters = _tempered(log_weights), len(self.centres)
         pooled = clusters > _FEW_CLUSTERS and len(z) < _DRAWS_PER_COORDINATE * self.centres.size
-        if grow and not pooled:
-            self = self._extended(z, log_weights + np.log(leverage))._refitted(z, weights, leverage, pooled)
-        return self._refitted(z, weights, leverage, pooled)
+        start = self._extended(z, log_weights)._refitted(z, weights, pooled) if grow and not pooled else self
+        return start._refitted(z, weights, pooled)
 
-    def _refitted(self, z: Floats, weights: Floats, leverage: Floats, pooled: bool) -> Proposal:
+    def _refitted(self, z: Floats, weights: Floats, pooled: bool) -> Proposal:
         """One step of weighted EM. If `pooled`, all clusters are shifted and widened alike, in their own sds."""
         belonging = special.softmax(self._joint(z), axis=(0, 1))
         # The heavy tails have parts of their own, and must not widen the core.
@@ -110,8 +109,8 @@ class Proposal:
             centres, roots = centres + own @ gaps * sds, roots * np.sqrt(own @ (gaps - own @ gaps) ** 2)[:, None]
         for at in () if pooled else np.flatnonzero(counted.sum(axis=1) > 1e-4):
             centres[at], roots[at] = self._moved(at, z, counted[at] / counted[at].sum())
-        # These shares minimise the variance of the moments, if the parts do not overlap.
-        shares = np.sqrt(self.shares * (belonging @ (weights * leverage) ** 2))
+        # These shares minimise the variance of the weights, if the parts do not overlap.
+        shares = np.sqrt(self.shares * (belonging @ weights**2))
         return Proposal(centres, roots, self._axes, shares / shares.sum())
 
     def _extended(self, z: Floats, log_weights: Floats) -> Proposal:
