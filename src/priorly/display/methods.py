@@ -28,9 +28,9 @@ WORDINGS = {
         "sampled",
         "importance sampling: what has no formula ({}) was simulated by weighted random draws.",
         "Sampling {}",
-        "A Student t was fitted at the mode and refitted to its own draws. Each of {count:,} draws from it is weighted "
-        "by the posterior over the t. They are worth {ess:,.0f} independent ones, and the Pareto k of the weights is "
-        "{pareto_k:.2f}. Their mean is the evidence.",
+        "A mixture of Student t distributions was fitted at the modes and refitted to its own draws. Each of {count:,} "
+        "quasi-random draws from it is weighted by the posterior over the mixture. Their ESS is {ess:,.0f}, "
+        "and the Pareto k of the weights is {pareto_k:.2f}. Their mean is the evidence.",
     ),
     "nuts": Wording(
         "sampled",

@@ -168,8 +168,7 @@ class GroupIntegral:
             size = max(_TERMS_AT_ONCE // max(row_sum.cells, self.size), 1)
             for block in (slice(start, start + size) for start in range(0, len(x), size)):
                 logs[block] += row_sum(take_points(given, block), QUICK)
-        logs = logs.reshape(u.shape)
-        return np.fmax(logs + self._transform.log_slope(u) if self._transform.logarithmic else logs, -np.inf)
+        return np.fmax(logs.reshape(u.shape) + self._transform.log_slope(u), -np.inf)
 
     def _newton(
         self, values: Values, start: _Normal, iterations: int, sums: Sequence[RowSum] | None = None

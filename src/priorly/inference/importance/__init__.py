@@ -126,7 +126,7 @@ class _Sample:
 
     @property
     def covers_tails(self) -> bool:
-        return self.k < FINITE_VARIANCE_K and (self.weights * self.leverage).max() * self.logs.size < _DOMINANT
+        return bool(self.k < FINITE_VARIANCE_K and (self.weights * self.leverage).max() * self.logs.size < _DOMINANT)
 
     def part(self, notes: list[str]) -> Part:
         collapsed, count = self.density.whole, self.logs.size

@@ -107,7 +107,7 @@ class Proposal:
             nearest, sds = np.argmax(belonging.sum(axis=1), axis=0), np.linalg.norm(roots, axis=2)
             gaps, own = (z - centres[nearest]) / sds[nearest], counted.sum(axis=0) / counted.sum()
             centres, roots = centres + own @ gaps * sds, roots * np.sqrt(own @ (gaps - own @ gaps) ** 2)[:, None]
-        for at in () if pooled else np.flatnonzero(counted.sum(axis=1) > 1e-4):
+        for at in () if pooled else np.flatnonzero(counted.sum(axis=1) > 1e-4).tolist():
             centres[at], roots[at] = self._moved(at, z, counted[at] / counted[at].sum())
         # These shares minimise the variance of the weights, if the parts do not overlap.
         shares = np.sqrt(self.shares * (belonging @ weights**2))
