@@ -1,0 +1,56 @@
+"""Hard models against brute force, and brute force against closed forms. benchmarks/calibration.py makes a long run."""
+
+import numpy as np
+import pytest
+from inference.brute_force import Known, Reference, Summary, brute_force, outwards, upwards
+from inference.hard_models import KINDS, hard_case
+from inference.verdicts import Stated, faults, is_sharp, statements
+from scipy import stats
+
+import priorly
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_default_answer_is_within_its_stated_error(kind, seed):
+    case = hard_case(kind, seed)
+    reference = case.reference()
+    assert is_sharp(reference)
+    assert faults(statements(priorly.fit(case.model, case.data), reference.summaries), reference) == [], case.model
+
+
+def test_brute_force_is_within_its_own_error_of_a_closed_form():
+    """A Normal whose precision is Gamma is a Student t."""
+
+    def log_joint(x, precision, order):
+        return 7 + stats.gamma.logpdf(precision, 2, scale=0.5) + stats.norm.logpdf(x, 3, precision**-0.5)
+
+    reference = brute_force(log_joint, {"x": outwards(0, 1, 1e7), "precision": upwards(1e-12, 100)})
+    assert abs(reference.log_evidence.value - 7) <= reference.log_evidence.error < 1e-7
+    for name, law in [("x", stats.t(4, 3)), ("precision", stats.gamma(2, scale=0.5))]:
+        for known, truth in zip(reference.summaries[name], [law.mean(), law.std(), law.median()], strict=False):
+            assert abs(known.value - truth) <= known.error < 1e-5
+
+
+def test_brute_force_knows_when_its_panels_end_too_soon():
+    assert not is_sharp(brute_force(lambda x, order: stats.t.logpdf(x, 3), {"x": outwards(0, 1, 100)}))
+
+
+@pytest.mark.parametrize(
+    ("what", "stated", "wrong"),
+    [
+        ("mean", Stated(1.001, 0.002, "quadrature"), False),
+        ("mean", Stated(1.003, 0.002, "quadrature"), True),
+        ("mean", Stated(1.003, 0.002, "importance"), False),
+        ("mean", Stated(1.02, 0.002, "nuts"), True),
+        ("mean", Stated(np.inf, np.inf, "quadrature"), True),
+        ("mean", Stated(np.nan, np.nan, "importance"), True),
+        ("median", Stated(1.0, np.nan, "quadrature"), True),
+        ("sd", Stated(np.inf, 0.0, "quadrature"), False),
+        ("sd", Stated(40.0, 1.0, "quadrature"), True),
+        ("evidence", Stated(-3.0, 0.1, "quadrature"), True),
+    ],
+)
+def test_what_counts_as_wrong(what, stated, wrong):
+    reference = Reference({"m": Summary(Known(1.0, 1e-9), Known(np.inf, 0.0), Known(1.0, 1e-9), 5.0)}, None)
+    assert len(faults({("m", what): stated}, reference)) == wrong
