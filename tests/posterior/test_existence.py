@@ -70,10 +70,13 @@ def test_a_mean_that_lies_ten_sds_out_is_still_integrated():
     assert fit.ask("E(exp(a))").value == pytest.approx(float(integral(1) / integral(0)), rel=1e-6)
 
 
-def test_a_simulated_mean_that_rests_on_a_few_draws_is_undefined():
+def test_a_simulated_mean_that_rests_on_a_few_draws_is_unsettled():
     """The true mean of the first is 2e13, nearly all of it from values that no draw reaches."""
     fit = priorly.fit("a, b, c ~ Logistic(0, 0.01); d, e, f ~ Truncated(Normal(0, 4.5), lower=-90, upper=90)")
-    assert isnan(fit.ask("E(exp(d + e + f))").value)
+    wild = fit.ask("E(exp(d + e + f))")
+    assert isnan(wild.value)
+    assert "not settled by the draws" in wild.reason
+    assert "E(exp(d + e + f)) = unsettled" in fit.summary(asks=[wild.question])
     mild = fit.ask("E(exp(a + b + c))")
     assert mild.value == pytest.approx((0.01 * pi / sin(0.01 * pi)) ** 3, abs=4 * mild.error)
 
@@ -104,3 +107,59 @@ def test_a_function_that_overflows_in_a_lighter_tail_has_a_mean():
     fit = priorly.fit(LOG_NORMAL)
     expected = mpmath.quad(lambda s: mpmath.exp(s * s / 20) * float(fit["s"].pdf(float(s))), [0.1, 0.5, 1, 2, 5])
     assert fit.ask("E(exp(s^2 / 20))").value == pytest.approx(float(expected), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "question", "expected"),
+    [
+        ("x ~ StudentT(2.0001, 0, 1)", "E(x^2)", 2.0001 / (2.0001 - 2)),
+        ("x ~ StudentT(4.001, 0, 1)", "E(x^4)", 3 * 4.001**2 / 2.001 / (4.001 - 4)),
+        ("x ~ Cauchy(0, 1)", "E(abs(x)^0.9999)", 1 / sin(pi / 2 * (1 - 0.9999))),
+        ("r ~ Gamma(1.0001, 2)", "E(1 / r + r)", 2 / (1.0001 - 1) + 1.0001 / 2),
+        ("x ~ Pareto(shape=1.00001, scale=1)", "E(x + log(x))", 1.00001 / (1.00001 - 1) + 1 / 1.00001),
+    ],
+)
+def test_a_moment_near_the_edge_of_existence_is_given(model, question, expected):
+    answer = priorly.fit(model).ask(question)
+    assert abs(answer.value - expected) <= answer.error + 1e-11 * expected < 1e-6 * expected
+    assert answer.reason is None
+
+
+def test_a_simulated_mean_is_given_where_only_the_sd_is_infinite():
+    fit = priorly.fit("a, b, c ~ Pareto(shape=1.8, scale=1); u, v, w ~ StudentT(1.1, 1, 1)")
+    largest = fit.ask("max(a, b, c)").marginal
+    expected = mpmath.quad(lambda x: 1 - (1 - x**-1.8) ** 3, [1, 10, mpmath.inf]) + 1
+    assert largest.mean == pytest.approx(float(expected), abs=4 * largest.error)
+    assert (largest.sd, largest.error < 0.2) == (inf, True)
+    assert largest.reason.startswith("The sd is infinite")
+    assert fit.ask("E(u + v + w)").value == pytest.approx(3)
+
+
+def test_a_sampled_prediction_has_a_mean_without_a_variance():
+    model = "m ~ Normal(0, 1); y ~ StudentT(1.2, m, 1); y = [0.5, 1, 2]"
+    exact, sampled = priorly.fit(model)["m"].mean, priorly.fit(model, method="importance").ask("next(y)")
+    assert sampled.value == pytest.approx(exact, abs=4 * sampled.error)
+    assert sampled.marginal.sd == inf
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("x ~ Cauchy(0, 1)", "The mean is undefined: both tails are too heavy (tail index 1,"),
+        ("y ~ Gamma(0.5, 1); x = -1 / y - y", "The mean is infinite: the lower tail is too heavy (tail index 0.5,"),
+        ("x ~ StudentT(1.5, 0, 1)", "The sd is infinite: a tail is too heavy (tail index 1.5,"),
+    ],
+)
+def test_a_missing_moment_says_why(model, words):
+    fit = priorly.fit(model)
+    assert fit["x"].reason.startswith(words)
+    assert fit.to_dict()["parameters"]["x"]["reason"] == fit["x"].reason == fit.ask("x").reason
+    assert f"x: {words}" in fit.summary()
+    assert "reason" in fit.to_dict(asks=["SD(x)"])["asks"]["SD(x)"]
+
+
+def test_a_variance_that_rests_on_a_slow_tail_is_within_its_error():
+    """The precision has the posterior Gamma(2.2, 1.5), and the grid was laid for it, not for its reciprocal."""
+    model = "t ~ Gamma(1.2, 0.5); y ~ Normal(0, precision=t); y = [1, -1]; v = 1 / t"
+    found = priorly.fit(model, method="quadrature")["v"]
+    assert abs(found.sd - 1.5 / 1.2 / sqrt(0.2)) <= found.error < 0.01

@@ -59,7 +59,18 @@ def batch_error(gaps: Floats, axis: int = 0) -> Floats:
     return np.asarray(np.sqrt(np.square(gaps).sum(axis=axis) * BATCHES / (BATCHES - 1)))
 
 
-class Draws(Points):
+class Batched(Points):
+    """Random points, whose checks are the batches."""
+
+    def __init__(self, values: Values, weights: Floats) -> None:
+        within = np.repeat(np.eye(BATCHES), len(weights) // BATCHES, axis=1) * weights
+        super().__init__(values, weights, within - within.sum(axis=1, keepdims=True) * weights)
+
+    def error_of(self, gaps: Floats) -> Floats:
+        return batch_error(gaps)
+
+
+class Draws(Batched):
     def __init__(
         self,
         values: Values,
@@ -70,17 +81,13 @@ class Draws(Points):
         statistics: Mapping[str, Floats] | None = None,
     ) -> None:
         """If the draws are Markov chains, one after another, they have `statistics` by chain and draw."""
-        within = np.repeat(np.eye(BATCHES), len(weights) // BATCHES, axis=1) * weights
-        super().__init__(values, weights, within - within.sum(axis=1, keepdims=True) * weights)
+        super().__init__(values, weights)
         self.continuous = [name for name in values if name in parameters and not parameters[name].discrete]
         self.parameters, self.tails, self.diagnostics, self.statistics = parameters, tails, diagnostics, statistics
 
     @cached_property
     def rays(self) -> Sequence[Ray]:  # type: ignore[override]
         return [ray._replace(values={**self.heaviest, **ray.values}) for ray in self.tails.rays()]
-
-    def error_of(self, gaps: Floats) -> Floats:
-        return batch_error(gaps)
 
     def fewer(self, count: int) -> Draws:
         """About so many equally weighted draws, in their order, so that batches stay nearly independent."""

@@ -60,7 +60,7 @@ class Points:
     is_sparse = False
     """Whether the points are so few that their checks may pass by chance."""
     work_of_a_draw = 0.0
-    """In cells."""
+    """In the planner's operations."""
 
     def __init__(self, values: Values, weights: Floats, checks: Floats | None = None) -> None:
         self.values, self.weights = values, weights
@@ -94,12 +94,12 @@ class Points:
         }
         return Points(values, np.zeros(3 * len(self.rays)))
 
-    def resample(self, count: int, rng: np.random.Generator) -> Values:
-        """Some of the points themselves, which serve as draws for anything smooth."""
+    def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.take(rng.choice(len(self), count, p=self.weights)) if len(self) > 1 else self.values
 
-    def draw(self, count: int, rng: np.random.Generator) -> Values:
-        return self.resample(count, rng)
+    def resample(self, count: int, rng: np.random.Generator) -> Values:
+        """Draws that may repeat their neighbours, if those are quicker to get."""
+        return self.draw(count, rng)
 
     def in_order(self, count: int, rng: np.random.Generator) -> Values:
         """Draws that keep the order of Markov chains, if the points are such."""

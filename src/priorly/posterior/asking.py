@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.algebra.calculus import kinks
 from priorly.algebra.expression import Expr, Number, call, head
 from priorly.algebra.operations import TESTS
 from priorly.binding.scope import Scope
@@ -27,6 +28,8 @@ from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
 
 ARGUMENTS = {"P": "P(event)", "E": "E(x)", "SD": "SD(x)", "quantile": "quantile(x, q)", "pdf": "pdf(x, at)"}
+_ROUGH = 1e-6
+"""Quadrature aims for this in a probability, so with a larger error its nodes do not follow the event."""
 
 
 class Answer(NamedTuple):
@@ -129,7 +132,9 @@ class Question:
         if kind in ("E", "quantile"):
             self.scale = solution.rough_scale()
         if kind in ("P", "E"):
-            return self._probability(expr, mean_of(solution)) if kind == "P" else self._mean(expr, solution)
+            return (
+                self._probability(expr, self._resolved(expr, solution)) if kind == "P" else self._mean(expr, solution)
+            )
         if kind == "SD":
             found = solution.moments(with_sd=True)
             self.reason = reason_for(found, of_mean=False)
@@ -143,11 +148,26 @@ class Question:
             raise QuestionError(UNDEFINED)
         return Estimate(value, float(block.quantile_error(at)[0]), block.method)
 
+    def _resolved(self, event: Expr, solution: Solution) -> Estimate:
+        """If the laws at the nodes are narrower than their gaps, a window may fall between them and no check show it.
+
+        The checks do show that for each side of the window alone, so it is known no better than its sides are.
+        """
+        found = mean_of(solution)
+        if found.method != METHODS[1] or not solution.query.variables or not solution.query.parts:
+            return found
+        sides = list(dict.fromkeys(side for symbol in event.symbols for side in kinks(event, symbol)))
+        own = [self.expectation(call(">", side, 0)) for side in sides] if len(sides) > 1 else []
+        if any(side.method == SIMULATION for side in own):
+            drawn = solution.simulated_moments()
+            return Estimate(float(drawn.mean[0]), float(drawn.mean_error[0]), SIMULATION)
+        return found._replace(error=found.error + sum(side.error for side in own if side.error > _ROUGH))
+
     def _probability(self, event: Expr, direct: Estimate) -> Estimate:
         """Where nodes cannot follow a tail area, as in a funnel, the cdf of the quantity itself may do better."""
         found = [direct._replace(value=min(direct.value, 1.0))]
         rough = (
-            direct.error > 1e-6 and direct.method in (METHODS[1], SIMULATION) and self.posterior.method == METHODS[1]
+            direct.error > _ROUGH and direct.method in (METHODS[1], SIMULATION) and self.posterior.method == METHODS[1]
         )
         if rough and head(event) in ("<", "<=", ">", ">=") and isinstance(bound := event.args[1], Number):
             law, cdf_error, method = self.solve(event.args[0]).spread

@@ -1,4 +1,4 @@
-"""What lies beyond the points of a blend: whether its moments are infinite, or made where no point reaches."""
+"""What lies beyond the points of a mixture: whether its moments are infinite, or made where no point reaches."""
 
 from collections.abc import Callable
 

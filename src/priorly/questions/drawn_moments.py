@@ -12,14 +12,15 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import MAX_K, tail_shape
 from priorly.questions.integrals.cases import Cases
 from priorly.questions.integrals.existence import SLACK, Growth, growth, placed
+from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments
 from priorly.questions.query import Query
 from priorly.questions.sampled import Sampled
 
 NO_VARIANCE = 0.5
 """The Pareto shape from which draws have none."""
-_DOMINANT = 0.05
-"""Of a variance. With k near `MAX_K`, the farthest draw holds far more, so only such groups need their k fitted."""
+_DOMINANT = 0.15
+"""Of a variance. With k near `MAX_K`, the farthest draw holds more, so only such groups need their k fitted."""
 
 
 @quiet
@@ -39,6 +40,15 @@ def judged(found: Moments, draws: Sampled, known: Floats, suspect: Booleans | bo
     missed = np.where(worst >= NO_VARIANCE, farthest / (1 - np.minimum(worst, MAX_K)), 0.0)
     found = found._replace(mean_error=found.mean_error + missed)
     return found.unsettled(worst > MAX_K, (shapes > MAX_K) | (known > NO_VARIANCE))
+
+
+def judged_mixture(mixture: PosteriorMixture, suspect: Booleans | bool) -> Moments:
+    """Only the means at the draws are averaged, and they may have a variance where the quantity has none."""
+    found = mixture.moments(2)
+    if not np.any(suspect):
+        return found
+    means = np.nan_to_num(np.vstack([law.mean for _, law in mixture.blocks()]).T)
+    return judged(found, Sampled(means, mixture.points.weights), np.zeros(len(means)), suspect)
 
 
 @quiet

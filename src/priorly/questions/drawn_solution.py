@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from priorly.errors import QuestionError
-from priorly.inference.draws import BATCHES, Draws
+from priorly.inference.draws import Draws
 from priorly.model.cells import take_points
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.questions import work
-from priorly.questions.drawn_moments import NO_VARIANCE, judged, simulated_growth
+from priorly.questions.drawn_moments import NO_VARIANCE, judged, judged_mixture, simulated_growth
 from priorly.questions.integrals.existence import SLACK, Growth
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical
@@ -24,10 +24,6 @@ from priorly.questions.work import NoIntegral
 
 _MOST_REPEATS = 10
 """Draws at each point. With so many, the error is that of the points."""
-_FEWEST_POINTS = 8 * BATCHES
-"""Of a mixture of exact laws, which needs fewer than draws do."""
-_TABLE_ERROR = 1e-4
-"""Well below that of the draws."""
 _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _MOST_WIDENING = 0.1
@@ -55,24 +51,22 @@ class DrawnSolution(Solution):
         return self._draws.fewer(max(int(self._budget / each), fewest)) if self.query.chain.variables else self._draws
 
     @cached_property
-    def _exact(self) -> PosteriorMixture | None:
+    def _at_draws(self) -> PosteriorMixture | None:
         """The exact law at each point, if anything is left to chance there and it is quick to get."""
         query = self.query
         with suppress(NoIntegral):
             each = query.work(0, [])
             closed = query.variables and not isinstance(query.typical, Numerical)
             if closed or (query.variables and each * len(self._draws) <= self._first_budget):
-                draws = self._within_budget(query.work(work.TABLE, []) if closed else each, _FEWEST_POINTS)
-                return PosteriorMixture(
-                    lambda some, block: query.law_at(some, block, {}), draws, query.groups, query.cells
-                )
+                draws = self._within_budget(query.work(work.TABLE, []) if closed else each, work.FEWEST_POINTS)
+                return self._mixture_at(draws)
         return None
 
     @cached_property
     def _sampled(self) -> Sampled:
         query, rng = self.query, np.random.default_rng(self._seed)
         each = work.DRAW * query.groups * max(query.variables, 1)
-        draws, exact = self._within_budget(each + query.cells, work.FEWEST_DRAWS), self._exact
+        draws, exact = self._within_budget(each + query.cells, work.FEWEST_DRAWS), self._at_draws
         closed = exact and exact.points is draws and not exact.cdf_tolerance
         repeats = self._budget / len(draws) / (8 * each if closed else each + 15 * query.cells)
         repeats = int(np.clip(repeats, 1, _MOST_REPEATS)) if query.variables else 1
@@ -87,15 +81,12 @@ class DrawnSolution(Solution):
             raise QuestionError(UNDEFINED)
         return Sampled(values.T, weights, min(draws.diagnostics["ess"], len(chosen)))
 
+    @property
+    def _scarce(self) -> bool:
+        return bool(self.query.chain.variables) and super()._scarce
+
     @cached_property
     def spread(self) -> Spread:
-        """With few draws for each of many rows, the mixture of their exact laws is much the more accurate."""
-        query, exact = self.query, self._exact
-        if exact and query.work_of_a_draw() * len(self._draws) > self._budget and exact.points is not self._draws:
-            with suppress(NoIntegral):
-                found, error = self._condensed(exact, 0.0, _TABLE_ERROR)
-                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS):
-                    return found
         return self._simulated_spread(self.method)
 
     def density(self, x: float) -> None:
@@ -104,14 +95,10 @@ class DrawnSolution(Solution):
     @quiet
     def _find_moments(self, with_sd: bool) -> Moments:
         growth, shapes = self._growth()
-        if not self._exact:
+        if not self._at_draws:
             found = judged(self._sampled.moments(self.method), self._sampled, shapes, False)
         else:
-            found = self._exact.moments(2)._replace(method=self.method)
-            if (heavy := shapes >= NO_VARIANCE).any():
-                # Only the means at the draws are averaged, and they may well have a variance.
-                means = np.vstack([law.mean for _, law in self._exact.blocks()]).T
-                found = judged(found, Sampled(np.nan_to_num(means), self._exact.points.weights), 0 * shapes, heavy)
+            found = judged_mixture(self._at_draws, shapes >= NO_VARIANCE)._replace(method=self.method)
         shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
         sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
         found = found._replace(mean_error=found.mean_error + shift, sd_error=found.sd_error + np.fmax(shift, widening))

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import product
 
 import numpy as np
 
-from priorly.algebra.calculus import derivative, divisors, kinks, zeros
-from priorly.algebra.expression import Expr, Number, Symbol, head
+from priorly.algebra.calculus import divisors, kinks
+from priorly.algebra.expression import Expr, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
 from priorly.distributions.base import Distribution
@@ -23,6 +22,7 @@ from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.questions import work
 from priorly.questions.reduction import law_of, simplify
+from priorly.questions.slicing import Cuts, Slicing, best_slicing, cuts_at
 from priorly.questions.work import NoIntegral
 
 _DRAWN_AT_ONCE = 4_000_000
@@ -62,7 +62,7 @@ class Query:
             for unknown in (unknown for unknown in unknowns_in([expr]) if unknown.name in self.continuous):
                 poles = [d for d in divisors(expr, unknown) if math.prod(range_of(d, self._ranges)) < 0]
                 found += [switch for switch in [*kinks(expr, unknown), *poles] if not self._random(switch)]
-        return found
+        return list(dict.fromkeys(found))
 
     def _ranges(self, expr: Expr) -> Range | None:
         own = isinstance(expr, Unknown) and expr.name in self._parameters
@@ -84,48 +84,20 @@ class Query:
     def _sharp(self, whole_law: bool) -> list[Expr]:
         return [*self._switches, *([self.expr] if whole_law and not self._random(self.expr) else [])]
 
-    def slicing(self, whole_law: bool) -> tuple[list[str], dict[str, list[float]]]:
-        """The rough unknowns, of which the last is the best to give a law at each value of the others; and cuts.
+    def slicing(self, whole_law: bool) -> Slicing:
+        """Which rough unknown to give a law at each value of the others."""
+        rough = self.rough_in(whole_law)
+        return best_slicing(rough, self._sharp(whole_law), self._jumps, self.given, self._ranges)
 
-        Where the quantity's slope in that one is 0 or infinite, as that of a b is at a = 0, its law changes faster
-        than nodes can follow. The cuts are those values of the others.
-        """
-        rough, sharp = self.rough_in(whole_law), self._sharp(whole_law)
-        if len(rough) < 2:
-            return rough, {}
-        slopes = {name: [derivative(expr, Unknown(name)) for expr in sharp] for name in rough}
+    @property
+    def _jumps(self) -> list[Expr]:
+        """The switches, if the mean may jump at them and not only bend."""
+        tested = any(head(node) in TESTS for expr in self.chain.inputs([self.expr]) for node in walk(expr))
+        return self._switches if tested else []
 
-        def doubts(name: str) -> tuple[bool, bool, int]:
-            ranges = [range_of(slope, self._ranges) for slope in slopes[name]]
-            vanishing = sum(lower < 0 < upper or lower == upper == 0 for lower, upper in ranges)
-            return name in self.given, singular[name][1], vanishing
-
-        singular = {name: self._singular(slopes[name], [other for other in rough if other != name]) for name in rough}
-        *others, best = sorted(rough, key=doubts, reverse=True)
-        return [*others, best], singular[best][0]
-
-    def _singular(self, slopes: Sequence[Expr], others: Sequence[str]) -> tuple[dict[str, list[float]], bool]:
-        """The values of the others at which a slope is 0 or infinite; and whether it is so on a slanting line."""
-        cuts: dict[str, set[float]] = {}
-        slanting = False
-        for other, slope in product(map(Unknown, others), slopes):
-            for root in (x for e in [slope, *divisors(slope, other)] for x in zeros(e, other, self._ranges) or ()):
-                (lower, upper), (first, last) = range_of(root, self._ranges), self._parameters[other.name].range
-                if first < lower == upper < last:
-                    cuts.setdefault(other.name, set()).add(lower + 0.0)
-                slanting |= lower < upper and lower < last and first < upper
-        return {name: sorted(values) for name, values in cuts.items()}, slanting
-
-    def cuts(self) -> dict[str, list[float]] | None:
+    def cuts(self) -> Cuts | None:
         """The values at which the mean is rough, if they are all plain numbers."""
-        found: dict[str, list[float]] = {}
-        for switch in self._switches:
-            t, *others = switch.symbols
-            roots = None if others else zeros(switch, t, self._ranges)
-            if roots is None:
-                return None
-            found.setdefault(t.name, []).extend(root.value for root in roots if isinstance(root, Number))
-        return found
+        return cuts_at(self._switches, self._ranges)
 
     def represent(
         self, values: Values, spread: Mapping[str, Distribution], condition: Callable[[Step], Conditional] | None = None
@@ -174,11 +146,12 @@ class Query:
             each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
         else:
             each = (work.cost_of if densities else work.moment_cost_of)(self.typical)
-        return self.cells + self.groups * max(densities, 1) * each
+        return self.cells + self.groups * (
+            work.ALGEBRA * (self.variables > 1) * self.variables + max(densities, 1) * each
+        )
 
     def work_of_a_draw(self) -> float:
-        """Unless a random variable smooths the quantity, a draw between the nodes of a grid needs the density."""
-        points = sum(part.points.work_of_a_draw for part in self.parts) if self.rough_in(True) else 0
+        points = sum(part.points.work_of_a_draw for part in self.parts) / work.UNIT
         return points + self.cells * bool(self.parts) + work.DRAW * self.groups * max(self.variables, 1)
 
     def _law_of_unknown(
@@ -193,11 +166,11 @@ class Query:
         return spread.get(name) or points.condition(self.steps[0], block).marginal(name, groups)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """Independent draws, by draw and group."""
-        values: dict[str, Floats] = {}
-        for part in self.parts:
-            values |= (part.points.draw if self.rough_in(True) else part.points.resample)(count, rng)
-        return self.draw_at(values, count, rng)
+        """By draw and group."""
+        return self.draw_at(self.draw_points(count, rng), count, rng)
+
+    def draw_points(self, count: int, rng: np.random.Generator) -> Values:
+        return {name: value for part in self.parts for name, value in part.points.resample(count, rng).items()}
 
     def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:
         """One draw at each of some points."""

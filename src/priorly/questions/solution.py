@@ -16,6 +16,7 @@ import numpy as np
 
 from priorly.distributions.base import Distribution
 from priorly.errors import QuestionError
+from priorly.inference.draws import BATCHES, Batched
 from priorly.inference.points import CERTAIN, METHODS, Points, product
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
@@ -34,6 +35,10 @@ _TRIFLE = 1 / 30
 """Work below this share of a budget is not worth saving."""
 _NEAR_ENOUGH = 30
 """Times the goal. A table that costs more than a trifle is not made again for an error below this."""
+_PLENTY = 4_000
+"""Draws, about as many as a sampler makes."""
+_TABLE_OF_DRAWS = 1e-4
+"""The error aimed at in the table of a mixture over draws, well below their own."""
 _LEAST_SD = 1e-3
 """An event rarer than one in a million is integrated only to the absolute error that such a one would be."""
 
@@ -116,7 +121,7 @@ class Solution:
             )
             return found, float(np.where(np.isnan(errors), 1.0, relative).max()) + floor
 
-        return self._integrate(_MOMENTS if with_sd else _MEAN, attempt) or self._simulated_moments()
+        return self._integrate(_MOMENTS if with_sd else _MEAN, attempt) or self.simulated_moments()
 
     @cached_property
     def spread(self) -> Spread:
@@ -146,7 +151,9 @@ class Solution:
             if not isinstance(law, PosteriorMixture):
                 raise NoIntegral
             value, error = (float(own[0]) for own in law.checked(lambda each, at: np.exp(each.log_density(at)), x))
-            relative = (error / value if 0 < value < math.inf else 1.0) + 10 * (floor + self._noise + law.cdf_tolerance)
+            relative = (error / value if 0 < value < math.inf else 1.0) + 10 * (
+                floor + self._noise + self.query.tolerance
+            )
             return (value, relative * value), relative
 
         return self._integrate(_DENSITY, attempt)
@@ -171,6 +178,8 @@ class Solution:
 
     @property
     def _first_budget(self) -> float:
+        if self.query.chain.variables and self.query.groups > 1:
+            return self._budget
         return max(self._budget, work.FIRST_ATTEMPT * min(self._budget, work.BUDGET))
 
     def _integrate(self, need: Need, attempt: Attempt[T]) -> T | None:
@@ -189,7 +198,7 @@ class Solution:
 
     def _try_rules(self, need: Need, attempt: Attempt[T], found: list[tuple[T, float]]) -> None:
         query, budget = self.query, self._first_budget
-        rough, awkward = query.slicing(need.densities > 0)
+        rough, awkward, may_hide = query.slicing(need.densities > 0)
         rules = [part.points for part in query.parts]
         if query.variables > 1 and len(rules) == 1 and rules[0].continuous and need != _DENSITY:
             from priorly.questions.pairs import paired
@@ -203,20 +212,25 @@ class Solution:
         cuts = (query.cuts() if tied else _within_reach(awkward, rules[0])) if len(rules) == 1 else None
         each = query.work(need.densities, [] if tied else rough) if rules else 0.0
         # Slicing may need another grid, so its lines are counted first.
-        if rough and len(rules) == 1 and len(rules[0]) ** ((len(rough) - 1) / len(rules[0].continuous)) * each > budget:
+        lines = len(rules[0]) ** ((len(rough) - 1) / len(rules[0].continuous)) if rough and len(rules) == 1 else 0
+        if lines * each > budget or (may_hide and lines and not (tied and cuts)):
             raise NoIntegral
         if cuts and (cut := rules[0].cut(cuts)):
             rules, rough = [cut], [] if tied else rough
+        elif cuts and need == _MEAN:
+            raise NoIntegral
         if not rough and not cuts:
             worth = self._budget * (1 if need.alone else _TRIFLE)
             rules = [points.thinned(need.alone) if len(points) * each > worth else points for points in rules]
+        integrals = bool(rough) or (bool(rules) and isinstance(query.typical, Numerical))
         while True:
-            key = (*rules, *rough, need == _LAW and each > query.cells + query.groups * work.TABLE * work.ROOT / 2)
-            if key not in self._laws:
-                self._laws[key] = self._law(rules, rough, budget / max(each, 1), key[-1] is True)
+            most = max(budget / max(each, 1), 1 if integrals or found else work.FEWEST_POINTS)
+            if (key := (*rules, *rough, pruned := integrals and need == _LAW)) not in self._laws:
+                self._laws[key] = self._law(rules, rough, most, pruned)
             law, floor = self._laws[key]
+            if (count := len(law.points) if isinstance(law, PosteriorMixture) else 1) > most:
+                raise NoIntegral
             found.append(attempt(law, floor))
-            count = len(law.points) if isinstance(law, PosteriorMixture) else 1
             costly = need == _LAW and count * each > _TRIFLE * self._budget
             # The fit's own points may be far better than their checks say, so fewer must do as well as was aimed at.
             goal = _ACCURACY if any(points.is_thinned for points in rules) else self._goal
@@ -257,7 +271,7 @@ class Solution:
         if pruned:
             points, kept = points.pruned(self._goal / 100)
             sliced, error = {name: law[kept] for name, law in sliced.items()}, error + points.error
-        if len(points) > max(most, 1):
+        if len(points) > most:
             raise NoIntegral
         if len(points) == 1 and not sliced:
             return query.law_at(points, slice(0, 1), laws)[0], error
@@ -281,14 +295,41 @@ class Solution:
             raise QuestionError(UNDEFINED)
         return Sampled(draws.T)
 
+    def _mixture_at(self, points: Points) -> PosteriorMixture:
+        query = self.query
+        return PosteriorMixture(lambda some, block: query.law_at(some, block, {}), points, query.groups, query.cells)
+
+    @property
+    def _scarce(self) -> bool:
+        """Whether so few draws can be afforded that a mixture of the exact laws at them is worth making."""
+        return self._budget < _PLENTY * work.DRAW * self.query.groups
+
+    @cached_property
+    def _at_draws(self) -> PosteriorMixture | None:
+        """The exact law at each of some draws of the points (Rao-Blackwellisation), if it has a closed form."""
+        query = self.query
+        with suppress(NoIntegral):
+            if self._scarce and query.parts and query.variables and not isinstance(query.typical, Numerical):
+                count = max(int(self._budget / query.work(work.TABLE, [])), work.FEWEST_POINTS) // BATCHES * BATCHES
+                values = query.draw_points(count, np.random.default_rng(self._seed))
+                return self._mixture_at(Batched(values, np.full(count, 1 / count)))
+        return None
+
     def _simulated_spread(self, method: str) -> Spread:
+        if self._scarce and self._at_draws:
+            with suppress(NoIntegral):
+                found, error = self._condensed(self._at_draws, 0.0, _TABLE_OF_DRAWS)
+                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS):
+                    return found._replace(method=method)
         sampled = self._sampled.map(lambda array: array[self._kinds])
         return Spread(sampled, sampled.cdf_error, method)
 
-    def _simulated_moments(self) -> Moments:
-        from priorly.questions.drawn_moments import judged, simulated_growth
+    def simulated_moments(self) -> Moments:
+        from priorly.questions.drawn_moments import judged, judged_mixture, simulated_growth
 
         growth = simulated_growth(self.query)
+        if self._at_draws:
+            return growth.settle(judged_mixture(self._at_draws, True)._replace(method=SIMULATION))
         return growth.settle(judged(self._sampled.moments(SIMULATION), self._sampled, growth.rate))
 
 

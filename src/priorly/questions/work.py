@@ -19,6 +19,8 @@ FIRST_ATTEMPT = 4
 
 DRAW = 15
 """Drawing one variable, with its share of sorting the result."""
+ALGEBRA = 10
+"""Putting one variable into a sum of several."""
 ROOT = 300
 """A probability of a function of one variable, which solves for that variable."""
 QUADRATURE = 40_000
@@ -32,6 +34,8 @@ SEARCH = 400
 """Probabilities and densities in a search for a law's quantiles and its HPD region."""
 
 FEWEST_DRAWS, MOST_DRAWS = 1_000, 400_000
+FEWEST_POINTS = 320
+"""Of draws at which a quantity has its exact law. They are then as good as many times more that are drawn from it."""
 
 
 def cost_of(law: Distribution) -> float:

@@ -6,22 +6,25 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from priorly.distributions.base import Distribution
+from priorly.inference.draws import resampled
 from priorly.inference.points import Points
 from priorly.inference.quadrature import slices
 from priorly.inference.quadrature.grid import Grid
 from priorly.inference.tails import rays_of
+from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import Values, take_points
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.cubature import product_rule
 from priorly.numerics.logarithms import log_sum
 
 _DEEPER, _MOST_DEEPENINGS = 30, 3
 """How much further down the log density a wider grid reaches, for a function whose mean lies in the tail."""
 _FINER_DEEPER, _MOST_HALVINGS = 10, 2
-_MOST_WORK_TO_REFINE = 2e7
-"""Points times cells, before refining: a finer grid needs the density anew."""
+_MOST_WORK_TO_REFINE = SECOND / 2
+"""For the density at the nodes of another grid, which then serves every question."""
 _BEYOND_THE_FRINGE = 10
 """In a tail that falls like a power, what lies beyond the fringe of a grid is up to this many times what lies on it."""
 _WORTH_A_GRID = 20
@@ -36,7 +39,7 @@ class GridPoints(Points):
     def __init__(self, grid: Grid, halvings: int = 0, deepenings: int = 0) -> None:
         super().__init__(grid.values, grid.weights, grid.checks)
         self.grid, self.continuous, self._halvings, self._deepenings = grid, grid.target.names, halvings, deepenings
-        self.work_of_a_draw = (1 + _METROPOLIS_ROUNDS) * (grid.target.cost + 50 * grid.size)
+        self.work_of_a_draw = work_per_point(grid.target.collapsed, grid.target.combinations)
         self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
@@ -50,11 +53,12 @@ class GridPoints(Points):
         return bool((_BEYOND_THE_FRINGE * np.abs(gaps[-1]) > np.abs(gaps[:-1]).max(axis=0)).any())
 
     def refined(self, growth: float, wider: bool) -> Points | None:
-        if len(self) * self.grid.target.collapsed.cells > _MOST_WORK_TO_REFINE:
+        needed, target = 2 if wider else 2**self.grid.size, self.grid.target
+        if needed > growth or needed * len(self) * work_per_point(target.collapsed) > _MOST_WORK_TO_REFINE:
             return None
         if wider:
-            return self._wider if growth > 2 and self._deepenings < _MOST_DEEPENINGS else None
-        return self._finer if growth > 2**self.grid.size and self._halvings < _MOST_HALVINGS else None
+            return self._wider if self._deepenings < _MOST_DEEPENINGS else None
+        return self._finer if self._halvings < _MOST_HALVINGS else None
 
     @cached_property
     def _finer(self) -> Points | None:
@@ -112,29 +116,35 @@ class GridPoints(Points):
         law, first, line = slices.conditionals(grid, axis, given)
         weights = np.bincount(line, grid.weights).astype(float)
         points = Points(take_points(grid.values, first), weights, slices.checks_across(grid, axis, line))
-        points.error = grid.error
+        points.error = grid.error + slices.error_of_lines(law, weights)
         return points, law
 
+    def _propose(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Integers]:
+        """Nodes, moved at random within their cells; their log importance ratios; and the discrete unknowns."""
+        grid = self.grid
+        chosen = rng.choice(len(grid.masses), count, p=grid.masses)
+        u, log_jacobian = grid.layout.open(grid.t[chosen] + grid.lattice.steps * (rng.random((count, grid.size)) - 0.5))
+        joint = grid.target.joint(u)
+        which = np.argmax(joint + rng.gumbel(size=joint.shape), axis=1) if joint.shape[1] > 1 else 0 * chosen
+        return u, log_sum(joint, axis=1) + log_jacobian - np.log(grid.masses[chosen]), which
+
+    def _values_at(self, u: Floats, which: Integers) -> Values:
+        return {**take_points(self.grid.target.others, which), **self.grid.target.values(u)}
+
     def draw(self, count: int, rng: np.random.Generator) -> Values:
-        """A node, moved at random within its cell; then a few Metropolis steps take out the bias of that."""
-        grid, target, nodes = self.grid, self.grid.target, self.grid.t
-
-        def propose() -> tuple[Floats, Floats, Floats]:
-            chosen = rng.choice(len(nodes), count, p=grid.masses)
-            u, log_jacobian = grid.layout.open(
-                nodes[chosen] + grid.lattice.steps * (rng.random((count, grid.size)) - 0.5)
-            )
-            joint = target.joint(u)
-            which = np.argmax(joint + rng.gumbel(size=joint.shape), axis=1) if joint.shape[1] > 1 else np.zeros(count)
-            return u, log_sum(joint, axis=1) + log_jacobian - np.log(grid.masses[chosen]), which
-
-        u, ratio, which = propose()
+        """A few independent Metropolis steps take out the bias of the proposal."""
+        u, ratio, which = self._propose(count, rng)
         for _ in range(_METROPOLIS_ROUNDS):
-            other, other_ratio, other_which = propose()
+            other, other_ratio, other_which = self._propose(count, rng)
             with np.errstate(invalid="ignore"):
                 taken = np.log(rng.random(count)) < other_ratio - ratio
             u[taken], ratio[taken], which[taken] = other[taken], other_ratio[taken], other_which[taken]
-        return {**take_points(target.others, which.astype(np.intp)), **target.values(u)}
+        return self._values_at(u, which)
+
+    def resample(self, count: int, rng: np.random.Generator) -> Values:
+        u, ratio, which = self._propose(count, rng)
+        chosen = resampled(softmax(np.fmax(ratio, -1e300)), count, rng.random())
+        return self._values_at(u[chosen], which[chosen])
 
 
 class _Thinned(Points):

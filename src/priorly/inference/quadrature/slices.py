@@ -14,12 +14,13 @@ from priorly.distributions.tabulated import STENCIL, Table, Tabulated
 from priorly.inference.quadrature.grid import Grid
 from priorly.inference.quadrature.layout import ROW
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.transforms import Stretch, Transform
 
 _UNMOVED = 1e-9
 """An axis that moves an unknown by less than this share of its width does not move it."""
+_PLAIN = Transform(-np.inf, np.inf)
 _LIGHTEST_LINE = 1e-13
 _STEPS = (0.3, 0.15)
 """Of the table of a mixture over lines, in its own widths."""
@@ -29,7 +30,7 @@ _BELOW_THE_GRID = 25
 
 def _moves(grid: Grid) -> Floats:
     """By unknown and axis, how far the one moves over a width of the other."""
-    return np.abs(grid.layout.shear) * [stretch.widths.min() for stretch in grid.layout.stretches]
+    return floats(np.abs(grid.layout.shear) * [stretch.widths.min() for stretch in grid.layout.stretches])
 
 
 def moved_by(grid: Grid) -> Booleans:
@@ -78,7 +79,7 @@ def _over_lines(grid: Grid, unknown: int) -> tuple[Tabulated, float]:
     logs, first, line = _lines(grid, axis, moved_by(grid)[unknown], [])
     rules = np.array([np.bincount(line, grid.weights), *checks_across(grid, axis, line)])
     kept = np.flatnonzero(rules[0] > _LIGHTEST_LINE)
-    lines = Tabulated(_table(grid, axis, slice(None), logs[kept], layout.stretches[axis], Transform(-np.inf, np.inf)))
+    lines = Tabulated(_table(grid, axis, slice(None), logs[kept], layout.stretches[axis], _PLAIN))
     u, slope = grid.u[grid.owner, unknown], layout.shear[unknown, axis]
     offsets = u[first[kept]] - slope * _along(grid, axis, first[kept])
     stretch = Stretch(grid.modes.u[:1, unknown, None], np.full((1, 1), np.linalg.norm(moves)))
@@ -95,14 +96,21 @@ def _over_lines(grid: Grid, unknown: int) -> tuple[Tabulated, float]:
     masses = found * np.exp(log_slope) * step
     # As in `_aliasing`, a check is the error of a rule with twice the step, which is about the root of this one's.
     gaps = np.nansum(masses[1:] ** 2 / masses[0], axis=1).sum() + abs(masses[0].sum() - 1)
-    # The line through the mode stands for all in how well they are interpolated.
-    heaviest = Tabulated(lines.table._replace(log_density=lines.table.log_density[[np.argmax(rules[0, kept])]]))
-    return law, error + float(gaps) + heaviest.interpolation_error() + grid.error
+    return law, error + float(gaps) + error_of_lines(lines, rules[0, kept]) + grid.error
+
+
+def error_of_lines(lines: Tabulated, weights: Floats) -> float:
+    """The heaviest line stands for all in how well they are interpolated."""
+    table, row = lines.table, np.argmax(weights, keepdims=True)
+    stretch = table.stretch
+    stretch = stretch if len(stretch.centres) == 1 else Stretch(stretch.centres[row], stretch.widths[row])
+    return Tabulated(Table(_PLAIN, stretch, table.start, table.step, table.log_density[row])).interpolation_error()
 
 
 def _along(grid: Grid, axis: int, points: Integers) -> Floats:
     """The v of some points on an axis."""
-    return grid.layout.stretches[axis].forward(grid.lattice.axes[axis], ROW)[0][grid.nodes[axis, grid.owner[points]]]
+    v = grid.layout.stretches[axis].forward(grid.lattice.axes[axis], ROW)[0]
+    return floats(v[grid.nodes[axis, grid.owner[points]]])
 
 
 @quiet
@@ -137,7 +145,9 @@ def conditionals(grid: Grid, axis: int, given: Sequence[str]) -> tuple[Tabulated
     """
     target, stretch = grid.target, grid.layout.stretches[axis]
     used = [at for at, name in enumerate(target.names) if name in given or at == axis]
-    logs, first, line = _lines(grid, axis, moved_by(grid)[used].any(axis=0), [n for n in target.others if n in given])
+    logs, first, line = _lines(
+        grid, axis, moved_by(grid)[used].sum(axis=0) > 0, [n for n in target.others if n in given]
+    )
     u = grid.u[grid.owner[first]]
     if grid.layout.shear[axis, :axis].any():
         stretch = stretch.shifted(u[:, axis] - _along(grid, axis, first))

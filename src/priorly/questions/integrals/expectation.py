@@ -1,7 +1,7 @@
 """Expectations over one or two variables of a chain, by nested integration.
 
 A continuous variable is integrated over its normal score z, with x the quantile at Φ(z), which makes every law alike:
-no peak is narrow and no density infinite. The range is cut wherever the integrand jumps or bends. The innermost
+no mode is narrow and no density infinite. The range is cut wherever the integrand jumps or bends. The innermost
 variable often needs no quadrature at all: an event is a sum of tail areas, and a linear function needs only moments.
 """
 
