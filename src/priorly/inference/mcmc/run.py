@@ -65,6 +65,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     statistics = {"diverging": trace.divergent, "energy": trace.energy, "n_steps": trace.steps, "lp": trace.log_density}
     with stage("bridge sampling"):
         evidence, error = log_evidence(chains, trace, rng)
+    density.refuse_missed_mass(evidence)
     tails = DrawnTails(
         LogDensity(collapsed, integrable_groups(collapsed)), values, weights, evidence, trace.steps.sum()
     )

@@ -1,4 +1,4 @@
-"""From the even coordinates t of a lattice to the open coordinates u of a target, and the integrand in t."""
+"""From the even coordinates t of a lattice to the unconstrained coordinates u of a density, and the integrand in t."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,13 +13,15 @@ from priorly.numerics.transforms import Stretch
 
 ROW = np.zeros(1, dtype=np.intp)
 _WEAK_CORRELATION = 0.45
-_WIDEST_LOG_PEAK = 1.5
+"""Below this, shearing would save about a tenth of the nodes, and cost each unknown an axis of its own."""
+_WIDEST_LOG_MODE = 1.5
+"""However flat its top, a density bends within a unit or two of a logarithm, where one term overtakes another."""
 FINITE_MARGIN = 0.07
 """A moment is integrated if the index of the tail exceeds its order by this much."""
 
 
 class Layout:
-    """Each axis is stretched about the peaks. One correlated peak is also sheared: u = shear · v, lower triangular."""
+    """Each axis is stretched about the modes. One correlated mode is also sheared: u = shear · v, lower triangular."""
 
     def __init__(
         self, target: LogDensity, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]
@@ -44,7 +46,7 @@ class Layout:
             self.shear = np.where(straight[:, None], self.shear, root / np.diag(root))
             widths = np.abs(np.diag(root))[None]
         self.sheared = bool((self.shear != np.eye(size)).any())
-        widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_PEAK), widths)
+        widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_MODE), widths)
         centres: Floats = np.asarray(np.linalg.solve(self.shear, modes.u.T).T)
         self.stretches = [
             Stretch(*_distinct(centres[:, k], widths[:, k]), cuts[k].tolist(), 2 * step) for k in range(size)
@@ -98,7 +100,7 @@ class Layout:
 
 
 def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:
-    """Peaks that coincide on this axis count once, as the narrowest."""
+    """Modes that coincide on this axis count once, as the narrowest."""
     kept: list[int] = []
     for at in np.argsort(widths).tolist():
         if all(

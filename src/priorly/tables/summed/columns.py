@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import narwhals as nw
@@ -100,7 +101,7 @@ class ScanColumns:
         dtype, stored = self._schema[column], self._stored(column)
         if dtype == nw.Boolean:
             return indicator(stored)
-        if isinstance(dtype, nw.Decimal) and dtype.scale and dtype.precision > _EXACT_DIGITS:
+        if dtype == nw.Decimal and getattr(dtype, "precision", math.inf) > _EXACT_DIGITS:  # Narwhals 2.10 has none.
             return stored.cast(nw.String).cast(nw.Float64)
         if dtype.is_numeric():
             return stored.cast(nw.Float64).fill_nan(None) if dtype.is_float() else stored.cast(nw.Float64)
