@@ -78,3 +78,13 @@ def test_few_groups_and_groups_of_all_0_or_all_1(wins):
         terms = terms + stats.binom.logpmf(np.array(wins)[:, None, None], 25, special.expit(t))
     log_prior = stats.norm.logpdf(m, 0, 2) + stats.norm.logpdf(log_s, 1, 1) + np.log(0.25**2)
     agrees(priorly.fit(model, {"k": wins}), log_prior[:, 0], terms, t, len(wins) - 1)
+
+
+@pytest.mark.parametrize("method", [None, "importance"])
+def test_rounded_values_with_a_latent_value_for_each_row(method):
+    y, m = np.array([10, 10, 12, 11, 9, 10]), np.linspace(-5, 25, 601)[:, None]
+    s = np.exp(np.arange(-2, 3, 0.01) + 0.005)
+    masses = np.prod([stats.norm.cdf(x + 0.5, m, s) - stats.norm.cdf(x - 0.5, m, s) for x in y], axis=0)
+    model = "m ~ Flat(); s ~ LogFlat(); z[row] ~ Normal(m, s); y ~ Uniform(z[row] - 0.5, z[row] + 0.5)"
+    narrow = priorly.fit(model, {"y": y}, method=method).ask("P(s < 1)")
+    assert abs(narrow.value - masses[:, s < 1].sum() / masses.sum()) < 4 * narrow.error < 0.02

@@ -11,6 +11,8 @@ from priorly.model.graph import Factor, Parameter, names_in
 
 _MOST_LISTED = 20
 """Groups of a discrete unknown whose combinations are worth listing."""
+_NODES_PER_AXIS, _MOST_TRUNCATED_MOMENTS = 15, 400
+"""A summary takes at least so many nodes, and at each a group that is cut off needs a numerical integral of its own."""
 
 
 def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter], method: str | None) -> Collapsed:
@@ -38,8 +40,7 @@ def dimensions(collapsed: Collapsed) -> int:
 
 def is_for_sampler(collapsed: Collapsed, method: str | None) -> bool:
     """Whether no grid is to be tried. Groups under an unknown scale make a funnel, which a grid follows too slowly."""
-    groups = [name for name in collapsed.staying if collapsed.parameters[name].size > 1]
-    parents = names_in(e for name in groups for e in collapsed.prior(name).law.expressions)
+    parents = _parents(collapsed, _continuous_groups(collapsed, collapsed.staying))
     scales = [p for p in parents if p in collapsed.staying and collapsed.parameters[p].range[0] >= 0]
     funnel = method is None and dimensions(collapsed) > 2 and bool(scales) and not estimated(collapsed.factors)
     return method in SAMPLERS or dimensions(collapsed) > MAX_DIMENSIONS or funnel
@@ -71,12 +72,20 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
     """Those whose integral leaves a density that is harder than the one with them."""
     if method == "quadrature":
         return []
-    staying = {name: collapsed.parameters[name] for name in collapsed.staying}
-    parents = {name: names_in(collapsed.prior(name).law.expressions) for name in staying}
     cut = [name for step in collapsed.steps if step.given for name in step.truncated]
-    if is_for_sampler(collapsed, method):
+    groups = sum(collapsed.parameters[name].size for name in cut if collapsed.parameters[name].size > 1)
+    slow = groups * _NODES_PER_AXIS ** min(dimensions(collapsed), MAX_DIMENSIONS) > _MOST_TRUNCATED_MOMENTS
+    if is_for_sampler(collapsed, method) or (slow and method is None and not estimated(collapsed.factors)):
         # The normaliser of a kernel that is cut off has no quick gradient. And integrating out the mean or scale of
         # groups that stay would tie them together, and hide their funnel.
-        return cut + [p for name, own in staying.items() if own.size > 1 and not own.discrete for p in parents[name]]
+        return cut + _parents(collapsed, _continuous_groups(collapsed, [*collapsed.staying, *cut]))
     # Without a parent whose kernel is cut off, the density can have a spike or a pole where its children are equal.
-    return [name for name in cut if any(name in own for own in parents.values())]
+    return [name for name in cut if name in _parents(collapsed, collapsed.staying)]
+
+
+def _continuous_groups(collapsed: Collapsed, names: Sequence[str]) -> list[str]:
+    return [name for name in names if collapsed.parameters[name].size > 1 and not collapsed.parameters[name].discrete]
+
+
+def _parents(collapsed: Collapsed, names: Sequence[str]) -> list[str]:
+    return names_in(expr for name in names for expr in collapsed.prior(name).law.expressions)
