@@ -49,8 +49,10 @@ _MOMENT_NODES = np.arange(-4.5, 4.6, 0.5)[:, None, None]
 """Their sinh reaches 45 widths, so that a width which is far too small is mended in a round or two."""
 _SCANNED_TERMS, _FEWEST_SCANNED, _MOST_SCANNED = 4_000, 7, 40
 """The places of a group that are tried for a mode are as many as cost this, within limits."""
-_NEGLIGIBLE = 30.0
+_NEGLIGIBLE = 20.0
 """A place whose log density is this far below that of another is not followed to its mode."""
+_FAR = 3.0
+"""Widths, within which a Normal has nearly all its mass."""
 _NARROW_START = 1 / 30
 """Of the prior's scale. From a wide start, Newton's method can step off a narrow mode."""
 _TERMS_AT_ONCE = 60_000
@@ -190,9 +192,9 @@ class GroupIntegral:
                 break
         return _Normal(centre, width), moving
 
-    def _fit(self, values: Values, start: _Normal, iterations: int) -> _Normal:
-        """Where no parabola fits, as in a group of all 0 under a wide prior, the mean and sd are matched instead."""
-        (centre, width), moving = self._newton(values, start, iterations)
+    def _match_moments(self, values: Values, start: _Normal, moving: Booleans, iterations: int) -> _Normal:
+        """For the groups that no parabola fits, as one of all 0 under a wide prior (Naylor and Smith 1982)."""
+        centre, width = start
         for _ in range(iterations):
             if not (active := np.flatnonzero(moving.any(axis=1))).size:
                 break
@@ -212,43 +214,42 @@ class GroupIntegral:
         precision = prior.width**-2.0
         joint = np.where(precision + self._precision > 0, precision + self._precision, precision)
         start = _Normal(prior.centre + (self._pull - self._precision * prior.centre) / joint, joint**-0.5)
-        first = self._fit(values, start, iterations)
+        first, moving = self._newton(values, start, iterations)
         if self.concave:
-            return [first]
-        factors, starts = [prior], self._starts(values, prior, first)
+            return [self._match_moments(values, first, moving, iterations)]
+        factors, starts = [prior], self._starts(values, prior, first) if self._roots or self._rootless else []
         if self._heavy_prior and self._likelihood:
             factors.append(self._newton(values, first, 2 * iterations, self._likelihood)[0])
             starts.append(factors[-1])
         return [first, *factors, *(self._newton(values, own, iterations)[0] for own in starts)]
 
-    def _starts(self, values: Values, prior: _Normal, first: _Normal) -> list[_Normal]:
-        """The local maxima among the roots and their midpoints. Without roots: the prior's range and a mirror image."""
+    def _places(self, values: Values, prior: _Normal, first: _Normal) -> Floats:
+        """Ascending roots and their midpoints, then NaN. For want of roots: the prior's range, and a mirror image."""
         places = [self._transform.unconstrain(roots.at(values, len(prior.centre))) for roots in self._roots]
         if self._rootless:
-            across = np.linspace(-3, 3, self._scanned - 1)[:, None, None]
+            across = np.linspace(-_FAR, _FAR, self._scanned - 1)[:, None, None]
             places += [prior.centre + prior.width * across, -first.centre[None]]
-        if not places:
-            return []
         u = np.sort(np.concatenate(places), axis=0)
         u = np.sort(np.where(np.isfinite(u) & (np.diff(u, axis=0, prepend=np.nan) != 0), u, np.nan), axis=0)
         distinct = np.isfinite(u).sum(axis=0)
         slots = int(np.clip(distinct.max(), 1, self._scanned))
-        u = np.take_along_axis(
-            u, (2 * np.arange(slots)[:, None, None] + 1) * np.maximum(distinct, slots) // slots // 2, 0
-        )
-        u = (np.repeat(u, 2, axis=0)[1:] + np.repeat(u, 2, axis=0)[:-1]) / 2
-        logs = self._log_density(values, u)
-        rises, gaps = (
-            np.diff(logs, axis=0, prepend=-np.inf, append=-np.inf),
-            np.diff(u, axis=0, prepend=np.nan, append=np.nan),
-        )
-        maxima = (rises[:-1] > 0) & (rises[1:] <= 0) & (logs > logs.max(axis=0) - _NEGLIGIBLE)
-        widths = np.fmin(np.fmin(gaps[:-1], gaps[1:]), np.fmax(_NARROW_START * prior.width, 0))
-        # A group with fewer maxima than another repeats its own.
-        ranks = np.arange(maxima.sum(axis=0).max())[:, None, None] % np.maximum(maxima.sum(axis=0), 1)
-        chosen = np.take_along_axis(np.argsort(~maxima, axis=0, kind="stable"), ranks, 0)
-        centres, widths = (np.take_along_axis(own, chosen, 0) for own in (u, widths))
-        return list(map(_Normal, np.where(np.isnan(centres), first.centre, centres), widths))
+        evenly = (2 * np.arange(slots)[:, None, None] + 1) * np.maximum(distinct, slots) // (2 * slots)
+        twice = np.repeat(np.take_along_axis(u, evenly, 0), 2, axis=0)
+        return np.asarray((twice[1:] + twice[:-1]) / 2)
+
+    def _starts(self, values: Values, prior: _Normal, first: _Normal) -> list[_Normal]:
+        """The local maxima among the places that the first component does not account for."""
+        u = self._places(values, prior, first)
+        at_first, logs = np.split(self._log_density(values, np.concatenate([first.centre[None], u])), [1])
+        rises, distances = np.diff(logs, axis=0, prepend=-np.inf, append=-np.inf), (u - first.centre) / first.width
+        maxima = (rises[:-1] > 0) & (rises[1:] <= 0) & (logs > np.maximum(logs.max(axis=0), at_first) - _NEGLIGIBLE)
+        maxima &= (np.abs(distances) > _FAR) | (logs > at_first - distances**2 / 2 + 1)
+        gaps = np.diff(u, axis=0, prepend=np.nan, append=np.nan)
+        widths = np.fmin(np.fmin(gaps[:-1], gaps[1:]), _NARROW_START * prior.width)
+        # A group with fewer maxima than another repeats its first component.
+        chosen = np.argsort(~maxima, axis=0, kind="stable")[: maxima.sum(axis=0).max()]
+        starts = np.where(maxima, u, first.centre), np.where(maxima, widths, first.width)
+        return list(map(_Normal, *(np.take_along_axis(own, chosen, 0) for own in starts)))
 
     def _weigh(
         self, values: Values, components: Sequence[_Normal], nodes: int, rng: np.random.Generator | None
