@@ -66,6 +66,9 @@ class Arithmetic:
     xp: Value = np
     """The library of arrays."""
 
+    def take(self, array: Value, groups: Integers) -> Value:
+        return array.take(groups, axis=1)
+
     def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
         """The array with one part increased. The one that is given may be overwritten."""
         array[where] += addend
@@ -161,7 +164,7 @@ class CellValues:
         slots = list(map(on.constant, constants))
         for name, positions in unknowns:
             value = values[name]
-            slots.append(value if positions is None or value.shape[1] == 1 else value.take(positions, axis=1))
+            slots.append(value if positions is None or value.shape[1] == 1 else on.take(value, positions))
         if steps:
             with np.errstate(all="ignore"):
                 for operation, arguments in steps:

@@ -14,7 +14,7 @@ from jax.scipy.linalg import solve_triangular
 from priorly.algebra.expression import Call, Expr, Number, Symbol, walk
 from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
-from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import TINY
 
 _HUGE = 1e30
@@ -23,6 +23,10 @@ _HUGE = 1e30
 
 class _Traced(Arithmetic):
     xp = jnp
+
+    def take(self, array: Value, groups: Integers) -> Value:
+        """The compiler does not see the data, and would check each index at every step."""
+        return jnp.asarray(array).at[:, groups].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
         return array.at[where].add(addend)
@@ -73,7 +77,7 @@ class _Traced(Arithmetic):
         if size == 1:
             return by_cell.sum(axis=1, keepdims=True)
         groups = np.repeat(runs.present, np.diff(runs.starts, append=runs.length))
-        return jax.ops.segment_sum(by_cell.T, groups, size, indices_are_sorted=True).T
+        return jax.ops.segment_sum(by_cell.T, groups, size, indices_are_sorted=True, mode="promise_in_bounds").T
 
     def add_up_softplus(self, x: Value, runs: Runs, size: int) -> Value:
         return self.add_up(jax.nn.softplus(x), runs, size)
