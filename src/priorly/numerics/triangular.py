@@ -66,10 +66,10 @@ class Sweep:
                 order = np.argsort(groups, kind="stable")
                 (odd,) = np.nonzero((np.arange(len(order)) - np.searchsorted(groups[order], groups[order])) % 2)
                 firsts, seconds, idle = order[odd - 1], order[odd], np.delete(order, [odd - 1, odd])
-                rounds.append([_as_slice(rows) for rows in (firsts, seconds, idle)])
+                rounds.append([as_slice(rows) for rows in (firsts, seconds, idle)])
                 cleared.append(groups[firsts])
                 groups = np.concatenate([groups[firsts], groups[idle]])
-            self._columns.append((_as_slice(active), _as_slice(spared), rounds, _as_slice(np.argsort(groups))))
+            self._columns.append((as_slice(active), as_slice(spared), rounds, as_slice(np.argsort(groups))))
             groups = np.concatenate(cleared)
             starts = np.pad(starts[spared], (0, len(groups) - len(spared)))
         self.rest = groups
@@ -103,7 +103,7 @@ class Sweep:
         return stacked(heads, xp).swapaxes(0, 1) if whole else None, log_pivots, given
 
 
-def _as_slice(positions: Integers) -> Rows:
+def as_slice(positions: Integers) -> Rows:
     """Neighbouring rows can be reached without copying them."""
     adjacent = len(positions) and (positions[1:] - positions[:-1] == 1).all()
     return slice(positions[0], positions[-1] + 1) if adjacent else positions

@@ -16,6 +16,7 @@ from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import TINY
+from priorly.numerics.triangular import as_slice
 
 _HUGE = 1e30
 """Stands for infinity in data. Where a branch is not taken its gradient is multiplied by zero, and must be finite."""
@@ -25,8 +26,8 @@ class _Traced(Arithmetic):
     xp = jnp
 
     def take(self, array: Value, groups: Integers) -> Value:
-        """The compiler does not see the data, and would check each index at every step."""
-        return jnp.asarray(array).at[:, groups].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        """The compiler does not see the data, and would check each index at every step. Neighbours need none."""
+        return jnp.asarray(array).at[:, as_slice(groups)].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
         return array.at[where].add(addend)
