@@ -58,3 +58,9 @@ def test_one_minus_a_probability_keeps_its_digits(observed):
     """The likelihood is e^-a to 19 digits, which moves a Normal by its variance."""
     a = priorly.fit(f"a ~ Normal(45, 1); {observed}")["a"]
     assert (a.mean, a.sd) == pytest.approx((44, 1), abs=1e-6)
+
+
+def test_the_weights_of_several_points_beside_a_density_are_conjugate():
+    model = "w ~ Dirichlet([1, 1, 1]); y ~ w[1] * Point(0) + w[2] * Point(1) + w[3] * Beta(2, 2)"
+    fit = priorly.fit(model, {"y": [0, 0, 0, 1, 0.3, 0.6]})
+    assert (fit.method, fit["w"].mean) == ("exact", pytest.approx([4 / 9, 2 / 9, 3 / 9]))

@@ -40,8 +40,14 @@ class Mixed(Law):
         if not masses or not densities:
             return _log_sum(masses + densities)
         # Beside a point mass, a density counts for nothing.
-        alone = call("log", self.weights[self.components.index(self.points[0])])
-        return call("where", self.on_point(x[0]), alone if len(masses) == 1 else _log_sum(masses), _log_sum(densities))
+        places, density = [point.value for point in self.points], _log_sum(densities)
+        if len(places) > 1 and len({place for place in places if isinstance(place, Number)}) < len(places):
+            return call("where", self.on_point(x[0]), _log_sum(masses), density)
+        # A value is on at most one of these points, so the weights keep a kernel.
+        for point, weight in zip(self.components, self.weights, strict=True):
+            if isinstance(point, PointMass):
+                density = call("where", call("==", x[0], point.value), call("log", weight), density)
+        return density
 
     def on_point(self, x: Expr) -> Expr:
         return reduce(lambda a, b: call("or", a, b), (call("==", x, point.value) for point in self.points))
