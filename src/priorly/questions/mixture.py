@@ -123,8 +123,9 @@ class PosteriorMixture(Numerical):
         total, size = np.zeros((len(rules), *x.shape)), max(_AT_ONCE // len(x) // min(len(self.points), _SUMMED), 1)
         for start in range(0, x.shape[1], size if self.is_kept else x.shape[1]):
             groups = slice(start, start + size if self.is_kept else None)
-            for block, law in self.map(itemgetter(groups)).pieces(x[:, groups]):
-                total[..., groups] += np.tensordot(rules[:, block], function(law, block, groups), 1)
+            for block, law in (self.map(itemgetter(groups)) if size < x.shape[1] else self).pieces(x[:, groups]):
+                terms = function(law, block, groups)
+                total[..., groups] += (rules[:, block] @ terms.reshape(len(terms), -1)).reshape(-1, *terms.shape[1:])
         return total
 
     def checked(self, function: Callable[[Distribution, Floats], Floats], x: ArrayLike) -> tuple[Floats, Floats]:
@@ -170,7 +171,7 @@ class PosteriorMixture(Numerical):
         )
         sums, errors = np.zeros((order, len(rules), groups)), np.zeros((2, groups))
         diverges, tail_index = np.zeros((3, groups), dtype=bool), np.full(groups, np.inf)
-        origin = finite_or(moments_of(self.heaviest, 2).mean, 0.0) if order == 2 else np.zeros(groups)
+        origin = finite_or(self.heaviest.mean, 0.0) if order == 2 else np.zeros(groups)
         for block, law in self.blocks():
             own = moments_of(law, order)
             powers = [shift := own.mean - origin, *([shift**2 + own.sd**2] if order == 2 else [])]

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, mean: Floats, sd: Floats, error: Floats | float = 0.0, method: str = "") -> Moments:
-        errors = np.broadcast_to(error, np.shape(mean))
+        errors = np.zeros(np.shape(mean)) + error
         return cls(mean, sd, errors, errors, np.full(np.shape(mean), np.inf), method)
 
     @property
@@ -45,6 +45,8 @@ class Moments(NamedTuple):
 
     def unsettled(self, mean: Booleans, sd: Booleans) -> Moments:
         """Without these moments. An sd needs its mean, and what is known to be infinite stays so."""
+        if not (mean.any() or sd.any()):
+            return self
         mean = mean & ~np.isinf(self.mean)
         sd = (sd | mean) & ~np.isinf(self.sd)
         return self._replace(
@@ -56,7 +58,8 @@ class Moments(NamedTuple):
 
     def diverging(self, up: Booleans, down: Booleans, variance: Booleans, tail_index: Floats) -> Moments:
         """Given where the upper tail's part of the mean is shown to be infinite, the lower's, and the variance."""
-        variance = variance | up | down
+        if not (variance := variance | up | down).any():
+            return self
         return self._replace(
             mean=np.select([up & down, up, down], [np.nan, np.inf, -np.inf], self.mean),
             sd=np.select([up & down, variance], [np.nan, np.inf], self.sd),

@@ -144,6 +144,8 @@ class Query:
         if rough:
             single = densities > 0 and not self.variables
             each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
+        elif not self.variables:
+            each = work.DRAW
         else:
             each = (work.cost_of if densities else work.moment_cost_of)(self.typical)
         return self.cells + self.groups * (

@@ -222,7 +222,7 @@ class Solution:
         if not rough and not cuts:
             worth = self._budget * (1 if need.alone else _TRIFLE)
             rules = [points.thinned(need.alone) if len(points) * each > worth else points for points in rules]
-        integrals = bool(rough) or (bool(rules) and isinstance(query.typical, Numerical))
+        integrals = bool(rough) or (bool(rules and query.variables) and isinstance(query.typical, Numerical))
         while True:
             most = max(budget / max(each, 1), 1 if integrals or found else work.FEWEST_POINTS)
             if (key := (*rules, *rough, pruned := integrals and need == _LAW)) not in self._laws:
