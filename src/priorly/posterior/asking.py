@@ -146,7 +146,7 @@ class Question:
         block = Block(list, solution, 1)
         if math.isnan(value := float(block.quantile(at)[0])):
             raise QuestionError(UNDEFINED)
-        return Estimate(value, float(block.quantile_error(at)[0]), block.method)
+        return Estimate(value, float(block.quantile_error(at)[0]), solution.spread.method)
 
     def _resolved(self, event: Expr, solution: Solution) -> Estimate:
         """If the laws at the nodes are narrower than their gaps, a window may fall between them and no check show it.

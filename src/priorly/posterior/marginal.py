@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.errors import QuestionError
-from priorly.inference.points import SAMPLERS
+from priorly.inference.points import METHODS, SAMPLERS
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
@@ -151,7 +151,10 @@ class Block:
 
     @property
     def method(self) -> str:
-        return self.solution.spread.method if self.solution else "exact"
+        """Of the whole summary, which is a simulation if its moments or its quantiles are."""
+        if self.solution is None:
+            return METHODS[0]
+        return SIMULATION if self.moments.method == SIMULATION else self.solution.spread.method
 
 
 class Marginal:

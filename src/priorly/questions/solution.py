@@ -194,7 +194,9 @@ class Solution:
         far = not need.densities and any(
             isinstance(law, PosteriorMixture) and law.far for law, _ in self._laws.values()
         )
-        return result if error < work.error_of_draws(self._draw_count) or far or not self.query.parts else None
+        if far or not self.query.parts or error <= self._goal:
+            return result
+        return result if error < work.error_of_draws(self._draw_count, need == _LAW) else None
 
     def _try_rules(self, need: Need, attempt: Attempt[T], found: list[tuple[T, float]]) -> None:
         query, budget = self.query, self._first_budget
@@ -319,7 +321,7 @@ class Solution:
         if self._scarce and self._at_draws:
             with suppress(NoIntegral):
                 found, error = self._condensed(self._at_draws, 0.0, _TABLE_OF_DRAWS)
-                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS):
+                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS, True):
                     return found._replace(method=method)
         sampled = self._sampled.map(lambda array: array[self._kinds])
         return Spread(sampled, sampled.cdf_error, method)

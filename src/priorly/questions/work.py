@@ -49,9 +49,9 @@ def moment_cost_of(law: Distribution) -> float:
     return law.moment_cost if isinstance(law, Numerical) else 10
 
 
-def error_of_draws(count: int) -> float:
-    """The standard error of a probability near 0.07, which is about where the ends of an interval lie."""
-    return float(0.25 / count**0.5)
+def error_of_draws(count: int, of_cdf: bool) -> float:
+    """Two standard errors of a mean, in sds; or one of a probability near 0.07, about where an interval ends."""
+    return float((0.25 if of_cdf else 2) / count**0.5)
 
 
 class NoIntegral(Exception):
