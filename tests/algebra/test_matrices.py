@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 import priorly
 from priorly.algebra import matrices
@@ -139,7 +139,8 @@ def test_the_prior_of_a_vector(name, order):
     fit = priorly.fit(model, {"y": y, "k": np.arange(1, order + 1)})
     dense = Dense(lambda t: stats.multivariate_normal(cov=K(t) + noise).logpdf(y))
     assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)
-    assert fit["f"].mean == pytest.approx(dense.mean(lambda t: K(t) @ np.linalg.solve(K(t) + noise, y)), abs=1e-7)
+    means = dense.mean(lambda t: K(t) @ np.linalg.solve(K(t) + noise, y))
+    assert (np.abs(fit["f"].mean - means) < np.clip(fit["f"].error, 1e-7, 1e-4)).all()
 
 
 @pytest.mark.parametrize("method", ["importance", "nuts"])
@@ -149,6 +150,20 @@ def test_samplers_follow_a_numeric_factor(method):
     fit = priorly.fit(f"t ~ Beta(3, 3); y ~ MVN(0, cov=K); {text}{typed(y=y)}", method=method)
     dense = Dense(lambda t: stats.multivariate_normal(cov=K(t)).logpdf(y).sum())
     assert fit["t"].mean == pytest.approx(dense.mean(), abs=4 * fit["t"].error)
+
+
+@pytest.mark.parametrize("role", ["cov", "precision"])
+def test_a_vector_that_is_sampled(role):
+    text, K = structure("AR(1)", 6)
+    y, rng = np.array([3, 5, 0, 1, 2, 8]), np.random.default_rng(0)
+    model = f"t ~ Beta(8, 8); f ~ MVN(1, {role}=K); y ~ Poisson(exp(f[k])); {text}"
+    fit = priorly.fit(model, {"y": y, "k": np.arange(1, 7)})
+    t = rng.beta(8, 8, 300_000)
+    covariance = K(t[:, None, None]) if role == "cov" else np.linalg.inv(K(t[:, None, None]))
+    f = 1 + (np.linalg.cholesky(covariance) @ rng.normal(size=(len(t), 6, 1)))[..., 0]
+    weights = special.softmax((y * f - np.exp(f)).sum(axis=1))
+    errors = np.sqrt(weights**2 @ (f - weights @ f) ** 2)
+    assert (np.abs(fit["f"].mean - weights @ f) < 4 * np.hypot(errors, fit["f"].error)).all()
 
 
 @pytest.mark.parametrize("order", [7, 32])

@@ -171,6 +171,18 @@ def test_each_operation_has_two_derivatives(name):
         assert value_of(expr, {T: 0.6}) == pytest.approx(float(expected), rel=1e-12, abs=1e-13)
 
 
+@pytest.mark.parametrize("name", SMOOTH)
+def test_each_operation_rises_and_bends_as_it_says(name):
+    operation, count = OPERATIONS[name], 2 if name in (*BINARY, "weigh", "logaddexp") else 1
+    lower, upper = np.clip(operation.domain, -5, 5)
+    a, b = np.random.default_rng(0).uniform(lower, upper, (2, count, 200))
+    with np.errstate(all="ignore"):
+        chord = (operation.compute(*a) + operation.compute(*b)) / 2 - operation.compute(*(a + b) / 2)
+        rise = operation.compute(*np.maximum(a, b)) - operation.compute(*a)
+    assert not (operation.curvature * chord < -1e-12).any()
+    assert operation.rising == (rise >= 0).all()
+
+
 def test_an_opaque_operation_has_no_derivative():
     expr = call(Operation("secret", np.tanh), U) * T
     assert value_of(derivative(expr, T), {U: 0.5}) == math.tanh(0.5)

@@ -12,6 +12,7 @@ from priorly.distributions.beta import Beta
 from priorly.distributions.beta_binomial import BetaBinomial
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.catalogue import find_family
+from priorly.distributions.extreme import Extreme
 from priorly.distributions.finite import Finite
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.mixture import Mixture
@@ -123,3 +124,15 @@ def test_a_batch_is_its_members(batch):
 @given(st.floats(-0.5, 8), st.floats(0.3, 8), st.floats(0.05, 0.999))
 def test_any_beta(log_a, log_b, level):
     assert_highest(Beta(10**log_a, 10**log_b), level)
+
+
+@pytest.mark.parametrize("copies", [1, 3, 25])
+def test_no_mode_hides_between_the_points_of_the_scan(copies):
+    rng, x = np.random.default_rng(0), np.linspace(-6, 6, 48_001)
+    for _ in range(30):
+        narrow = Normal(rng.uniform(-2, 3), 10 ** rng.uniform(-2.5, 0))
+        law = Mixture([Normal(0, 1), narrow], [0, rng.uniform(-9, 0)])
+        law = law if copies == 1 else Extreme(law, copies, True)
+        logs = law.log_density(x)
+        modes = x[1:-1][(logs[1:-1] > logs[2:]) & (logs[1:-1] > logs[:-2])]
+        assert np.nanmin(np.abs(modes[:, None] - law.turning_points()), axis=1).max() < 5e-4

@@ -40,6 +40,8 @@ class Operation:
     """(f, y, position, the other xs) to a list that holds every solution for the x in that position."""
     rising: bool = False
     """Whether y never falls as any x grows."""
+    curvature: int = 0
+    """1 if y is convex in the xs, and -1 if it is concave."""
     domain: Range = EVERYTHING
     """Where the xs must lie. At a finite end, y or its slope may be infinite."""
     bounds: Callable[..., Range] | None = None
@@ -102,6 +104,7 @@ def _extreme(name: str, compute: np.ufunc, first_wins: str) -> Operation:
         jax=f"numpy.{compute.__name__}",
         differential=lambda f, y, xs, dxs: f("where", f(first_wins, *xs), *dxs),
         rising=True,
+        curvature=1 if first_wins == ">" else -1,
         log_magnitude=lambda xs, logs: np.where(COMPARISONS[first_wins](*xs), *logs),
         kink=operator.sub,
     )
@@ -202,6 +205,7 @@ _TABLE = [
         lambda f, y: [f("sqrt", y), -f("sqrt", y)],
         bounds=lambda x: intervals.power(x, (2.0, 2.0)),
         log_magnitude=lambda _, logs: 2 * logs[0],
+        curvature=1,
     ),
     _unary(
         "sqrt",
@@ -212,6 +216,7 @@ _TABLE = [
         domain=_POSITIVE,
         log_magnitude=lambda _, logs: logs[0] / 2,
         spoken=True,
+        curvature=-1,
     ),
     _unary(
         "abs",
@@ -222,6 +227,7 @@ _TABLE = [
         log_magnitude=lambda _, logs: logs[0],
         kink=lambda x: x,
         spoken=True,
+        curvature=1,
     ),
     _unary("floor", np.floor, lambda f, x, y: 0, rising=True),
     _unary(
@@ -233,8 +239,9 @@ _TABLE = [
         log_magnitude=lambda xs, _: xs[0],
         reflection=lambda y: 1 / y,
         spoken=True,
+        curvature=1,
     ),
-    _unary("expm1", np.expm1, lambda f, x, y: f("exp", x), lambda f, y: [f("log1p", y)], rising=True),
+    _unary("expm1", np.expm1, lambda f, x, y: f("exp", x), lambda f, y: [f("log1p", y)], rising=True, curvature=1),
     _unary(
         "log",
         np.log,
@@ -244,6 +251,7 @@ _TABLE = [
         domain=_POSITIVE,
         log_magnitude=_log_of_log,
         spoken=True,
+        curvature=-1,
     ),
     _unary(
         "log1p",
@@ -252,6 +260,7 @@ _TABLE = [
         lambda f, y: [f("expm1", y)],
         rising=True,
         domain=(-1.0, math.inf),
+        curvature=-1,
     ),
     _unary(
         "log10",
@@ -262,6 +271,7 @@ _TABLE = [
         domain=_POSITIVE,
         log_magnitude=lambda xs, logs: _log_of_log(xs, logs) - math.log(_LOG_TEN),
         spoken=True,
+        curvature=-1,
     ),
     Operation(
         "logaddexp",
@@ -272,6 +282,7 @@ _TABLE = [
         ),
         inverse=lambda f, y, _, other: [y + f("log", -f("expm1", other - y))],
         rising=True,
+        curvature=1,
     ),
     _unary(
         "softplus",
@@ -280,6 +291,7 @@ _TABLE = [
         lambda f, y: [y + f("log", -f("expm1", -y))],
         jax="nn.softplus",
         rising=True,
+        curvature=1,
     ),
     _unary(
         "logistic",
@@ -318,6 +330,7 @@ _TABLE = [
         lambda f, x, y: f("exp", -x * x / 2 - y) / _ROOT_TWO_PI,
         jax="scipy.special.log_ndtr",
         rising=True,
+        curvature=-1,
     ),
     _unary(
         "probit",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container
 from fractions import Fraction
 from typing import TypeAlias
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, call, head, product, substitute
+from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, add, call, head, product, substitute, walk
 from priorly.algebra.ranges import Ranges, range_of
 
 Monomial: TypeAlias = frozenset[tuple[Expr, Fraction]]
@@ -188,7 +188,8 @@ class _Separation:
 
     def atom(self, expr: Expr) -> Terms:
         """An atom; or two cases, if it holds a `where` whose condition is free of the chosen symbols."""
-        if self.cases >= MAX_CASES or self.whole(expr) or (condition := self.condition(expr)) is None:
+        condition = self.condition(expr) if self.cases < MAX_CASES and not self.whole(expr) else None
+        if condition is None or _picks_from_long_array(expr):
             return {monomial_of(expr): ONE}
         self.cases += 1
         return _sum(
@@ -216,6 +217,13 @@ class _Branches(_Separation):
         return _sum(
             *(_multiply(test, self.terms(arm), "weigh") for test, arm in zip(tests, expr.args[1:], strict=True))
         )
+
+
+def _picks_from_long_array(expr: Expr) -> bool:
+    """Its cases would be too many to list, and each of them as opaque as the whole."""
+    calls = [node for node in walk(expr) if isinstance(node, Call)]
+    conditions = {node.args[0] for node in calls if head(node) == "where"}
+    return 2 ** len(conditions) > MAX_CASES and any(node.operation.work for node in calls)
 
 
 def _assume(expr: Expr, condition: Expr, branch: int) -> Expr:

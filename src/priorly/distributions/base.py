@@ -11,7 +11,7 @@ from priorly.distributions.moments import numerical_moments
 from priorly.distributions.probabilities import Probabilities
 from priorly.distributions.probabilities import Rearrangement as Rearrangement
 from priorly.distributions.quantiles import search_quantile
-from priorly.distributions.turning_points import landmarks, scan_turning_points
+from priorly.distributions.turning_points import scan_turning_points, spaced_quantiles
 from priorly.errors import PriorlyError
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats, quiet
@@ -63,7 +63,11 @@ class Distribution(Probabilities):
         return highest_density_region(self, level)
 
     def turning_points(self) -> Floats:
-        return scan_turning_points(self, landmarks(self))
+        return scan_turning_points(self, self.landmarks())
+
+    def landmarks(self) -> Floats:
+        """Points, (count,) + batch, between which the density has no room for a mode. They may hold NaN."""
+        return spaced_quantiles(self)
 
     # Draws
 

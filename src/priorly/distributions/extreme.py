@@ -81,6 +81,9 @@ class Extreme(Distribution):
 
     # Summaries
 
+    def landmarks(self) -> Floats:
+        return np.concatenate([super().landmarks(), self.base.landmarks()])
+
     def turning_points(self) -> Floats:
         """The density inherits the kinks and jumps of the base, which lie at the base's turning points."""
         return packed(np.concatenate([super().turning_points(), self.base.turning_points()], axis=-1))

@@ -10,7 +10,7 @@ from priorly.distributions.base import Distribution, Rearrangement, written
 from priorly.distributions.finite import Finite
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
-from priorly.distributions.turning_points import landmarks, scan_turning_points
+from priorly.distributions.turning_points import scan_turning_points
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import floats, quiet, spread
 from priorly.numerics.logarithms import log_complement, log_sum
@@ -100,6 +100,10 @@ class Mixture(Distribution):
         # However small its weight, a component with an infinite moment passes it on.
         return weighted_moments(means, np.where(log_weights > -np.inf, np.maximum(np.exp(log_weights), 5e-324), 0), sds)
 
+    def landmarks(self) -> Floats:
+        pairs = zip(self.components, self.log_weights, strict=True)
+        return np.concatenate([np.where(log_weight > -np.inf, part.landmarks(), np.nan) for part, log_weight in pairs])
+
     @quiet
     def turning_points(self) -> Floats:
         """Scans where each component has its mass, and adds the places where the density jumps."""
@@ -111,7 +115,7 @@ class Mixture(Distribution):
                 edges = np.concatenate([ends, turns]) if len(turns) > 1 else ends
                 beside = [edges + 1] if self.discrete else [np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)]
                 grid.append(
-                    np.where(log_weight > -np.inf, np.concatenate([landmarks(part), turns, ends, *beside]), np.nan)
+                    np.where(log_weight > -np.inf, np.concatenate([part.landmarks(), turns, ends, *beside]), np.nan)
                 )
                 jumps.append(np.where(log_weight > -np.inf, edges, np.nan))
         points = np.concatenate(grid)

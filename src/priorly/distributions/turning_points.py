@@ -13,7 +13,7 @@ _ZOOMS = 10
 _POINTS_PER_SIDE = 8
 
 
-def landmarks(law: Probabilities) -> Floats:
+def spaced_quantiles(law: Probabilities) -> Floats:
     """Points, (count,) + batch, that follow the mass of a law: its ends, and quantiles out to 1e-9."""
     tails = special.ndtr(np.linspace(-6, 0, 33)).reshape((-1,) + (1,) * len(law.batch))
     return np.concatenate([law.lower[None], law.quantile(tails), law.upper_quantile(tails[:-1]), law.upper[None]])

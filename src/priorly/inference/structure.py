@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.calculus import zeros
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, head, walk
+from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, add, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
@@ -23,8 +23,6 @@ from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
 
-_RISING_CONVEX = ("exp", "expm1", "softplus", "logaddexp", "max")
-_RISING_CONCAVE = ("log", "log1p", "log10", "log_Phi", "min")
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
 """Operations that do most of their bending where their argument is 0."""
 
@@ -72,12 +70,12 @@ def _of_monomial(monomial: Monomial, chosen: Container[Symbol], ranges: Ranges) 
         return _of_power(atom, float(power), chosen, ranges)
     if isinstance(atom, Symbol):
         return _AFFINE
-    if head(atom) not in (*_RISING_CONVEX, *_RISING_CONCAVE, "square", "abs"):
+    if not isinstance(atom, Call) or not atom.operation.curvature:
         return _NEITHER
     inner = [_curvature(arg, chosen, ranges) for arg in atom.args]
-    if head(atom) in _RISING_CONCAVE:
-        return _Curvature(False, all(own.concave for own in inner))
-    return _Curvature(all(own.convex and (own.concave or head(atom) in _RISING_CONVEX) for own in inner), False)
+    if atom.operation.curvature < 0:
+        return _Curvature(False, all(own.concave and (own.convex or atom.operation.rising) for own in inner))
+    return _Curvature(all(own.convex and (own.concave or atom.operation.rising) for own in inner), False)
 
 
 def _of_power(base: Expr, power: float, chosen: Container[Symbol], ranges: Ranges) -> _Curvature:

@@ -119,7 +119,7 @@ class Rewriter:
             or (law.name == "MultivariateNormal" and not names_in(inputs))
         ):
             return False
-        parts = law.represent(range(law.size), chain)
+        parts = law.non_centred(chain)
         if data_in(parts):
             return False
         names = {variable: f"factor {at} of {prior.name}" for at, variable in enumerate(chain.variables, 1)}

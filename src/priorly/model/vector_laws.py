@@ -39,6 +39,10 @@ class VectorLaw(Law):
     def support(self, *x: Expr) -> list[Condition]:
         return []
 
+    def non_centred(self, chain: Variables) -> list[Expr]:
+        """All parts of one draw, for an engine that only evaluates them."""
+        return self.represent(range(self.size), chain)
+
 
 def sums_to(parts: Sequence[Expr], total: Expr, demand: str) -> Condition:
     return Condition(SUM_TOLERANCE - call("abs", add(*parts) - total), NON_NEGATIVE, demand)
@@ -163,6 +167,18 @@ class MultivariateNormal(VectorLaw):
         root = matrices.cholesky(matrices.block(covariance, parts))
         noise = [chain.variable(STANDARD_NORMAL) for _ in parts]
         return [self.mean[part] + inner(row, noise) for part, row in zip(parts, root, strict=True)]
+
+    def non_centred(self, chain: Variables) -> list[Expr]:
+        """A numeric factor multiplies the standard Normals in one operation."""
+        if not matrices.is_numeric(self.matrix):
+            return super().non_centred(chain)
+
+        def numeric(xp: Any, matrix: Value, noise: Value) -> Value:
+            root = numeric_root(xp, matrix, jitter=True)
+            return noise @ (numeric_inverse(xp, root) if self.is_precision else root.mT)
+
+        deviations = ArrayFunction("draw", numeric, self.matrix, [[chain.variable(STANDARD_NORMAL) for _ in self.mean]])
+        return [mean + deviations.entry(0, at) for at, mean in enumerate(self.mean)]
 
 
 class Wishart(VectorLaw):

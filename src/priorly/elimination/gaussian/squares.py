@@ -5,7 +5,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from priorly.algebra.expression import ZERO, Expr, head
+from priorly.algebra.expression import ZERO, Expr, head, walk
 from priorly.algebra.ranges import Ranges
 from priorly.algebra.separation import CONSTANT, affine_form, power_form, separate
 from priorly.elimination.step import Piece
@@ -62,6 +62,9 @@ def linear_unknowns(
     candidates: Sequence[str], pieces: Sequence[Piece], parameters: Mapping[str, Parameter]
 ) -> tuple[list[str], list[Square], list[Piece]]:
     """As many candidates as are jointly Gaussian, the earlier ones by preference; their squares, and what remains."""
+    nodes = (node for piece in pieces for node in walk(piece.expr, lambda node: head(node) == "square"))
+    outside_squares = {node.name for node in nodes if isinstance(node, Unknown)}
+    candidates = [name for name in candidates if name not in outside_squares]
     if candidates and (together := find_squares(candidates, pieces, parameters)):
         return list(candidates), *together
     chosen: list[str] = []
