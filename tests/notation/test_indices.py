@@ -63,3 +63,16 @@ def test_a_saved_fit_takes_more_rows(index, tmp_path):
 def test_an_index_must_pick_something(index, message):
     with pytest.raises(PriorlyError, match=message):
         priorly.fit(f"m ~ Gamma(2, 1)^3; y ~ Poisson(m[{index}])", TABLE)
+
+
+@pytest.mark.parametrize("index", ["3 - k", '1 + (h == "B")'])
+def test_a_prediction_computes_the_index(index):
+    fit = priorly.fit(f"m ~ Gamma(2, 1)^3; y ~ Poisson(m[{index}])", TABLE)
+    expected = gamma_means(INDICES[index])[INDICES[index] - 1]
+    assert fit.predict({"k": K, "h": TABLE["h"]}).mean == pytest.approx(expected)
+    assert fit.ask(f"E(next(y, {'h=B' if 'h' in index else 'k=1'}))").value == pytest.approx(expected[1])
+
+
+def test_a_computed_index_may_name_a_new_group():
+    fit = priorly.fit("m[g] ~ Gamma(2, 1); y ~ Poisson(m[k + 1])", TABLE)
+    assert (fit.ask("E(next(y, k=7))").value, fit.predict({"k": [7, 0]}).mean[0]) == pytest.approx((2, 2))

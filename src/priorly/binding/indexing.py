@@ -82,17 +82,18 @@ def _group(scope: Declared, name: str, plate: Plate, index: Sequence[Node]) -> E
         return Level(tuple(columns), plate)
     if (position := plate.labels.find(",".join(map(_word, index)))) >= 0:
         return Number(position)
-    labels, columns = [], []
+    labels, columns, formulas = [], [], {}
     for node in index:
         column = _grouping(scope, node)
         value = scope.scalar(node) if not column and node.kind != "text" and scope.is_bound(node) else None
         if value and value.symbols and scope.has_rows and is_known(value):
             column = node.source + "'" * scope.header.has(node.source)
             scope.data.derive(column, value, data_in([value]))
+            formulas[column] = value
         labels.append(f"{value.value:.15g}" if isinstance(value, Number) and node.kind != "number" else _word(node))
         columns += [column] if column else []
     if len(columns) == len(plate.columns):
-        return Level(tuple(columns), plate)
+        return Level(tuple(columns), plate, formulas)
     return Number(label_position(",".join(labels), plate, name))
 
 

@@ -118,9 +118,8 @@ def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Readi
     needed = [column for column in predictor.needs(factor) if column != ROW]
     if not predictor.needs(factor):
         raise QuestionError(f"{factor.name} depends on no column, so all rows are alike. Ask next({factor.name}).")
-    known = [
-        datum for other in predictor.model.factors if other is factor or not other.observed for datum in other.data
-    ]
+    factors = [other for other in predictor.model.factors if other is factor or not other.observed]
+    known = predictor.inputs(datum for other in factors for datum in other.data)
     if (table := reading.open(new_rows, [column for datum in known for column in datum.columns])) is None:
         raise DataError("A prediction needs a table of new rows.")
     header, source, data = Header(table.names), Data(table, case="keep"), Data(None, case=reading.case or "keep")
@@ -133,4 +132,7 @@ def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Readi
                 data.add(
                     column, source.numbers(found) if numeric else None, None if numeric else source.labels((found,))
                 )
+    for name, formula in predictor.formulas().items():
+        if all(column in data.typed for datum in data_in([formula]) for column in datum.columns):
+            data.derive(name, formula, data_in([formula]))
     return data, data.length(next(iter(data.typed))) if data.typed else len(source.labels((table.names[0],)).codes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,19 +57,46 @@ class Predictor:
         self.notes: list[str] = []
 
     def needs(self, factor: Factor) -> list[str]:
-        return list(dict.fromkeys(c for datum in data_in(uncensored(factor.law).expressions) for c in datum.columns))
+        return list(
+            dict.fromkeys(c for datum in self.inputs(uncensored(factor.law).expressions) for c in datum.columns)
+        )
+
+    def inputs(self, expressions: Iterable[Expr]) -> list[Datum]:
+        """The data in them, with a computed index replaced by what it is computed from."""
+        found: list[Datum] = []
+        for datum in data_in(expressions):
+            if isinstance(datum, Level) and datum.formulas:
+                found += [Level((column,), datum.plate) for column in datum.columns if column not in datum.formulas]
+                found += self.inputs(datum.formulas.values())
+            else:
+                found.append(datum)
+        return found
+
+    def formulas(self) -> dict[str, Expr]:
+        """Those of the computed indices, each after any that it uses."""
+        found: dict[str, Expr] = {}
+        pending = [datum for factor in self.model.factors for datum in factor.data]
+        for level in pending:
+            if isinstance(level, Level):
+                found = {**level.formulas, **found}
+                pending += data_in(level.formulas.values())
+        return found
 
     def known(self, factor: Factor, setting: Setting, data: Data) -> Setting:
         """With each label as the fit spells it. One that the fit never saw can only be that of a new group."""
         (found,) = self.all_known(factor, [setting], data)
+        for name, formula in self.formulas().items():
+            if all(column in found for datum in data_in([formula]) for column in datum.columns):
+                index = substitute(formula, partial(self._replace, factor=factor, setting=found))
+                found = {**found, name: float(evaluate(index, {}))}
         return found
 
     def all_known(self, factor: Factor, settings: Iterable[Setting], data: Data) -> list[Setting]:
         priors = [other for other in self.model.factors if not other.observed]
-        symbols = [symbol for other in (factor, *priors) for symbol in data_in(other.law.expressions)]
+        symbols = [symbol for other in (factor, *priors) for symbol in self.inputs(other.law.expressions)]
         grouping = {column for symbol in symbols if isinstance(symbol, Level) for column in symbol.columns}
         compared = {symbol.name for symbol in symbols if isinstance(symbol, Match)}
-        own = {symbol.name for symbol in data_in(uncensored(factor.law).expressions) if isinstance(symbol, Match)}
+        own = {symbol.name for symbol in self.inputs(uncensored(factor.law).expressions) if isinstance(symbol, Match)}
         fitted = cache(lambda column: Levels.of(data.labels((column,)).levels))
 
         def spelt(column: str, value: float | str) -> float | str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from priorly.algebra.expression import Symbol
+from priorly.algebra.expression import Expr, Symbol
 from priorly.errors import DataError
 from priorly.numerics.arrays import Integers
 from priorly.tables.labels import Levels
@@ -64,11 +64,12 @@ class Match(Datum):
 class Level(Datum):
     """The position, in a plate, of the label that some columns spell."""
 
-    __slots__ = ("plate",)
+    __slots__ = ("formulas", "plate")
 
-    def __init__(self, columns: tuple[str, ...], plate: Plate) -> None:
+    def __init__(self, columns: tuple[str, ...], plate: Plate, formulas: Mapping[str, Expr] | None = None) -> None:
+        """`formulas` are those of the columns that are written in the index itself, as k + 1 is."""
         super().__init__(columns, plate)
-        self.plate = plate
+        self.plate, self.formulas = plate, formulas or {}
 
 
 class RowNumbers(Sequence[str]):
