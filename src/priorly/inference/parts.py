@@ -85,7 +85,7 @@ def _respell(rewriter: Rewriter, collapsed: Collapsed, method: str | None) -> bo
         normal = isinstance(law, Mixed) and all(component.name == "Normal" for component in law.components)
         spread = any(parameters[other].range[0] < 0 for other in staying if other != name)
         opens = law.atomic or (normal and spread and parameters[name].size == 1)
-        if (opens and rewriter.open_mixture(name)) or rewriter.open_vector(name):
+        if (opens and rewriter.expand_mixture(name)) or rewriter.expand_vector(name):
             return True
     apart = comes_apart(collapsed) and len(staying) <= MAX_DIMENSIONS and method not in SAMPLERS
     few = apart or not is_for_sampler(collapsed, method)

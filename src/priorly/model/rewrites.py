@@ -84,7 +84,7 @@ class Rewriter:
         self.factors[at : at + 1] = new
         self.factors = [_rewritten(factor, self.aliases.resolve) for factor in self.factors]
 
-    def open_mixture(self, name: str) -> bool:
+    def expand_mixture(self, name: str) -> bool:
         """An unknown with a mixture prior becomes a choice among unknowns, one for each component."""
         prior = self._prior(name)
         law = prior.law
@@ -106,7 +106,7 @@ class Rewriter:
         self._replace(prior, {choice: Categorical(law.weights), **laws}, {name: alias})
         return True
 
-    def open_vector(self, name: str) -> bool:
+    def expand_vector(self, name: str) -> bool:
         """A vector or matrix becomes the independent unknowns that it can be drawn from.
 
         A Dirichlet gives Betas, a Wishart its Bartlett factors, and a multivariate Normal standard ones.
