@@ -318,8 +318,13 @@ def sign_symmetry(rng):
     axes = {
         name: np.union1d(outwards(own, sd / np.sqrt(rows), 1e3), [0, 3]) for name, own in zip("ab", images, strict=True)
     }
+    absent = {}
+    if text.startswith("a * "):
+        # However large b is, an a within about 1 / b of 0 fits the slope. That ridge may be faint, but it never ends.
+        axes["a"] = np.union1d(axes["a"], outwards(0, 1e-4, 0.1))
+        absent["b"] = absent_moments(priors[1].power + 1, np.nan)
     model = f"a ~ {priors[0].text}; b ~ {priors[1].text}; y ~ Normal({unit} * ({text}), sd={unit * sd})"
-    return HardCase(model, {"x": x, "y": y}, partial(brute_force, log_joint, axes))
+    return HardCase(model, {"x": x, "y": y}, partial(brute_force, log_joint, axes, absent=absent))
 
 
 def raw_years(rng):
