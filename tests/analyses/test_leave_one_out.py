@@ -154,6 +154,21 @@ def test_an_outlying_study_is_predicted_from_the_others():
     assert loo.scores[0].logs == pytest.approx(expected, abs=0.1)
 
 
+def test_an_effect_for_each_row_adds_up_no_flattery():
+    rng = np.random.default_rng(5)
+    k = rng.poisson(np.exp(rng.normal(1, 0.7, 200)))
+    expected = by_grid(
+        np.arange(200),
+        lambda a: stats.poisson.logpmf(k, np.exp(a)),
+        stats.norm.logpdf,
+        lambda m, s: stats.norm.logpdf(m) + stats.halfnorm.logpdf(s),
+        np.linspace(0.6, 1.4, 12),
+        np.linspace(0.4, 1.1, 12),
+    )
+    loo = loo_of("m ~ Normal(0, 1); s ~ HalfNormal(1); a[row] ~ Normal(m, s); k ~ Poisson(exp(a[row]))", {"k": k})
+    assert loo.value == pytest.approx(expected.sum(), abs=0.2)
+
+
 def test_a_model_does_not_win_by_its_doubtful_rows():
     rival = "p[page] ~ Beta(5, 45); y ~ Binomial(n, p[page])"
     pooled, fixed = priorly.compare(PAGES, rival, data=SIGNUPS).predictions
@@ -163,7 +178,8 @@ def test_a_model_does_not_win_by_its_doubtful_rows():
 
 def test_no_model_is_best_if_doubtful_rows_are_too_many_to_fit_again(monkeypatch):
     module = importlib.import_module("priorly.analyses.review.leave_one_out")
-    monkeypatch.setattr(module, "_MOST_REFITS", 1)
+    for limit in ("_MOST_REFITS", "_MOST_SLOW_REFITS"):
+        monkeypatch.setattr(module, limit, 1)
     data = {"x": [1, 0, 0, 0], "z": [0, 1, 0, 0], "k": [9, 14, 1, 2]}
     models = ["a, b ~ Normal(0, 3); k ~ Poisson(exp(a * x + b * z))", "r ~ Gamma(2, 1); k ~ Poisson(r)"]
     result = priorly.compare(*models, data=data)

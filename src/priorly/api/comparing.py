@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from priorly.analyses.compare.evidence import weigh_models
 from priorly.analyses.compare.likeness import refuse_unlike
 from priorly.analyses.compare.lindley import Lindley, find_paradox
-from priorly.analyses.compare.prediction import Prediction, weigh_predictions
+from priorly.analyses.compare.ranking import Prediction, weigh_models, weigh_predictions
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
 from priorly.api.result import Result, Text

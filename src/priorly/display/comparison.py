@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from priorly.analyses.compare.evidence import Contender
 from priorly.analyses.compare.lindley import Lindley
-from priorly.analyses.compare.prediction import Prediction
+from priorly.analyses.compare.ranking import Contender, Prediction
 from priorly.display.digits import from_log, number, probability, rounded, rounding, shortened, uncertainty
 from priorly.display.fit import model_lines
 from priorly.display.layout import join, table, wrap

@@ -33,7 +33,7 @@ MOST_ROWS = 20_000
 _SOME_VARIANCE, _MUCH_VARIANCE = 0.1, 0.4
 """Of a row's log density over the draws. A row that alone informs an unknown has 0.5, and its k can look fine."""
 _SAFE_K = 0.5
-"""Below this the weights have a variance. From `_MOST_DRAWS`, such a row's k of about 1 is not mistaken for it."""
+"""Below this the weights have a variance. From `_MOST_DRAWS`, such a row's k of about 1 is seldom mistaken for it."""
 _LEAST_DRAWS, _MOST_DRAWS = 400, 4_000
 _DENSITIES, _DOUBTFUL_DENSITIES = 500_000, 10_000_000
 """Rows times draws: at first, and for a second look at the doubtful rows."""
@@ -118,26 +118,36 @@ def _score(left_out: _LeftOut) -> Scores:
         return scores(left_out.summed(predictor, chosen), 0, True)
     if part.method == "exact" and left_out.distinct(chosen) <= _MOST_EXACT_REFITS:
         return scores(left_out.refitted(chosen), 0, True)
-    logs, variances, doubtful = left_out.smoothed(predictor, chosen, _DENSITIES)
-    if doubtful.any() and len(chosen) * _MOST_DRAWS > _DENSITIES:
-        again = np.flatnonzero(doubtful)
-        logs[again], variances[again], doubtful[again] = left_out.smoothed(
-            predictor, chosen[again], _DOUBTFUL_DENSITIES
-        )
-    count = int(doubtful.sum())
-    if count and (integrated := left_out.integrated(chosen[again := np.flatnonzero(doubtful)])):
-        logs[again], _, doubtful[again] = integrated
-    work, influential = len(part.points) * part.collapsed.cells, doubtful | (variances > _SOME_VARIANCE)
-    if part.method not in SAMPLERS and influential.sum() <= min(_QUICK_WORK / work, _MOST_REFITS):
-        doubtful = influential
-    most = _MOST_SLOW_REFITS if part.method == "nuts" else np.clip(_MOST_WORK / work, _MOST_SLOW_REFITS, _MOST_REFITS)
-    if doubtful.any() and left_out.distinct(chosen[doubtful]) > most:
-        raise Declined(
-            f"{doubtful.sum():,} rows of {factor.name} weigh too much to be left out by reweighting, and are too many "
-            "to fit again. Compare the evidences, or hold out some rows and predict them."
-        )
-    logs[doubtful] = left_out.refitted(chosen[doubtful])
-    return scores(logs, count, False)
+    found = left_out.smoothed(predictor, chosen, _DENSITIES)
+    if (doubtful := found.doubtful).any():
+        # Over hundreds of rows even the slight flattery of the influential ones adds up.
+        if not (better := left_out.integrated(chosen[again := found.influential])):
+            again = doubtful
+            better = left_out.integrated(chosen[again]) or left_out.smoothed(
+                predictor, chosen[again], _DOUBTFUL_DENSITIES
+            )
+        for field, own in zip(found, better, strict=True):
+            field[again] = own
+    if (refit := _to_refit(left_out, chosen, found)).any():
+        found.logs[refit] = left_out.refitted(chosen[refit])
+    return scores(found.logs, int(doubtful.sum()), False)
+
+
+def _to_refit(left_out: _LeftOut, chosen: Integers, found: _Smoothed) -> Booleans:
+    """The rows that cannot be reweighted and, if that is quick, those that can but with fewer digits."""
+    part = left_out.part
+    work, slow = len(part.points) * part.collapsed.cells, part.method == "nuts"
+    for rows, most in (
+        (found.influential, 0 if part.method in SAMPLERS else min(_QUICK_WORK / work, _MOST_REFITS)),
+        (found.doubtful, 0 if slow else _MOST_SLOW_REFITS),
+        (found.unsafe, _MOST_SLOW_REFITS if slow else np.clip(_MOST_WORK / work, _MOST_SLOW_REFITS, _MOST_REFITS)),
+    ):
+        if not rows.any() or left_out.distinct(chosen[rows]) <= most:
+            return rows
+    raise Declined(
+        f"{found.unsafe.sum():,} rows of {left_out.factor.name} weigh too much to be left out by reweighting, and are "
+        "too many to fit again. Compare the evidences, or hold out some rows and predict them."
+    )
 
 
 class _Smoothed(NamedTuple):
@@ -145,7 +155,15 @@ class _Smoothed(NamedTuple):
 
     logs: Floats
     variances: Floats
-    doubtful: Booleans
+    unsafe: Booleans
+
+    @property
+    def doubtful(self) -> Booleans:
+        return self.unsafe | (self.variances > _MUCH_VARIANCE)
+
+    @property
+    def influential(self) -> Booleans:
+        return self.unsafe | (self.variances > _SOME_VARIANCE)
 
     @classmethod
     def of(cls, blocks: Iterable[Floats]) -> _Smoothed:
@@ -153,9 +171,9 @@ class _Smoothed(NamedTuple):
         found = []
         for given in blocks:
             (weights, shapes), variances, count = smoothed_weights(-given), given.var(axis=1), given.shape[1]
-            fine = (variances < _MUCH_VARIANCE) & (shapes < min(1 - 1 / math.log10(count), MAX_K))
-            fine |= np.isfinite(shapes) & (shapes < _SAFE_K) & (count == _MOST_DRAWS)
-            found.append((log_sum(np.log(weights) + given, axis=1), variances, ~fine))
+            safe = (variances < _MUCH_VARIANCE) & (shapes < min(1 - 1 / math.log10(count), MAX_K))
+            safe |= np.isfinite(shapes) & (shapes < _SAFE_K) & (count == _MOST_DRAWS)
+            found.append((log_sum(np.log(weights) + given, axis=1), variances, ~safe))
         return cls(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.analyses.compare.evidence import Contender
 from priorly.analyses.compare.lindley import Lindley
+from priorly.analyses.compare.ranking import Contender
 from priorly.analyses.curves.window import Window
 from priorly.display.digits import from_log
 from priorly.display.plots.laws import figure

@@ -1,4 +1,4 @@
-"""Bayes factors and posterior model probabilities, all in logs."""
+"""Models side by side: by Bayes factors and posterior probabilities, all in logs, and by leave-one-out scores."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.analyses.review.leave_one_out import Loo, leave_one_out
 from priorly.errors import ImproperError, MethodError, ModelError
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.marginal import Estimate
@@ -57,3 +58,24 @@ def _evidence(posterior: Posterior, number: int) -> Estimate:
             "With counts this large, read the table into memory, or rescale them and take them as continuous."
         )
     return evidence
+
+
+class Prediction(NamedTuple):
+    """How well one of the models predicts each row from the others."""
+
+    loo: Loo
+    difference: float
+    """From the model that predicts best."""
+    difference_error: float
+    """Its standard error."""
+
+
+def weigh_predictions(posteriors: Sequence[Posterior]) -> list[Prediction] | str:
+    """Or why there are none."""
+    scores = []
+    for number, posterior in enumerate(posteriors, 1):
+        if isinstance(loo := leave_one_out(posterior), str):
+            return f"Model {number} has no leave-one-out score. {loo}"
+        scores.append(loo)
+    best = max(scores, key=lambda loo: loo.value)
+    return [Prediction(loo, *loo.minus(best)) for loo in scores]
