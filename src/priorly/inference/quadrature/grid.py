@@ -43,13 +43,15 @@ class _Design(NamedTuple):
     goal: float
     """The error, in sds."""
     usual_nodes: int
+    beats_sampling: float = _WORST_ERROR
+    """A grid that its budget stops short of the goal is kept if its error is below this."""
 
 
 _DESIGNS = {
     1: _Design(0.22, 22.0, 5e-7, 200),
     2: _Design(0.44, 20.0, 5e-7, 2_000),
     3: _Design(0.44, 20.5, 5e-7, 30_000),
-    4: _Design(0.55, 17.0, 5e-5, 150_000),
+    4: _Design(0.55, 17.0, 5e-5, 150_000, 1e-4),
 }
 
 
@@ -62,7 +64,7 @@ def integrate(
 ) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
-    step, depth, _, usual_nodes = _DESIGNS[size]
+    step, depth, _, usual_nodes, beats_sampling = _DESIGNS[size]
     too_slow = Deferred(f"a grid over {names} would take longer than sampling")
     if budgeted and _affordable_nodes(target, size) < usual_nodes:
         raise too_slow
@@ -80,7 +82,7 @@ def integrate(
         goal = max(grid.goal, twin.error if twin else 0)
         while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
             grid = finer
-        if grid.error < _WORST_ERROR:
+        if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR):
             return grid
         fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
     raise too_slow if most < _most_nodes(target) else Declined(fault)
