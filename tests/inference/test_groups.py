@@ -88,3 +88,18 @@ def test_rounded_values_with_a_latent_value_for_each_row(method):
     model = "m ~ Flat(); s ~ LogFlat(); z[row] ~ Normal(m, s); y ~ Uniform(z[row] - 0.5, z[row] + 0.5)"
     narrow = priorly.fit(model, {"y": y}, method=method).ask("P(s < 1)")
     assert abs(narrow.value - masses[:, s < 1].sum() / masses.sum()) < 4 * narrow.error < 0.02
+
+
+@pytest.mark.parametrize(
+    ("prior", "family", "y"),
+    [("LogFlat()", "LogNormal", [10, 10, 12, 11, 9, 8]), ("HalfNormal(1)", "Normal", [3, 3, 3])],
+)
+def test_a_scale_is_not_misjudged_where_the_latent_values_are_equal(prior, family, y):
+    model = f"m ~ Normal(2, 1); s ~ {prior}; z[row] ~ {family}(m, s); y ~ Uniform(z[row] - 0.5, z[row] + 0.5)"
+    m, s = np.linspace(-3, 7, 2001)[:, None] + 0.0025, np.exp(np.linspace(-9, 3, 121))
+    ends = np.array(y)[:, None] + [-0.5, 0.5]
+    masses = stats.norm.pdf(m, 2, 1) * (stats.halfnorm.pdf(s) * s if family == "Normal" else 1)
+    for lower, upper in ends if family == "Normal" else np.log(ends):
+        masses = masses * (stats.norm.cdf(upper, m, s) - stats.norm.cdf(lower, m, s))
+    law = priorly.fit(model, {"y": y})["s"]
+    assert abs(law.mean - (masses * s).sum() / masses.sum()) < 4 * law.error < 0.1 * law.mean

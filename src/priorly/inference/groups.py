@@ -51,6 +51,8 @@ _SCANNED_TERMS, _FEWEST_SCANNED, _MOST_SCANNED = 4_000, 7, 40
 """The places of a group that are tried for a mode are as many as cost this, within limits."""
 _NEGLIGIBLE = 20.0
 """A place whose log density is this far below that of another is not followed to its mode."""
+_RESOLUTION = 1e-13
+"""Relative: some hundreds of the gaps between doubles."""
 _FAR = 3.0
 """Widths, within which a Normal has nearly all its mass."""
 _NARROW_START = 1 / 30
@@ -76,11 +78,6 @@ class _Normal(NamedTuple):
 
     centre: Floats
     width: Floats
-
-    @property
-    def unresolved(self) -> Booleans:
-        """The points at which a group is narrower than doubles can follow. They lie far beyond any mass."""
-        return np.asarray(~(self.width > 1e-13 * np.abs(self.centre)).all(axis=1))
 
     def log_proposal(self, u: Floats) -> Floats:
         bent = (u - self.centre) / (_BEND * self.width)
@@ -162,6 +159,10 @@ class GroupIntegral:
         rough = (self._prior.cells.evaluate(expr, values) for expr in (self._prior.location, self._prior.scale))
         return _Normal(*(np.broadcast_to(own, (count, self.size)) for own in rough))
 
+    def _unresolved(self, fit: _Normal) -> Booleans:
+        """The points at which a group is narrower than doubles can follow. They lie far beyond any mass."""
+        return np.asarray(~(fit.width > _RESOLUTION * (np.abs(fit.centre) + self._transform.logarithmic)).all(axis=1))
+
     def _log_density(self, values: Values, u: Floats, sums: Sequence[RowSum] | None = None) -> Floats:
         """By node, point and group."""
         x, logs = self._transform.constrain(u).reshape(-1, self.size), np.zeros((u.size // self.size, self.size))
@@ -188,7 +189,7 @@ class GroupIntegral:
             step = np.where(np.isinf(bend) | (middle >= np.maximum(below, above)) & (bend > 4), 0.0, step)
             centre[active], width[active] = m + s * step, s * np.where(np.abs(step) == 5, np.maximum(gain, 2), gain)
             moving[active] = (np.maximum(np.abs(step), np.abs(np.log(gain))) > _SETTLED) & np.isfinite(middle)
-            if not (active := active[moving[active].any(axis=1) & ~here.unresolved]).size:
+            if not (active := active[moving[active].any(axis=1) & ~self._unresolved(here)]).size:
                 break
         return _Normal(centre, width), moving
 
@@ -307,5 +308,5 @@ class GroupIntegral:
         top = logs.max(axis=0)
         masses = np.cumsum(np.exp(logs - np.where(np.isfinite(top), top, 0.0)), axis=0)
         chosen = (masses < masses[-1] * rng.random(top.shape)).sum(axis=0) if rng else np.argmax(logs, axis=0)
-        total = np.where(components[0].unresolved, -np.inf, (top + np.log(masses[-1])).sum(axis=1))
+        total = np.where(self._unresolved(components[0]), -np.inf, (top + np.log(masses[-1])).sum(axis=1))
         return total, self._transform.constrain(np.take_along_axis(u, chosen[None], 0)[0])

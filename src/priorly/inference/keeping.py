@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from priorly.algebra.expression import Number
 from priorly.elimination.collapse import Collapsed
+from priorly.errors import ImproperError
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
 from priorly.model.graph import Factor, Parameter, names_in
 
@@ -20,7 +21,7 @@ def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter]
     fitted = estimated(factors)
     kept = fitted + _forced(factors, parameters, fitted) * (method == "quadrature")
     while True:
-        collapsed = Collapsed(factors, parameters, kept)
+        collapsed = _collapsed(factors, parameters, kept)
         if method in SAMPLERS and not dimensions(collapsed):
             wanted = _forced(factors, parameters, fitted)
         else:
@@ -28,6 +29,18 @@ def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter]
         if set(wanted) <= {*collapsed.staying, *kept}:
             return collapsed
         kept = kept + wanted
+
+
+def _collapsed(factors: Sequence[Factor], parameters: Mapping[str, Parameter], kept: Sequence[str]) -> Collapsed:
+    """A step is tried where groups that stay are equal. That their scale has no integral there proves nothing."""
+    try:
+        return Collapsed(factors, parameters, kept)
+    except ImproperError:
+        priors = [factor for factor in factors if any(parameters[name].size > 1 for name in factor.defines)]
+        collapsed = Collapsed(factors, parameters, [*kept, *names_in(e for f in priors for e in f.law.expressions)])
+        if _parents(collapsed, _continuous_groups(collapsed, collapsed.staying)):
+            return collapsed
+        raise
 
 
 def estimated(factors: Sequence[Factor]) -> list[str]:

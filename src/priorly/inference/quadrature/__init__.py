@@ -16,10 +16,12 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     """If it is `budgeted`, a grid that would take more than about a second is deferred."""
     names = [name for name in collapsed.free if not collapsed.parameters[name].discrete]
     count = sum(collapsed.parameters[name].size for name in names)
-    if count > MAX_DIMENSIONS or any(collapsed.parameters[name].plate is not None for name in names):
+    if count > MAX_DIMENSIONS:
         raise Declined(
             f"quadrature takes at most {MAX_DIMENSIONS} continuous unknowns, and {count:,} stay ({listing(names, 6)})"
         )
+    if any(collapsed.parameters[name].plate is not None for name in names):
+        raise Declined(f"a grid is slow in the funnel of {listing(names)}, and is tried only with --method quadrature")
     counts = [name for name in collapsed.free if name not in names]
     grid = integrate(LogDensity(collapsed, order=names), budgeted=budgeted)
     for name in counts:
