@@ -100,8 +100,12 @@ def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> lis
     ]
 
 
+def is_unsettled(moment: Estimate) -> bool:
+    return math.isnan(moment.value) and math.isnan(moment.error)
+
+
 def _moment(estimate: Estimate, scale: float = math.nan) -> str:
-    return "unsettled" if math.isnan(estimate.value) and math.isnan(estimate.error) else rounded(estimate, scale)
+    return "unsettled" if is_unsettled(estimate) else rounded(estimate, scale)
 
 
 def share_of(name: str, shrinkage: Mapping[str, float]) -> str:

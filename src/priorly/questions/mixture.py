@@ -50,11 +50,13 @@ class PosteriorMixture(Numerical):
         self._found: dict[int, Moments] = {}
         self.far = False
         """Whether its moments are in doubt because of what lies beyond the points, and not between them."""
-        ends, self.discrete = [], True
+        ends, self.discrete, self.cost, self.moment_cost = [], True, 0.0, 0.0
         for _, law in self.blocks():
             ends.append([law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0)])
-            self.discrete, self.cdf_tolerance = self.discrete and law.discrete, law.cdf_tolerance
-            self.cost, self.moment_cost = len(points) * work.cost_of(law), len(points) * work.moment_cost_of(law)
+            self.discrete &= law.discrete
+            self.cdf_tolerance = max(self.cdf_tolerance, law.cdf_tolerance)
+            self.cost += law.batch[0] * work.cost_of(law)
+            self.moment_cost += law.batch[0] * work.moment_cost_of(law)
         (lowest, _, lowest_upper, _), (_, highest_lower, _, highest) = np.min(ends, axis=0), np.max(ends, axis=0)
         self._ends = lowest, highest
         fixed_ends = (highest_lower == lowest) & (lowest_upper == highest) & np.isfinite(highest - lowest)

@@ -92,10 +92,7 @@ class Solution:
     @quiet
     def _find_moments(self, with_sd: bool) -> Moments:
         def attempt(law: Distribution, floor: float) -> tuple[Moments, float]:
-            if (
-                not self.query.parts
-                and work.moment_cost_of(law) * self.query.groups > work.FIRST_ATTEMPT * self._budget
-            ):
+            if law.cdf_tolerance and work.moment_cost_of(law) * self.query.groups > work.FIRST_ATTEMPT * self._budget:
                 raise NoIntegral
             found = moments_of(law, 1 + with_sd)
             mean, size = found.mean, finite_or(np.abs(found.mean), 0.0)
@@ -129,13 +126,15 @@ class Solution:
 
     def _condensed(self, whole: Distribution, floor: float, goal: float = 0.7 * _ACCURACY) -> tuple[Spread, float]:
         error, law = floor + self._noise + whole.cdf_tolerance, whole
+        # The estimate came from one point, where the law may be simpler than at the others.
+        evaluations = work.TABLE if isinstance(law, PosteriorMixture) else work.SEARCH
+        if law.cdf_tolerance and evaluations * work.cost_of(law) * self.query.groups > self._first_budget:
+            raise NoIntegral
         if isinstance(whole, PosteriorMixture):
             from priorly.questions.tabulation import condense
 
             law, gap = condense(whole, self._budget, goal)
             error += gap
-        elif isinstance(law, Numerical) and work.SEARCH * law.cost * self.query.groups > self._first_budget:
-            raise NoIntegral
         law, relative = law[self._kinds], not self.query.parts or (self.method == METHODS[0] and error < _EXACT)
 
         def cdf_error(x: Floats) -> Floats:
@@ -148,7 +147,7 @@ class Solution:
         """The density as a sum over the points, and its error, if the law is a mixture that gives it well."""
 
         def attempt(law: Distribution, floor: float) -> tuple[tuple[float, float], float]:
-            if not isinstance(law, PosteriorMixture):
+            if not isinstance(law, PosteriorMixture) or law.cost > self._first_budget:
                 raise NoIntegral
             value, error = (float(own[0]) for own in law.checked(lambda each, at: np.exp(each.log_density(at)), x))
             relative = (error / value if 0 < value < math.inf else 1.0) + 10 * (

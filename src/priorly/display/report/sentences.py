@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from priorly.display.digits import number, percent, rounding
-from priorly.display.summaries import Row, rows_of
+from priorly.display.summaries import Row, is_unsettled, rows_of
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import Answer
@@ -53,9 +53,9 @@ def listed(phrases: Sequence[Sentence]) -> Sentence:
 def figures(row: Row) -> list[str]:
     """The mean, sd, median and both ends, written out."""
     scales = [math.nan if row.rests_on_a_tail else row.scale] * 2 + [row.scale] * 3
-    return [
-        written(x, rounding(error, method), scale) for (x, error, method), scale in zip(row[1:], scales, strict=True)
-    ]
+    texts = [written(x, rounding(error, method), own) for (x, error, method), own in zip(row[1:], scales, strict=True)]
+    moments = ["unsettled" if is_unsettled(own) else text for own, text in zip((row.mean, row.sd), texts, strict=False)]
+    return [*moments, *texts[2:]]
 
 
 def written(value: float, error: float, scale: float = math.nan) -> str:

@@ -5,6 +5,7 @@ expression is rearranged so that logarithms, ratios and comparisons reach u with
 """
 
 import numpy as np
+from scipy.special import betaln
 
 from priorly.algebra.calculus import divisors
 from priorly.algebra.expression import ONE, Call, Expr, Number, Symbol, add, call, head, walk
@@ -54,7 +55,9 @@ def _loses_digits_near_one(law: Beta, variable: Symbol, expr: Expr) -> bool:
         return True
     if not any(node == call("logit", variable) or _complemented(node) == variable for node in walk(expr)):
         return False
-    return bool(np.any(law.sf(1 - 1e-4) > (1e-40 if divisors(expr, variable) else 0.1)))
+    # The mass within d of 1 is at most about d^b / (b B(a, b)).
+    log_mass = law.b * np.log(1e-4) - np.log(law.b) - betaln(law.a, law.b)
+    return bool(np.any(log_mass > np.log(1e-40 if divisors(expr, variable) else 0.1)))
 
 
 def _complemented(node: Expr) -> Expr | None:
