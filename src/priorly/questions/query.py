@@ -124,7 +124,7 @@ class Query:
             return law if law.batch == shape else law.map(lambda array: np.broadcast_to(array, shape))
         expr, chain = simplify(*self.represent(points.take(block), spread, partial(points.condition, block=block)))
         if (law := law_of(expr, chain, shape, self.tolerance)) is None and shape == (1, 1):
-            from priorly.questions.integrals.contest import law_of_winning
+            from priorly.questions.contest import law_of_winning
 
             law = law_of_winning(expr, chain, self.tolerance)
         if law is None:

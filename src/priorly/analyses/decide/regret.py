@@ -13,7 +13,7 @@ from priorly.algebra.operations import Operation
 from priorly.algebra.separation import Terms, assemble, separate
 from priorly.posterior.asking import Question
 from priorly.posterior.marginal import Estimate
-from priorly.questions.integrals.contest import contest
+from priorly.questions.contest import contest
 
 _SIDE_BY_SIDE = Operation("side by side", lambda *values: np.nan)
 """Holds several quantities, so that one query puts them in the same variables."""
