@@ -27,3 +27,12 @@ def _reseeded(request):
             for name in ("default_rng", "SFC64"):
                 patch.setattr(np.random, name, reseeded(getattr(np.random, name)))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """Compiled programs stay out of the user's cache, and the workers of a run share them."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.getbasetemp()
+        patch.setenv("XDG_CACHE_HOME", str(folder.parent if folder.name.startswith("popen-") else folder))
+        yield

@@ -32,6 +32,8 @@ _NO_DENSITY = -1e250
 """Differences of log densities below this would overflow."""
 _WORTH_THE_CHAIN_RULE = 200_000
 """Numbers that differences would compute for one Hessian. Below this, Python's calls cost more than the arithmetic."""
+_PRODUCTS_PER_NUMBER = 50
+"""A matrix product does this many multiplications in the time of one number of a density."""
 _PYTHON_CALL = 500
 """As many numbers as NumPy computes in the time of one call of a small function."""
 _MISSED_MASS = 4.0
@@ -180,7 +182,9 @@ class LogDensity:
         size, in_steps = self.space.size, sum(step.cells for step in self.collapsed.steps if step.given)
         if not self._has_chain_rule:
             return size * (size + 1) * (self.cost + size)
-        return size * (self.cost + size) + size * (size + 1) * (in_steps + size * bool(in_steps))
+        return size * (self.cost + size) * (1 + size // _PRODUCTS_PER_NUMBER) + size * (size + 1) * (
+            in_steps + size * bool(in_steps)
+        )
 
     @quiet
     def derivatives(self, z: Floats, at_z: Floats, basis: Floats) -> tuple[Floats, Floats]:

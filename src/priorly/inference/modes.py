@@ -31,7 +31,7 @@ RIVAL = 7.0
 """A mode whose log mass is within this of the largest holds mass that a sampler would show."""
 _NEGLIGIBLE = 30.0
 """One that is this far below is left out."""
-_ROUNDS = 80
+_ROUNDS, _USUAL_ROUNDS = 80, 30
 _NEW = 3.0
 """In widths: a start nearer than this to a known mode would only find it again."""
 _SCATTER_WORK, _NEWTON_WORK, _ROOT_WORK = 200_000, 12_000, 3e7
@@ -191,15 +191,26 @@ def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Flo
     images = np.unique(np.vstack([*mirrored, *[crossed] * (len(modes.u) > 1)]), axis=0)
     every = [*lines, *at_roots, images]
     *along, at_images = np.split(density(np.vstack(every)), np.cumsum([len(own) for own in every[:-1]]))
-    maxima = [line[_local_maxima(logs)] for line, logs in zip(every, along, strict=False)]
-    most = int(np.clip(_ROOT_WORK / _ROUNDS / density.hessian_cost / max(len(at_roots), 1), 1, _MOST_MAXIMA))
-    narrow = np.vstack([images[:0], *(own[: 2 if at else most] for own in maxima[len(lines) :])])
-    starts = np.vstack([*maxima[: len(lines)], images[at_images > modes.log_density[0] - _NEGLIGIBLE]])
+    maxima = [(line, logs, _local_maxima(logs)) for line, logs in zip(every, along, strict=False)]
+    # The highest maximum of each line of roots comes before the second of any, for as many as can be afforded.
+    ranked = sorted(
+        ((rank, -logs[k], line[k]) for line, logs, found in maxima[len(lines) :] for rank, k in enumerate(found)),
+        key=lambda start: start[:2],
+    )
+    affordable = int(_ROOT_WORK / _USUAL_ROUNDS / density.hessian_cost)
+    most = int(np.clip(affordable, 2, 2 * len(at_roots) if at else MAX_MODES))
+    narrow = np.reshape([point for *_, point in ranked[:most]], (-1, size))
+    starts = np.vstack(
+        [
+            *(line[found] for line, _, found in maxima[: len(lines)]),
+            images[at_images > modes.log_density[0] - _NEGLIGIBLE],
+        ]
+    )
     if size > _MOST_EXHAUSTIVE and len(starts := starts[(modes.distances(starts) > _NEW).all(axis=0)]):
         # In many coordinates a start is costly, so it has to lie beyond a valley.
         logs = density(np.vstack([mode + share * (starts - mode) for share in (1, 0.75, 0.5)])).reshape(3, -1)
         starts = starts[logs[0] > logs[1:].min(axis=0)]
-    return np.vstack([starts[: MAX_MODES // 2], narrow])
+    return np.vstack([starts[: max(min(affordable, MAX_MODES // 2), 4)], narrow])
 
 
 def _axes(density: LogDensity, modes: Modes, landmarks: Sequence[Floats]) -> Iterator[Floats]:

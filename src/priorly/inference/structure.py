@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
 """Operations that do most of their bending where their argument is 0."""
+_MOST_WITH_ROOTS = 12
+"""Unknowns of one factor. Among more, a row is seldom fitted by moving one alone, and each costs a pass of algebra."""
 
 
 class _Curvature(NamedTuple):
@@ -174,10 +177,15 @@ def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
     """
     for factor in (factor for factor in collapsed.factors if factor.observed or len(factor.unknowns) > 1):
         ranges = ranges_of(collapsed, factor)
-        for unknown in (u for u in factor.symbols if u.name in collapsed.free):
-            places = residual_roots(factor.log_density, unknown, ranges)
-            if places and not is_concave(factor.log_density, [unknown.name], ranges):
+        unknowns = [u for u in factor.symbols if u.name in collapsed.free][:_MOST_WITH_ROOTS]
+        concave = cache(partial(_is_concave_in, factor.log_density, ranges))
+        for unknown in unknowns:
+            if (places := residual_roots(factor.log_density, unknown, ranges)) and not concave(unknown.name):
                 yield Roots(factor, unknown, places)
+
+
+def _is_concave_in(expr: Expr, ranges: Ranges, name: str) -> bool:
+    return is_concave(expr, [name], ranges)
 
 
 def are_bare_arguments(collapsed: Collapsed, names: Sequence[str]) -> bool:

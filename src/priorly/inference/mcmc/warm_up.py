@@ -12,7 +12,6 @@ from priorly.inference.mcmc.chains import CHAINS, GOALS, Chains, Trace
 from priorly.inference.mcmc.metric import Metric
 from priorly.inference.modes import RIVAL, find_modes
 from priorly.inference.propriety import refuse_improper, refuse_separation
-from priorly.inference.structure import rival_roots
 from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -21,8 +20,6 @@ _MOST_NEWTON_WORK = 1e8
 """Numbers for one round of Newton's method. A search takes some tens of rounds, and should cost less than a warm-up."""
 _CUBE = 4
 """The numbers that a round computes for each cube of the number of coordinates, in decomposing its Hessians."""
-_MOST_WITH_ROOTS = 60
-"""Coordinates, if single rows can make modes, since Newton's method then starts anew for each coordinate."""
 _WINDOWS = (1, 1, 1, 2, 3)
 """In runs. Each ends with new coordinates."""
 _MOST_BURN_IN = 15
@@ -56,8 +53,7 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
 
 def _can_search(density: LogDensity) -> bool:
     spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
-    few_starts = spare > 0 and (density.space.size <= _MOST_WITH_ROOTS or not any(rival_roots(density.collapsed)))
-    return few_starts and density.hessian_cost < spare
+    return spare > 0 and density.hessian_cost < spare
 
 
 @quiet
