@@ -184,3 +184,23 @@ def test_draws_of_a_large_wishart(law):
     ours[:, i, j] = ours[:, j, i] = draws["S"]
     for statistic in (np.linalg.det, lambda s: s[:, 0, 0], lambda s: s[:, 5, 5], lambda s: s[:, 1, 4]):
         assert stats.ks_2samp(statistic(ours), statistic(reference)).pvalue > 1e-4
+
+
+def test_independent_blocks_keep_their_scales_conjugate():
+    first, second = (linalg.block_diag(*(on * 0.5 ** lags(4) for on in pair)) for pair in ((1, 0), (0, 1)))
+    y = sample(first + second, 3)
+    model = f"u, v ~ InverseGamma(2, 1); y ~ MVN(0, cov=u * A + v * B){typed(y=y, A=first, B=second)}"
+    squares = np.einsum("ri,ij,rj", y[:, 4:], np.linalg.inv(second[4:, 4:]), y[:, 4:])
+    assert priorly.fit(model, method="exact")["v"].mean == pytest.approx((1 + squares / 2) / 7)
+
+
+def test_a_covariance_that_varies_by_row():
+    rng = np.random.default_rng(0)
+    y, gaps = rng.normal(size=(6, 7)), rng.uniform(0.5, 2, 6)
+    table = {"gap": gaps, **{f"y{at + 1}": column for at, column in enumerate(y.T)}}
+    fit = priorly.fit(
+        f"t ~ Beta(3, 3); [{', '.join(list(table)[1:])}] ~ MVN(0, cov=t^(gap * D)){typed(D=lags(7))}", table
+    )
+    rows = list(zip(y, gaps, strict=True))
+    dense = Dense(lambda t: sum(stats.multivariate_normal(cov=t ** (gap * lags(7))).logpdf(x) for x, gap in rows))
+    assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)
