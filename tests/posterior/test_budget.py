@@ -113,3 +113,11 @@ def test_a_smaller_budget_turns_an_integral_into_draws():
     poor = Solution(block.solution.query, 0, budget=1e5).spread
     assert (block.method, poor.method) == ("exact", "simulation")
     assert poor.law.cdf(2) == pytest.approx(stats.betaprime.cdf(2, 3, 3), abs=4 * poor.cdf_error(np.array([2.0]))[0])
+
+
+def test_the_weights_of_a_new_draw_from_a_mixture_are_averaged():
+    model = "w ~ Dirichlet([1, 1, 1]); y ~ w[1] * Point(0) + w[2] * Point(1) + w[3] * Beta(2, 6)"
+    found = priorly.fit(model, {"y": [0, 0, 1, 0.2, 0.5, 0.3, 0.1]}).ask("next(y)").marginal
+    assert found.method == "exact"
+    assert found.mean == pytest.approx(0.2 + 0.5 / 4)
+    assert found.cdf(0.4) == pytest.approx(0.3 + 0.5 * stats.beta.cdf(0.4, 2, 6))

@@ -16,6 +16,7 @@ from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
+from priorly.model.built_laws import Mixed
 from priorly.model.chain import STANDARD_NORMAL, Chain, Fixed
 from priorly.model.laws import Categorical, Named
 from priorly.numerics.arrays import EPSILON, Floats
@@ -94,7 +95,7 @@ def _compound(expr: Expr, chain: Chain) -> None:
         random = [at for at, argument in enumerate(law.expressions) if not chain.is_constant(argument)]
         if not random and not isinstance(law, Fixed):
             chain.variables[variable] = Fixed(law.realise(lambda argument: evaluate(argument, chain.constants)))
-        elif isinstance(law, Categorical) and (means := _mean_probabilities(variable, expr, chain)):
+        elif isinstance(law, Categorical | Mixed) and (means := _mean_probabilities(variable, expr, chain)):
             chain.variables[variable] = Fixed(law.realise(partial(evaluate, values=means)))
         elif len(random) == 1 and isinstance(law, Named):
             from priorly.distributions.compounds import compound
@@ -109,11 +110,14 @@ def _compound(expr: Expr, chain: Chain) -> None:
 
 
 def _mean_probabilities(outcome: Symbol, expr: Expr, chain: Chain) -> dict[Expr, Floats] | None:
-    """Values that turn the probabilities of an outcome into their means, if nothing else depends on its parents.
+    """Values that turn the probabilities of an outcome or a component into their means, if nothing else needs them.
 
     The parents must be independent, and each probability linear in each of them, as the parts of a Dirichlet are.
     """
-    probabilities = chain.variables[outcome].expressions
+    law = chain.variables[outcome]
+    probabilities = law.weights if isinstance(law, Mixed) else law.expressions
+    if not all(map(chain.is_constant, law.expressions[len(probabilities) :])):
+        return None
     parents = {parent: chain.variables[parent] for parent in chain.ancestry(probabilities)}
     others = [expr, *(e for v in chain.ancestry([expr]) if v != outcome for e in chain.variables[v].expressions)]
     if any(parents.keys() & other.symbols.keys() for other in others):
@@ -123,7 +127,7 @@ def _mean_probabilities(outcome: Symbol, expr: Expr, chain: Chain) -> dict[Expr,
         apart = head(node) == "*" and not parents.keys() & node.args[0].symbols.keys() & node.args[1].symbols.keys()
         if random and not apart and head(node) not in ("+", "neg"):
             return None
-    means: dict[Expr, Floats] = {p: law.distribution.mean for p, law in parents.items() if isinstance(law, Fixed)}
+    means: dict[Expr, Floats] = {p: own.distribution.mean for p, own in parents.items() if isinstance(own, Fixed)}
     return chain.constants | means if len(means) == len(parents) else None
 
 
