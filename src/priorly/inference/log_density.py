@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -97,6 +98,12 @@ class LogDensity:
         """At one combination of the discrete unknowns, with the same axes."""
         order, others = [block.name for block in self.space.blocks], take_points(self.others, np.array([combination]))
         return LogDensity(self.collapsed, order=order, others=others)
+
+    def without_priors(self, names: Sequence[str]) -> LogDensity:
+        """In the same coordinates."""
+        rest = copy.copy(self)
+        rest.collapsed = self.collapsed.keeping(lambda piece: set(names).isdisjoint(piece.factor.defines))
+        return rest
 
     def values(self, z: Floats) -> dict[str, Floats]:
         return self.space.values(clip(z, self.lowest, self.highest), self.space.non_centred)[0]

@@ -17,7 +17,14 @@ from priorly.errors import MethodError
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes, newton
 from priorly.inference.propriety import refuse_collapsing_scale, refuse_improper, refuse_separation
-from priorly.inference.structure import Roots, are_bare_arguments, is_log_concave, positive_names, rival_roots
+from priorly.inference.structure import (
+    Roots,
+    are_bare_arguments,
+    has_light_prior,
+    is_log_concave,
+    positive_names,
+    rival_roots,
+)
 from priorly.inference.tails import Tails
 from priorly.inference.tempering import temper
 from priorly.model.built_laws import Mixed
@@ -78,9 +85,15 @@ def search(density: LogDensity) -> Modes:
     modes = _ascend(density, _scattered(density, landmarks, only_spreads), None)
     refuse_collapsing_scale(density, modes, roots)
     if (roots or density.is_given) and (tempered := temper(density, modes.u[0])):
-        density.least_log_evidence, particles = tempered
+        log_evidence, particles = tempered
+        # Without draws, the integrals over groups are only approximate, and so would the bound be.
+        density.least_log_evidence = -np.inf if density.groups else log_evidence
         outside = _are_new(modes, particles, density(particles), _NEW + np.sqrt(density.space.size))
         modes = _with_more(density, modes, _thinned(np.unique(particles[outside], axis=0), _MOST_MAXIMA // 2))
+    if modelled and (heavy := _with_heavy_priors(density)):
+        # A heavy tail lets the likelihood have a mode of its own, however far from the prior's.
+        unheld = newton(density.without_priors(heavy), modes.u[:1], modes.basis[:1], _USUAL_ROUNDS)
+        modes = _with_more(density, modes, np.vstack([unheld.u, density.guesses]))
     explored = np.zeros((0, density.space.size))
     while True:
         weighty = modes.take((modes.log_mass >= modes.log_mass[0] - 2 * RIVAL) | (np.arange(len(modes.u)) == 0))
@@ -93,6 +106,11 @@ def search(density: LogDensity) -> Modes:
         modes = _with_more(density, modes, np.unique(np.vstack(starts), axis=0))
         if len(modes.u) == len(before.u) and modes.log_density[0] < before.log_density[0] + 0.1:
             return modes
+
+
+def _with_heavy_priors(density: LogDensity) -> list[str]:
+    unbounded = (block.name for block in density.space.blocks if not block.transform.logarithmic)
+    return [name for name in unbounded if density.whole.known_prior(name) and not has_light_prior(density.whole, name)]
 
 
 def modes_note(density: LogDensity, modes: Modes) -> list[str]:
@@ -110,9 +128,10 @@ def _ascend(density: LogDensity, starts: Floats, known: Modes | None) -> Modes:
     modes = newton(density, starts, basis, _ROUNDS, rivals=True)
     masses = np.fmax(modes.log_mass, -np.inf)
     order = np.argsort(-masses)
-    order = order[
-        (masses[order] >= masses.max(initial=-np.inf) - _NEGLIGIBLE) & (modes.settled[order] | (order == order[:1]))
-    ]
+    # A light mode may yet hold much of a variance, if it lies far away.
+    leverage = np.log1p(modes.take(order[:1]).distances(modes.u[order]) ** 2).sum(axis=0)
+    weighty = masses[order] + leverage >= masses.max(initial=-np.inf) - _NEGLIGIBLE
+    order = order[(weighty & modes.settled[order]) | (order == order[:1])]
     if len(order) > MAX_MODES and masses[order[MAX_MODES]] > masses[order[0]] - 2 * RIVAL:
         raise MethodError(
             f"The posterior of {listing(list(dict.fromkeys(density.names)))} has over {MAX_MODES} separate modes. "

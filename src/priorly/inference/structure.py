@@ -21,11 +21,12 @@ from priorly.algebra.separation import Monomial, separate
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
 from priorly.model.cells import CellValues, Values, keys_of
-from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
+from priorly.model.graph import Factor, Unknown, is_known, names_in, ranges_in, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
 """Operations that do most of their bending where their argument is 0."""
+_LIGHT_FAMILIES, _POLYNOMIAL = ("Normal", "Laplace", "Logistic", "Gumbel"), ("+", "neg", "*", "square", "sqrt", "abs")
 _MOST_WITH_ROOTS = 12
 """Unknowns of one factor. Among more, a row is seldom fitted by moving one alone, and each costs a pass of algebra."""
 
@@ -193,3 +194,14 @@ def are_bare_arguments(collapsed: Collapsed, names: Sequence[str]) -> bool:
     arguments = [expr for factor in collapsed.factors for expr in factor.law.expressions]
     bare = all(isinstance(expr, Unknown) or set(names).isdisjoint(names_in([expr])) for expr in arguments)
     return bare and set(names) <= set(positive_names(collapsed))
+
+
+def has_light_prior(collapsed: Collapsed, name: str) -> bool:
+    """Whether its prior has every moment, as a Normal has whose mean and sd are polynomials in such unknowns."""
+    prior, ends = collapsed.known_prior(name), collapsed.parameters[name].range
+    if prior is not None or np.isfinite(ends).all():
+        return prior is None or bool(np.isinf(prior.tail_indices)[np.isinf([prior.lower, prior.upper])].all())
+    law = collapsed.prior(name).law
+    nodes = [node for expr in law.expressions for node in walk(expr, is_known) if node.args and not is_known(node)]
+    plain = law.name in _LIGHT_FAMILIES and np.isinf(ends).all() and all(head(node) in _POLYNOMIAL for node in nodes)
+    return bool(plain) and all(has_light_prior(collapsed, parent) for parent in names_in(law.expressions))

@@ -17,7 +17,7 @@ from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes, newton
 from priorly.inference.points import RUNG, Points, Ray
 from priorly.inference.separation import design_of
-from priorly.inference.structure import has_bounded_likelihood
+from priorly.inference.structure import has_bounded_likelihood, has_light_prior
 from priorly.model.cells import Values, take_points
 from priorly.model.graph import names_in
 from priorly.numerics.arrays import Booleans, Floats, Integers
@@ -34,6 +34,8 @@ _PLATEAU = 700.0
 """Within this of the mode a slice counts even if Newton's method has not converged, as on a plateau it cannot."""
 _LIGHT = 1e3
 """An index above this is as good as infinite."""
+_WHOLE = 0.005
+"""The noise of a measured index. Within it a whole number is meant, at which a moment just fails to exist."""
 _RUNGS = 150
 _MOST_TOLD_APART = 32
 _WORK_TO_FOLLOW = 2e6
@@ -106,13 +108,17 @@ class Tails:
     def index(self, axis: int, side: int) -> float:
         return float(self.indices(np.array([axis]), side)[0])
 
+    @quiet
     def indices(self, axes: Integers, side: int) -> Floats:
         """Of some coordinates of one unknown."""
         if (new := axes[np.isnan(self._indices[axes, side])]).size:
             found = np.full(len(new), self.proved(int(new[0]), side))
             if np.isfinite(found).all():
-                measured = [self._on_profile(axis, side) for axis in new] if self.follows else self._on_axes(new, side)
-                found = np.maximum(found, np.where(np.less(measured, _LIGHT), measured, np.inf))
+                measured = np.array(
+                    [self._on_profile(k, side) for k in new] if self.follows else self._on_axes(new, side)
+                )
+                measured = np.where(np.abs(measured - np.round(measured)) < _WHOLE, np.round(measured), measured)
+                found = np.maximum(found, np.where(measured < _LIGHT, measured, np.inf))
             self._indices[new, side] = found
         return np.asarray(self._indices[axes, side])
 
@@ -123,7 +129,11 @@ class Tails:
         own_end = prior is not None and collapsed.parameters[name].range[side] == (prior.lower, prior.upper)[side]
         proper = all(factor.law.proper for factor in collapsed.factors) and not self.density.coupled
         of_prior = float(prior.tail_indices[side]) if prior is not None and own_end and proper else -np.inf
-        if (np.isinf(of_prior) and of_prior > 0) or self._falls_exponentially:
+        if (
+            of_prior == np.inf
+            or (proper and prior is None and has_light_prior(collapsed, name))
+            or self._falls_exponentially
+        ):
             return np.inf
         return of_prior if np.isfinite(of_prior) and has_bounded_likelihood(collapsed) else -1e300
 
@@ -168,10 +178,15 @@ class Tails:
         roaming = {n for b in spreads for n in names_in([b.location]) if not self._collapsed.prior(n).law.proper}
         stops, distances = np.array([self.path(axis, side) for axis in axes.tolist()])[:, :, -2:].transpose(1, 0, 2)
         found = np.full(len(axes), np.inf)
+        moved = np.arange(space.size) == np.repeat(axes, 2)[:, None]
+        far = np.where(moved, stops.reshape(-1, 1), self.modes.u[0])
         for centring in [space.non_centred, *[Centring(*np.zeros((2, space.size)))] * bool(space.moves.any())]:
-            start = space.coordinates(density.values(self.modes.u[:1]), centring)
-            z = np.repeat(start, stops.size, axis=0)
-            z[np.arange(len(z)), np.repeat(axes, 2)] += (stops - self.modes.u[0, axes, None]).ravel()
+            start, ends = (space.coordinates(density.values(own), centring) for own in (self.modes.u[:1], far))
+            z = (
+                far
+                if centring is space.non_centred
+                else np.where(moved & space.moves, ends, np.where(moved, far, start))
+            )
             logs = density.evaluate(z, centring)[0].reshape(-1, 2)
             slopes = (logs[:, 0] - logs[:, 1]) / np.diff(distances)[:, 0]
             found = np.fmin(found, np.where(logs[:, 1] > self.modes.log_density[0] - _VANISHED, slopes, np.inf))

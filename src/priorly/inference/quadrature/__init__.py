@@ -9,6 +9,7 @@ from priorly.inference.modes import modes_note
 from priorly.inference.points import MAX_DIMENSIONS, Part
 from priorly.inference.quadrature.grid import integrate
 from priorly.inference.quadrature.points import GridPoints
+from priorly.numerics.arrays import EPSILON
 from priorly.wording import listing
 
 
@@ -35,7 +36,8 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
             f"The density is rough: quadrature reached an error of {grid.error:.1g} sd, not {2 * grid.goal:g}."
         )
     notes += modes_note(grid.target, grid.modes)
-    points = GridPoints(grid)
-    return Part(
-        collapsed, points, "quadrature", grid.log_evidence, grid.error + collapsed.rounding(points.heaviest), notes
-    )
+    points, (u, _, basis, _) = GridPoints(grid), grid.modes
+    # Each coordinate is rounded to its own size, which may be many times the width that the others leave it.
+    digits_lost = float(np.abs(np.linalg.solve(basis[0], np.diag(u[0]))).sum())
+    error = grid.error + collapsed.rounding(points.heaviest) + EPSILON * digits_lost
+    return Part(collapsed, points, "quadrature", grid.log_evidence, error, notes)
