@@ -140,7 +140,7 @@ def test_the_prior_of_a_vector(name, order):
     dense = Dense(lambda t: stats.multivariate_normal(cov=K(t) + noise).logpdf(y))
     assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)
     means = dense.mean(lambda t: K(t) @ np.linalg.solve(K(t) + noise, y))
-    assert np.abs(fit["f"].mean - means).max() < np.clip(fit["f"].error.max(), 1e-7, 1e-4)
+    assert (np.abs(fit["f"].mean - means) < np.clip(fit["f"].error, 1e-7, 1e-4)).all()
 
 
 @pytest.mark.parametrize("method", ["importance", "nuts"])

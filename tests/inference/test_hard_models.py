@@ -1,5 +1,7 @@
 """Hard models against brute force, and brute force against closed forms. benchmarks/calibration.py makes a long run."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from inference.brute_force import Known, Reference, Summary, brute_force, outwards, upwards
@@ -10,8 +12,19 @@ from scipy import stats
 import priorly
 
 
-@pytest.mark.parametrize("seed", [2, 3])
-@pytest.mark.parametrize("kind", KINDS)
+_HARDEST = [
+    ("signs_in_groups", 5),
+    ("raw_years", 23),
+    ("raw_years", 37),
+    ("outlying_rows", 23),
+    ("vague_priors", 41),
+    ("spectral_line", 25),
+    ("heavy_tailed_groups", 13),
+    ("sign_symmetry", 7),
+]
+
+
+@pytest.mark.parametrize(("kind", "seed"), [*product(KINDS, [2, 3]), *_HARDEST])
 def test_the_default_answer_is_within_its_stated_error(kind, seed):
     case = hard_case(kind, seed)
     reference = case.reference()

@@ -22,6 +22,8 @@ from priorly.wording import listing, nearest
 
 Region = list[tuple[float, float]]
 T = TypeVar("T", float, Floats)
+_STEEP = 0.1
+"""A fall of the log density within a quantile's error, beyond which the cdf is not taken to be straight there."""
 
 
 class Estimate(NamedTuple):
@@ -124,8 +126,17 @@ class Block:
         with np.errstate(all="ignore"):
             if isinstance(law, Sampled):
                 return law.quantile_error(1 - tail if upper else tail)
-            smooth = 0.0 if law.discrete else np.nan_to_num(cdf_error(x) / np.exp(law.log_density(x)), posinf=0.0)
-            return np.asarray(smooth + 8 * EPSILON * np.abs(x))
+            if law.discrete:
+                return np.asarray(8 * EPSILON * np.abs(x))
+            slack, log_density = cdf_error(x), law.log_density(x)
+            error = np.nan_to_num(slack / np.exp(log_density), posinf=0.0)
+            # Between two modes the density is far from constant over that distance, so the cdf is inverted in full.
+            in_gap = ~(law.log_density(np.array([x - error, x + error])).min(axis=0) > log_density - _STEEP)
+            if (in_gap := in_gap & (slack > 0) & (slack < np.minimum(tail, 1 - tail))).any():
+                tails = tail + np.array([[-1], [1]]) * np.where(in_gap, slack, 0.0)
+                moved = np.abs(law.either_quantile(tails, np.full((2, 1), upper)) - x).max(axis=0)
+                error = np.where(in_gap, np.fmax(error, moved), error)
+            return np.asarray(error + 8 * EPSILON * np.abs(x))
 
     def hpd(self, level: float) -> Floats:
         check_level(level)

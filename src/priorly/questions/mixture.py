@@ -201,9 +201,10 @@ class PosteriorMixture(Numerical):
         if order == 2:
             sd_error = np.fmax((points.error_of(gaps[1]) + unseen[1]) / (2 * sd + mean_error), 0.0)
             sd_error = np.where(diverges[2], 0.0, sd_error)
-            # Rules of a few nodes may agree on one moment by chance, but hardly on both.
+            # Rules of a few nodes may agree on one moment of one group by chance, but hardly on all.
             if points.is_sparse:
-                mean_error = sd_error = np.fmax(mean_error, sd_error)
+                own_error = np.fmax(mean_error, sd_error)
+                mean_error = sd_error = np.fmax(own_error, sd * finite_or(own_error / sd, 0.0).max())
         doubtful = ~(unseen[:order] <= _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)) | np.isnan(errors[:order])
         exists = ~np.array([diverges[:2].any(axis=0), diverges.any(axis=0)])[:order]
         self.far = bool((doubtful & exists).any()) or any(points.is_short(gaps[k][:, exists[k]]) for k in range(order))

@@ -28,13 +28,14 @@ def bayes_estimate(posterior: Posterior, scope: Scope, text: str, loss: str) -> 
     node = parse_question(text)
     question = Question(posterior, question_scope(posterior, scope, node))
     expr = question.bind(node)
-    law = Marginal(Block(lambda: [text], question.solve(expr), 1))
+    block = Block(lambda: [text], question.solve(expr), 1)
+    law = Marginal(block)
     if loss == "squared":
         mean = Estimate(law.mean if math.isfinite(law.mean) else math.nan, law.error, law.method)
-        error = 2 * law.sd * law.error if math.isfinite(law.sd) else 0.0
-        return BayesEstimate(
-            text, loss, mean, Estimate(math.inf if math.isnan(law.sd) else law.sd**2, error, law.method)
-        )
+        if math.isnan(block.moments.sd_error[0]):
+            return BayesEstimate(text, loss, mean, Estimate(math.nan, math.nan, law.method))
+        variance, error = (law.sd**2, 2 * law.sd * law.error) if math.isfinite(law.sd) else (math.inf, 0.0)
+        return BayesEstimate(text, loss, mean, Estimate(variance, error, law.method))
     low, high = _costs(loss)
     value, error = law.quantile(low / (low + high)), law.quantile_error(low / (low + high))
     expected = question.expectation(call("max", low * (expr - value), high * (value - expr)))

@@ -73,6 +73,8 @@ class GridPoints(Points):
     def thinned(self, strictly: bool, above: int = 0) -> Points:
         """The first usable Gauss rule of an order above this one; after those, a sublattice."""
         grid = self.grid
+        # In one dimension a rule's error is a single term, which may vanish by chance, and a second check costs little.
+        strictly |= grid.size == 1
         plain = grid.target.combinations == len(grid.modes.u) == 1 and not any(
             len(s.knots) for s in grid.layout.stretches
         )
