@@ -91,7 +91,10 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
     if is_for_sampler(collapsed, method) or (slow and method is None and not estimated(collapsed.factors)):
         # The normaliser of a kernel that is cut off has no quick gradient. And integrating out the mean or scale of
         # groups that stay would tie them together, and hide their funnel.
-        return cut + _parents(collapsed, _continuous_groups(collapsed, [*collapsed.staying, *cut]))
+        groups_left = _continuous_groups(collapsed, [*collapsed.staying, *cut])
+        tying = [name for step in collapsed.steps if set(groups_left) & set(step.given) for name in step.names]
+        untied = len(groups_left) == 1 and not _continuous_groups(collapsed, tying)
+        return cut + _parents(collapsed, groups_left) + tying * untied
     # Without a parent whose kernel is cut off, the density can have a spike or a pole where its children are equal.
     return [name for name in cut if name in _parents(collapsed, collapsed.staying)]
 

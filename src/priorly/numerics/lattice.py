@@ -12,8 +12,6 @@ Integrand: TypeAlias = Callable[[Sequence[Floats], Integers], tuple[Floats, Floa
 """Given the axes and some nodes' positions on them: the log integrand, and the log of how much each node matters."""
 
 _MOST_CELLS = 60_000_000
-_SWEPT_PER_NODE, _SWEPT_FREELY = 500, 200_000_000
-"""Cells of the box, over all waves, that cost as much as a node. A thin ridge adds few nodes in each wave."""
 
 
 class Exhausted(Exception):
@@ -23,8 +21,15 @@ class Exhausted(Exception):
 class Lattice:
     """Nodes at whole multiples of `steps`, within a box. Only those beside a node that matters are evaluated."""
 
-    def __init__(self, integrand: Integrand, steps: Floats, seeds: Floats, depth: float, most: int, reach: int) -> None:
-        """Nodes matter down to `depth` below the top. Each wave of evaluation reaches `reach` nodes further."""
+    def __init__(
+        self, integrand: Integrand, steps: Floats, seeds: Floats, depth: float, most: int, reach: int, sweeps: float
+    ) -> None:
+        """Nodes matter down to `depth` below the top. Each wave of evaluation reaches `reach` nodes further.
+
+        A wave sweeps the whole box, however few nodes a thin ridge gains. With refinements, `sweeps` cells in all.
+        """
+        self._sweeps, self.is_swept_out = sweeps, False
+        """Whether a refinement has failed for want of them."""
         self._integrand, self.steps, self.depth, self._most, self._reach = integrand, steps, depth, most, reach
         centres = np.round(seeds / steps).astype(np.intp)
         radius = np.sqrt(depth) + 1 + (reach - 1) * float(steps.min())
@@ -69,9 +74,10 @@ class Lattice:
         self.logs[within], self.scores[within], self.first = logs, scores, first
 
     def _spread(self) -> None:
-        size, swept = self.logs.ndim, 0
+        size = self.logs.ndim
         for wave in range(10_000):
-            if (swept := swept + self.logs.size) > max(_SWEPT_PER_NODE * self._most, _SWEPT_FREELY):
+            self._sweeps -= self.logs.size
+            if self._sweeps < 0:
                 break
             shape, touches = np.array(self.logs.shape), _touches(matters := self.matters)
             if not touches.any() and not (_widened(matters, 1) & np.isnan(self.logs)).any():
@@ -89,7 +95,10 @@ class Lattice:
         finer, strides = copy.copy(self), 1 + axes.astype(np.intp)
         finer.steps, finer.depth, finer._most = self.steps / strides, depth, most
         finer._move_to(self.first * strides, (np.array(self.logs.shape) - 1) * strides + 1, strides)
-        finer._spread()
+        try:
+            finer._spread()
+        finally:
+            self.is_swept_out |= finer._sweeps < 0
         return finer
 
     def parities(self, nodes: Integers) -> Floats:

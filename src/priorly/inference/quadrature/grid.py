@@ -27,6 +27,8 @@ _BUDGET = 2 * SECOND
 """For a grid and its marginals, if there is a sampler to fall back on. Most stop well short of it."""
 _AS_QUICK_AS_SAMPLING = 40_000
 """Nodes. With its search for modes and its pilot runs, a sampler evaluates the density nearly as often."""
+_SWEEPS_IN_BUDGET, _MOST_SWEEPS = 1.5e8, 2e9
+"""Cells of a lattice's box, over all its waves. Each takes about 15 operations."""
 _WORST_ERROR = 1e-3
 """In sds. A grid that cannot reach this is declined, since its own checks may then mislead."""
 _FRINGE_OF_COUNTS = 1e-12
@@ -74,18 +76,22 @@ def integrate(
     allowed = _affordable_nodes(target, size if layout.sheared or target.coupled else 1) if budgeted else MAX_NODES
     most = min(allowed, _most_nodes(target))
     reach = max(min((40, 4, 1, 1)[size - 1], 8_000 // size**2 // (target.collapsed.cells * target.combinations)), 1)
+    sweeps = _SWEEPS_IN_BUDGET if budgeted else _MOST_SWEEPS
     try:
-        grid = Grid(layout, Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, reach), twin)
+        lattice = Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, reach, sweeps)
+        grid = Grid(layout, lattice, twin)
     except Exhausted:
         fault = f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
     else:
         goal = max(grid.goal, twin.error if twin else 0)
         while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
             grid = finer
-        if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR):
+        # A ridge too thin to follow spoils the marginals far more than the totals that the error is of.
+        thin = budgeted and grid.lattice.is_swept_out
+        if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR) and not thin:
             return grid
         fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
-    raise too_slow if most < _most_nodes(target) else Declined(fault)
+    raise too_slow if budgeted else Declined(fault)
 
 
 def _most_nodes(target: LogDensity) -> int:
