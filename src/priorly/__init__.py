@@ -88,7 +88,7 @@ _HOMES = {
     "api.export": ("Export", "export"),
     "api.pick": ("Pick", "pick"),
     "posterior.marginal": ("Estimate", "Marginal", "Marginals"),
-    "posterior.questions": ("Answer",),
+    "posterior.asking": ("Answer",),
 }
 
 

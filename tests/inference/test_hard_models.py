@@ -11,7 +11,6 @@ from scipy import stats
 
 import priorly
 
-
 _HARDEST = [
     ("signs_in_groups", 5),
     ("raw_years", 23),

@@ -68,7 +68,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
         raise Declined(f"importance sampling over {width:,} unknowns ({names}) and these rows would take too long")
     with stage("searching for modes"):
         modes = find_modes(density)
-    if not np.isfinite(modes.log_mass[0]):
+    if not (np.isfinite(modes.log_mass[0]) and np.linalg.norm(modes.basis, axis=2).all()):
         raise Declined(f"the posterior of {names} has no mode with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
         sample = _adapted(density, Proposal.around(modes, density), rng)
