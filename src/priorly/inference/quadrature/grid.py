@@ -31,6 +31,8 @@ _SWEEPS_IN_BUDGET, _MOST_SWEEPS = 1.5e8, 2e9
 """Cells of a lattice's box, over all its waves. Each takes about 15 operations."""
 _WORST_ERROR = 1e-3
 """In sds. A grid that cannot reach this is declined, since its own checks may then mislead."""
+_SLOW_CONVERGENCE = 16
+"""A step cut by this factor is chasing spikes, on which a check may pass by chance. So the one before counts too."""
 _FRINGE_OF_COUNTS = 1e-12
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
@@ -85,7 +87,8 @@ def integrate(
     else:
         goal = max(grid.goal, twin.error if twin else 0)
         while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
-            grid = finer
+            slow = grid.size > 1 and step / finer.lattice.steps.min() >= _SLOW_CONVERGENCE
+            finer.doubt, grid = grid.error * slow, finer
         # A ridge too thin to follow spoils the marginals far more than the totals that the error is of.
         thin = budgeted and grid.lattice.is_swept_out
         if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR) and not thin:
@@ -108,7 +111,8 @@ class Grid:
 
     def __init__(self, layout: Layout, lattice: Lattice, twin: Grid | None = None) -> None:
         """A `twin` is an accurate grid for the same posterior, which measures this one's error better than it can."""
-        self._twin = twin
+        self._twin, self.doubt = twin, 0.0
+        """An error, in sds, that its own checks may have missed."""
         self.layout, self.lattice, self.target, self.modes = layout, lattice, layout.target, layout.tails.modes
         self.size = len(self.target.names)
         self.goal = _DESIGNS[self.size].goal

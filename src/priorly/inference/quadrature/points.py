@@ -43,7 +43,7 @@ class GridPoints(Points):
         self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
-        self.step = float(grid.lattice.steps.max())
+        self.step, self.error = float(grid.lattice.steps.max()), grid.doubt
         self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
 
     def error_of(self, gaps: Floats) -> Floats:
@@ -156,7 +156,7 @@ class _Thinned(Points):
 
     def __init__(self, whole: GridPoints, values: Values, weights: Floats, checks: Floats) -> None:
         super().__init__(values, weights, checks)
-        self.continuous, self.rays, self._whole = whole.continuous, whole.rays, whole
+        self.continuous, self.rays, self.error, self._whole = whole.continuous, whole.rays, whole.error, whole
 
     @cached_property
     def far(self) -> Points:
@@ -206,4 +206,4 @@ class _Sublattice(_Thinned):
         weights = whole.weights[kept] / whole.weights[kept].sum()
         checks = np.array([2 * odd[kept] - 1, _BEYOND_THE_FRINGE * (lightness[kept] < 10)]) * weights
         super().__init__(whole, whole.take(kept), weights, checks - checks.sum(axis=1, keepdims=True) * weights)
-        self.step, self.error = 2 * whole.step, grid.error
+        self.step, self.error = 2 * whole.step, grid.error + grid.doubt
