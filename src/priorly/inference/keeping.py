@@ -93,7 +93,8 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
         # groups that stay would tie them together, and hide their funnel.
         groups_left = _continuous_groups(collapsed, [*collapsed.staying, *cut])
         tying = [name for step in collapsed.steps if set(groups_left) & set(step.given) for name in step.names]
-        untied = len(groups_left) == 1 and not _continuous_groups(collapsed, tying)
+        scalars = (collapsed.parameters[name].size == 1 and not collapsed.parameters[name].discrete for name in tying)
+        untied = len(groups_left) == 1 and all(scalars)
         return cut + _parents(collapsed, groups_left) + tying * untied
     # Without a parent whose kernel is cut off, the density can have a spike or a pole where its children are equal.
     return [name for name in cut if name in _parents(collapsed, collapsed.staying)]
