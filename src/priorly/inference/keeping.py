@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from priorly.algebra.expression import Number
 from priorly.elimination.collapse import Collapsed
@@ -77,7 +77,7 @@ def _needing_classes(collapsed: Collapsed) -> list[str]:
     """Classes that are too many to list are summed out row by row, so no step may need their values."""
     staying = {name: collapsed.parameters[name] for name in collapsed.staying}
     classes = {name for name, own in staying.items() if own.discrete and own.size > _MOST_LISTED}
-    needy = [name for step in collapsed.steps if classes.intersection(step.given) for name in step.names]
+    needy = _needing(collapsed, classes)
     return needy if needy and not comes_apart(collapsed) else []
 
 
@@ -92,12 +92,21 @@ def _spoiling(collapsed: Collapsed, method: str | None) -> list[str]:
         # The normaliser of a kernel that is cut off has no quick gradient. And integrating out the mean or scale of
         # groups that stay would tie them together, and hide their funnel.
         groups_left = _continuous_groups(collapsed, [*collapsed.staying, *cut])
-        tying = [name for step in collapsed.steps if set(groups_left) & set(step.given) for name in step.names]
-        scalars = (collapsed.parameters[name].size == 1 and not collapsed.parameters[name].discrete for name in tying)
-        untied = len(groups_left) == 1 and all(scalars)
-        return cut + _parents(collapsed, groups_left) + tying * untied
+        return cut + _parents(collapsed, groups_left) + _tying(collapsed, groups_left)
     # Without a parent whose kernel is cut off, the density can have a spike or a pole where its children are equal.
     return [name for name in cut if name in _parents(collapsed, collapsed.staying)]
+
+
+def _tying(collapsed: Collapsed, groups: Sequence[str]) -> list[str]:
+    """The continuous scalars whose integrals are all that ties together the groups of one unknown."""
+    names = _needing(collapsed, groups)
+    scalars = all(own.size == 1 and not own.discrete for own in map(collapsed.parameters.__getitem__, names))
+    return names if len(groups) == 1 and scalars else []
+
+
+def _needing(collapsed: Collapsed, names: Collection[str]) -> list[str]:
+    """Those whose steps need the value of one of these."""
+    return [name for step in collapsed.steps if not set(names).isdisjoint(step.given) for name in step.names]
 
 
 def _continuous_groups(collapsed: Collapsed, names: Sequence[str]) -> list[str]:

@@ -46,8 +46,3 @@ def patch(values: Value, where: Value, function: Callable[..., Value], *argument
     patched = np.array(spread(values, shape), dtype=np.float64)
     patched[where] = function(*(spread(argument, shape)[where] for argument in arguments))
     return patched
-
-
-def compact(array: Floats) -> Floats:
-    """The array with length 1 along every axis that it was only broadcast to."""
-    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
