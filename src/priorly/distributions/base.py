@@ -58,9 +58,12 @@ class Distribution(Probabilities):
         """About where the mass lies: the median and a quantile one sd to each side, along a new first axis."""
         return self.quantile(np.array([0.16, 0.5, 0.84]).reshape(-1, *(1,) * len(self.batch)))
 
-    def hpd(self, level: float) -> Floats:
-        """The smallest region that holds `level`: ascending disjoint intervals, batch + (k, 2), padded with NaN."""
-        return highest_density_region(self, level)
+    def hpd(self, level: float, interval: Floats | None = None) -> Floats:
+        """The smallest region that holds `level`: ascending disjoint intervals, batch + (k, 2), padded with NaN.
+
+        The equal-tailed `interval`, (2,) + batch, saves a search if the caller has it.
+        """
+        return highest_density_region(self, level, interval)
 
     def turning_points(self) -> Floats:
         return scan_turning_points(self, self.landmarks())

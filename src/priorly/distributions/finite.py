@@ -120,7 +120,7 @@ class Finite(Distribution):
     def sd(self) -> Floats:
         return floats(self._moments[1][self._rows])
 
-    def hpd(self, level: float) -> Floats:
+    def hpd(self, level: float, interval: Floats | None = None) -> Floats:
         region = runs(likeliest(*self.flattened().atoms(), level)[0])
         return region.reshape(self.batch + region.shape[1:])
 

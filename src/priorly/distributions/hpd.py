@@ -6,6 +6,7 @@ mode and no atoms usually takes a short cut instead.
 """
 
 import numpy as np
+from scipy import special
 
 from priorly.distributions.probabilities import Probabilities
 from priorly.distributions.regions import likeliest, packed, runs, union
@@ -18,17 +19,20 @@ _NOISE = 1e-13
 _NO_DENSITY = -750.0
 """A log density this low holds no mass, even over the whole range of doubles."""
 _NEWTON_STEPS = 12
+_OUTWARDS = np.array([[-1.0], [1.0]])
 
 
 @quiet
-def highest_density_region(law: Probabilities, level: float) -> Floats:
+def highest_density_region(law: Probabilities, level: float, interval: Floats | None) -> Floats:
     """Ascending disjoint intervals, of shape batch + (k, 2) and padded with NaN. Atoms are taken before any density."""
-    flat = law.flattened()
-    region = _region(flat, level) if flat.lower.size else np.empty((0, 1, 2))
+    flat = law if len(law.batch) == 1 else law.flattened()
+    if not flat.lower.size:
+        return np.empty((*law.batch, 1, 2))
+    region = _region(flat, level, None if interval is None else interval.reshape(2, -1))
     return region.reshape(law.batch + region.shape[1:])
 
 
-def _region(law: Probabilities, level: float) -> Floats:
+def _region(law: Probabilities, level: float, interval: Floats | None) -> Floats:
     size = law.batch[0]
     values, probabilities = (np.empty((size, 0)),) * 2 if law.discrete else law.atoms()
     chosen, held = likeliest(values, probabilities, level) if values.size else (values, np.zeros(size))
@@ -36,7 +40,7 @@ def _region(law: Probabilities, level: float) -> Floats:
     if not pending.any():
         return runs(chosen)
     turns = packed(law.turning_points())
-    ends = _short_cuts(law, level, turns, pending & (held == 0))
+    ends = _short_cuts(law, level, turns, pending & (held == 0), interval)
     rest = np.flatnonzero(pending & np.isnan(ends[0]))
     if not rest.size and not values.size:
         return ends.T[:, None, :]
@@ -47,7 +51,7 @@ def _region(law: Probabilities, level: float) -> Floats:
     return union(first, last, 1.0 if law.discrete else 0.0)
 
 
-def _short_cuts(law: Probabilities, level: float, turns: Floats, eligible: Booleans) -> Floats:
+def _short_cuts(law: Probabilities, level: float, turns: Floats, eligible: Booleans, interval: Floats | None) -> Floats:
     """The ends, (2, rows), for flat, monotone and unimodal densities; NaN for any other."""
     ends = np.full((2, eligible.size), np.nan)
     count = np.sum(~np.isnan(turns), axis=-1)
@@ -62,37 +66,38 @@ def _short_cuts(law: Probabilities, level: float, turns: Floats, eligible: Boole
     if (rising := simple & ~flat & (first < last)).any():
         ends[:, rising] = law[rising].upper_quantile(level), law.upper[rising]
     if not law.discrete and (unimodal := eligible & (count == 1) & (top > first) & (top > last)).any():
-        ends[:, unimodal] = _around_mode(law if unimodal.all() else law[unimodal], mode[unimodal], level)
+        law = law if unimodal.all() else law[unimodal]
+        start = np.array(law.interval(level)) if interval is None else interval[:, unimodal]
+        ends[:, unimodal] = _around_mode(law, mode[unimodal], level, start)
     return ends
 
 
-def _around_mode(law: Probabilities, mode: Floats, level: float) -> Floats:
+def _around_mode(law: Probabilities, mode: Floats, level: float, interval: Floats) -> Floats:
     """Newton's method for two ends of equal density that leave out 1 - level; NaN where it does not settle.
 
     Each end moves in the logarithm of its distance from a finite limit of the support, so it never crosses one.
+    To first order in the skewness γ (Cornish and Fisher), the middle of the equal-tailed `interval` lies
+    γ (z² + 2) / 6 sds beyond the mode, and the ends sought lie γ / 3 sds back from its own. That is the start.
     """
-    outwards = np.array([[-1.0], [1.0]])
-    limits = np.stack([law.lower, law.upper])
-    x = np.stack(law.interval(level))
-    x = np.where((x - mode) * outwards > 0, x, (mode + limits) / 2)
+    limits = np.array([law.lower, law.upper])
+    shift = (2 * mode - interval[0] - interval[1]) / (special.ndtri((1 - level) / 2) ** 2 + 2)
+    x = _moved(interval, _OUTWARDS * shift, limits, np.abs(interval - mode))
+    x = np.where((x - mode) * _OUTWARDS > 0, x, (mode + limits) / 2)
     ends = np.full(x.shape, np.nan)
     which = np.arange(mode.size)
     for _ in range(_NEWTON_STEPS):
-        room, reach = np.abs(limits - x), np.abs(x - mode)
-        scale = np.minimum(room, reach)
-        probe = x - outwards * 1e-5 * scale
-        log_density, nearby = law.log_density(np.stack([x, probe]))
+        reach = np.abs(x - mode)
+        scale = np.minimum(np.abs(limits - x), reach)
+        probe = x - _OUTWARDS * 1e-5 * scale
+        log_density, nearby = law.log_density(np.array([x, probe]))
         fall, density = (nearby - log_density) / np.abs(probe - x), np.exp(log_density)
-        surplus = law.cdf(x[0]) + law.sf(x[1]) - (1 - level)
+        surplus = law.mass_outside(x) - (1 - level)
         # Outward steps that, to first order, level the two densities and take in the surplus.
         step = (surplus * fall[::-1] + (log_density - log_density[::-1]) * density[::-1]) / np.sum(
             density * fall[::-1], axis=0
         )
         settled = np.all((np.abs(step) < 1e-6 * scale) & (fall > 0), axis=0)
-        advance = np.where(np.isfinite(room), -room * np.expm1(-step / room), step)
-        x = np.where(
-            step > room, limits - outwards * room * np.exp(-step / room), x + outwards * np.maximum(advance, -reach / 2)
-        )
+        x = _moved(x, step, limits, reach)
         ends[:, which[settled]] = x[:, settled]
         going = ~settled & np.all(np.isfinite(x), axis=0)
         if not going.any():
@@ -100,6 +105,14 @@ def _around_mode(law: Probabilities, mode: Floats, level: float) -> Floats:
         if not going.all():
             law, which, mode, x, limits = law[going], which[going], mode[going], x[:, going], limits[:, going]
     return ends
+
+
+def _moved(x: Floats, step: Floats, limits: Floats, reach: Floats) -> Floats:
+    """Both ends after an outward step, short of the limits, and at most halfway in to a mode `reach` away."""
+    room = np.abs(limits - x)
+    advance = np.where(np.isfinite(room), -room * np.expm1(-step / room), step)
+    from_limit = limits - _OUTWARDS * room * np.exp(-step / room)
+    return floats(np.where(step > room, from_limit, x + _OUTWARDS * np.maximum(advance, -reach / 2)))
 
 
 class _ThresholdSearch:

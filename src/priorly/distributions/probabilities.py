@@ -75,6 +75,10 @@ class Probabilities(ABC):
     def sf(self, x: ArrayLike) -> Floats:
         return np.exp(self.log_sf(x))
 
+    def mass_outside(self, ends: Floats) -> Floats:
+        """P(X <= ends[0]) + P(X > ends[1])."""
+        return self.cdf(ends[0]) + self.sf(ends[1])
+
     def atoms(self) -> tuple[Floats, Floats]:
         """The values and probabilities, each of shape batch + (k,), of the point masses of a law that is not discrete.
 

@@ -18,7 +18,7 @@ from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.elementwise import clip, floats, quiet
+from priorly.numerics.elementwise import clip, floats, quiet, spread
 from priorly.numerics.legendre import unit_rule
 from priorly.numerics.transforms import Stretch, Transform
 
@@ -88,6 +88,7 @@ class Tabulated(Distribution):
         self.total: Floats = masses.sum(axis=0)
         self._below = np.cumsum(masses, axis=0)[:-1] / self.total
         self._above = np.cumsum(masses[::-1], axis=0)[-2::-1] / self.total
+        self._u_at_nodes = spread(self._forward(np.arange(self._cells + 1.0)[:, None], self._all)[0], self._nodes.T.shape)
         self._point_at(self._all)
 
     def _knots(self) -> Floats:
@@ -127,26 +128,25 @@ class Tabulated(Distribution):
         """u and its log slope in t. Positions count nodes from the first, and need not be whole."""
         return self.table.stretch.forward(self.table.start + self.table.step * position, rows)[:2]
 
-    def _locate(self, x: ArrayLike) -> tuple[Integers, Integers, Floats, Floats]:
-        """Rows, cells, the way through each cell, and the side on which each value lies outside the table, or 0."""
-        rows, x = np.broadcast_arrays(self._rows, floats(x))
-        u = self.table.transform.take(rows).unconstrain(x).reshape(rows.shape)
+    def _locate(self, x: Floats) -> tuple[Integers, Integers, Floats, Floats]:
+        """Rows, cells, the way through each cell, and u. A value outside the table is placed at its nearer end."""
+        rows = self._rows
+        shape = np.broadcast(rows, x).shape
+        u = self.table.transform.take(rows).unconstrain(spread(x, shape)).reshape(shape)
         position = (self.table.stretch.inverse(u, rows) - self.table.start) / self.table.step
         inside = clip(position, 0, self._cells)
         cell = np.fmin(inside, self._cells - 1).astype(np.intp)
-        return rows, cell, inside - cell, np.sign(position - inside)
+        return rows, cell, inside - cell, u
 
     @quiet
     def log_density(self, x: ArrayLike) -> Floats:
-        rows, cell, way, beyond = self._locate(x)
-        transform, log_u = (
-            self.table.transform.take(rows),
-            (self._logs[cell, rows] @ _gauss()[2] * _powers(way)).sum(-1),
-        )
-        inside = log_u - np.log(self.total[rows]) - transform.log_slope(self._forward(cell + way, rows)[0])
+        rows, cell, way, u = self._locate(x := floats(x))
+        transform, first, last = self.table.transform.take(rows), self._u_at_nodes[0, rows], self._u_at_nodes[-1, rows]
+        log_u = np.vecdot(self._logs[cell, rows] @ _gauss()[2], _powers(way)) - np.log(self.total[rows])
         # Towards a finite end the density is held at its last value, which is all that an HPD region needs.
-        lost = np.where(beyond > 0, not transform.above, (beyond < 0) & (not transform.below))
-        return np.where(lost | (floats(x) < self.lower) | (floats(x) > self.upper), -np.inf, inside.reshape(rows.shape))
+        lost = (x < self.lower) | (x > self.upper)
+        lost = lost | (not transform.below and u < first) | (not transform.above and u > last)
+        return np.where(lost, -np.inf, log_u - transform.log_slope(clip(u, first, last))).reshape(cell.shape)
 
     def _polynomial(self, rows: Integers, cell: Integers, upper: Booleans) -> tuple[Floats, Floats]:
         """The mass before a cell, and the density within it, both from below or, where `upper`, from above."""
@@ -155,19 +155,24 @@ class Tabulated(Distribution):
         return before, np.where(upper[..., None], densities[..., ::-1], densities) @ _gauss()[2]
 
     @quiet
-    def _log_tail(self, x: ArrayLike, upper: bool) -> Floats:
-        rows, cell, way, _ = self._locate(x)
-        way = 1 - way if upper else way
-        before, density = self._polynomial(rows, cell, np.asarray(upper))
-        tail = before + np.maximum(way * (density * _powers(way) / _DEGREES[1:]).sum(axis=-1), 0)
-        tail = np.where(floats(x) <= self.lower, upper, np.where(floats(x) >= self.upper, not upper, tail))
-        return np.log(np.minimum(tail, 1.0))
+    def _tail(self, x: ArrayLike, upper: Booleans) -> Floats:
+        rows, cell, way, _ = self._locate(x := floats(x))
+        way = np.where(upper, 1 - way, way)
+        before, density = self._polynomial(rows, cell, upper)
+        tail = before + np.maximum(way * np.vecdot(density / _DEGREES[1:], _powers(way)), 0)
+        tail = np.where(x <= self.lower, upper, np.where(x >= self.upper, ~upper, tail))
+        return floats(np.minimum(tail, 1.0))
 
+    @quiet
     def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(x, False)
+        return np.log(self._tail(x, np.array(False)))
 
+    @quiet
     def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(x, True)
+        return np.log(self._tail(x, np.array(True)))
+
+    def mass_outside(self, ends: Floats) -> Floats:
+        return floats(self._tail(ends, np.array([False, True]).reshape(2, *(1,) * (ends.ndim - 1))).sum(axis=0))
 
     def _passed(self, nodes: Integers | slice, rows: Integers, tail: Floats, upper: Booleans) -> Booleans:
         """Whether each quantile lies beyond these nodes."""
@@ -221,9 +226,11 @@ class Tabulated(Distribution):
         return lower, upper
 
     @quiet
-    def hpd(self, level: float) -> Floats:
+    def hpd(self, level: float, interval: Floats | None = None) -> Floats:
         """Without slivers that hold less than the table can vouch for, as where a density spikes at its very end."""
-        region = super().hpd(level)
+        region = super().hpd(level, interval)
+        if region.shape[-2] == 1:
+            return region
         starts, ends = np.moveaxis(region, (-1, -2), (0, 1))
         sliver = np.moveaxis(self.cdf(ends) - self.cdf(starts) < _SLIVER, 0, -1)
         region = np.sort(np.where(sliver[..., None], np.nan, region), axis=-2)
@@ -233,7 +240,7 @@ class Tabulated(Distribution):
     def turning_points(self) -> Floats:
         rows, nodes = self._rows.reshape(-1, 1), np.arange(self._cells + 1.0)
         transform = self.table.transform.take(rows)
-        change = np.diff(self._nodes[rows[:, 0]] - transform.log_slope(self._forward(nodes, rows)[0]), axis=1)
+        change = np.diff(self._nodes[rows[:, 0]] - transform.log_slope(self._u_at_nodes.T[rows[:, 0]]), axis=1)
         direction = np.where(np.abs(change) > _LEVEL, np.sign(change), 0.0)
         latest = np.maximum.accumulate(np.where(direction != 0, np.arange(self._cells), 0), axis=1)
         turns = direction[:, 1:] * np.take_along_axis(direction, latest[:, :-1], 1) < 0

@@ -6,19 +6,21 @@ import numpy as np
 from scipy.special import gammaln
 
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import patch
 
 _STIRLING = 1e3
 
 
 def log_rising(a: Floats, k: Floats) -> Floats:
     """log Γ(a + k) - log Γ(a), which keeps its digits however large a is."""
+    result: Floats = gammaln(a + k) - gammaln(a)
+    return patch(result, (a > _STIRLING) & (a + k > _STIRLING), _by_stirling, a, k) if (a > _STIRLING).any() else result
+
+
+def _by_stirling(a: Floats, k: Floats) -> Floats:
     total = a + k
-    result: Floats = gammaln(total) - gammaln(a)
-    if (a > _STIRLING).any():
-        series = (1 / total - 1 / a) / 12 - (total**-3 - a**-3) / 360
-        by_stirling = (a - 0.5) * np.log1p(k / a) - k + k * np.log(total) + series
-        result = np.where((a > _STIRLING) & (total > _STIRLING), by_stirling, result)
-    return result
+    series = (1 / 12 - 1 / total / total / 360) / total - (1 / 12 - 1 / a / a / 360) / a
+    return (a - 0.5) * np.log1p(k / a) - k + k * np.log(total) + series
 
 
 class SufficientStatistics:

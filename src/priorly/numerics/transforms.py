@@ -51,6 +51,8 @@ class Transform:
         """Whether u is the logarithm of a distance, far out."""
 
     def take(self, rows: Integers) -> "Transform":
+        if self.lower.size == self.upper.size == 1:
+            return self
         return Transform(*(end if end.size == 1 else end[rows] for end in (self.lower, self.upper)))
 
     def with_ends(self, below: bool, above: bool) -> "Transform":

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from priorly.errors import QuestionError
 from priorly.inference.points import METHODS, SAMPLERS
 from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.numerics.elementwise import finite_or, floats, quiet
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
@@ -118,30 +119,36 @@ class Block:
         return self.quantiles(((1 - level) / 2, False), ((1 - level) / 2, True))
 
     def quantile_error(self, tail: float, upper: bool = False) -> Floats:
-        """How far the quantile moves if the cdf is off by its error."""
-        x = self.quantile(tail, upper)
+        return floats(self.quantile_errors((tail, upper))[0])
+
+    @quiet
+    def quantile_errors(self, *wanted: tuple[float, bool]) -> Floats:
+        """How far each quantile moves if the cdf is off by its error."""
+        x = np.array(self.quantiles(*wanted))
         if self.solution is None:
             return x
         law, cdf_error, _ = self.solution.spread
-        with np.errstate(all="ignore"):
-            if isinstance(law, Sampled):
-                return law.quantile_error(1 - tail if upper else tail)
-            if law.discrete:
-                return np.asarray(8 * EPSILON * np.abs(x))
-            slack, log_density = cdf_error(x), law.log_density(x)
-            error = np.nan_to_num(slack / np.exp(log_density), posinf=0.0)
-            # Between two modes the density is far from constant over that distance, so the cdf is inverted in full.
-            in_gap = ~(law.log_density(np.array([x - error, x + error])).min(axis=0) > log_density - _STEEP)
-            if (in_gap := in_gap & (slack > 0) & (slack < np.minimum(tail, 1 - tail))).any():
-                tails = tail + np.array([[-1], [1]]) * np.where(in_gap, slack, 0.0)
-                moved = np.abs(law.either_quantile(tails, np.full((2, 1), upper)) - x).max(axis=0)
-                error = np.where(in_gap, np.fmax(error, moved), error)
-            return np.asarray(error + 8 * EPSILON * np.abs(x))
+        if isinstance(law, Sampled):
+            return np.array([law.quantile_error(1 - tail if upper else tail) for tail, upper in wanted])
+        if law.discrete:
+            return floats(8 * EPSILON * np.abs(x))
+        tails, upper = np.array(wanted, dtype=float).T[:, :, None]
+        slack, log_density = cdf_error(x), law.log_density(x)
+        error = finite_or(slack / np.exp(log_density), 0.0)
+        # Between two modes the density is far from constant over that distance, so the cdf is inverted in full.
+        in_gap = ~(law.log_density(np.array([x - error, x + error])).min(axis=0) > log_density - _STEEP)
+        if (in_gap := in_gap & (slack > 0) & (slack < np.minimum(tails, 1 - tails))).any():
+            gap = np.where(in_gap, slack, 0.0)
+            moved = np.abs(law.either_quantile(np.array([tails - gap, tails + gap]), upper > 0) - x).max(axis=0)
+            error = np.where(in_gap, np.fmax(error, moved), error)
+        return floats(error + 8 * EPSILON * np.abs(x))
 
     def hpd(self, level: float) -> Floats:
         check_level(level)
+        if self.solution is None:
+            return np.empty((self.size, 0, 2))
         if level not in self._regions:
-            self._regions[level] = self.solution.spread.law.hpd(level) if self.solution else np.empty((self.size, 0, 2))
+            self._regions[level] = self.solution.spread.law.hpd(level, np.array(self.interval(level)))
         return self._regions[level]
 
     def summary(self, level: float) -> Summary[Floats]:
@@ -149,7 +156,7 @@ class Block:
         if level not in self._summaries:
             tail, mean, sd, error = (1 - level) / 2, self.moments.mean, self.moments.sd, self.error
             median, lower, upper = self.quantiles((0.5, False), (tail, False), (tail, True))
-            errors = np.maximum(self.quantile_error(tail), self.quantile_error(tail, True))
+            errors = self.quantile_errors((tail, False), (tail, True)).max(axis=0)
             self._summaries[level] = Summary(mean, sd, median, lower, upper, error, errors)
         return self._summaries[level]
 

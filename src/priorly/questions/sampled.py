@@ -88,7 +88,7 @@ class Sampled(Finite):
         noise = density / np.sqrt((upper - lower)[0] * self.count)
         return np.where(outside, 0.0, density), np.fmax(noise, 2 * np.abs(wider - density) - 2 * noise)
 
-    def hpd(self, level: float) -> Floats:
+    def hpd(self, level: float, interval: Floats | None = None) -> Floats:
         """The stretches between every so many draws, densest first, for a law with several modes; else the shortest."""
         if self.discrete:
             return super().hpd(level)
