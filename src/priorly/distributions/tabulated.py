@@ -88,7 +88,9 @@ class Tabulated(Distribution):
         self.total: Floats = masses.sum(axis=0)
         self._below = np.cumsum(masses, axis=0)[:-1] / self.total
         self._above = np.cumsum(masses[::-1], axis=0)[-2::-1] / self.total
-        self._u_at_nodes = spread(self._forward(np.arange(self._cells + 1.0)[:, None], self._all)[0], self._nodes.T.shape)
+        self._u_at_nodes = spread(
+            self._forward(np.arange(self._cells + 1.0)[:, None], self._all)[0], self._nodes.T.shape
+        )
         self._point_at(self._all)
 
     def _knots(self) -> Floats:
