@@ -18,7 +18,7 @@ from priorly.distributions.chi_squared import ChiSquared
 from priorly.distributions.compounds import compound
 from priorly.distributions.exponential import Exponential
 from priorly.distributions.extreme import Extreme
-from priorly.distributions.finite import Finite
+from priorly.distributions.finite import Finite, Point
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.geometric import Geometric
 from priorly.distributions.half_cauchy import HalfCauchy
@@ -27,7 +27,6 @@ from priorly.distributions.lomax import Lomax
 from priorly.distributions.mixture import Mixture
 from priorly.distributions.normal import Normal
 from priorly.distributions.pareto import Pareto
-from priorly.distributions.point import Point
 from priorly.distributions.poisson import Poisson
 from priorly.distributions.truncated import Truncated
 from priorly.distributions.uniform import Uniform
@@ -48,11 +47,8 @@ class Minimal(Distribution):
     def log_density(self, x):
         return self.law.log_density(x)
 
-    def log_cdf(self, x):
-        return self.law.log_cdf(x)
-
-    def log_sf(self, x):
-        return self.law.log_sf(x)
+    def log_tail(self, x, upper):
+        return self.law.log_tail(x, upper)
 
     mean = property(lambda self: self.law.mean)
     sd = property(lambda self: self.law.sd)

@@ -168,8 +168,6 @@ class TestOrdinaryLaw:
         for k in (-1, 0.5, -2):
             if (power := law.power(k)) is not None:
                 assert_allclose(power.cdf(x**k), law.cdf(x) if k > 0 else law.sf(x), rtol=1e-10)
-        if (total := law.summed(3)) is not None:
-            assert_allclose([total.mean, total.sd], [3 * law.mean, np.sqrt(3) * law.sd], rtol=1e-12)
 
     def test_a_keyword_means_what_it_says(self, name):
         law, measures = ordinary(name), TABLE[name].keywords

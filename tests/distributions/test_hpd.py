@@ -13,11 +13,10 @@ from priorly.distributions.beta_binomial import BetaBinomial
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.catalogue import find_family
 from priorly.distributions.extreme import Extreme
-from priorly.distributions.finite import Finite
+from priorly.distributions.finite import Finite, Point
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.mixture import Mixture
 from priorly.distributions.normal import Normal
-from priorly.distributions.point import Point
 from priorly.distributions.poisson import Poisson
 from priorly.distributions.truncated import Truncated
 from priorly.distributions.uniform import Uniform

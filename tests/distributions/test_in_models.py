@@ -6,7 +6,7 @@ from distributions.references import TABLE
 
 import priorly
 from priorly.distributions.catalogue import families
-from priorly.numerics.legendre import unit_rule
+from priorly.numerics.gauss import unit_rule
 
 
 def spelt(family, arguments):

@@ -27,6 +27,10 @@ LOG_PREDICTIVE = stats.t(3, LOGS.mean(), LOGS.std(ddof=1) * np.sqrt(1.25))
         ("r ~ Gamma(2, 1); x ~ Poisson(r); x = [1, 4]", "sum(next(x, n=7))", stats.nbinom(7, 0.3)),
         ("m ~ Normal(0, 1); x ~ Normal(m, 1); x = 2", "mean(next(x, n=2))", stats.norm(1, 1)),
         ("m ~ Normal(0, 3); t ~ Normal(m, 4); x ~ Normal(t, 12)", "next(x)", stats.norm(0, 13)),
+        ("x ~ ChiSquared(3)", "sum(next(x, n=4))", stats.chi2(12)),
+        ("x ~ Gamma(3, 2)", "sum(next(x, n=4))", stats.gamma(12, scale=0.5)),
+        ("x ~ Binomial(5, 0.3)", "sum(next(x, n=4))", stats.binom(20, 0.3)),
+        ("x ~ NegativeBinomial(2, 0.3)", "sum(next(x, n=4))", stats.nbinom(8, 0.3)),
         (LOGGED, "next(log(x))", LOG_PREDICTIVE),
         ("r ~ Gamma(1, 1); x ~ Censored(Exp(r), right=x >= 5); x = [1, 5, 2]", "next(x)", stats.lomax(3, scale=9)),
         ("p ~ Dirichlet([1, 1, 1]); c ~ Multinomial(10, p); c = [2, 3, 5]", "next(c)[1]", stats.betabinom(10, 3, 10)),
@@ -38,6 +42,12 @@ def test_predictive_laws(model, question, law):
     assert marginal.summary()[:5] == pytest.approx(
         (law.mean(), law.std(), law.median(), *law.interval(0.95)), abs=1e-8 * law.std()
     )
+
+
+def test_a_mean_of_cauchy_draws_is_no_better_than_one():
+    marginal = priorly.fit("x ~ Cauchy(1, 2)").ask("mean(next(x, n=1000))").marginal
+    assert marginal.method == "exact"
+    assert marginal.interval() == pytest.approx(stats.cauchy(1, 2).interval(0.95), rel=1e-12)
 
 
 def test_a_transformed_observation_is_predicted_on_its_own_scale():

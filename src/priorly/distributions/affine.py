@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
-from priorly.distributions.finite import Finite
+from priorly.distributions.finite import Finite, Point
 from priorly.distributions.mixture import Mixture
-from priorly.distributions.point import Point
 from priorly.distributions.regions import union
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Value
 from priorly.numerics.elementwise import floats, quiet, spread
@@ -29,7 +28,7 @@ def affine(base: Distribution, shift: ArrayLike, scale: ArrayLike) -> Distributi
     if isinstance(base, Mixture) and all(isinstance(part, Finite) or not part.discrete for part in base.components):
         return Mixture([affine(part, shift, scale) for part in base.components], base.log_weights)
     if np.all(shift == 0) and np.all(scale == 1):
-        return base.map(lambda array: spread(array, batch))
+        return base.broadcast(batch)
     return Affine(base, shift, scale)
 
 
@@ -40,7 +39,7 @@ class Affine(Distribution):
     def __init__(self, base: Distribution, shift: ArrayLike, scale: ArrayLike) -> None:
         shift, scale = floats(shift), floats(scale)
         self.batch = np.broadcast_shapes(base.batch, shift.shape, scale.shape)
-        self.base = base if base.batch == self.batch else base.map(lambda array: spread(array, self.batch))
+        self.base = base.broadcast(self.batch)
         self.shift: Floats = spread(shift, self.batch)
         self.scale: Floats = spread(scale, self.batch)
         self.discrete = base.discrete and bool(np.all((np.abs(scale) == 1) & (shift == np.floor(shift))))
@@ -86,14 +85,8 @@ class Affine(Distribution):
             return np.where(np.isnan(z), np.nan, -np.inf)
         return floats(self.base.log_density(z) - np.log(np.abs(self.scale)))
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(x, False)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(x, True)
-
     @quiet
-    def _log_tail(self, x: ArrayLike, upper: bool) -> Floats:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
         z = self._backward(x)
         z = np.where(self.scale > 0, z, self.base.just_below(z))
         above = (self.scale > 0) == upper
@@ -117,13 +110,7 @@ class Affine(Distribution):
         if self.base.discrete or self.base.atoms()[0].size:
             # Where a step of the cdf meets the tail exactly, the least x comes from the greatest point of the base.
             tail = np.where(mirrored, tail * np.where(upper, 1 + 1e-12, 1 - 1e-12), tail)
-        from_above = np.broadcast_to(upper != mirrored, np.broadcast_shapes(upper.shape, self.batch))
-        z: Value = np.nan
-        if from_above.any():
-            z = self.base.upper_quantile(np.where(from_above, tail, np.nan))
-        if not from_above.all():
-            z = np.where(from_above, z, self.base.quantile(np.where(from_above, np.nan, tail)))
-        return self._forward(z)
+        return self._forward(self.base.either_quantile(tail, upper != mirrored))
 
     # Summaries
 
@@ -160,10 +147,6 @@ class Affine(Distribution):
 
     def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
         return affine(self.base, shift + scale * self.shift, scale * self.scale)
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        total = self.base.summed(n)
-        return None if total is None else affine(total, self.shift * floats(n), self.scale)
 
     def describe(self) -> str | None:
         name = self.base.describe()

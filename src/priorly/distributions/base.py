@@ -1,7 +1,8 @@
 """What every law of one real number can do."""
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,12 @@ from priorly.distributions.probabilities import Rearrangement as Rearrangement
 from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.turning_points import scan_turning_points, spaced_quantiles
 from priorly.errors import PriorlyError
-from priorly.numerics.arrays import Booleans, Floats, Value
+from priorly.numerics.arrays import Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import floats, quiet
 
 
 class Distribution(Probabilities):
-    """A subclass writes `map` and the three log probabilities. It replaces any default for which it has a formula."""
+    """A subclass writes `map`, `log_density` and `log_tail`. It replaces any default for which it has a formula."""
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         return search_quantile(self, np.log(tail), upper, *self._quantile_bracket(tail, upper))
@@ -92,10 +93,6 @@ class Distribution(Probabilities):
         """The named law of X ** k, if there is one."""
         return None
 
-    def summed(self, n: ArrayLike) -> "Distribution | None":
-        """The named law of the sum of n independent copies, if there is one."""
-        return None
-
     # Names
 
     def descriptions(self) -> list[str | None]:
@@ -110,6 +107,36 @@ class Distribution(Probabilities):
 
     def __repr__(self) -> str:
         return self.describe() or f"<{type(self).__name__} of shape {self.batch}>"
+
+
+class Indexed(Distribution):
+    """Laws that are held by row. Rearranged copies share the tables, and differ in which row each entry reads."""
+
+    _ends: tuple[Floats, Floats]
+    """Of the support: by row, or one for all rows."""
+
+    def _point_at(self, rows: Integers) -> None:
+        self._rows, self.batch = np.asarray(rows), np.shape(rows)
+        self.lower, self.upper = (
+            np.full(self.batch, end.item()) if end.size == 1 else floats(end[rows]) for end in self._ends
+        )
+
+    def map(self, function: Rearrangement) -> Self:
+        law = copy.copy(self)
+        law._point_at(function(self._rows))
+        return law
+
+    @cached_property
+    def _moments_by_row(self) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+    @property
+    def mean(self) -> Floats:
+        return floats(self._moments_by_row[0][self._rows])
+
+    @property
+    def sd(self) -> Floats:
+        return floats(self._moments_by_row[1][self._rows])
 
 
 def written(number: ArrayLike) -> str:

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from priorly.distributions.binomial import Binomial
-from priorly.distributions.domain import PROBABILITY
+from priorly.distributions.counts import Trials
+from priorly.distributions.domain import PROBABILITY, Domain
 from priorly.distributions.family import Family
 from priorly.distributions.special_case import SpecialCase
-from priorly.distributions.trials import Trials
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.namespace import Namespace
 
@@ -17,16 +17,12 @@ class Bernoulli(SpecialCase, Trials):
     name = "Bernoulli"
     aliases = ("Bern", "Ber")
     parameters: ClassVar = {"p": PROBABILITY}
-    includes_ends = (True, True)
+    support = Domain(0.0, 1.0, True, True, True, "0 or 1")
     log_information: ClassVar = {"p": lambda xp, p: -xp.log(p) - xp.log1p(-p)}
 
     @staticmethod
     def formula(xp: Namespace, x: Value, p: Value) -> Value:
         return xp.xlogy(x, p) + xp.xlog1py(1 - x, -p)
-
-    @staticmethod
-    def bounds(p: Value) -> tuple[Value, Value]:
-        return 0.0, 1.0
 
     def _generalise(self) -> Family:
         return Binomial.from_split(self.split, 1.0)

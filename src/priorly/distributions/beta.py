@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from priorly.distributions.base import Distribution
-from priorly.distributions.domain import POSITIVE
+from priorly.distributions.domain import POSITIVE, Domain
 from priorly.distributions.family import Family, log_power_at_zero
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import patch
@@ -18,6 +18,7 @@ class Beta(Family):
     name = "Beta"
     aliases = ("Be",)
     parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE}
+    support = Domain(0.0, 1.0, False, False, False, "strictly between 0 and 1")
 
     a: Floats
     b: Floats
@@ -25,10 +26,6 @@ class Beta(Family):
     @staticmethod
     def formula(xp: Namespace, x: Value, a: Value, b: Value) -> Value:
         return xp.xlogy(a - 1, x) + xp.xlog1py(b - 1, -x) + xp.gammaln(a + b) - xp.gammaln(a) - xp.gammaln(b)
-
-    @staticmethod
-    def bounds(a: Value, b: Value) -> tuple[Value, Value]:
-        return 0.0, 1.0
 
     def _log_density(self, x: Floats) -> Value:
         split = Split.at(x)

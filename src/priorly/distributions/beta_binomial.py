@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from priorly.distributions.binomial import Binomial
+from priorly.distributions.counts import log_tail_by_summing
 from priorly.distributions.domain import COUNT, POSITIVE
 from priorly.distributions.family import Family
-from priorly.distributions.summed_tails import log_tail_by_summing
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_beta_binomial_term
@@ -17,8 +17,7 @@ class BetaBinomial(Family):
     name = "BetaBinomial"
     aliases = ("BetaBin",)
     parameters: ClassVar = {"n": COUNT, "a": POSITIVE, "b": POSITIVE}
-    discrete = True
-    includes_ends = (True, True)
+    support = COUNT
 
     n: Floats
     a: Floats

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from priorly.distributions.beta_prime import BetaPrime
+from priorly.distributions.counts import log_tail_by_summing
 from priorly.distributions.domain import COUNT, POSITIVE
 from priorly.distributions.family import Family
 from priorly.distributions.poisson import Poisson
-from priorly.distributions.summed_tails import log_tail_by_summing
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.logarithms import log1p_ratio
 from priorly.numerics.namespace import Namespace
@@ -23,9 +23,8 @@ class BetaNegativeBinomial(Family):
     name = "BetaNegativeBinomial"
     aliases = ("BetaNegBin",)
     parameters: ClassVar = {"r": POSITIVE, "a": POSITIVE, "b": POSITIVE}
+    support = COUNT
     remark = "counts failures"
-    discrete = True
-    includes_ends = (True, False)
 
     r: Floats
     a: Floats
@@ -36,10 +35,6 @@ class BetaNegativeBinomial(Family):
         ways = xp.gammaln(r + x) - xp.gammaln(r) - xp.gammaln(x + 1)
         after = xp.gammaln(a + r) + xp.gammaln(b + x) - xp.gammaln(a + b + r + x)
         return ways + after - (xp.gammaln(a) + xp.gammaln(b) - xp.gammaln(a + b))
-
-    @staticmethod
-    def bounds(r: Value, a: Value, b: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return log_beta_binomial_term(self.r, x, self.a, self.b) - log1p_ratio(x, self.r)

@@ -1,6 +1,5 @@
 """BetaPrime(a, b, scale): f(x) = z^(a - 1) (1 + z)^(-a - b) / (scale B(a, b)), for z = x / scale > 0."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from priorly.numerics.saddle_point import Split, log_beta_term
 class BetaPrime(Scaled):
     name = "BetaPrime"
     parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE, "scale": POSITIVE}
+    support = POSITIVE
 
     a: Floats
     b: Floats
@@ -26,10 +26,6 @@ class BetaPrime(Scaled):
     def formula(xp: Namespace, x: Value, a: Value, b: Value, scale: Value) -> Value:
         constant = xp.gammaln(a + b) - xp.gammaln(a) - xp.gammaln(b) - a * xp.log(scale)
         return xp.xlogy(a - 1, x) - (a + b) * xp.log1p(x / scale) + constant
-
-    @staticmethod
-    def bounds(a: Value, b: Value, scale: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         inside = log_beta_term(self.a, self.b, Split.between(x, self.scale)) - np.log(x)

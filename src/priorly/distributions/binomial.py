@@ -3,13 +3,10 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution
+from priorly.distributions.counts import Trials
 from priorly.distributions.domain import COUNT, PROBABILITY
-from priorly.distributions.trials import Trials
 from priorly.numerics.arrays import Floats, Value
-from priorly.numerics.elementwise import floats
 from priorly.numerics.incomplete_beta import log_beta_tail
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_binomial_term
@@ -19,7 +16,7 @@ class Binomial(Trials):
     name = "Binomial"
     aliases = ("Bin", "Binom")
     parameters: ClassVar = {"n": COUNT, "p": PROBABILITY}
-    includes_ends = (True, True)
+    support = COUNT
     log_information: ClassVar = {"p": lambda xp, n, p: -xp.log(p) - xp.log1p(-p)}
 
     n: Floats
@@ -48,9 +45,6 @@ class Binomial(Trials):
         return (
             rng.binomial(self.n.astype(np.int64), self.p, shape) if np.all(self.n < 1e15) else super()._draw(rng, shape)
         )
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return self.from_split(self.split, self.n * floats(n))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.binom(self.n.astype(np.int64), self.p)

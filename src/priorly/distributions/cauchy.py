@@ -4,9 +4,7 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.location_scale import LocationScale
 from priorly.numerics.arrays import Booleans, Floats, Value
@@ -39,9 +37,6 @@ class Cauchy(LocationScale):
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return 1.0, 1.0
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return Cauchy(self.location * floats(n), self.scale * floats(n))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.cauchy(self.location, self.scale)

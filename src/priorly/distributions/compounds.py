@@ -11,6 +11,7 @@ from priorly.distributions.beta_binomial import BetaBinomial
 from priorly.distributions.beta_negative_binomial import BetaNegativeBinomial
 from priorly.distributions.beta_prime import BetaPrime
 from priorly.distributions.family import Family
+from priorly.distributions.finite import Point
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.generalised_gamma import GeneralisedGamma
 from priorly.distributions.log_normal import LogNormal
@@ -18,7 +19,6 @@ from priorly.distributions.lomax import Lomax
 from priorly.distributions.mixture import Mixture
 from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.distributions.normal import Normal
-from priorly.distributions.point import Point
 from priorly.distributions.special_case import SpecialCase
 from priorly.distributions.student_t import StudentT
 from priorly.distributions.uniform import Uniform

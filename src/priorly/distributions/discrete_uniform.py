@@ -15,8 +15,7 @@ class DiscreteUniform(Family):
     name = "DiscreteUniform"
     aliases = ("DUnif",)
     parameters: ClassVar = {"lower": INTEGER, "upper": INTEGER}
-    discrete = True
-    includes_ends = (True, True)
+    support = INTEGER
 
     @staticmethod
     def formula(xp: Namespace, x: Value, lower: Value, upper: Value) -> Value:

@@ -1,12 +1,11 @@
 """Exponential(rate): f(x) = rate exp(-rate x), for x >= 0."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
 
 from priorly.distributions.base import Distribution
-from priorly.distributions.domain import POSITIVE
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import Family, information_of_scale, log_survival, only_stretches, reciprocal_of
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.special_case import SpecialCase
@@ -20,8 +19,8 @@ class Exponential(SpecialCase):
     name = "Exponential"
     aliases = ("Exp", "Expo")
     parameters: ClassVar = {"rate": POSITIVE}
+    support = NON_NEGATIVE
     alternatives: ClassVar = {"scale": reciprocal_of("rate"), "mean": reciprocal_of("rate")}
-    includes_ends = (True, False)
     log_information: ClassVar = {"rate": information_of_scale(0)}
 
     rate: Floats
@@ -33,10 +32,6 @@ class Exponential(SpecialCase):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, rate: Value) -> Value:
         return -rate * x
-
-    @staticmethod
-    def bounds(rate: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _generalise(self) -> Family:
         return Gamma(1.0, self.rate)

@@ -18,7 +18,7 @@ class Extreme(Distribution):
 
     def __init__(self, base: Distribution, n: ArrayLike, largest: bool) -> None:
         self.batch = np.broadcast_shapes(base.batch, np.shape(n))
-        self.base = base if base.batch == self.batch else base.map(lambda array: spread(array, self.batch))
+        self.base = base.broadcast(self.batch)
         self.n: Floats = spread(floats(n), self.batch)
         self.largest = largest
         self.discrete, self.lower, self.upper = base.discrete, self.base.lower, self.base.upper
@@ -43,7 +43,7 @@ class Extreme(Distribution):
         single = self.base.log_density(x)
         if self.discrete:
             return self._log_point_mass(x, single)
-        inner = self.base.log_cdf(x) if self.largest else self.base.log_sf(x)
+        inner = self.base.log_tail(x, not self.largest)
         result = np.log(self.n) + single + np.where(self.n == 1, 0.0, (self.n - 1) * inner)
         # At an end where the base is infinite and the inner tail empty, the index of the result decides the limit.
         index = self.tail_indices[0 if self.largest else 1]
@@ -57,14 +57,9 @@ class Extreme(Distribution):
         return np.where(undecided, np.where(index == 1, finite, np.where(index < 1, np.inf, -np.inf)), result)
 
     @quiet
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        single = self.base.log_cdf(x)
-        return floats(self.n * single) if self.largest else self._log_any(single)
-
-    @quiet
-    def log_sf(self, x: ArrayLike) -> Floats:
-        single = self.base.log_sf(x)
-        return self._log_any(single) if self.largest else floats(self.n * single)
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        single = self.base.log_tail(x, upper)
+        return self._log_any(single) if upper == self.largest else floats(self.n * single)
 
     @quiet
     def atoms(self) -> tuple[Floats, Floats]:

@@ -39,7 +39,7 @@ def information_of_scale(position: int) -> Callable[..., Value]:
 class Family(Distribution):
     """A named family. The constructor takes its parameters by position or keyword, and does not check their values.
 
-    A family writes `formula`, `bounds`, `_log_tail` and `_moments`. The methods with an underscore run with NumPy's
+    A family writes `support`, `formula`, `_log_tail` and `_moments`. The methods with an underscore run with NumPy's
     warnings off, and what they return for a point outside the support is discarded.
     """
 
@@ -52,8 +52,10 @@ class Family(Distribution):
     ambiguous: ClassVar[frozenset[str]] = frozenset()
     """The spellings that need keywords, because books disagree on what their arguments mean."""
     remark: ClassVar[str] = ""
-    includes_ends: ClassVar[tuple[bool, bool]] = (False, False)
-    """Whether an observation may equal each end of the support."""
+    support: ClassVar[Domain]
+    """Where an observation may lie, under any parameters."""
+    includes_ends: ClassVar[tuple[bool, bool]]
+    """Whether an observation may equal each of the `bounds`. It may, if that is a parameter."""
     link: ClassVar[str] = ""
     """The function, "logistic" or "exp", through which `from_link` takes the last parameter, if it does."""
 
@@ -64,9 +66,17 @@ class Family(Distribution):
     log_information: ClassVar[Mapping[str, Callable[..., Value]]] = {}
     """By parameter, (xp, *parameters): the log of its Fisher information, less terms that do not hold it."""
     bounds: ClassVar[Callable[..., tuple[Value, Value]]]
-    """(*parameters): the ends of the support, each a float or one of the parameters."""
+    """(*parameters): the ends of the support, each a float or a parameter. By default, those of `support`."""
     ordered: ClassVar[Callable[..., tuple[tuple[Value, Value], ...]]] = staticmethod(lambda *parameters: ())
     """(*parameters): the (smaller, larger) pairs among the parameters. A discrete family allows them to be equal."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            if "bounds" not in vars(cls):
+                cls.bounds = staticmethod(lambda *parameters: (cls.support.lower, cls.support.upper))
+            lower, upper = (end in cls.parameters for end in cls.bounds(*cls.parameters))
+            cls.includes_ends = lower or cls.support.includes_lower, upper or cls.support.includes_upper
+            cls.discrete = cls.support.integer
 
     def __init__(self, *positional: ArrayLike, **named: ArrayLike) -> None:
         remaining = list(self.parameters)[len(positional) :]
@@ -117,14 +127,8 @@ class Family(Distribution):
         logs += offset
         return logs
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tail_anywhere(floats(x), False)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tail_anywhere(floats(x), True)
-
     @quiet
-    def _log_tail_anywhere(self, x: Floats, upper: bool) -> Floats:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
         before = (x < self.lower) | (x == -np.inf) if self.discrete else x <= self.lower
         after = x >= self.upper
         inside = self._log_tail(np.where(before | after, np.nan, np.floor(x) if self.discrete else x), upper)

@@ -1,12 +1,11 @@
-"""A law on a list of values."""
+"""Laws on a list of values, or on just one."""
 
-import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution, Rearrangement
+from priorly.distributions.base import Distribution, Indexed, written
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.quantiles import TIE
 from priorly.distributions.regions import likeliest, packed, runs
@@ -14,7 +13,7 @@ from priorly.numerics.arrays import Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import floats, quiet
 
 
-class Finite(Distribution):
+class Finite(Indexed):
     """Values and their probabilities, along the last axis, in any order. Ties are merged and probabilities normalised.
 
     The law is `discrete` if every value is whole. `atoms` lists the values either way.
@@ -30,30 +29,19 @@ class Finite(Distribution):
         values = np.where(probabilities > 0, values, stand_in)
         order = np.argsort(values, axis=-1)
         values = np.take_along_axis(values, order, -1)
-        masses = _merge_ties(values, np.take_along_axis(probabilities, order, -1))
+        masses = merge_ties(values, np.take_along_axis(probabilities, order, -1))
         masses /= masses.sum(axis=-1, keepdims=True)
         # Column j holds the mass of the first j values, and of all the others.
         self._below, self._above = np.zeros((2, len(values), count + 1))
         self._below[:, 1:], self._above[:, -2::-1] = _running_sum(masses), _running_sum(masses[:, ::-1])
-        self._moments = weighted_moments(values, masses)
+        self._moments_by_row = weighted_moments(values, masses)
         self._hold(values, masses, batch)
 
     def _hold(self, values: Floats, masses: Floats, batch: tuple[int, ...]) -> None:
         """Ascending values and their masses, by row."""
-        self._values, self._masses = values, masses
+        self._values, self._masses, self._ends = values, masses, (values[:, 0], values[:, -1])
         self.discrete = bool((np.isfinite(values) & (values == np.floor(values))).all())
         self._point_at(np.arange(len(values)).reshape(batch))
-
-    def _point_at(self, rows: Integers) -> None:
-        """Rearranged copies share the tables, and differ only in which row each entry of the batch reads."""
-        self._rows = np.asarray(rows)
-        self.batch = self._rows.shape
-        self.lower, self.upper = floats(self._values[rows, 0]), floats(self._values[rows, -1])
-
-    def map(self, function: Rearrangement) -> Self:
-        law = copy.copy(self)
-        law._point_at(function(self._rows))
-        return law
 
     @property
     def values(self) -> Floats:
@@ -85,14 +73,9 @@ class Finite(Distribution):
         mass = np.where((self._values[at] == x) & self.discrete, self._masses[at], 0.0)
         return np.where(np.isnan(x), np.nan, np.log(mass))
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(floats(x), self._below, self._above)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tail(floats(x), self._above, self._below)
-
     @quiet
-    def _log_tail(self, x: Floats, wanted: Floats, other: Floats) -> Floats:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        wanted, other = (self._above, self._below) if upper else (self._below, self._above)
         at = self._rows, self._count_up_to(self._values, x)
         return np.where(np.isnan(x), np.nan, np.where(wanted[at] < 0.5, np.log(wanted[at]), np.log1p(-other[at])))
 
@@ -111,14 +94,6 @@ class Finite(Distribution):
         return np.where(np.isnan(tail), np.nan, self._values[self._rows, np.where(upper, from_above, from_below)])
 
     # Summaries
-
-    @property
-    def mean(self) -> Floats:
-        return floats(self._moments[0][self._rows])
-
-    @property
-    def sd(self) -> Floats:
-        return floats(self._moments[1][self._rows])
 
     def hpd(self, level: float, interval: Floats | None = None) -> Floats:
         region = runs(likeliest(*self.flattened().atoms(), level)[0])
@@ -149,13 +124,22 @@ class Finite(Distribution):
         return stats.rv_discrete(values=(self.values[possible].astype(np.int64), self.probabilities[possible]))()
 
 
-def _merge_ties(values: Floats, masses: Floats) -> Floats:
+def merge_ties(values: Floats, masses: Floats) -> Floats:
     """The masses of sorted rows, with that of each run of equal values moved onto its last."""
     closes = np.ones(values.shape, dtype=bool)
     closes[:, :-1] = values[:, 1:] != values[:, :-1]
+    if closes.all():
+        return masses
     merged = np.zeros(values.shape)
     merged[closes] = np.bincount(np.cumsum(closes) - closes.ravel(), masses.ravel())
     return merged
+
+
+def merged_atoms(values: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """Atoms, along the last axis, that need not hold all the mass: in order, and with ties merged."""
+    total = masses.sum(axis=-1, keepdims=True)
+    merged = Finite(values, np.where(total > 0, masses, 1.0))
+    return merged.values, merged.probabilities * total
 
 
 def _running_sum(masses: Floats) -> Floats:
@@ -165,3 +149,31 @@ def _running_sum(masses: Floats) -> Floats:
     errors = (sums[:, :-1] - (sums[:, 1:] - added)) + (masses[:, 1:] - added)
     sums[:, 1:] += np.cumsum(errors, axis=-1)
     return sums
+
+
+class Point(Finite):
+    """A known value. Like any `Finite` law, it is `discrete` if the value is whole, and lists its atom either way."""
+
+    def __init__(self, value: ArrayLike) -> None:
+        values = floats(value).flatten()
+        self._below = np.zeros((len(values), 1)) + np.arange(2)
+        self._above, self._moments_by_row = (
+            1 - self._below,
+            (values, np.where(np.isfinite(values), 0.0, np.abs(values))),
+        )
+        self._hold(values[:, None], self._below[:, 1:], np.shape(value))
+
+    @property
+    def value(self) -> Floats:
+        return self.lower
+
+    def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
+        return Point(shift + scale * self.value)
+
+    @quiet
+    def power(self, k: float) -> Distribution | None:
+        result = self.value**k
+        return Point(result) if np.all(np.isfinite(result)) else None
+
+    def describe(self) -> str | None:
+        return None if self.batch else f"Point({written(self.value)})"

@@ -4,14 +4,13 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE
 from priorly.distributions.family import Family, information_of_scale, log_power_at_zero, only_stretches, reciprocal_of
 from priorly.distributions.generalised_gamma import power_of_gamma
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import TINY, floats, patch, quiet
+from priorly.numerics.elementwise import TINY, patch, quiet
 from priorly.numerics.incomplete_gamma import gamma_quantile, log_gamma_tail
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_gamma_term
@@ -21,6 +20,7 @@ class Gamma(Family):
     name = "Gamma"
     aliases = ("Gam", "Ga")
     parameters: ClassVar = {"shape": POSITIVE, "rate": POSITIVE}
+    support = POSITIVE
     alternatives: ClassVar = {"scale": reciprocal_of("rate")}
     log_information: ClassVar = {"rate": information_of_scale(1)}
 
@@ -30,10 +30,6 @@ class Gamma(Family):
     @staticmethod
     def formula(xp: Namespace, x: Value, shape: Value, rate: Value) -> Value:
         return shape * xp.log(rate) + xp.xlogy(shape - 1, x) - rate * x - xp.gammaln(shape)
-
-    @staticmethod
-    def bounds(shape: Value, rate: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         log_x, log_rate = np.log(x), np.log(self.rate)
@@ -65,9 +61,6 @@ class Gamma(Family):
     @quiet
     def power(self, k: float) -> Distribution | None:
         return power_of_gamma(self.shape, self.rate**-k, 1 / k) if k else None
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return Gamma(self.shape * floats(n), self.rate)
 
     def _scipy(self, stats: Any) -> Any:
         return stats.gamma(self.shape, scale=1 / self.rate)

@@ -3,7 +3,6 @@
 Here g = (x / scale)^power, which is Gamma(shape, 1). The power may have either sign; its attribute is `exponent`.
 """
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,6 +26,7 @@ class GeneralisedGamma(Family):
     name = "GeneralisedGamma"
     aliases = ("GeneralizedGamma", "GenGamma")
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE, "power": REAL}
+    support = POSITIVE
     attributes = ("shape", "scale", "exponent")
 
     shape: Floats
@@ -37,10 +37,6 @@ class GeneralisedGamma(Family):
     def formula(xp: Namespace, x: Value, shape: Value, scale: Value, power: Value) -> Value:
         constant = xp.log(xp.abs(power)) - shape * power * xp.log(scale) - xp.gammaln(shape)
         return xp.xlogy(shape * power - 1, x) - (x / scale) ** power + constant
-
-    @staticmethod
-    def bounds(shape: Value, scale: Value, power: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _standardised(self, x: Floats) -> tuple[Floats, Floats]:
         """g and log g."""

@@ -1,15 +1,14 @@
 """Geometric(p): P(x) = p (1 - p)^x, for x = 0, 1, ... It counts the failures before the first success."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.domain import NON_ZERO_PROBABILITY
+from priorly.distributions.counts import Trials
+from priorly.distributions.domain import COUNT, NON_ZERO_PROBABILITY
 from priorly.distributions.family import Family
 from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.distributions.special_case import SpecialCase
-from priorly.distributions.trials import Trials
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.logarithms import log_complement
 from priorly.numerics.namespace import Namespace
@@ -19,8 +18,8 @@ class Geometric(SpecialCase, Trials):
     name = "Geometric"
     aliases = ("Geom", "Geo")
     parameters: ClassVar = {"p": NON_ZERO_PROBABILITY}
+    support = COUNT
     remark = "counts failures"
-    includes_ends = (True, False)
     log_information: ClassVar = {"p": lambda xp, p: -2 * xp.log(p) - xp.log1p(-p)}
 
     @staticmethod
@@ -30,10 +29,6 @@ class Geometric(SpecialCase, Trials):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, p: Value) -> Value:
         return xp.xlog1py(x + 1, -p)
-
-    @staticmethod
-    def bounds(p: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _generalise(self) -> Family:
         return NegativeBinomial.from_split(self.split, 1.0)

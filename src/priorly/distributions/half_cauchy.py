@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.domain import POSITIVE
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import information_of_scale
 from priorly.distributions.location_scale import Scaled
 from priorly.numerics.arrays import Booleans, Floats, Value
@@ -15,16 +15,12 @@ from priorly.numerics.namespace import Namespace
 class HalfCauchy(Scaled):
     name = "HalfCauchy"
     parameters: ClassVar = {"scale": POSITIVE}
-    includes_ends = (True, False)
+    support = NON_NEGATIVE
     log_information: ClassVar = {"scale": information_of_scale(0)}
 
     @staticmethod
     def formula(xp: Namespace, x: Value, scale: Value) -> Value:
         return -xp.log1p((x / scale) ** 2) - xp.log(scale) + math.log(2 / math.pi)
-
-    @staticmethod
-    def bounds(scale: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return np.log(2 / math.pi * self.scale) - 2 * np.log(np.hypot(x, self.scale))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from priorly.distributions.domain import POSITIVE
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import information_of_scale
 from priorly.distributions.location_scale import Scaled
 from priorly.distributions.normal import SPREAD_KEYWORDS
@@ -19,18 +19,14 @@ from priorly.numerics.namespace import Namespace
 class HalfNormal(Scaled):
     name = "HalfNormal"
     parameters: ClassVar = {"sd": POSITIVE}
+    support = NON_NEGATIVE
     alternatives: ClassVar = SPREAD_KEYWORDS
     attributes = ("scale",)
-    includes_ends = (True, False)
     log_information: ClassVar = {"sd": information_of_scale(0)}
 
     @staticmethod
     def formula(xp: Namespace, x: Value, sd: Value) -> Value:
         return -0.5 * xp.square(x) / sd**2 - xp.log(sd) + (LOG_TWO - LOG_ROOT_TWO_PI)
-
-    @staticmethod
-    def bounds(sd: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return -0.5 * np.square(x / self.scale) - np.log(self.scale) + (LOG_TWO - LOG_ROOT_TWO_PI)

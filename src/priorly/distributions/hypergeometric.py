@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from priorly.distributions.counts import log_tail_by_summing
 from priorly.distributions.domain import COUNT
 from priorly.distributions.family import Family
-from priorly.distributions.summed_tails import log_tail_by_summing
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import Split, log_binomial_term
@@ -19,8 +19,7 @@ class Hypergeometric(Family):
     name = "Hypergeometric"
     aliases = ("HyperGeometric", "Hypergeom")
     parameters: ClassVar = {"population": COUNT, "successes": COUNT, "draws": COUNT}
-    discrete = True
-    includes_ends = (True, True)
+    support = COUNT
 
     population: Floats
     successes: Floats

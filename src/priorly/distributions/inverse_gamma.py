@@ -1,6 +1,5 @@
 """InverseGamma(shape, scale): f(x) = scale^shape x^(-shape - 1) exp(-scale / x) / Γ(shape), for x > 0."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +16,7 @@ class InverseGamma(SpecialCase):
     name = "InverseGamma"
     aliases = ("InvGamma", "IG")
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
+    support = POSITIVE
     log_information: ClassVar = {"scale": information_of_scale(1)}
 
     shape: Floats
@@ -25,10 +25,6 @@ class InverseGamma(SpecialCase):
     @staticmethod
     def formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
         return shape * xp.log(scale) - (shape + 1) * xp.log(x) - scale / x - xp.gammaln(shape)
-
-    @staticmethod
-    def bounds(shape: Value, scale: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _generalise(self) -> Family:
         return GeneralisedGamma(self.shape, self.scale, -1.0)

@@ -1,12 +1,12 @@
 """Families that keep their name when they are stretched, or shifted too."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
 
 from priorly.distributions.base import Distribution
+from priorly.distributions.domain import REAL
 from priorly.distributions.family import Family, information_of_location, information_of_scale, only_stretches
 from priorly.numerics.arrays import Floats, Value
 
@@ -27,14 +27,11 @@ class LocationScale(Family):
         "location": information_of_location,
         "scale": information_of_scale(-1),
     }
+    support = REAL
     symmetric: ClassVar[bool] = False
 
     location: Floats
     scale: Floats
-
-    @staticmethod
-    def bounds(*parameters: Value) -> tuple[Value, Value]:
-        return -math.inf, math.inf
 
     def _turning_point(self) -> Value:
         return self.location

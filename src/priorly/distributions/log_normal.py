@@ -22,6 +22,7 @@ class LogNormal(Family):
     name = "LogNormal"
     aliases = ("Lognormal", "LogN")
     parameters: ClassVar = {"mean": REAL, "sd": POSITIVE}
+    support = POSITIVE
     alternatives: ClassVar = SPREAD_KEYWORDS
     attributes = ("location", "scale")
     remark = "mean and sd of the log"
@@ -37,10 +38,6 @@ class LogNormal(Family):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, mean: Value, sd: Value) -> Value:
         return xp.log_ndtr((mean - xp.log(x)) / sd)
-
-    @staticmethod
-    def bounds(mean: Value, sd: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     @property
     def logarithm(self) -> Normal:

@@ -1,11 +1,10 @@
 """Lomax(shape, scale): f(x) = (shape / scale) (1 + x / scale)^(-shape - 1), for x >= 0."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
 
-from priorly.distributions.domain import POSITIVE
+from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import information_of_scale, log_survival
 from priorly.distributions.location_scale import Scaled
 from priorly.numerics.arrays import Booleans, Floats, Value
@@ -17,7 +16,7 @@ from priorly.numerics.namespace import Namespace
 class Lomax(Scaled):
     name = "Lomax"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
-    includes_ends = (True, False)
+    support = NON_NEGATIVE
     log_information: ClassVar = {"shape": information_of_scale(0), "scale": information_of_scale(1)}
 
     shape: Floats
@@ -29,10 +28,6 @@ class Lomax(Scaled):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
         return -shape * xp.log1p(x / scale)
-
-    @staticmethod
-    def bounds(shape: Value, scale: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return np.log(self.shape) - np.log(self.scale) - (self.shape + 1) * log1p_ratio(x, self.scale)

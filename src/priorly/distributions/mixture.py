@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
-from priorly.distributions.finite import Finite
+from priorly.distributions.finite import merged_atoms
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.distributions.turning_points import scan_turning_points
@@ -27,9 +27,7 @@ class Mixture(Distribution):
         weights = [floats(log_weight) for log_weight in log_weights]
         batch = np.broadcast_shapes(*(part.batch for part in components), *(weight.shape for weight in weights))
         self.batch = batch
-        self.components = tuple(
-            part if part.batch == batch else part.map(lambda array: spread(array, batch)) for part in components
-        )
+        self.components = tuple(part.broadcast(batch) for part in components)
         stacked = np.stack([spread(weight, batch) for weight in weights])
         stacked -= stacked.max(axis=0)
         self._log_weights: Floats = stacked - log_sum(stacked)
@@ -56,15 +54,10 @@ class Mixture(Distribution):
         nothing = np.full(np.broadcast_shapes(np.shape(x), self.batch), -np.inf)
         return self._log_average(p.log_density(x) if p.discrete == self.discrete else nothing for p in self.components)
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tail([part.log_cdf(x) for part in self.components])
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tail([part.log_sf(x) for part in self.components])
-
     @quiet
-    def _log_tail(self, tails: list[Floats]) -> Floats:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
         """A tail near 1 is found from its complement, so that its logarithm keeps its digits."""
+        tails = [part.log_tail(x, upper) for part in self.components]
         direct = self._log_average(tails)
         return np.where(direct < -0.7, direct, log_complement(self._log_average(map(log_complement, tails))))
 
@@ -78,11 +71,8 @@ class Mixture(Distribution):
         values = np.concatenate([values for values, _ in listed], axis=-1)
         masses = [np.exp(w)[..., None] * masses for w, (_, masses) in zip(self.log_weights, listed, strict=True)]
         probabilities = np.nan_to_num(np.concatenate(masses, axis=-1))
-        if sum(part.shape[-1] > 0 for part in masses) < 2:
-            return values, probabilities
-        total = probabilities.sum(axis=-1, keepdims=True)
-        merged = Finite(values, np.where(total > 0, probabilities, 1.0))
-        return merged.values, merged.probabilities * total
+        several = sum(part.shape[-1] > 0 for part in masses) > 1
+        return merged_atoms(values, probabilities) if several else (values, probabilities)
 
     def _quantile_bracket(self, tail: Floats, upper: Booleans) -> tuple[Floats, Floats]:
         """A quantile lies among those of the components."""

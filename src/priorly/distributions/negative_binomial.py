@@ -3,19 +3,15 @@
 It counts the failures before success number r, which need not be whole.
 """
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution
-from priorly.distributions.domain import NON_NEGATIVE, NON_ZERO_PROBABILITY, POSITIVE
+from priorly.distributions.counts import Trials
+from priorly.distributions.domain import COUNT, NON_NEGATIVE, NON_ZERO_PROBABILITY, POSITIVE
 from priorly.distributions.family import Alternative
 from priorly.distributions.poisson import Poisson
-from priorly.distributions.trials import Trials
 from priorly.numerics.arrays import Floats, Value
-from priorly.numerics.elementwise import floats
 from priorly.numerics.incomplete_beta import log_beta_tail
 from priorly.numerics.logarithms import log1p_ratio
 from priorly.numerics.namespace import Namespace
@@ -26,11 +22,11 @@ class NegativeBinomial(Trials):
     name = "NegativeBinomial"
     aliases = ("NegBin", "NegBinomial", "NB")
     parameters: ClassVar = {"r": POSITIVE, "p": NON_ZERO_PROBABILITY}
+    support = COUNT
     alternatives: ClassVar = {
         "mean": Alternative("p", NON_NEGATIVE, lambda xp, mean, others: others["r"] / (others["r"] + mean))
     }
     remark = "counts failures"
-    includes_ends = (True, False)
     log_information: ClassVar = {"p": lambda xp, r, p: -2 * xp.log(p) - xp.log1p(-p)}
 
     r: Floats
@@ -38,10 +34,6 @@ class NegativeBinomial(Trials):
     @staticmethod
     def formula(xp: Namespace, x: Value, r: Value, p: Value) -> Value:
         return r * xp.log(p) + xp.xlog1py(x, -p) + xp.gammaln(r + x) - xp.gammaln(r) - xp.gammaln(x + 1)
-
-    @staticmethod
-    def bounds(r: Value, p: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _log_density(self, x: Floats) -> Value:
         return log_binomial_term(self.r, x, self.split) - log1p_ratio(x, self.r)
@@ -57,9 +49,6 @@ class NegativeBinomial(Trials):
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
         return Poisson(rng.standard_gamma(self.r, shape) * self.split.y / self.p).draw(rng)
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return self.from_split(self.split, self.r * floats(n))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.nbinom(self.r, self.p)

@@ -4,10 +4,8 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
-from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.family import Alternative, information_of_location, information_of_scale
 from priorly.distributions.location_scale import LocationScale
@@ -62,9 +60,6 @@ class Normal(LocationScale):
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
         return self.location + self.scale * rng.standard_normal(shape)
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return Normal(self.location * floats(n), self.scale * np.sqrt(floats(n)))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.norm(self.location, self.scale)

@@ -14,8 +14,8 @@ from priorly.numerics.namespace import Namespace
 class Pareto(Scaled):
     name = "Pareto"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
+    support = POSITIVE
     ambiguous = frozenset({"Pareto"})
-    includes_ends = (True, False)
     log_information: ClassVar = {"shape": information_of_scale(0)}
 
     shape: Floats

@@ -1,14 +1,12 @@
 """Poisson(rate): P(x) = rate^x exp(-rate) / x!, for x = 0, 1, ..."""
 
-import math
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution, Rearrangement
-from priorly.distributions.domain import NON_NEGATIVE
+from priorly.distributions.base import Rearrangement
+from priorly.distributions.domain import COUNT, NON_NEGATIVE
 from priorly.distributions.family import Alternative, Family
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import floats, quiet
@@ -21,10 +19,9 @@ class Poisson(Family):
     name = "Poisson"
     aliases = ("Pois", "Poi", "Po")
     parameters: ClassVar = {"rate": NON_NEGATIVE}
+    support = COUNT
     alternatives: ClassVar = {"mean": Alternative("rate", NON_NEGATIVE, lambda xp, mean, others: mean)}
-    discrete = True
     link = "exp"
-    includes_ends = (True, False)
     log_information: ClassVar = {"rate": lambda xp, rate: -xp.log(rate)}
 
     rate: Floats
@@ -32,10 +29,6 @@ class Poisson(Family):
     @staticmethod
     def formula(xp: Namespace, x: Value, rate: Value) -> Value:
         return xp.xlogy(x, rate) - rate - xp.gammaln(x + 1)
-
-    @staticmethod
-    def bounds(rate: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     @classmethod
     @quiet
@@ -69,9 +62,6 @@ class Poisson(Family):
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
         return rng.poisson(self.rate, shape) if np.all(self.rate < 1e9) else super()._draw(rng, shape)
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return Poisson(self.rate * floats(n))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.poisson(self.rate)

@@ -26,7 +26,7 @@ def _log_area(exponent: Floats, start: Floats, end: Floats) -> Floats:
 class PowerLaw(Family):
     name = "PowerLaw"
     parameters: ClassVar = {"exponent": REAL, "lower": NON_NEGATIVE, "upper": POSITIVE}
-    includes_ends = (True, True)
+    support = NON_NEGATIVE
 
     exponent: Floats
 

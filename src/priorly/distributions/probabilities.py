@@ -41,6 +41,9 @@ class Probabilities(ABC):
     def __getitem__(self, index: Any) -> Self:
         return self.map(lambda array: array[index])
 
+    def broadcast(self, shape: tuple[int, ...]) -> Self:
+        return self if self.batch == shape else self.map(lambda array: spread(array, shape))
+
     def flattened(self, shape: tuple[int, ...] | None = None) -> Self:
         """The laws in one row, after broadcasting them to `shape`."""
         return self.map(lambda array: spread(array, self.batch if shape is None else shape).reshape(-1))
@@ -60,12 +63,14 @@ class Probabilities(ABC):
         return self.log_density(x) + offset
 
     @abstractmethod
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        """log P(X <= x)."""
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        """log P(X > x) if `upper`, else log P(X <= x)."""
 
-    @abstractmethod
+    def log_cdf(self, x: ArrayLike) -> Floats:
+        return self.log_tail(floats(x), False)
+
     def log_sf(self, x: ArrayLike) -> Floats:
-        """log P(X > x)."""
+        return self.log_tail(floats(x), True)
 
     @quiet
     def cdf(self, x: ArrayLike) -> Floats:

@@ -51,7 +51,7 @@ def _search_reals(law: Probabilities, log_tail: Floats, upper: bool, low: Floats
     def excess(x: Floats, which: Integers) -> Floats:
         """On the probit scale most cdfs are nearly straight, so interpolation converges at once."""
         part = law.subset(which)
-        gap = special.ndtri_exp(np.minimum(part.log_sf(x) if upper else part.log_cdf(x), 0.0)) - target[which]
+        gap = special.ndtri_exp(np.minimum(part.log_tail(x, upper), 0.0)) - target[which]
         gap = -gap if upper else gap
         close = np.flatnonzero(np.abs(gap) < 1e-15 * (1 + np.abs(target[which])))
         if close.size:

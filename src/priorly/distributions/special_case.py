@@ -4,7 +4,6 @@ from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family
@@ -49,6 +48,3 @@ class SpecialCase(Family):
 
     def power(self, k: float) -> Distribution | None:
         return self.general.power(k)
-
-    def summed(self, n: ArrayLike) -> Distribution | None:
-        return self.general.summed(n)

@@ -34,14 +34,8 @@ class _OnTheLine(Distribution):
     def log_density(self, x: ArrayLike) -> Floats:
         return np.where(np.isinf(x), -np.inf, self._log_density(floats(x)))
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._either_tail(floats(x), False)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._either_tail(floats(x), True)
-
     @quiet
-    def _either_tail(self, x: Floats, upper: bool) -> Floats:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
         inside = self._log_tail(np.where(np.isfinite(x), x, 0.0), upper)
         return np.where(np.isfinite(x), inside, np.where(np.isnan(x), np.nan, np.log(1.0 * ((x < 0) == upper))))
 

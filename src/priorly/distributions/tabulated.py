@@ -6,7 +6,6 @@ the cdf within the cell is the integral of the polynomial through those.
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -14,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.distributions.base import Distribution, Rearrangement
+from priorly.distributions.base import Indexed
 from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import clip, floats, quiet, spread
-from priorly.numerics.legendre import unit_rule
+from priorly.numerics.gauss import unit_rule
 from priorly.numerics.transforms import Stretch, Transform
 
 STENCIL = 8
@@ -64,7 +63,7 @@ def _powers(x: Floats) -> Floats:
     return floats(x[..., None] ** _DEGREES[:-1])
 
 
-class Tabulated(Distribution):
+class Tabulated(Indexed):
     """The support may reach a little beyond the table, to `ends`. Given the mass `outside`, densities are absolute."""
 
     @quiet
@@ -76,7 +75,7 @@ class Tabulated(Distribution):
         tails: Callable[[], tuple[float, float]] | None = None,
     ) -> None:
         self.table, self._tails = table, tails
-        self._ends = table.transform if ends is None else Transform(*ends)
+        self._ends = (table.transform.lower, table.transform.upper) if ends is None else ends
         self._all, self._cells = np.arange(len(table.log_density)), table.log_density.shape[1] - 1
         self._nodes = table.log_density - (table.log_density.max(axis=1, keepdims=True) if outside is None else 0.0)
         self._logs = self._interpolate(STENCIL)
@@ -114,18 +113,6 @@ class Tabulated(Distribution):
         """The most mass that lies beyond the table, in any row."""
         return float((self._below[0] + self._above[-1]).max())
 
-    def _point_at(self, rows: Integers) -> None:
-        self._rows, self.batch = np.asarray(rows), np.shape(rows)
-        self.lower, self.upper = (
-            np.full(self.batch, end.item()) if end.size == 1 else end[rows]
-            for end in (self._ends.lower, self._ends.upper)
-        )
-
-    def map(self, function: Rearrangement) -> Tabulated:
-        law = copy.copy(self)
-        law._point_at(function(self._rows))
-        return law
-
     def _forward(self, position: Floats, rows: Integers) -> tuple[Floats, Floats]:
         """u and its log slope in t. Positions count nodes from the first, and need not be whole."""
         return self.table.stretch.forward(self.table.start + self.table.step * position, rows)[:2]
@@ -157,8 +144,8 @@ class Tabulated(Distribution):
         return before, np.where(upper[..., None], densities[..., ::-1], densities) @ _gauss()[2]
 
     @quiet
-    def _tail(self, x: ArrayLike, upper: Booleans) -> Floats:
-        rows, cell, way, _ = self._locate(x := floats(x))
+    def _tail(self, x: Floats, upper: Booleans) -> Floats:
+        rows, cell, way, _ = self._locate(x)
         way = np.where(upper, 1 - way, way)
         before, density = self._polynomial(rows, cell, upper)
         tail = before + np.maximum(way * np.vecdot(density / _DEGREES[1:], _powers(way)), 0)
@@ -166,12 +153,8 @@ class Tabulated(Distribution):
         return floats(np.minimum(tail, 1.0))
 
     @quiet
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return np.log(self._tail(x, np.array(False)))
-
-    @quiet
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return np.log(self._tail(x, np.array(True)))
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        return np.log(self._tail(x, np.array(upper)))
 
     def mass_outside(self, ends: Floats) -> Floats:
         return floats(self._tail(ends, np.array([False, True]).reshape(2, *(1,) * (ends.ndim - 1))).sum(axis=0))
@@ -200,7 +183,7 @@ class Tabulated(Distribution):
 
     @cached_property
     @quiet
-    def _moments(self) -> tuple[Floats, Floats]:
+    def _moments_by_row(self) -> tuple[Floats, Floats]:
         transform = self.table.transform.take(self._all[:, None])
         arrays = np.broadcast_arrays(transform.constrain(self._u), self._densities * _gauss()[1])
         x, masses = (np.moveaxis(array, 1, 0).reshape(len(self._all), -1) for array in arrays)
@@ -211,14 +194,6 @@ class Tabulated(Distribution):
         )
         mean = mean - (np.inf if lower < 1.001 else 0.0) + (np.inf if upper < 1.001 else 0.0)
         return mean, np.where(np.isnan(mean), np.nan, np.inf) if min(lower, upper) < 2.001 else sd
-
-    @property
-    def mean(self) -> Floats:
-        return floats(self._moments[0][self._rows])
-
-    @property
-    def sd(self) -> Floats:
-        return floats(self._moments[1][self._rows])
 
     @property
     def tail_indices(self) -> tuple[Floats, Floats]:

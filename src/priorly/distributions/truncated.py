@@ -1,15 +1,22 @@
-"""A law conditioned on lying within bounds."""
+"""A law conditioned on lying within bounds, and the probability of an interval, however narrow or far out."""
+
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
-from priorly.distributions.interval_mass import log_mass_between
 from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import TINY, floats, quiet, spread
-from priorly.numerics.logarithms import LOG_TWO, log_complement
+from priorly.numerics.gauss import unit_rule
+from priorly.numerics.logarithms import LOG_TWO, log_complement, log_difference, log_sum
+
+Mark: TypeAlias = tuple[Floats, Floats, Floats]
+"""A point, with the log cdf and the log sf there."""
+
+_LOG_NARROW = -7.0
 
 
 class Truncated(Distribution):
@@ -19,7 +26,7 @@ class Truncated(Distribution):
     def __init__(self, base: Distribution, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf) -> None:
         lower, upper = floats(lower), floats(upper)
         self.batch = np.broadcast_shapes(base.batch, lower.shape, upper.shape)
-        self.base = base if base.batch == self.batch else base.map(lambda array: spread(array, self.batch))
+        self.base = base.broadcast(self.batch)
         self.discrete = base.discrete
         self.lower = floats(np.maximum(np.ceil(lower) if self.discrete else lower, self.base.lower))
         self.upper = floats(np.minimum(np.floor(upper) if self.discrete else upper, self.base.upper))
@@ -46,20 +53,15 @@ class Truncated(Distribution):
         x = floats(x)
         return np.where((x < self.lower) | (x > self.upper), -np.inf, self.base.log_density(x) - self.log_mass)
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_tails(floats(x))[0]
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_tails(floats(x))[1]
-
     @quiet
-    def _log_tails(self, x: Floats) -> tuple[Floats, Floats]:
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
         x = np.minimum(np.maximum(x, self._start), self.upper)
         here = x, self.base.log_cdf(x), self.base.log_sf(x)
         below = self._log_mass_from_start(*here) - self.log_mass
         above = log_mass_between(self.base, here, (self.upper, self._log_through, self._log_after)) - self.log_mass
         small = below < -LOG_TWO
-        return np.where(small, below, log_complement(above)), np.where(small, log_complement(below), above)
+        smaller = np.where(small, below, above)
+        return np.where(small != upper, smaller, log_complement(smaller))
 
     @quiet
     def atoms(self) -> tuple[Floats, Floats]:
@@ -94,9 +96,8 @@ class Truncated(Distribution):
     @property
     def tail_indices(self) -> tuple[Floats, Floats]:
         (lower, upper), at_cut = self.base.tail_indices, np.inf if self.discrete else 1.0
-        return np.where(self.lower > self.base.lower, at_cut, lower), np.where(
-            self.upper < self.base.upper, at_cut, upper
-        )
+        cut_below, cut_above = self.lower > self.base.lower, self.upper < self.base.upper
+        return np.where(cut_below, at_cut, lower), np.where(cut_above, at_cut, upper)
 
     # Related laws
 
@@ -118,3 +119,27 @@ class Truncated(Distribution):
         lower = f", lower={written(self.lower)}" if self.lower > self.base.lower else ""
         upper = f", upper={written(self.upper)}" if self.upper < self.base.upper else ""
         return f"Truncated({name}{lower}{upper})" if lower or upper else name
+
+
+@quiet
+def log_mass_between(law: Distribution, start: Mark, end: Mark) -> Floats:
+    """log P(start < X <= end): a difference of the smaller tails or, where that cancels, an integral of the density."""
+    from_below = end[1] < start[2]
+    log_tail = np.where(from_below, end[1], start[2])
+    log_mass = np.where(end[0] <= start[0], -np.inf, log_difference(log_tail, np.where(from_below, start[1], end[2])))
+    narrow = (log_mass - log_tail < _LOG_NARROW) & (end[0] > start[0]) & np.isfinite(end[0] - start[0])
+    if law.discrete or not narrow.any():
+        return log_mass
+    part = law.map(lambda array: spread(array, narrow.shape)[narrow])
+    first, last = spread(start[0], narrow.shape)[narrow], spread(end[0], narrow.shape)[narrow]
+    rough, fine = _log_integral(part, first, last, 6), _log_integral(part, first, last, 12)
+    # A singularity, a jump or an atom would make the two rules disagree, or both disagree with the difference.
+    slack = 1e-12 * (1 + np.abs(fine))
+    gap = np.abs(np.exp(fine - log_tail[narrow]) - np.exp(log_mass[narrow] - log_tail[narrow]))
+    log_mass[narrow] = np.where((np.abs(fine - rough) < 10 * slack) & (gap < 100 * slack), fine, log_mass[narrow])
+    return log_mass
+
+
+def _log_integral(law: Distribution, first: Floats, last: Floats, count: int) -> Floats:
+    nodes, weights = (array[:, None] for array in unit_rule(count))
+    return log_sum(law.log_density(first + (last - first) * nodes) + np.log(weights)) + np.log(last - first)

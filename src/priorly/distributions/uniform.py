@@ -17,7 +17,7 @@ class Uniform(Family):
     name = "Uniform"
     aliases = ("Unif", "U")
     parameters: ClassVar = {"lower": REAL, "upper": REAL}
-    includes_ends = (True, True)
+    support = REAL
 
     @staticmethod
     def formula(xp: Namespace, x: Value, lower: Value, upper: Value) -> Value:

@@ -3,7 +3,6 @@
 With `rate=`, the survival function is exp(-rate x^shape).
 """
 
-import math
 from typing import Any, ClassVar
 
 from priorly.distributions.domain import POSITIVE
@@ -19,6 +18,7 @@ from priorly.numerics.namespace import Namespace
 class Weibull(Scaled, SpecialCase):
     name = "Weibull"
     parameters: ClassVar = {"shape": POSITIVE, "scale": POSITIVE}
+    support = POSITIVE
     alternatives: ClassVar = {
         "rate": Alternative("scale", POSITIVE, lambda xp, rate, others: rate ** (-1 / others["shape"]))
     }
@@ -33,10 +33,6 @@ class Weibull(Scaled, SpecialCase):
     @staticmethod
     def survival_formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
         return -((x / scale) ** shape)
-
-    @staticmethod
-    def bounds(shape: Value, scale: Value) -> tuple[Value, Value]:
-        return 0.0, math.inf
 
     def _generalise(self) -> Family:
         return GeneralisedGamma(1.0, self.scale, self.shape)

@@ -242,7 +242,7 @@ class PointMass(Law):
         return PointMass(rewrite(self.value))
 
     def realise(self, value: Evaluator) -> Distribution:
-        from priorly.distributions.point import Point
+        from priorly.distributions.finite import Point
 
         return Point(value(self.value))
 

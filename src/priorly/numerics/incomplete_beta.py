@@ -9,8 +9,8 @@ from scipy import special
 
 from priorly.numerics.arrays import Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import TINY, floats, patch, quiet
+from priorly.numerics.gauss import unit_rule
 from priorly.numerics.inversion import Local, invert_tail
-from priorly.numerics.legendre import unit_rule
 from priorly.numerics.logarithms import log_complement
 from priorly.numerics.saddle_point import (
     Split,

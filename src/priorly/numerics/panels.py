@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
-from priorly.numerics.legendre import unit_rule
+from priorly.numerics.gauss import unit_rule
 
 _ORDER = 20
 _MOST_HALVINGS = 45

@@ -14,6 +14,8 @@ from priorly.numerics.elementwise import TINY, floats, patch, quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI, log1p_ratio
 
 _SERIES_FROM = 15.0
+_CANCELS_FROM = 1e3
+"""Beyond this, a difference of two log-gammas loses digits, and two terms of their series suffice."""
 
 
 class Split(NamedTuple):
@@ -154,6 +156,19 @@ def log_beta_binomial_term(successes: Value, failures: Value, a: Value, b: Value
 def log_beta(a: Value, b: Value) -> Floats:
     """log B(a, b), to full relative precision however unequal a and b are."""
     return floats(-a * log1p_ratio(b, a) - b * log1p_ratio(a, b) - log_beta_peak(a, b))
+
+
+def log_rising(a: Floats, k: Floats) -> Floats:
+    """log Γ(a + k) - log Γ(a), which keeps its digits however large a is."""
+    result: Floats = special.gammaln(a + k) - special.gammaln(a)
+    large = a > _CANCELS_FROM
+    return patch(result, large & (a + k > _CANCELS_FROM), _by_stirling, a, k) if large.any() else result
+
+
+def _by_stirling(a: Floats, k: Floats) -> Floats:
+    total = a + k
+    series = (1 / 12 - 1 / total / total / 360) / total - (1 / 12 - 1 / a / a / 360) / a
+    return (a - 0.5) * np.log1p(k / a) - k + k * np.log(total) + series
 
 
 @quiet

@@ -17,8 +17,6 @@ from priorly.binding.scope import Scope
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.negative_binomial import NegativeBinomial
-from priorly.distributions.normal import Normal
-from priorly.distributions.poisson import Poisson
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Unknown, data_in, ranges_in, unknowns_in
@@ -26,7 +24,7 @@ from priorly.model.laws import Condition, Law, Named, holds
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
-from priorly.questions.new_draws import Draw, Repeated
+from priorly.questions.new_draws import Draw, Extremum
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, meaning
@@ -335,24 +333,26 @@ def _undoes(inverse: Expr, column: Column, factor: Factor) -> bool:
 
 
 def repeated(law: Law, count: int, kind: str) -> Law | None:
+    """The law of the sum, min or max of draws that share their arguments, if it is known."""
     if isinstance(law, VectorLaw) or law.atomic:
         return None
     if kind != "sum":
-        return Repeated(law, count, kind)
+        return Extremum(law, count, kind == "max")
+    if not isinstance(law, Named):
+        return None
     n = Number(count)
-    match law.name if isinstance(law, Named) else "", law.expressions:
+    match law.name, law.expressions:
         case "Normal", (mean, sd):
-            return Named(Normal, n * mean, n**0.5 * sd)
-        case "Poisson", (rate,):
-            return Named(Poisson, n * rate)
+            return Named(law.family, n * mean, n**0.5 * sd)
+        case (("Poisson" | "ChiSquared" | "Cauchy"), arguments):
+            return Named(law.family, *(n * argument for argument in arguments))
         case (("Exponential" | "Gamma"), (*shape, rate)):
             return Named(Gamma, product(n, *shape), rate)
         case (("Bernoulli" | "Binomial"), (*trials, p)):
             return Named(Binomial, product(n, *trials), p)
         case (("Geometric" | "NegativeBinomial"), (*successes, p)):
             return Named(NegativeBinomial, product(n, *successes), p)
-    summable = isinstance(law, Named) and law.realise(lambda _: 1.0).summed(2) is not None
-    return Repeated(law, count, kind) if summable else None
+    return None
 
 
 def _calls_of_next(node: Node, outer: str) -> list[tuple[str, Node]]:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from operator import itemgetter
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.algebra.operations import weigh
-from priorly.distributions.base import Distribution, Rearrangement
-from priorly.distributions.finite import Finite
+from priorly.distributions.base import Distribution, Indexed
+from priorly.distributions.finite import merged_atoms
 from priorly.inference.points import Points
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.questions import work
@@ -37,7 +35,7 @@ Term = Callable[[Distribution, slice, slice], Floats]
 """From the laws at some points and groups, and which those are: an array by point, value and group."""
 
 
-class PosteriorMixture(Numerical):
+class PosteriorMixture(Numerical, Indexed):
     """The laws are made for a block of points at a time, and kept only if they are few."""
 
     @quiet
@@ -63,15 +61,6 @@ class PosteriorMixture(Numerical):
         self._bounded = bool(fixed_ends.all())
         self._point_at(np.arange(groups))
 
-    def _point_at(self, columns: Integers) -> None:
-        self._columns, self.batch = np.asarray(columns), np.shape(columns)
-        self.lower, self.upper = (end[columns] for end in self._ends)
-
-    def map(self, function: Rearrangement) -> Self:
-        law = copy.copy(self)
-        law._point_at(function(self._columns))
-        return law
-
     def blocks(self) -> Iterator[tuple[slice, Distribution]]:
         for at, block in enumerate(self._slices):
             law = self._kept.get(at) or self._law_at(self.points, block)
@@ -89,7 +78,7 @@ class PosteriorMixture(Numerical):
 
     def pieces(self, x: Floats) -> Iterator[tuple[slice, Distribution]]:
         """The laws in blocks that broadcast against x, with the points along a new first axis."""
-        columns = self._columns.reshape((1,) * (x.ndim - self._columns.ndim) + self.batch)
+        columns = self._rows.reshape((1,) * (x.ndim - self._rows.ndim) + self.batch)
         size = max(_AT_ONCE // max(np.broadcast(x, columns).size, 1), 1)
         for block, law in self.blocks():
             for start in range(0, law.batch[0], size):
@@ -108,11 +97,8 @@ class PosteriorMixture(Numerical):
     def log_density(self, x: ArrayLike) -> Floats:
         return self._log_average("log_density", x)
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return np.minimum(self._log_average("log_cdf", x), 0.0)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return np.minimum(self._log_average("log_sf", x), 0.0)
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        return np.minimum(self._log_average("log_sf" if upper else "log_cdf", x), 0.0)
 
     @quiet
     def sums(self, function: Term, x: Floats) -> Floats:
@@ -134,9 +120,7 @@ class PosteriorMixture(Numerical):
         """The average of a function of the laws at x, and its error by the checks of the points."""
         shape = np.broadcast_shapes(np.shape(x), self.batch)
         row = np.broadcast_to(np.asarray(x, dtype=float), shape).reshape(1, -1)
-        sums = self.map(lambda array: np.broadcast_to(array, shape).ravel()).sums(
-            lambda law, _, groups: function(law, row[:, groups]), row
-        )
+        sums = self.flattened(shape).sums(lambda law, _, groups: function(law, row[:, groups]), row)
         return sums[0].reshape(shape), self.points.error_of(sums[1:]).reshape(shape)
 
     def cdf_error(self, x: Floats) -> Floats:
@@ -144,7 +128,7 @@ class PosteriorMixture(Numerical):
 
     def atoms(self) -> tuple[Floats, Floats]:
         values, probabilities = self._whole._atoms
-        return values[self._columns], probabilities[self._columns]
+        return values[self._rows], probabilities[self._rows]
 
     @cached_property
     def _atoms(self) -> tuple[Floats, Floats]:
@@ -155,15 +139,14 @@ class PosteriorMixture(Numerical):
         masses = np.hstack(
             [(np.moveaxis(p, 0, 1) * self.points.weights[b, None]).reshape(self._groups, -1) for b, _, p in found]
         )
-        total = masses.sum(axis=1, keepdims=True)
-        merged = Finite(values, np.where(total > 0, masses, 1.0))
-        order = np.argsort(-merged.probabilities, axis=1)[:, : (merged.probabilities > 0).sum(axis=1).max()]
-        return np.take_along_axis(merged.values, order, 1), np.take_along_axis(merged.probabilities, order, 1) * total
+        values, masses = merged_atoms(values, masses)
+        order = np.argsort(-masses, axis=1)[:, : max((masses > 0).sum(axis=1).max(), 1)]
+        return np.take_along_axis(values, order, 1), np.take_along_axis(masses, order, 1)
 
     def moments(self, order: int) -> Moments:
         found = self._found.get(2) or self._found.get(order)
         found = found or self._found.setdefault(order, self._whole._moments(order))
-        return found.map(lambda column: column[self._columns])
+        return found.map(lambda column: column[self._rows])
 
     @quiet
     def _moments(self, order: int) -> Moments:

@@ -39,30 +39,26 @@ class ByRow(Datum):
         self.values = values
 
 
-class Repeated(Law):
-    """The sum, least or greatest of several draws that share their arguments."""
+class Extremum(Law):
+    """The least or the greatest of several draws that share their arguments."""
 
-    def __init__(self, base: Law, count: int, reduction: str) -> None:
-        self.base, self.count, self.reduction = base, count, reduction
+    def __init__(self, base: Law, count: int, largest: bool) -> None:
+        self.base, self.count, self.largest = base, count, largest
         self.name, self.expressions, self.discrete = base.name, base.expressions, base.discrete
 
     def log_density(self, *x: Expr) -> Expr:
         return self.method("log_density", x[0])
 
     def map(self, rewrite: Rewriter) -> Law:
-        return Repeated(self.base.map(rewrite), self.count, self.reduction)
+        return Extremum(self.base.map(rewrite), self.count, self.largest)
 
     def realise(self, value: Evaluator) -> Distribution:
         from priorly.distributions.extreme import Extreme
 
-        one = self.base.realise(value)
-        law = one.summed(self.count) if self.reduction == "sum" else Extreme(one, self.count, self.reduction == "max")
-        assert law is not None
-        return law
+        return Extreme(self.base.realise(value), self.count, self.largest)
 
     def bounds(self) -> tuple[Expr, Expr]:
-        lower, upper = self.base.bounds()
-        return (lower * self.count, upper * self.count) if self.reduction == "sum" else (lower, upper)
+        return self.base.bounds()
 
 
 def at_groups(expr: Expr, level: Expr | None, rows: Rows | None, groups: Integers, chain: Chain) -> Expr:

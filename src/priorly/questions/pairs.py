@@ -82,7 +82,7 @@ def paired(query: Query, points: Points, whole_law: bool, budget: float) -> tupl
     constants = {s: chain.constants[s] for s in expr.symbols if s in chain.constants}
     if len(variables) != 2 or len(fixed) != 2 or any(np.ptp(constant) for constant in constants.values()):
         return None
-    laws = [law.map(lambda array: np.broadcast_to(array, (len(points), 1))) for law in fixed]
+    laws = [law.broadcast((len(points), 1)) for law in fixed]
     mixtures = [_mixture(law, points) for law in laws]
     # A table does not know how heavy its tails are, so it gives only the moments of what grows slowly.
     if not whole_law and not (_grows_slowly(expr) and all(np.isfinite(mixture.sd).all() for mixture in mixtures)):

@@ -13,6 +13,7 @@ from priorly.algebra.expression import Expr, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
 from priorly.distributions.base import Distribution
+from priorly.distributions.finite import Point
 from priorly.elimination.step import Conditional, Step
 from priorly.inference.points import Part, Points
 from priorly.model.cells import Values, take_points
@@ -121,7 +122,7 @@ class Query:
         """By point and group."""
         shape = block.stop - block.start, self.groups
         if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
-            return law if law.batch == shape else law.map(lambda array: np.broadcast_to(array, shape))
+            return law.broadcast(shape)
         expr, chain = simplify(*self.represent(points.take(block), spread, partial(points.condition, block=block)))
         if (law := law_of(expr, chain, shape, self.tolerance)) is None and shape == (1, 1):
             from priorly.questions.contest import law_of_winning
@@ -162,8 +163,6 @@ class Query:
         """Most questions are about an unknown itself, which needs no algebra."""
         name, groups = unknown.name, picked(unknown.index)
         if name in self.staying and name not in spread:
-            from priorly.distributions.point import Point
-
             return Point(points.take(block)[name][:, groups])
         return spread.get(name) or points.condition(self.steps[0], block).marginal(name, groups)
 

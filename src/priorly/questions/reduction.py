@@ -15,6 +15,7 @@ from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family
+from priorly.distributions.finite import Point
 from priorly.distributions.normal import Normal
 from priorly.model.built_laws import Mixed
 from priorly.model.chain import STANDARD_NORMAL, Chain, Fixed
@@ -61,8 +62,6 @@ def closed_form(expr: Expr, chain: Chain) -> Distribution | None:
     """The law of a constant, or of a + c t^k or exp(t) for a variable t whose family is closed under that."""
     variables = chain.ancestry([expr])
     if not variables:
-        from priorly.distributions.point import Point
-
         return Point(evaluate(expr, chain.constants))
     t, *others = variables
     law = chain.variables[t]
@@ -167,7 +166,7 @@ def _merge_normals(expr: Expr, chain: Chain) -> Expr:
 def law_of(expr: Expr, chain: Chain, shape: tuple[int, int], tolerance: float) -> Distribution | None:
     """The law at each point and group, or None if it would need more than two integrals."""
     if (known := closed_form(expr, chain) or _by_branch(expr, chain, shape)) is not None:
-        return known.map(lambda array: np.broadcast_to(array, shape))
+        return known.broadcast(shape)
     if len(chain.ancestry([expr])) > 2:
         return None
     from priorly.questions.integrals.derived import derived_law

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorly.distributions.finite import Finite
+from priorly.distributions.finite import Finite, merge_ties
 from priorly.inference.draws import BATCHES, batch_error, resampled
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -37,8 +37,8 @@ class Sampled(Finite):
         values, below = np.sort(self._draws, axis=1), np.arange(count + 1) / count
         self._below, self._above = (np.broadcast_to(own, (len(values), count + 1)) for own in (below, below[::-1]))
         with np.errstate(all="ignore"):
-            self._moments = values.mean(axis=1), values.std(axis=1)
-        self._hold(values, _masses_of_ties(values), draws.shape[:-1])
+            self._moments_by_row = values.mean(axis=1), values.std(axis=1)
+        self._hold(values, merge_ties(values, np.broadcast_to(1 / count, values.shape)), draws.shape[:-1])
 
     def _error(self, terms: Floats | Booleans) -> Floats:
         """The standard error of the mean of terms, by draw."""
@@ -99,17 +99,6 @@ class Sampled(Finite):
         for row, region in zip(padded, regions, strict=True):
             row[: len(region)] = region
         return padded.reshape(*self.batch, -1, 2)
-
-
-def _masses_of_ties(values: Floats) -> Floats:
-    """For ascending rows of equally likely values: the mass of each run of equal ones, on its last."""
-    last = np.ones(values.shape, dtype=bool)
-    last[:, :-1] = values[:, 1:] != values[:, :-1]
-    if last.all():
-        return np.broadcast_to(1 / values.shape[1], values.shape)
-    masses = np.zeros(values.shape)
-    masses[last] = np.diff(np.flatnonzero(last), prepend=-1) / values.shape[1]
-    return masses
 
 
 def _shortest(points: Floats, steps: int) -> list[float]:

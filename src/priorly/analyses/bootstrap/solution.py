@@ -12,7 +12,7 @@ from priorly.analyses.bootstrap.folding import in_group
 from priorly.analyses.bootstrap.sample import Drawn, Sample
 from priorly.analyses.bootstrap.statistics import statistics_in
 from priorly.distributions.base import Distribution
-from priorly.distributions.point import Point
+from priorly.distributions.finite import Point
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import EPSILON, Booleans, Floats
 from priorly.posterior.marginal import Block

@@ -10,7 +10,7 @@ from scipy import special
 
 from priorly.analyses.elicit.worth import Observation, worth_of
 from priorly.distributions.family import Family
-from priorly.distributions.interval_mass import log_mass_between
+from priorly.distributions.truncated import log_mass_between
 from priorly.errors import Place
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet

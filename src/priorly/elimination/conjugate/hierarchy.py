@@ -6,6 +6,7 @@ stays accurate as the prior grows infinitely tight. If the groups share their pr
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -23,8 +24,7 @@ from priorly.model.laws import Named
 from priorly.model.sums import total_of
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.rising import SufficientStatistics, log_rising
-from priorly.numerics.saddle_point import log_beta
+from priorly.numerics.saddle_point import log_beta, log_rising
 
 _HUGE_COUNT = 1e5
 """From here log Γ(count) is left out of the rising factorial, whose digits it would swamp."""
@@ -34,6 +34,18 @@ _LOG_RISING_SCALED = Operation(
     lambda a, k: np.where(k > 0, -log_beta(a, k), 0.0),
     formula=lambda a, k: call(_LOG_RISING, a, k) - call("gammaln", call("where", k, k, 1)),
 )
+
+
+class SufficientStatistics:
+    """The distinct values in a row, each with its total weight."""
+
+    def __init__(self, values: Floats, weights: Floats) -> None:
+        self.values, position = np.unique(values, return_inverse=True)
+        self.weights = np.bincount(position.ravel(), np.broadcast_to(weights, values.shape).ravel())
+
+    def total(self, function: Callable[[Floats], Floats]) -> Floats:
+        """The weighted sum of a function whose values lie along the last axis."""
+        return function(self.values) @ self.weights
 
 
 class Hierarchy(Update):

@@ -193,7 +193,7 @@ class Update(Step):
     def _law(self, component: Component, values: Values, extra: Coefficients) -> Distribution:
         if component.shape:
             return component.shape.law(self._coefficients(component, values, extra))
-        from priorly.distributions.point import Point
+        from priorly.distributions.finite import Point
 
         assert component.value is not None
         return Point(component.value(values))

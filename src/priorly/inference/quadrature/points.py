@@ -17,7 +17,7 @@ from priorly.inference.tails import rays_of
 from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats, Integers
-from priorly.numerics.cubature import product_rule
+from priorly.numerics.gauss import product_rule
 from priorly.numerics.logarithms import log_sum
 
 _DEEPER, _MOST_DEEPENINGS = 30, 3

@@ -7,6 +7,7 @@ import numpy as np
 from priorly.algebra.calculus import derivative, divisors, kinks, zeros
 from priorly.algebra.expression import Expr, Symbol
 from priorly.distributions.base import Distribution
+from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.roots import find_root
 from priorly.questions.integrals.cases import Cases, from_score
@@ -26,9 +27,7 @@ def crossings(switches: Sequence[Expr], variable: Symbol, law: Distribution, cas
     points = np.hstack(found)
     margin = 1.0 if law.discrete else 0.0
     inside = (points > law.lower[:, None] - margin) & (points < law.upper[:, None] + margin)
-    points = np.sort(np.where(inside, points, np.nan), axis=1)
-    points[:, 1:][points[:, 1:] == points[:, :-1]] = np.nan
-    return np.sort(points, axis=1)[:, : (~np.isnan(points)).sum(axis=1).max(initial=0)]
+    return packed(np.where(inside, points, np.nan))
 
 
 def _search(switch: Expr, variable: Symbol, law: Distribution, cases: Cases) -> Floats:

@@ -38,10 +38,10 @@ class _Monotone(Integrated):
         self._rising = rising
         super().__init__(expr, chain, shape, tolerance)
 
-    def _point_at(self, origin: Integers) -> None:
-        super()._point_at(origin)
-        base = self._base(self._origin)
-        ends = [self._forward(end, self._origin) for end in (base.lower, base.upper)][:: 1 if self._rising else -1]
+    def _point_at(self, rows: Integers) -> None:
+        super()._point_at(rows)
+        base = self._base(self._rows)
+        ends = [self._forward(end, self._rows) for end in (base.lower, base.upper)][:: 1 if self._rising else -1]
         self.lower, self.upper = np.fmax(self.lower, ends[0]), np.fmin(self.upper, ends[1])
 
     def _base(self, origin: Integers) -> Distribution:
@@ -51,7 +51,7 @@ class _Monotone(Integrated):
         return self._cases(origin).given(self.variables[0], x.ravel()).evaluate(self.expr).reshape(origin.shape)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
-        origin, tail, upper = np.broadcast_arrays(self._origin, tail, upper)
+        origin, tail, upper = np.broadcast_arrays(self._rows, tail, upper)
         return self._forward(self._base(origin).either_quantile(tail, upper == self._rising), origin)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +12,12 @@ from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, he
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import affine_form
-from priorly.distributions.base import Rearrangement
+from priorly.distributions.base import Indexed
+from priorly.distributions.regions import packed
 from priorly.distributions.turning_points import scan_turning_points
 from priorly.model.chain import Chain, Fixed
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.questions import work
 from priorly.questions.integrals.cases import Cases
 from priorly.questions.integrals.existence import Growth, growth
@@ -31,14 +31,15 @@ _UNSETTLED = 1e-3
 """An integral with this relative error may well diverge, so its moment is left unsettled."""
 
 
-class Integrated(Numerical):
+class Integrated(Numerical, Indexed):
     """Each probability, density and moment is an integral of its own."""
 
     def __init__(self, expr: Expr, chain: Chain, shape: tuple[int, ...], tolerance: float) -> None:
         self._as_asked, self._found = (expr, chain), dict[int, Moments]()
         self._whole = self
         """Rearranged copies share what this one has computed."""
-        self._range = range_of(expr, chain.ranges)
+        lower, upper = range_of(expr, chain.ranges)
+        self._ends = floats(lower), floats(upper)
         expr, chain = stretched(expr, chain)
         self.expr, self.chain, self._shape, self.cdf_tolerance = expr, chain, shape, tolerance
         self.variables = chain.ancestry([expr])
@@ -57,21 +58,12 @@ class Integrated(Numerical):
         self.moment_cost = plain if short else plain * work.QUADRATURE / work.ROOT
         self._point_at(np.arange(int(np.prod(shape))).reshape(shape))
 
-    def _point_at(self, origin: Integers) -> None:
-        self._origin, self.batch = np.asarray(origin), np.shape(origin)
-        self.lower, self.upper = (np.full(self.batch, end) for end in self._range)
-
-    def map(self, function: Rearrangement) -> Integrated:
-        law = copy.copy(self)
-        law._point_at(function(self._origin))
-        return law
-
     def _cases(self, origin: Integers) -> Cases:
         return Cases(self.chain, self._shape, origin.ravel(), {})
 
     def integral(self, task: Task, x: ArrayLike = 0.0) -> tuple[Floats, Floats]:
         """The first result of a task, and its error, with the symbol `at` set to x."""
-        origin, at = np.broadcast_arrays(self._origin, np.asarray(x, dtype=float))
+        origin, at = np.broadcast_arrays(self._rows, np.asarray(x, dtype=float))
         values, errors = np.full((2, *at.shape), np.nan)
         if (known := ~np.isnan(at)).any():
             cases = self._cases(origin[known]).given(_AT, at[known])
@@ -82,11 +74,8 @@ class Integrated(Numerical):
         with np.errstate(divide="ignore"):
             return np.log(np.clip(self.integral(Task(call(test, self.expr, _AT)), x)[0], 0, 1))
 
-    def log_cdf(self, x: ArrayLike) -> Floats:
-        return self._log_probability("<=", x)
-
-    def log_sf(self, x: ArrayLike) -> Floats:
-        return self._log_probability(">", x)
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        return self._log_probability(">" if upper else "<=", x)
 
     def log_density(self, x: ArrayLike) -> Floats:
         if self.discrete:
@@ -99,7 +88,7 @@ class Integrated(Numerical):
         with np.errstate(all="ignore"):
             if solvable and inner in self.expr.symbols:
                 return self._solved_log_density(x)
-            step = np.minimum(1e-3 * self._whole._spread[self._origin], np.minimum(x - self.lower, self.upper - x) / 4)
+            step = np.minimum(1e-3 * self._whole._spread[self._rows], np.minimum(x - self.lower, self.upper - x) / 4)
             near, far = (self.cdf(x + k * step) - self.cdf(x - k * step) for k in (1, 2))
             return np.log(np.where(step > 0, np.maximum(8 * near - far, 0) / (12 * step), 0.0))
 
@@ -119,7 +108,7 @@ class Integrated(Numerical):
         task, inward = Task(self.expr - _AT, 0), 1.0 * (x == self.lower) - (x == self.upper)
         x, inward = np.where(np.isinf(x), np.nan, x), np.where(np.isinf(x), np.nan, inward)
         nudge = inward * np.maximum(
-            1e-12 * np.nan_to_num(self._whole._spread[self._origin], posinf=1.0), 1e-14 * np.abs(x)
+            1e-12 * np.nan_to_num(self._whole._spread[self._rows], posinf=1.0), 1e-14 * np.abs(x)
         )
         nudge = np.where(inward == 0, 0.0, nudge)
         near, far = np.log(self.integral(task, np.stack([x + nudge, np.where(nudge, x + 100 * nudge, np.nan)]))[0])
@@ -127,14 +116,14 @@ class Integrated(Numerical):
 
     def atoms(self) -> tuple[Floats, Floats]:
         values, probabilities = self._whole._atoms
-        return values[self._origin], probabilities[self._origin]
+        return values[self._rows], probabilities[self._rows]
 
     @cached_property
     def _atoms(self) -> tuple[Floats, Floats]:
         """The values that recur among pilot draws or are spelt in a branch, with their probabilities."""
         everything = self.map(lambda _: np.arange(int(np.prod(self._shape))))
         flat = any(kinks(self.expr, variable) for variable in self.variables) or any(
-            law.discrete or everything._cases(everything._origin[:1]).law(variable).atoms()[0].size
+            law.discrete or everything._cases(everything._rows[:1]).law(variable).atoms()[0].size
             for variable, law in ((v, self.chain.variables[v]) for v in self.variables)
             if isinstance(law, Fixed)
         )
@@ -148,9 +137,7 @@ class Integrated(Numerical):
             for a in n.args
             if isinstance(a, Number)
         ]
-        values = np.sort(np.hstack([recurring, np.broadcast_to(spelt, (len(recurring), len(spelt)))]), axis=1)
-        values[:, 1:][values[:, 1:] == values[:, :-1]] = np.nan
-        values = np.sort(values, axis=1)[:, : (~np.isnan(values)).sum(axis=1).max()]
+        values = packed(np.hstack([recurring, np.broadcast_to(spelt, (len(recurring), len(spelt)))]))
         return np.nan_to_num(values), np.nan_to_num(np.exp(everything._log_probability("==", values.T))).T
 
     @cached_property
@@ -169,20 +156,20 @@ class Integrated(Numerical):
 
     def bulk(self) -> Floats:
         ranks = (np.array([0.16, 0.5, 0.84]) * self._whole._pilot.shape[1]).astype(int)
-        return np.moveaxis(self._whole._pilot[self._origin][..., ranks], -1, 0)
+        return np.moveaxis(self._whole._pilot[self._rows][..., ranks], -1, 0)
 
     def _quantile_bracket(self, tail: Floats, upper: Booleans) -> tuple[Floats, Floats]:
         count = self._whole._pilot.shape[1]
         rank, margin = np.where(upper, 1 - tail, tail) * count, 4 * np.sqrt(tail * count) + 2
         ends = [np.nan_to_num(rank + sign * margin, nan=-1).astype(int) for sign in (-1, 1)]
         lower, higher = (
-            np.where((at >= 0) & (at < count), self._whole._pilot[self._origin, at % count], np.nan) for at in ends
+            np.where((at >= 0) & (at < count), self._whole._pilot[self._rows, at % count], np.nan) for at in ends
         )
         return lower, higher
 
     def turning_points(self) -> Floats:
         ranks = np.linspace(0, self._whole._pilot.shape[1] - 1, 41).astype(int)
-        grid = np.moveaxis(self._whole._pilot[self._origin][..., ranks], -1, 0)
+        grid = np.moveaxis(self._whole._pilot[self._rows][..., ranks], -1, 0)
         # The draws avoid a hole in the support, and the points between them find it.
         between = grid[1:] / 2 + grid[:-1] / 2
         between = np.floor(between) if self.discrete else between
@@ -190,7 +177,7 @@ class Integrated(Numerical):
 
     def moments(self, order: int) -> Moments:
         found = self._found.get(2) or self._found.get(order) or self._found.setdefault(order, self._moments(order))
-        return found.map(lambda column: column[self._origin])
+        return found.map(lambda column: column[self._rows])
 
     @quiet
     def _moments(self, wanted: int) -> Moments:
@@ -198,7 +185,7 @@ class Integrated(Numerical):
         cases = self._cases(np.arange(int(np.prod(self._shape))))
         mean, sd, mean_error, sd_error = np.zeros((4, len(cases)))
         doubtful = np.zeros((len(cases), 2), dtype=bool)
-        bounded, (expr, chain) = np.isfinite(self._range).all(), self._as_asked
+        bounded, (expr, chain) = np.isfinite(self._ends).all(), self._as_asked
         tails = Growth(np.zeros(len(cases)), np.zeros(len(cases)))
         if not bounded:
             tails = growth(expr, chain.ancestry([expr]), Cases(chain, self._shape, cases.origin, {}))

@@ -1,10 +1,18 @@
-"""A few weighted points that integrate smooth functions as a large weighted grid does."""
+"""Gauss rules: Legendre's, and a few weighted points that integrate smooth functions as a large weighted grid does."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from priorly.numerics.arrays import Floats
+
+
+@cache
+def unit_rule(count: int) -> tuple[Floats, Floats]:
+    """Legendre's nodes and weights on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
 
 
 def _gauss_nodes(x: Floats, weights: Floats, count: int) -> Floats:

@@ -1,18 +1,52 @@
-"""The tails of a discrete family that has no special function for them, as sums of its probabilities."""
+"""What families of counts share: a chance of success, and tails that are sums of probabilities."""
+
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from priorly.distributions.base import Rearrangement
 from priorly.distributions.family import Family
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import spread
+from priorly.numerics.elementwise import quiet, spread
 from priorly.numerics.logarithms import log_complement
 from priorly.numerics.long_sums import log_long_sum
+from priorly.numerics.saddle_point import Split
+
+
+class Trials(Family):
+    """A discrete family whose last parameter is p. It can keep the digits of 1 - p, which a p close to 1 loses."""
+
+    link = "logistic"
+
+    p: Floats
+
+    @classmethod
+    def from_split(cls, split: Split, *others: Value) -> Self:
+        """The law with p = split.x, and the parameters before p given by `others`."""
+        law = cls(*others, split.x)
+        law.split = split
+        return law
+
+    @classmethod
+    @quiet
+    def from_link(cls, eta: Value, *others: Value) -> Self:
+        return cls.from_split(Split.from_odds(np.exp(eta), eta), *others)
+
+    @cached_property
+    def split(self) -> Split:
+        return Split.at(self.p)
+
+    def map(self, function: Rearrangement) -> Self:
+        law = super().map(function)
+        law.split = Split(*(function(spread(part, self.batch)) for part in self.split))
+        return law
 
 
 def log_tail_by_summing(law: Family, x: Floats, upper: bool, power_law: Value = np.inf) -> Floats:
-    """log P(X > x) if `upper`, else log P(X <= x). An unbounded law follows its tail index from `power_law` on."""
+    """For a family with no special function for it. An unbounded law follows its tail index from `power_law` on."""
     shape = np.broadcast_shapes(law.batch, x.shape)
-    flat = law.map(lambda array: spread(array, shape).ravel())
+    flat = law.flattened(shape)
     x, last = spread(x, shape).ravel(), np.minimum(flat.upper, spread(np.minimum(power_law, 1e307), shape).ravel())
     last = np.maximum(last, x + 1)
     # The side away from the mean is usually the smaller. Where it is nearly everything, the other has to be summed.
@@ -21,7 +55,7 @@ def log_tail_by_summing(law: Family, x: Floats, upper: bool, power_law: Value = 
     wrong = np.flatnonzero(log_side > -0.1)
     if wrong.size:
         above[wrong] = ~above[wrong]
-        log_side[wrong] = _log_side(flat.map(lambda array: array[wrong]), x[wrong], above[wrong], last[wrong])
+        log_side[wrong] = _log_side(flat[wrong], x[wrong], above[wrong], last[wrong])
     return np.where(np.isnan(x), np.nan, np.where(above == upper, log_side, log_complement(log_side))).reshape(shape)
 
 
