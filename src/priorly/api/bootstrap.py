@@ -7,9 +7,9 @@ from typing import Any
 
 from priorly.analyses.bootstrap.analysis import Analysis
 from priorly.analyses.bootstrap.function import Weighted
-from priorly.analyses.bootstrap.request import parse_request
 from priorly.analyses.bootstrap.sample import FEWEST_REPLICATES, Effort
 from priorly.analyses.bootstrap.source import Source
+from priorly.analyses.bootstrap.statistics import parse_request
 from priorly.api.answering import Answering
 from priorly.api.result import several, whole_number
 from priorly.display.bootstrap import bootstrap_record, bootstrap_text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -11,11 +10,10 @@ import numpy as np
 
 from priorly.analyses.mcse.analysis import Analysis
 from priorly.analyses.mcse.draws import chosen
-from priorly.analyses.mcse.estimator import choose_estimator, counted
-from priorly.analyses.mcse.joint import unit_ess
-from priorly.analyses.mcse.quantiles import Quantile
-from priorly.analyses.mcse.region import Region
+from priorly.analyses.mcse.estimator import choose_estimator, positive_integer
+from priorly.analyses.mcse.joint import Region, needed_ess, relative_precision
 from priorly.analyses.mcse.sources import read_draws
+from priorly.analyses.mcse.variances import Quantile
 from priorly.api.result import Result, Text, several
 from priorly.display.mcse import errors_record, errors_text
 from priorly.errors import QuestionError
@@ -59,7 +57,9 @@ def minimum_ess(parameters: int, level: float = 0.95, precision: float = 0.05) -
     >>> minimum_ess(5)
     8605
     """
-    return round(_unit(parameters, level) / _positive(precision, "The precision") ** 2)
+    check_level(level)
+    count = positive_integer(parameters, "The number of parameters")
+    return needed_ess(count, level, _positive(precision, "The precision"))
 
 
 def ess_precision(parameters: int, ess: float, level: float = 0.95) -> float:
@@ -68,12 +68,9 @@ def ess_precision(parameters: int, ess: float, level: float = 0.95) -> float:
     >>> round(ess_precision(5, 10_000), 4)
     0.0464
     """
-    return math.sqrt(_unit(parameters, level) / _positive(ess, "The ESS"))
-
-
-def _unit(parameters: int, level: float) -> float:
     check_level(level)
-    return unit_ess(counted(parameters, "The number of parameters"), level)
+    count = positive_integer(parameters, "The number of parameters")
+    return relative_precision(count, level, _positive(ess, "The ESS"))
 
 
 def _positive(value: object, subject: str) -> float:

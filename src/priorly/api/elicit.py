@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from priorly.analyses.elicit.ranking import Ranking, rank
 from priorly.analyses.elicit.reading import read_beliefs
+from priorly.analyses.elicit.solving import Ranking, rank
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
 from priorly.binding.sources import source_text

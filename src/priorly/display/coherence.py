@@ -5,9 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from priorly.analyses.coherence.bounds import Interval
 from priorly.analyses.coherence.exchangeable import Exchangeable
-from priorly.analyses.coherence.layers import FEE, Book
+from priorly.analyses.coherence.prices import FEE, Book, Interval, placed
 from priorly.analyses.coherence.simplex import Exact
 from priorly.analyses.coherence.verdict import Bounds, Verdict
 from priorly.display.digits import number, uncertainty
@@ -63,7 +62,7 @@ def _by_outcome(verdict: Verdict, values: Exact, heading: str, title: str = "") 
 
 
 def _book(verdict: Verdict, book: Book) -> Iterator[list[str]]:
-    bets = [(price, stake) for price, stake in zip(verdict.prices, book.stakes, strict=True) if stake]
+    bets = placed(verdict.prices, book.stakes)
     where = "whatever happens" if book.losses.all() else "unless all are called off"
     least = _figure(book.losses[book.losses > 0].min())
     yield wrap("", f"Incoherent: at these prices, the bets below lose at least {least}, {where}.")

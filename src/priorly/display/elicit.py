@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from priorly.analyses.elicit.judgements import Judgement
-from priorly.analyses.elicit.ranking import Ranking
-from priorly.analyses.elicit.solving import Solution, spelling
+from priorly.analyses.elicit.solving import Ranking, Solution, spelling
 from priorly.display.digits import number, percent, probability, shortened
 from priorly.display.layout import join, left_out, note_lines, table, wrap
 from priorly.display.records import Record, plain

@@ -7,8 +7,8 @@ import numpy as np
 
 from priorly.analyses.mcse.analysis import Analysis
 from priorly.analyses.mcse.estimator import TITLES
-from priorly.analyses.mcse.joint import unit_ess
-from priorly.analyses.mcse.quantiles import shortest_interval
+from priorly.analyses.mcse.joint import needed_ess, relative_precision
+from priorly.analyses.mcse.variances import shortest_interval
 from priorly.display.digits import counted, number, percent, uncertainty
 from priorly.display.layout import MOST_ROWS, cut_name, join, left_out, note_lines, table, wrap
 from priorly.display.records import Record, plain
@@ -68,11 +68,11 @@ def _rough(ess: float) -> str:
 def _together(analysis: Analysis, precision: float) -> list[str]:
     if isinstance(joint := analysis.joint, str):
         return wrap("Multivariate ESS  ", f"undefined. {joint}")
-    unit, count = unit_ess(len(analysis.moving), analysis.level), len(analysis.moving)
+    count, level = len(analysis.moving), analysis.level
     return [
         *[f"Multivariate ESS  {_rough(joint.ess)}, for {count} parameters"] * (count > 1),
-        f"Precision         {math.sqrt(unit / joint.ess):.2g} sd at {percent(analysis.level)} confidence; "
-        f"{precision:g} needs an ESS of {round(unit / precision**2):,}",
+        f"Precision         {relative_precision(count, level, joint.ess):.2g} sd at {percent(level)} confidence; "
+        f"{precision:g} needs an ESS of {needed_ess(count, level, precision):,}",
     ]
 
 
@@ -83,12 +83,11 @@ def _plain(values: Floats) -> list[object]:
 def _joint_record(analysis: Analysis, precision: float) -> Record:
     if isinstance(joint := analysis.joint, str) or (covariance := analysis.covariance()) is None:
         return {"multivariate": None, "no_multivariate": joint}
-    unit = unit_ess(len(analysis.moving), analysis.level)
     record = {
         "names": [analysis.names[row] for row in analysis.moving],
         "ess": joint.ess,
-        "precision": math.sqrt(unit / joint.ess),
-        "minimum_ess": round(unit / precision**2),
+        "precision": relative_precision(len(analysis.moving), analysis.level, joint.ess),
+        "minimum_ess": needed_ess(len(analysis.moving), analysis.level, precision),
         "batch_size": joint.size,
         "covariance": _plain(covariance[np.ix_(analysis.moving, analysis.moving)]),
         "correlation": _plain(joint.correlation),

@@ -8,7 +8,7 @@ import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Number, evaluate, substitute
 from priorly.algebra.separation import CONSTANT, as_expression, separate
-from priorly.analyses.bootstrap.selection import Selection
+from priorly.analyses.bootstrap.folding import Selection
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution

@@ -1,12 +1,14 @@
-"""The rows that some statistics use, with those that all of them see alike folded into one."""
+"""The rows that some statistics use, with those that all of them see alike folded into one; and sums over them."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from priorly.algebra.expression import Expr, evaluate
-from priorly.analyses.bootstrap.selection import Selection
 from priorly.analyses.bootstrap.source import DistinctRows
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.errors import DataError
@@ -16,6 +18,53 @@ from priorly.tables.aggregates import Cells
 from priorly.tables.data import Data
 from priorly.tables.symbols import Column, Datum
 from priorly.tables.table import Labels
+
+
+class Selection:
+    """The `rows` of one statistic, as positions among the folded rows, in order of `group`. No group is empty.
+
+    Arrays of values are by column and row; weights are by draw and row.
+    """
+
+    def __init__(self, rows: Integers, group: Integers, counts: Floats, values: Floats) -> None:
+        self.rows, self.group, self.counts, self.values = rows, group, counts, values
+        self.starts = np.flatnonzero(np.diff(group, prepend=-1))
+        self.ends = np.append(self.starts[1:], len(rows))
+        self.sizes = self.totals(counts)
+        self._taken = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+
+    def own(self, weights: Floats) -> Floats:
+        return weights[:, self._taken]
+
+    def totals(self, terms: Floats) -> Floats:
+        return np.add.reduceat(terms, self.starts, axis=-1)
+
+    def sums(self, weights: Floats, columns: Floats) -> Floats:
+        """By column, draw and group."""
+        if len(self.starts) == 1:
+            return np.stack([weights @ column for column in columns])[..., None]
+        return np.stack([self.totals(weights * column) for column in columns])
+
+    @cached_property
+    def centre(self) -> tuple[Floats, Floats]:
+        """The mean by column and group, as a value near it and the rest. That of a constant column has no rest."""
+        first = self.values[:, self.starts]
+        near = first + self._average(self.values - first[:, self.group])
+        return near, self._average(self.values - near[:, self.group])
+
+    @cached_property
+    def centred(self) -> Floats:
+        near, rest = self.centre
+        return self.values - near[:, self.group] - rest[:, self.group]
+
+    def norm(self, columns: Floats) -> Floats:
+        """The root mean square by group, which does not overflow."""
+        largest = np.maximum.reduceat(np.abs(columns), self.starts, axis=-1)
+        unit = np.where(largest > 0, largest, 1.0)
+        return np.asarray(unit * np.sqrt(self._average(np.square(columns / unit[..., self.group]))))
+
+    def _average(self, columns: Floats) -> Floats:
+        return self.totals(columns * self.counts) / self.sizes
 
 
 class Usage(NamedTuple):

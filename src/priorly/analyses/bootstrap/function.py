@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorly.analyses.bootstrap.folding import Usage, groups_of
-from priorly.analyses.bootstrap.sample import Drawn, Effort, Sample
+from priorly.analyses.bootstrap.sample import Drawn, Effort, Sample, Weights
 from priorly.analyses.bootstrap.statistics import Statistic
-from priorly.analyses.bootstrap.weights import Weights
 from priorly.binding.roles import Header
 from priorly.errors import DataError, ModelError
 from priorly.numerics.arrays import Booleans, Floats, Integers

@@ -8,8 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from priorly.analyses.bootstrap.folding import in_group
-from priorly.analyses.bootstrap.selection import Selection
+from priorly.analyses.bootstrap.folding import Selection, in_group
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.errors import DataError
 from priorly.numerics.arrays import EPSILON, Booleans, Floats

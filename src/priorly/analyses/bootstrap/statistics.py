@@ -1,17 +1,20 @@
-"""Statistics as symbols, and the scope in which mean(x) is one."""
+"""Statistics as symbols, the scope in which mean(x) is one, and the expressions and definitions that ask for them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from priorly.algebra.expression import ONE, Expr, Symbol, call, head, substitute
 from priorly.algebra.operations import TESTS
 from priorly.binding.indexing import label_position
 from priorly.binding.roles import Header
 from priorly.binding.scope import FUNCTIONS, Scope
-from priorly.errors import ModelError
+from priorly.errors import ModelError, NotationError
 from priorly.model.graph import data_in
 from priorly.model.vectors import Nested
+from priorly.notation.parser import parse_assessment
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import as_equality
 from priorly.posterior.marginal import check_level
@@ -131,3 +134,45 @@ class StatisticScope(Scope):
         label = ",".join(part.word if part.kind in ("name", "text") else part.source for part in index)
         group = levels[label_position(label, levels, ", ".join(self.by))]
         return substitute(expr, {s: s.within(group) for s in statistics if s.group is None})
+
+
+class Entry(NamedTuple):
+    """An expression under its text as typed, or a definition under its name."""
+
+    name: str
+    value: Node
+    target: Node | None = None
+
+
+def parse_request(text: str) -> list[Entry]:
+    entries = list(map(_entry, parse_assessment(text)))
+    if not entries:
+        raise NotationError("There is no statistic. Write one such as mean(hours), or several with ; between them.")
+    return entries
+
+
+def definitions(entries: Sequence[Entry]) -> list[Entry]:
+    """Each after those that it uses."""
+    named: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.target and named.setdefault(entry.name, entry) is not entry:
+            raise ModelError(f"{entry.name} is defined twice. Rename one.", entry.target.place)
+    needs = {name: [node.word for node in entry.value.names() if node.word in named] for name, entry in named.items()}
+    try:
+        return [named[name] for name in TopologicalSorter(needs).static_order()]
+    except CycleError as cycle:
+        name = cycle.args[1][0]
+        raise ModelError(f"{name} is defined in terms of itself. Rename it.", named[name].value.place) from None
+
+
+def _entry(claim: Node) -> Entry:
+    first, *others = claim.children
+    if not others:
+        return Entry(claim.source, first)
+    if claim.word != "=":
+        raise ModelError(
+            "The bootstrap takes statistics such as mean(x), and no model. For that, use fit.", claim.place
+        )
+    if len(others) > 1 or first.kind != "name":
+        raise ModelError("Only one plain name can be defined, as in gap = mean(x) - mean(y).", first.place)
+    return Entry(first.word, others[0], first)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.analyses.coherence.bounds import Interval
 from priorly.analyses.coherence.moments import distribution, negative_polynomial, next_moment
 from priorly.analyses.coherence.outcomes import EVENT, Outcomes, Values
-from priorly.analyses.coherence.prices import Price
+from priorly.analyses.coherence.prices import Interval, Price
 from priorly.analyses.coherence.reading import Assessment
 from priorly.analyses.coherence.simplex import Exact, Mask, exact
 from priorly.errors import MethodError, ModelError

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from priorly.analyses.coherence.bounds import Interval
+from priorly.analyses.coherence.prices import Interval
 from priorly.analyses.coherence.simplex import Exact, exact
 
 _WEIGHTS = (((1,), (0, 1, -1)), ((0, 1), (1, -1)))

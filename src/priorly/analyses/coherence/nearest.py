@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.analyses.coherence.layers import Book, check
-from priorly.analyses.coherence.prices import Price
+from priorly.analyses.coherence.prices import Book, Price, check
 from priorly.analyses.coherence.simplex import Exact, exact
 
 TOLERANCE = Fraction(1, 1000)

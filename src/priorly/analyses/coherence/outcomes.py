@@ -8,6 +8,7 @@ from functools import reduce
 
 import numpy as np
 
+from priorly.algebra.operations import COMPARISONS
 from priorly.analyses.coherence.simplex import Exact, Mask, exact
 from priorly.errors import ModelError
 from priorly.notation.syntax import Node
@@ -16,14 +17,6 @@ from priorly.wording import listing, nearest
 Values = Sequence[bool | Fraction | str]
 EVENT: Values = (True, False)
 _MOST_DIGITS = 100
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
 _LISTING = 'List the values first, as in colour = ["red", "black"], and compare as in colour == "red".'
 
@@ -38,9 +31,6 @@ class Outcomes:
             name: np.array([int(v) if isinstance(v, bool) else v for v in column], dtype=object)
             for name, column in zip(variables, zip(*self.rows, strict=True), strict=True)
         }
-
-    def everywhere(self, value: object) -> Exact:
-        return np.full(len(self.rows), value, dtype=object)
 
     def keep(self, possible: Mask) -> None:
         self.rows = list(itertools.compress(self.rows, possible))
@@ -126,7 +116,7 @@ class Outcomes:
         texts = isinstance(first[0], str) + isinstance(second[0], str)
         if texts == 1 or (texts and word not in ("==", "!=")):
             raise ModelError(f"Text compares only with text, by == or !=. {_LISTING}", right.place)
-        return np.asarray(_COMPARISONS[word](first, second), dtype=bool)
+        return np.asarray(COMPARISONS[word](first, second), dtype=bool)
 
 
 def combine(left: Exact, word: str, right: Exact, node: Node) -> Exact:

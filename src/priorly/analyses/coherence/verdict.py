@@ -4,14 +4,11 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from priorly.analyses.coherence.bounds import Interval, bounds
 from priorly.analyses.coherence.exchangeable import read_exchangeable
-from priorly.analyses.coherence.expectations import expectation, is_priced
-from priorly.analyses.coherence.layers import Book, check
 from priorly.analyses.coherence.nearest import nearest
 from priorly.analyses.coherence.outcomes import Outcomes
-from priorly.analyses.coherence.prices import Price, in_play
-from priorly.analyses.coherence.reading import read_assessment
+from priorly.analyses.coherence.prices import Book, Interval, Price, bounds, check, in_play, placed
+from priorly.analyses.coherence.reading import expectation, is_priced, read_assessment
 from priorly.analyses.coherence.simplex import Exact, Mask
 from priorly.errors import MethodError, ModelError, QuestionError
 from priorly.notation.parser import parse_assessment, parse_question
@@ -74,7 +71,7 @@ class Verdict:
         return Bounds(text, sequence.bounds(*bet, sequence.one_more), infinite)
 
     def _loses(self, book: Book) -> bool:
-        bets = [(price, stake) for price, stake in zip(self.prices, book.stakes, strict=True) if stake]
+        bets = placed(self.prices, book.stakes)
         offered = all(stake * price.side >= 0 for price, stake in bets)
         return offered and bool((book.losses[in_play([price for price, _ in bets])] > 0).all())
 

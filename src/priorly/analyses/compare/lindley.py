@@ -9,22 +9,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from priorly.algebra.expression import Expr, Number, Symbol, evaluate, head, substitute
+from priorly.algebra.expression import ZERO, Expr, Number, Symbol, evaluate, head, substitute
 from priorly.algebra.printing import spell
 from priorly.algebra.products import tidy
-from priorly.analyses.compare.likelihood_ratio import likelihood_ratio_statistic
+from priorly.binding.implied_priors import range_of_use
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.location_scale import LocationScale, Scaled
 from priorly.distributions.normal import Normal
+from priorly.elimination.collapse import Collapsed
+from priorly.elimination.step import Declined
 from priorly.errors import PriorlyError
+from priorly.inference.parts import independent
 from priorly.model.graph import Factor, Model, Unknown, names_in
-from priorly.model.laws import Law, Named
+from priorly.model.laws import Improper, Law, Named
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior, solve
 
 _WIDENINGS = (0.001, 0.01, 0.1, 1, 10, 100, 1000)
+_MOST_FITTED = 30
+"""Unknowns. With more, a side remark would cost more than the comparison."""
 
 
 class Width(NamedTuple):
@@ -55,7 +60,7 @@ def find_paradox(posteriors: Sequence[Posterior]) -> Lindley | None:
         null, alternative = posteriors[at], posteriors[1 - at]
         if found := _fixed_unknown(null.model, alternative.model):
             prior, value = found
-            statistic = likelihood_ratio_statistic(null.model, alternative.model, prior.name, value)
+            statistic = _likelihood_ratio_statistic(null.model, alternative.model, prior.name, value)
             p_value, widths = float(special.chdtrc(1, statistic)), _widths(null, alternative, prior, value)
             return Lindley(at, prior.name, value, p_value, widths, names_in(prior.law.expressions))
     return None
@@ -167,3 +172,39 @@ def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law 
     if isinstance(law, Named) and lower == value == 0 and issubclass(law.family, Scaled):
         return Named(law.family, *law.expressions[:-1], law.expressions[-1] * widening)
     return None
+
+
+def _likelihood_ratio_statistic(null: Model, alternative: Model, name: str, value: float) -> float:
+    """Twice the gain in maximum log likelihood, over all values that the likelihood allows, whatever the prior does.
+
+    It is NaN where its chi-squared limit fails: if the null is on a boundary, or the unknown moves a support.
+    """
+    lower, upper = range_of_use(name, [c for factor in alternative.factors for c in factor.requirements])
+    if not lower < value < upper or any(name in names_in(factor.law.bounds()) for factor in alternative.factors):
+        return math.nan
+    freed = {**alternative.parameters, name: alternative.parameters[name]._replace(range=(lower, upper))}
+    try:
+        return max(2 * (_maximum(alternative._replace(parameters=freed)) - _maximum(null)), 0.0)
+    except (Declined, PriorlyError):
+        return math.nan
+
+
+def _maximum(model: Model) -> float:
+    """Scalars lose their priors and are maximised over. Unknowns with a prior that holds others are integrated out."""
+    from priorly.inference.maximum import maximise
+
+    parameters, factors, fitted = dict(model.parameters), [], []
+    for factor in model.factors:
+        if not factor.observed and len(factor.targets) == 1 and not factor.data and not factor.law.discrete:
+            factor = factor._replace(law=Improper("Estimated", ZERO, *parameters[factor.name].range), restrictions=())
+            fitted.append(factor.name)
+        factors.append(factor)
+    total = 0.0
+    for part in independent(factors):
+        own = [name for factor in part for name in factor.defines if name in fitted]
+        collapsed = Collapsed(part, parameters, own)
+        if set(collapsed.staying) != set(own) or len(own) > _MOST_FITTED:
+            raise Declined("the likelihood cannot be maximised")
+        values = maximise(collapsed, own, collapsed.log_density).values if own else {}
+        total += float(np.max(collapsed.log_density(values)))
+    return total

@@ -1,20 +1,55 @@
 """What someone may say about an unknown, and what a law says in its place."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from priorly.analyses.elicit.worth import Observation, worth_of
 from priorly.distributions.family import Family
 from priorly.distributions.truncated import log_mass_between
-from priorly.errors import Place
+from priorly.errors import ModelError, Place
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.wording import listing
+
+
+class Observation(NamedTuple):
+    """The family of the data, if it was named, and their sd, if the unknown is their mean."""
+
+    family: str | None = None
+    sd: float | None = None
+
+
+_WORTHS: dict[str, dict[str, Callable[..., Floats]]] = {
+    "Beta": dict.fromkeys(("Bernoulli", "Binomial"), lambda a, b: a + b),
+    "Gamma": {
+        "Poisson": lambda shape, rate: rate,
+        "Exponential": lambda shape, rate: shape,
+        "Normal": lambda shape, rate: 2 * shape,
+    },
+    "InverseGamma": {"Normal": lambda shape, scale: 2 * shape, "Exponential": lambda shape, scale: shape},
+    "Normal": {"Normal": lambda mean, sd: sd**-2},
+}
+"""By the family of the prior, and then of the data. For a Normal mean, it is in observations whose sd is 1."""
+
+
+def is_conjugate(family: type[Family]) -> bool:
+    return family.name in _WORTHS
+
+
+def _worth_of(law: Family, observation: Observation) -> Floats:
+    """The number of observations whose likelihood has the kernel of this conjugate prior."""
+    if law.name not in _WORTHS:
+        raise ModelError(f"A worth has a meaning for {', '.join(_WORTHS)}, but not for {law.name}. Judge its sd.")
+    worths, of_mean = _WORTHS[law.name], law.name == "Normal"
+    data = observation.family or (next(iter(worths)) if len(set(worths.values())) == 1 else "")
+    if data not in worths or of_mean != (observation.sd is not None):
+        ways = " or ".join(f"worth(..., {name}{', sd=...' * of_mean})" for name in worths)
+        raise ModelError(f"The worth of {law.name} depends on what is observed. Write {ways}.")
+    return worths[data](*law.arguments) * (observation.sd or 1.0) ** 2
 
 
 class Event(NamedTuple):
@@ -67,7 +102,7 @@ class Judgement(NamedTuple):
             case "mode":
                 return _mode(law)
             case "worth":
-                return worth_of(law, self.observation)
+                return _worth_of(law, self.observation)
         return law.mean if self.kind == "mean" else law.sd
 
     def normal_score_error(self, law: Family) -> Floats:

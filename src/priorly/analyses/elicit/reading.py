@@ -4,9 +4,8 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from priorly.analyses.elicit.candidate import Candidate
-from priorly.analyses.elicit.judgements import Event, Judgement
-from priorly.analyses.elicit.worth import Observation
+from priorly.analyses.elicit.equations import Candidate
+from priorly.analyses.elicit.judgements import Event, Judgement, Observation
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
 from priorly.distributions.catalogue import families, find_family

@@ -1,19 +1,21 @@
-"""The one law of a family that meets the judgements, or comes nearest to them."""
+"""The law of each family that meets the judgements or comes nearest to them, and the families from best to worst."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.analyses.elicit.candidate import Candidate
-from priorly.analyses.elicit.consistency import first_outside, stated_range
-from priorly.analyses.elicit.descent import PROBE, Minima, descend
-from priorly.analyses.elicit.equations import Equations
-from priorly.analyses.elicit.judgements import Judgement, named
+from priorly.analyses.elicit.consistency import first_outside, refuse_contradictions, stated_range
+from priorly.analyses.elicit.equations import Candidate, Equations
+from priorly.analyses.elicit.judgements import Judgement, is_conjugate, named
+from priorly.analyses.elicit.least_squares import PROBE, Minima, levenberg_marquardt
+from priorly.analyses.elicit.reading import Beliefs
+from priorly.distributions.catalogue import families
 from priorly.distributions.family import Family
 from priorly.errors import ModelError
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
+from priorly.progress import stage
 
 _MET = 1e-9
 _LOST_IN_WRITING = 1e-11
@@ -41,14 +43,14 @@ def spelling(law: Family) -> str:
 
 
 @quiet
-def solve(candidate: Candidate, everything: Sequence[Judgement]) -> Solution:
+def _solve(candidate: Candidate, everything: Sequence[Judgement]) -> Solution:
     judgements = [judgement for judgement in everything if not judgement.is_certain]
     _refuse_unsuited(candidate, judgements)
     equations = Equations(candidate, judgements)
     starts = equations.starts()
     if not len(starts):
         raise ModelError(f"No {candidate.name} was found for {named(judgements)}. Try another family.", candidate.place)
-    minima = descend(equations.residuals, starts, equations.units, equations.limits)
+    minima = levenberg_marquardt(equations.residuals, starts, equations.units, equations.limits)
     order = np.argsort(minima.costs)
     met = order[(np.sqrt(minima.costs) < _tolerances(minima))[order]]
     found = _distinct(equations, minima.points[met]) if met.size else []
@@ -134,3 +136,51 @@ def _rounded(equations: Equations, point: Floats) -> Family:
             lost = np.abs(equations.misfits(family(*trials)) - exact).max(axis=-1)
             arguments = trials[:, min(np.flatnonzero(lost <= _LOST_IN_WRITING), default=-1)]
     return family(*arguments)
+
+
+class Ranking(NamedTuple):
+    unknown: str
+    """As it was spelt."""
+    judgements: list[Judgement]
+    solutions: list[Solution]
+    declined: dict[str, str]
+    """Why each of the other families has no solution."""
+
+    @property
+    def line(self) -> str:
+        return f"{self.unknown} ~ {spelling(self.solutions[0].law)}"
+
+
+def rank(beliefs: Beliefs) -> Ranking:
+    judgements = beliefs.judgements
+    refuse_contradictions(judgements, any(candidate.family.discrete for candidate in beliefs.candidates))
+    equations = [judgement for judgement in judgements if not judgement.is_certain]
+    if not beliefs.candidates and len(equations) < 2:
+        raise ModelError(f"Too few judgements to choose a family: {named(judgements)}. Add more, or name one with ~.")
+    solutions, declined = [], {}
+    for candidate in beliefs.candidates or _suited(judgements):
+        try:
+            with stage(f"trying {candidate.name}"):
+                solutions.append(_solve(candidate, judgements))
+        except ModelError as refusal:
+            if len(beliefs.candidates) == 1:
+                refusal.place = refusal.place or candidate.place
+                raise
+            declined[candidate.name] = refusal.message
+    if not solutions:
+        reasons = list(declined.values())[: len(beliefs.candidates)]
+        advice = " ".join(reasons) or "Name one, as in x ~ Gamma, to see why."
+        raise ModelError(f"No family is determined by {named(judgements)}. {advice}")
+    solutions.sort(key=lambda solution: (round(solution.misfit, 7), len(solution.candidate.free)))
+    return Ranking(beliefs.unknown.source, judgements, solutions, declined)
+
+
+def _suited(judgements: list[Judgement]) -> list[Candidate]:
+    """The continuous families, in the order that breaks ties: the conjugate ones, and those with the stated range."""
+    stated = stated_range(judgements, False)
+    candidates = [Candidate(family, {}) for family in families() if not family.discrete]
+    suited = [candidate for candidate in candidates if not first_outside(judgements, candidate.range, False)]
+    # A third parameter would win by meeting any three judgements, however odd the law.
+    most = max(2, sum(not judgement.is_certain for judgement in judgements) - 1)
+    suited = [candidate for candidate in suited if len(candidate.free) <= most]
+    return sorted(suited, key=lambda candidate: (not is_conjugate(candidate.family), candidate.range != stated))

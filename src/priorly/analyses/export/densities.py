@@ -27,27 +27,31 @@ class Statement(NamedTuple):
     upper: Expr = INFINITY
 
 
-def plain(law: Law) -> Law:
+def _as_truncation(law: Law) -> Law:
     """With a half family as a truncation, and one truncation in place of several."""
     if isinstance(law, Named) and law.name in _HALVES:
         return Bounded(Named(_HALVES[law.name], ZERO, *law.expressions), ZERO, INFINITY)
-    if isinstance(law, Bounded) and isinstance(base := plain(law.base), Bounded):
+    if isinstance(law, Bounded) and isinstance(base := _as_truncation(law.base), Bounded):
         return Bounded(base.base, *law.bounds())
     return law
 
 
 def statement(language: Language, law: Law) -> Statement | None:
-    law = plain(law)
+    law = _as_truncation(law)
     if isinstance(law, Named) and law.name in language.families:
         name, arguments = language.families[law.name](*law.expressions)
-        return None if _rounds(law) and not name.endswith("_logit") else Statement(name, list(map(lift, arguments)))
+        return (
+            None
+            if _loses_complement(law) and not name.endswith("_logit")
+            else Statement(name, list(map(lift, arguments)))
+        )
     if isinstance(law, Bounded) and statement(language, law.base) and (base := _with_tails(language, law.base)):
-        lower, upper = _rounded(law, law.lower, law.upper)
+        lower, upper = attainable(law, law.lower, law.upper)
         return base._replace(lower=lower, upper=upper)
     return None
 
 
-def _rounds(law: Law) -> bool:
+def _loses_complement(law: Law) -> bool:
     """Whether a target would lose the chance of a failure in 1 - p, where the law's own formula keeps it."""
     return head(p := _chance(law)) in _LINKS or head(-p) == "expm1"
 
@@ -60,13 +64,13 @@ def _chance(law: Law) -> Expr:
 
 def _with_tails(language: Language, law: Law) -> Statement | None:
     """A statement that has a distribution function. Those on the logit scale lack one, so a link is hidden."""
-    hidden = _chance(law) if _rounds(law) else None
+    hidden = _chance(law) if _loses_complement(law) else None
     own = statement(language, law.map(lambda expr: Form("({0})", expr) if expr == hidden else expr))
     return own if own and own.name not in language.tailless else None
 
 
 def log_density(language: Language, law: Law, *x: Expr) -> Expr:
-    law = plain(law)
+    law = _as_truncation(law)
     if isinstance(law, Bounded):
         return log_density(language, law.base, *x) - log_mass(language, law.base, law.lower, law.upper)
     if isinstance(law, Mixed):
@@ -81,7 +85,7 @@ def log_density(language: Language, law: Law, *x: Expr) -> Expr:
 
 def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
     """The log probability between two bounds, which are included."""
-    law = plain(law)
+    law = _as_truncation(law)
     if isinstance(law, Bounded):
         inside = log_mass(language, law.base, *Bounded(law, lower, upper).bounds())
         return inside - log_mass(language, law.base, law.lower, law.upper)
@@ -91,7 +95,7 @@ def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
         return reduce(partial(call, "logaddexp"), terms)
     if isinstance(law, PointMass):
         return call("log", call("and", call("<=", lower, law.value), call("<=", law.value, upper)))
-    lower, upper = _rounded(law, lower, upper)
+    lower, upper = attainable(law, lower, upper)
     if lower == -INFINITY:
         return ZERO if upper == INFINITY else _tail(language, "log_cdf", law, upper)
     beyond = _tail(language, "log_sf", law, lower - law.discrete)
@@ -100,8 +104,13 @@ def log_mass(language: Language, law: Law, lower: Expr, upper: Expr) -> Expr:
     return beyond + call("log", -call("expm1", _tail(language, "log_sf", law, upper) - beyond))
 
 
-def _rounded(law: Law, lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
+def attainable(law: Law, lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
+    """For a count, the whole numbers just within two bounds."""
     return (-call("floor", -lower), call("floor", upper)) if law.discrete else (lower, upper)
+
+
+def has_point_mass(law: Law) -> bool:
+    return law.atomic or getattr(law, "base", law).atomic
 
 
 def _tail(language: Language, method: str, law: Law, x: Expr) -> Expr:

@@ -1,17 +1,17 @@
-"""The relations of a JAGS program."""
+"""The relations of a JAGS program, and the files of a run: its data and inits as R dumps them, and a script."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, head, walk
-from priorly.analyses.export.densities import log_density, statement
-from priorly.analyses.export.jags_files import jags_files
+from priorly.analyses.export.densities import attainable, has_point_mass, log_density, statement
 from priorly.analyses.export.jags_words import JAGS
 from priorly.analyses.export.language import Form
-from priorly.analyses.export.spelling import Loop, Variable
-from priorly.analyses.export.translator import Translator, block
+from priorly.analyses.export.spelling import Loop, Variable, numeral
+from priorly.analyses.export.translator import Program, Translator, block
 from priorly.analyses.export.units import Units
 from priorly.analyses.rows import cells_at
 from priorly.distributions.cauchy import Cauchy
@@ -28,6 +28,17 @@ _CEILING = 1000
 """Above any log density of one number in doubles, so that the mean of a Poisson zero stays positive."""
 _LEAST_TAIL = -600
 """A logarithm. Doubles end at -708, and the chain needs room to move."""
+_SEED = '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n'
+_SCRIPT = """model in "model.bug"
+data in "data.R"
+compile, nchains(1)
+parameters in "inits.R"
+initialize
+update 2000
+{monitors}update 20000
+coda *
+exit
+"""
 
 
 class _JagsLoop(Loop):
@@ -52,7 +63,6 @@ class _JagsLoop(Loop):
 class Jags(Translator):
     language = JAGS
     loop_type = _JagsLoop
-    files = staticmethod(jags_files)
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -156,11 +166,11 @@ class Jags(Translator):
 
     def _reweigh(self, name: str, law: Law, loop: Loop, start: Floats | None, unit: float) -> None:
         """Draw so many units from a law that JAGS has, over the same range, and add the log ratio of the densities."""
-        if law.atomic or getattr(law, "base", law).atomic:
+        if has_point_mass(law):
             raise ModelError("JAGS cannot express a truncated prior with a point mass. Truncate the other components.")
-        lower, upper = law.bounds()
+        lower, upper = attainable(law, *law.bounds())
         if law.discrete:
-            lower, upper = -call("floor", -lower) - 0.5, call("floor", upper) + 0.5
+            lower, upper = lower - 0.5, upper + 0.5
         lower, upper = lower / unit, upper / unit
         endless = lower == -INFINITY or upper == INFINITY
         carrier = Bounded(Named(Cauchy, ZERO, ONE), lower, upper) if endless else Named(Uniform, lower, upper)
@@ -236,6 +246,17 @@ class Jags(Translator):
     def assemble(self, remarks: Sequence[str], definitions: Sequence[str], statements: Sequence[str]) -> str:
         return "\n".join([*(f"# {remark}" for remark in remarks), *block("model", [*statements, *definitions])]) + "\n"
 
+    @staticmethod
+    def files(program: Program) -> dict[str, str]:
+        monitored = dict.fromkeys(name.partition("[")[0] for name in program.names.values())
+        script = _SCRIPT.format(monitors="".join(f"monitor {name}\n" for name in monitored))
+        return {
+            "model.bug": program.text,
+            "data.R": _dump(program.data),
+            "inits.R": _dump(program.inits) + _SEED,
+            "run.jags": script if program.data else script.replace('data in "data.R"\n', ""),
+        }
+
 
 def _drawn_by_inversion(law: Law) -> bool:
     """JAGS draws within a truncation by inverting a cdf, which fails far in a tail of the prior or the posterior."""
@@ -250,3 +271,15 @@ def _divided(law: MultivariateNormal, unit: float) -> MultivariateNormal:
 
 def _span(law: VectorLaw) -> str:
     return f"1:{law.order},1:{law.order}" if isinstance(law, Wishart) else f"1:{law.size}"
+
+
+def _dump(variables: Mapping[str, Any]) -> str:
+    return "".join(f'"{name}" <- {_literal(value)}\n' for name, value in variables.items())
+
+
+def _literal(value: Any) -> str:
+    array = np.asarray(value, dtype=float)
+    numbers = ", ".join(map(numeral, array.ravel(order="F").tolist()))
+    if array.ndim < 2:
+        return f"c({numbers})" if array.ndim else numbers
+    return f"structure(c({numbers}), .Dim = c({', '.join(map(str, array.shape))}))"

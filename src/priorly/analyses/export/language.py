@@ -1,10 +1,13 @@
-"""What a target language has words for."""
+"""What a target language has words for, and the identifiers that are safe in it."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from priorly.algebra.expression import Expr, Operand, lift
+from priorly.wording import latin
+
+_LONGEST = 40
 
 
 class Form(Expr):
@@ -50,3 +53,23 @@ class Language(NamedTuple):
     lower_tails: Mapping[str, str] = {}
     upper_tails: Mapping[str, str] = {}
     """By the target's name for a distribution, LOWER and UPPER in those templates. After an argument p comes 1 - p."""
+
+
+class Names:
+    """Identifiers, made from any text."""
+
+    def __init__(self, reserved: re.Pattern[str]) -> None:
+        self._reserved = reserved
+        self._taken: set[str] = set()
+
+    def new(self, text: str) -> str:
+        """An identifier of ASCII letters, digits and single underscores that has not been given out before."""
+        spelt = latin(text)
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", spelt)[:_LONGEST].strip("_")
+        stem = stem if stem[:1].isalpha() else f"x{stem}"
+        name, count = f"{stem}_" if self._reserved.fullmatch(stem) else stem, 1
+        while name in self._taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self._taken.add(name)
+        return name

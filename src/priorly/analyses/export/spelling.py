@@ -10,8 +10,7 @@ import numpy as np
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, head, substitute
 from priorly.algebra.operations import COMPARISONS, OPERATIONS, TESTS
 from priorly.algebra.printing import spell
-from priorly.analyses.export.language import Form, Language, Whole
-from priorly.analyses.export.names import Names
+from priorly.analyses.export.language import Form, Language, Names, Whole
 from priorly.errors import ModelError
 from priorly.model.graph import Unknown, is_known
 from priorly.numerics.arrays import Floats

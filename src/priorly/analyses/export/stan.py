@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from priorly.algebra.expression import INFINITY, ZERO, Expr, call
-from priorly.analyses.export.densities import log_density, statement
+from priorly.analyses.export.densities import has_point_mass, log_density, statement
 from priorly.analyses.export.language import Whole
 from priorly.analyses.export.spelling import Loop, Variable
 from priorly.analyses.export.stan_words import STAN
@@ -36,7 +36,7 @@ class Stan(Translator):
 
     def refuse(self, factor: Factor) -> None:
         law = factor.law
-        if not factor.observed and (law.discrete or law.atomic or getattr(law, "base", law).atomic):
+        if not factor.observed and (law.discrete or has_point_mass(law)):
             kind = "a discrete unknown" if law.discrete else "a prior with a point mass"
             raise ModelError(f"Stan cannot express {kind}, such as {factor.name}. Export to JAGS.")
 

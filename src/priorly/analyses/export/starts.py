@@ -19,7 +19,7 @@ _TRIES = 400
 
 
 def starting_values(model: Model) -> dict[str, Floats]:
-    """By unknown and group. A seeded climb over the quantiles of the priors; parts of vectors are left out."""
+    """By unknown and group. A seeded random search over the quantiles of the priors; parts of vectors are left out."""
     if not any(f.restrictions or isinstance(f.law, Censored | Bounded) for f in model.factors):
         return {}
     left_out: set[str] = set()

@@ -9,8 +9,7 @@ from scipy.special import stdtrit
 from priorly.analyses.mcse.draws import Draws
 from priorly.analyses.mcse.estimator import Estimator
 from priorly.analyses.mcse.joint import Joint, joint_errors, with_dai_jones
-from priorly.analyses.mcse.quantiles import Quantile, quantile
-from priorly.analyses.mcse.variances import Variances, long_run_variances
+from priorly.analyses.mcse.variances import Quantile, Variances, long_run_variances, quantile
 from priorly.errors import MethodError
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.wording import listing
@@ -27,10 +26,10 @@ class Analysis:
         self.draws, self.estimator, self.level = draws, estimator, level
         self.names, self.total = list(draws.names), sum(draws.lengths)
         each = long_run_variances(draws.values, draws.lengths, estimator)
-        self.each = each = (
-            with_dai_jones(draws.values, draws.lengths, each) if estimator.method == "dai-jones" else each
-        )
-        self.error: Floats = each.sd * np.sqrt(each.time / self.total)
+        if estimator.method == "dai-jones":
+            each = with_dai_jones(draws.values, draws.lengths, each)
+        self.each = each
+        self.error = each.error(self.total)
         self.ess: Floats = self.total / each.time
         self.moving = np.flatnonzero(each.sd > 0)
         self.apart: Booleans = each.agreement < _FALSE_ALARM / len(self.names)

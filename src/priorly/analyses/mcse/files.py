@@ -1,15 +1,23 @@
-"""Chains in files: tables, the output of CmdStan, or CODA."""
+"""Chains in files: tables, the output of CmdStan, or CODA.
 
+CODA files, as JAGS and BUGS write them, are an index of the lines that each parameter has in every chain's file.
+"""
+
+import glob
+import os
 import re
 from collections.abc import Sequence
 from contextlib import closing
 
-from priorly.analyses.mcse.coda import coda_chains, coda_index, is_coda_chain
-from priorly.analyses.mcse.draws import Chain
+import numpy as np
+
+from priorly.analyses.mcse.draws import Chain, check_finite, chosen
 from priorly.analyses.mcse.tabular import HEADER, table_chains
 from priorly.errors import DataError
+from priorly.numerics.arrays import Floats
 from priorly.tables.files.content import Content
 from priorly.tables.files.paths import find_files
+from priorly.tables.files.records import excerpt
 from priorly.tables.files.totals import without_option
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.reading import open_table
@@ -21,8 +29,8 @@ def file_chains(
     with closing(Workspace()) as workspace:
         files = [Content(path, workspace) for path in find_files(patterns)]
         for file in files:
-            if coda_index(_start(file).rpartition("\n")[0] or _start(file)):
-                return coda_chains(file, [other for other in files if other is not file], wanted, workspace)
+            if _coda_index(_start(file).rpartition("\n")[0] or _start(file)):
+                return _coda_chains(file, [other for other in files if other is not file], wanted, workspace)
         return [chain for file in files for chain in _chains(file, wanted, decimal, sheet)]
 
 
@@ -35,7 +43,7 @@ def _start(file: Content) -> str:
 
 
 def _chains(file: Content, wanted: Sequence[str], decimal: str | None, sheet: str | int | None) -> list[Chain]:
-    if is_coda_chain(start := _start(file)):
+    if _is_coda_chain(start := _start(file)):
         raise DataError(f"{file.name} looks like a CODA chain. Give its index file too, or add a line of names.")
     try:
         table = open_table(file.path, [*HEADER, *wanted], decimal=decimal, sheet=sheet, lone="x")
@@ -59,3 +67,68 @@ def _stan_warm_up(start: str) -> int:
     if not re.fullmatch("[0-9]{1,15} [1-9][0-9]{0,15}", f"{warm_up} {thin}"):
         raise DataError("The warm-up was saved, but its length is not stated. Restore the lines num_warmup and thin.")
     return -(-int(warm_up) // int(thin))
+
+
+def _coda_index(text: str) -> dict[str, range]:
+    """The lines of each parameter, from 0; nothing if the text is not an index."""
+    index, end = {}, 0
+    for line in filter(None, map(str.strip, text.splitlines())):
+        match = re.fullmatch(r'"?([^\s"#0-9][^\s"]*)"?\s+([0-9]{1,15})\s+([0-9]{1,15})', line)
+        if not match or not end + 1 == int(match[2]) <= int(match[3]):
+            return {}
+        index[match[1]] = range(end, end := int(match[3]))
+    return index
+
+
+def _is_coda_chain(text: str) -> bool:
+    return re.match(r"(?:[0-9]+(?:  |\t)-?[0-9][-+.0-9eE]*\n){3}", text) is not None
+
+
+def _coda_chains(
+    index_file: Content, files: Sequence[Content], wanted: Sequence[str], workspace: Workspace
+) -> list[Chain]:
+    if not (index := _coda_index("".join(index_file.text()))):
+        raise DataError(f"{index_file.name} begins as a CODA index, but does not go on as one. Write it again.")
+    files = files or [Content(path, workspace) for path in _beside(index_file.name)]
+    if not files:
+        raise DataError(f"{index_file.name} is a CODA index. Give the files of its chains too.")
+    names, lines = chosen(list(index), wanted), max(span.stop for span in index.values())
+    for name in names:
+        if len(index[name]) != len(index[names[0]]):
+            raise DataError(
+                f"{names[0]} has {len(index[names[0]]):,} draws and {name} has {len(index[name]):,}. Choose "
+                "parameters that were monitored together, with `--parameter`."
+            )
+    chains = []
+    for file in files:
+        if len(values := _values(file)) != lines:
+            raise DataError(
+                f"{file.name} has {len(values):,} lines, and {index_file.name} lists {lines:,}. Give the whole files "
+                "of one run."
+            )
+        rows = [values[index[name].start : index[name].stop] for name in names]
+        for name, row in zip(names, rows, strict=True):
+            check_finite(row[None], [name], f"{file.name}, line", index[name].start + 1)
+        chains.append(Chain(file.name, names, np.array(rows)))
+    return chains
+
+
+def _beside(index: str) -> list[str]:
+    """JAGS writes STEMchain1.txt and so on beside STEMindex.txt."""
+    pattern = f"{glob.escape(index.removesuffix('index.txt'))}chain[0-9]*.txt"
+    return find_files(filter(os.path.isfile, glob.glob(pattern))) if index.endswith("index.txt") else []
+
+
+def _values(file: Content) -> Floats:
+    lines = "".join(file.text()).rstrip().splitlines()
+    values = np.empty(len(lines))
+    for position, line in enumerate(lines):
+        try:
+            iteration, value = line.split()
+            values[position], _ = float(value.replace("NA", "nan")), int(iteration)
+        except ValueError:
+            raise DataError(
+                f"{file.name}, line {position + 1}: `{excerpt(line)}` is not an iteration and a value. Give one CODA "
+                "index and the files of its chains."
+            ) from None
+    return values

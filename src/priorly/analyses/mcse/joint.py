@@ -1,17 +1,18 @@
-"""The errors of several means together: their correlations, and the multivariate effective sample size."""
+"""The errors of several means together: their correlations, the multivariate ESS, and a confidence ellipsoid."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, digamma
+from numpy.typing import ArrayLike
+from scipy.special import chdtri, digamma, fdtri
 
+from priorly.analyses.mcse.autocovariances import dai_jones
 from priorly.analyses.mcse.draws import standardised
-from priorly.analyses.mcse.estimator import Estimator
-from priorly.analyses.mcse.initial import dai_jones
+from priorly.analyses.mcse.estimator import Estimator, positive_integer
 from priorly.analyses.mcse.variances import Variances, least_time
-from priorly.errors import MethodError
+from priorly.errors import MethodError, QuestionError
 from priorly.numerics.arrays import Floats
 
 MOST_PARAMETERS = 500
@@ -49,7 +50,7 @@ def joint_errors(values: Floats, lengths: Sequence[int], estimator: Estimator, e
     """
     count, total = values.shape
     if count == 1:
-        error, ess = each.sd * np.sqrt(each.time / total), total / float(each.time[0])
+        error, ess = each.error(total), total / float(each.time[0])
         return Joint(error, np.ones((1, 1)), float(each.freedom[0]), ess, int(each.size[0]))
     _check_count(count)
     scores = standardised(values)[0]
@@ -97,11 +98,52 @@ def _log_volume(estimate: Floats, freedom: float) -> float | None:
     return float(np.mean(np.log(spectrum) - bias))
 
 
-def log_ball(count: int) -> float:
+def _log_ball(count: int) -> float:
     """The log volume of the unit ball in this many dimensions."""
     return count / 2 * math.log(math.pi) - math.lgamma(count / 2 + 1)
 
 
-def unit_ess(count: int, level: float) -> float:
+def needed_ess(count: int, level: float, precision: float) -> int:
+    return round(_unit_ess(count, level) / precision**2)
+
+
+def relative_precision(count: int, level: float, ess: float) -> float:
+    return math.sqrt(_unit_ess(count, level) / ess)
+
+
+def _unit_ess(count: int, level: float) -> float:
     """The ESS at which the relative precision is 1 (Vats, Flegal and Jones 2019, section 4)."""
-    return math.exp(2 * log_ball(count) / count) * float(chdtri(count, 1 - level))
+    return math.exp(2 * _log_ball(count) / count) * float(chdtri(count, 1 - level))
+
+
+class Region:
+    """Where the true means lie with probability `level`, by Hotelling's T² (Vats, Flegal and Jones 2019)."""
+
+    def __init__(self, names: Sequence[str], centre: Floats, joint: Joint, level: float) -> None:
+        self.names, self.centre, self.level = list(names), centre, level
+        count, spare = len(names), joint.freedom - len(names) + 1
+        radius = math.sqrt(count * joint.freedom / spare * fdtri(count, spare, level))
+        self._error, self._axes = joint.error, radius * np.linalg.cholesky(joint.correlation)
+
+    @property
+    def log_volume(self) -> float:
+        return _log_ball(len(self.names)) + float(np.log(self._error).sum() + np.log(np.diag(self._axes)).sum())
+
+    def contains(self, point: ArrayLike) -> bool:
+        """Whether a point is inside. It has a number for each of `names`."""
+        try:
+            values = np.asarray(point, dtype=float).reshape(self.centre.shape)
+        except (TypeError, ValueError):
+            raise QuestionError(f"A point is a list of {len(self.names)} numbers, in the order of `names`.") from None
+        with np.errstate(over="ignore", invalid="ignore"):
+            return bool(np.linalg.norm(np.linalg.solve(self._axes, (values - self.centre) / self._error)) <= 1)
+
+    def ellipse(self, points: int = 100) -> Floats:
+        """The closed boundary of a region of two parameters, with the shape (points, 2)."""
+        if len(self.names) != 2:
+            raise QuestionError("An ellipse has two parameters. Name them, as in `region('a', 'b')`.")
+        angles = np.linspace(0, 2 * np.pi, positive_integer(points, "The number of points"))
+        return np.asarray(self.centre + self._error * (self._axes @ [np.cos(angles), np.sin(angles)]).T)
+
+    def __repr__(self) -> str:
+        return f"<{100 * self.level:.10g}% confidence region for the means of {len(self.names)} parameters>"

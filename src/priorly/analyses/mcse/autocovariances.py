@@ -1,8 +1,14 @@
-"""Initial sequence estimators of the long-run variance of reversible chains."""
+"""From the autocovariances g(k) of n draws: initial sequence estimators, and the optimal batch size.
 
+The long-run variance S is the sum of g(k) over all lags; let G be that of |k| g(k). Batch means of size b have the bias
+-G / b, and the b with the least mean squared error is (n G² / S²)^(1/3) (Flegal and Jones 2010).
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from priorly.analyses.mcse.draws import split
 from priorly.errors import MethodError
@@ -11,17 +17,11 @@ from priorly.numerics.arrays import Floats, Integers
 _MOST_PRODUCTS = 1e11
 
 
-def padded(length: int) -> int:
-    """A length that is no less, and quick for the FFT."""
-    step = 1 << max(length.bit_length() - 3, 0)
-    return -(-length // step) * step
-
-
 def autocovariances(chains: Sequence[Floats]) -> Floats:
     """Of each row about zero, at every lag, pooled over the chains."""
     sums = np.zeros((len(chains[0]), max(chain.shape[1] for chain in chains)))
     for chain in chains:
-        size = padded(2 * (length := chain.shape[1]))
+        size = next_fast_len(2 * (length := chain.shape[1]), real=True)
         sums[:, :length] += np.fft.irfft(np.abs(np.fft.rfft(chain, size)) ** 2, size)[:, :length]
     return sums / sum(chain.shape[1] for chain in chains)
 
@@ -59,3 +59,39 @@ def dai_jones(scores: Floats, lengths: Sequence[int]) -> tuple[Floats, int]:
         "The method dai-jones finds no positive definite estimate: the parameters are too many, linearly dependent or "
         "negatively autocorrelated. Choose fewer with `--parameter`, or use the method geyer."
     )
+
+
+def relative_bias(covariances: Floats, total: int) -> Floats:
+    """|G| / S for each row.
+
+    It comes from an autoregression, as in Liu, Vats and Flegal (2022). That can miss a faint, slow component, so the
+    initial sequence gives a second value, and the larger is taken.
+    """
+    variance, lags = geyer(covariances)
+    steps = np.arange(lags.max())
+    moment = 2 * np.vecdot(covariances[:, : len(steps)], np.where(steps < lags[:, None], steps, 0))
+    by_sequence = moment / np.maximum(variance, covariances[:, 0])
+    return np.asarray(np.maximum(_autoregressive(covariances, total), by_sequence))
+
+
+def _autoregressive(covariances: Floats, total: int) -> Floats:
+    """By the Levinson-Durbin recursion, at the order with the least AIC."""
+    most = min(int(10 * math.log10(total)), covariances.shape[1] // 4)
+    weights, chosen = np.zeros((2, len(covariances), most + 1))
+    weights[:, 0] = chosen[:, 0] = 1
+    noise = covariances[:, 0]
+    least = total * np.log(noise)
+    for order in range(1, most + 1):
+        partial = (np.vecdot(weights[:, :order], covariances[:, order:0:-1]) / noise).clip(-1 + 1e-9, 1 - 1e-9)
+        weights[:, : order + 1] -= partial[:, None] * weights[:, order::-1]
+        noise = noise * (1 - partial**2)
+        better = (criterion := total * np.log(noise) + 2 * order) < least
+        chosen[better], least[better] = weights[better], criterion[better]
+    # The sum of g(k) z^k over k >= 0 is top(z) / chosen(z). G is twice its slope at 1.
+    powers = np.arange(most + 1)
+    top = np.stack([np.vecdot(chosen[:, : k + 1], covariances[:, k::-1]) for k in powers], axis=1)
+    top[powers > np.count_nonzero(chosen, axis=1)[:, None] - 1] = 0
+    bottom = np.maximum(chosen.sum(axis=1), 1e-12)
+    value = top.sum(axis=1) / bottom
+    slope = (top @ powers - value * (chosen @ powers)) / bottom
+    return np.asarray(2 * np.abs(slope) / np.maximum(2 * value - covariances[:, 0], 1e-12))

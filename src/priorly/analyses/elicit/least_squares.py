@@ -37,7 +37,7 @@ def cost(residuals: Floats) -> Floats:
 
 
 @quiet
-def descend(residuals: Residuals, starts: Floats, units: Floats, limits: Floats) -> Minima:
+def levenberg_marquardt(residuals: Residuals, starts: Floats, units: Floats, limits: Floats) -> Minima:
     """By coordinate, `units` is a large change, which may be far too large, and `limits` the longest move."""
     points, errors = starts.copy(), residuals(starts)
     steps = np.broadcast_to(PROBE * units, starts.shape).copy()
