@@ -11,10 +11,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from priorly.errors import DataError
+from priorly.errors import DataError, QuestionError
 
 Name = str | os.PathLike[str]
 Content = bytes | Iterable[bytes]
+_ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
 
 
 def resolved(path: Name) -> Path:
@@ -119,3 +120,13 @@ def _draft(target: Path, blocks: Iterable[bytes]) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def format_of(what: str, path: str | os.PathLike[str]) -> str:
+    """Any other ending is refused, so that a slip cannot overwrite a table."""
+    *others, last = endings = _ENDINGS[what]
+    if (ending := Path(path).suffix.lower()) not in endings:
+        raise QuestionError(
+            f"A {what}'s name ends in {', '.join(others)} or {last}. {path} does not, and is left alone."
+        )
+    return ending[1:]

@@ -1,7 +1,5 @@
 """A posterior as chains of draws, for other programs."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os
@@ -12,6 +10,7 @@ import numpy as np
 
 from priorly.errors import DataError, QuestionError
 from priorly.inference.draws import Draws
+from priorly.model.cells import Values
 from priorly.model.graph import Quantity
 from priorly.numerics.arrays import Floats
 from priorly.output import write_file
@@ -20,6 +19,12 @@ from priorly.posterior.posterior import Posterior, evaluate_by_group
 CHAINS = 4
 MAX_NUMBERS = 1_000_000_000
 _LENGTH = 1_000
+
+
+def draws_of(quantity: Quantity, values: Values, count: int) -> Floats:
+    """By draw and group, from so many draws of the unknowns."""
+    drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
+    return np.broadcast_to(drawn, (count, quantity.size))
 
 
 class Chains:
@@ -40,8 +45,7 @@ class Chains:
 
     def of(self, quantity: Quantity) -> Floats:
         """By chain, draw and group."""
-        drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, self.values)
-        return np.broadcast_to(drawn, (CHAINS * self.length, quantity.size)).reshape(CHAINS, self.length, -1)
+        return draws_of(quantity, self.values, CHAINS * self.length).reshape(CHAINS, self.length, -1)
 
     def by_label(self) -> dict[str, Floats]:
         flags = {"divergent__": self.statistics["diverging"]} if self.statistics else {}

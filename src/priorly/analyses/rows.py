@@ -1,7 +1,5 @@
 """Observed rows one by one, which checks, pictures and exports need and a fit does not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

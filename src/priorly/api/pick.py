@@ -1,14 +1,14 @@
 """`pick`, and what it returns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
 from priorly.analyses.pick.choosing import Outcome, chances, pick_from
 from priorly.analyses.pick.columns import Wanted
 from priorly.api.result import Result, Text, several
-from priorly.display.pick import notes, pick_text
+from priorly.display.layout import join, note_lines, table
 from priorly.errors import DataError, QuestionError
 
 
@@ -38,10 +38,27 @@ class Pick(Result):
     def __init__(self, outcome: Outcome) -> None:
         self.chosen, self.chances = outcome.chosen, chances(outcome.roster.counts)
         self.counts = {name: count + (name == self.chosen) for name, count in outcome.roster.counts.items()}
-        self.notes = list(notes(outcome))
+        self.notes = list(_notes(outcome))
 
     def summary(self) -> Text:
-        return Text(pick_text(self.chosen, self.counts, self.chances, self.notes))
+        chosen, counts = self.chosen, self.counts
+        shares = {name: f"{100 * chance:.3g}%" for name, chance in self.chances.items()}
+        if chosen is None:
+            lines = table([["Name", "count", "chance"], *([name, str(counts[name]), shares[name]] for name in counts)])
+        else:
+            account = f"  had a chance of {shares[chosen]} among {len(counts):,}; the count is now {counts[chosen]}"
+            lines = [chosen, account]
+        return Text(join(lines, note_lines(self.notes)))
 
     def to_dict(self) -> dict[str, Any]:
         return {"chosen": self.chosen, "chances": self.chances, "counts": self.counts, "notes": self.notes}
+
+
+def _notes(outcome: Outcome) -> Iterator[str]:
+    roster, written = outcome.roster, outcome.chosen is not None
+    if roster.columns.bare:
+        fix = "delete its line" if written else "give it with --name"
+        yield f"The first line, `{next(iter(roster.counts))}`, was taken for a name. If it is a heading, {fix}."
+    if roster.columns.counts is None:
+        added = "has been added" if written else "will be added at the first pick"
+        yield f"Every count starts at 1, and a column `count` {added}."

@@ -18,7 +18,7 @@ from priorly.model.graph import Model
 from priorly.numerics.arrays import Floats
 from priorly.posterior.asking import Answer, ask
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
-from priorly.posterior.posterior import evaluate_by_group, solve
+from priorly.posterior.posterior import solve
 from priorly.progress import stage
 from priorly.study import Study
 from priorly.tables.reading import Reading
@@ -29,9 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from priorly.api.review import Review
-    from priorly.display.report.subject import Subject
-
-_MOST_DRAWN = 1_000_000_000
+    from priorly.display.report.findings import Subject
 
 
 class Fit(Answering):
@@ -65,7 +63,7 @@ class Fit(Answering):
     @property
     def estimates(self) -> dict[str, float]:
         """The values fitted to the names that are `Estimated()`."""
-        return {name: value for name, value, _ in fitted(self.posterior)}
+        return {name: value for name, (value, _) in fitted(self.posterior).items()}
 
     def _blocks_of(self, name: str) -> list[Block]:
         if name not in self._blocks:
@@ -136,16 +134,16 @@ class Fit(Answering):
 
     def draws(self, count: int = 1000, *, seed: int | None = None) -> dict[str, Floats]:
         """Joint draws by name: of shape (count,), or (count, k) in the order of `self[name]`."""
+        from priorly.analyses.draws import MAX_NUMBERS, draws_of
+
         posterior, count = self.posterior, whole_number(count, "The number of draws")
         seed = posterior.seed if seed is None else whole_number(seed, "The seed")
-        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= _MOST_DRAWN:
-            raise QuestionError(f"Ask for at least one draw, and at most {_MOST_DRAWN:,} numbers in all.")
+        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= MAX_NUMBERS:
+            raise QuestionError(f"Ask for at least one draw, and at most {MAX_NUMBERS:,} numbers in all.")
         values = posterior.draw(count, np.random.default_rng(seed))
         columns: dict[str, list[Floats]] = {}
         for quantity in posterior.quantities:
-            drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
-            single = quantity.level is None and not quantity.part
-            drawn = np.broadcast_to(drawn, (count, quantity.size))
+            drawn, single = draws_of(quantity, values, count), quantity.level is None and not quantity.part
             columns.setdefault(quantity.name, []).append(drawn[:, 0] if single else drawn)
         return {name: np.concatenate(parts, axis=-1) for name, parts in columns.items()}
 
@@ -225,7 +223,7 @@ class Fit(Answering):
         return notebook_html(self._subject(0.95, ()))
 
     def _subject(self, level: float, asks: Sequence[str]) -> Subject:
-        from priorly.display.report.subject import Subject
+        from priorly.display.report.findings import Subject
 
         check_level(level)
         study = self._study

@@ -20,7 +20,7 @@ from priorly.cli.options import (
     tables_argument,
     to_json,
 )
-from priorly.cli.terminal import showing_progress
+from priorly.cli.streams import showing_progress
 from priorly.cli.wanted import Wanted, wanted_options
 from priorly.errors import ConvergenceError, PriorlyError, printable
 

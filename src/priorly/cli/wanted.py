@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from priorly.cli.options import ask_option, json_option, level_option, to_json, together
-from priorly.display.files import format_of
 from priorly.progress import stage
 
 if TYPE_CHECKING:
@@ -46,6 +45,8 @@ class Wanted(NamedTuple):
             raise click.UsageError("--picture chooses what --plot FILE draws, so give that too.")
         for what, path in (("plot", wanted.plot), ("report", wanted.report)):
             if path is not None:
+                from priorly.output import format_of
+
                 format_of(what, path)  # A wrong name is refused before the fit, which may be long.
         return wanted
 

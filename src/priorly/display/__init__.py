@@ -1,1 +1,1 @@
-"""Answers as text and plain data, in one module for each command; derivations, plots and the report."""
+"""Answers as text and plain data, by command; derivations, plots and the report."""

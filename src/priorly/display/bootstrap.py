@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from priorly.analyses.bootstrap.analysis import Analysis
 from priorly.analyses.bootstrap.folding import Usage
 from priorly.analyses.bootstrap.solution import EXACT
-from priorly.display.digits import counted
+from priorly.display.digits import Record, counted
 from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, cut_name, join, left_out, note_lines, wrap
-from priorly.display.records import Record
 from priorly.display.summaries import answer_lines, answer_records, block_records, summary_table
 from priorly.errors import printable
 from priorly.posterior.asking import Answer

@@ -9,9 +9,8 @@ from priorly.analyses.coherence.exchangeable import Exchangeable
 from priorly.analyses.coherence.prices import FEE, Book, Interval, placed
 from priorly.analyses.coherence.simplex import Exact
 from priorly.analyses.coherence.verdict import Bounds, Verdict
-from priorly.display.digits import number, uncertainty
+from priorly.display.digits import Record, number, uncertainty
 from priorly.display.layout import join, left_out, table, wrap
-from priorly.display.records import Record
 
 _MOST_OUTCOMES = 16
 

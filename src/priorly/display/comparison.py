@@ -5,10 +5,20 @@ from collections.abc import Sequence
 
 from priorly.analyses.compare.lindley import Lindley
 from priorly.analyses.compare.ranking import Contender, Prediction
-from priorly.display.digits import from_log, number, probability, rounded, rounding, shortened, uncertainty
+from priorly.display.digits import (
+    Record,
+    estimate_record,
+    from_log,
+    json_number,
+    number,
+    probability,
+    rounded,
+    rounding,
+    shortened,
+    uncertainty,
+)
 from priorly.display.fit import model_lines
 from priorly.display.layout import join, table, wrap
-from priorly.display.records import Record, estimate_record, plain
 from priorly.display.review import loo_cell, loo_record
 
 
@@ -81,11 +91,15 @@ def comparison_record(
     ]
     paradox = lindley and {
         **lindley._asdict(),
-        "p_value": plain(lindley.p_value),
-        "widths": [{**w._asdict(), "width": plain(w.width)} for w in lindley.widths],
+        "p_value": json_number(lindley.p_value),
+        "widths": [{**w._asdict(), "width": json_number(w.width)} for w in lindley.widths],
     }
     scores = [
-        {**loo_record(own.loo), "difference": plain(own.difference), "difference_error": plain(own.difference_error)}
+        {
+            **loo_record(own.loo),
+            "difference": json_number(own.difference),
+            "difference_error": json_number(own.difference_error),
+        }
         for own in (() if isinstance(predictions, str) else predictions)
     ]
     return {"models": models, "loo": scores or None, "lindley": paradox}

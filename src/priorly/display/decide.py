@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from priorly.analyses.decide.actions import Choice
 from priorly.analyses.decide.losses import BayesEstimate
-from priorly.display.digits import number, probability
+from priorly.display.digits import Record, estimate_record, number, probability
 from priorly.display.layout import cut_name, join, table, wrap
-from priorly.display.records import Record, estimate_record
 from priorly.display.summaries import accuracy
 from priorly.inference.points import METHODS
 from priorly.posterior.marginal import Estimate

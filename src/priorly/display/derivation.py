@@ -13,11 +13,12 @@ from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
 from priorly.elimination.derivation import LONGEST, MOST_SHOWN, density_of
 from priorly.inference.points import Part
-from priorly.model.built_laws import Censored, Mixed
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.posterior import Posterior
+from priorly.posterior.predictions import uncensored
 from priorly.tables.symbols import Match
 from priorly.wording import listing
 
@@ -36,7 +37,7 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
     taken = {*model.parameters, *(factor.name for factor in model.factors)}
     page.density = next((letter for letter in "pfg" if letter not in taken), "p")
     page.heading("The model")
-    estimated = {name for name, _, _ in fitted(posterior)}
+    estimated = set(fitted(posterior))
     for factor in model.factors[:_MOST_FACTORS]:
         _state(page, factor, density_of(factor) if estimated.isdisjoint(factor.defines) else None)
     if len(model.factors) > _MOST_FACTORS:
@@ -76,7 +77,7 @@ def _name(labels: Mapping[str, str], symbol: Symbol) -> str:
 
 def _state(page: Page, factor: Factor, density: Expr | None) -> None:
     """The family of a statement, its range and its density."""
-    law = factor.law.base if isinstance(factor.law, Censored) else factor.law
+    law = uncensored(factor.law)
     family = "a mixture" if isinstance(law, Mixed) else law.name
     opening = f"The observed {factor.name} follows" if factor.observed else f"The prior of {factor.name} is"
     count = int(factor.rows.count)

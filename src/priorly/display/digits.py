@@ -1,12 +1,15 @@
-"""Numbers written with the digits that are useful, and never more than are right."""
+"""Numbers as text, with the digits that are useful and never more than are right; and as plain data for JSON."""
 
 import math
 import re
+from typing import Any
 
 from priorly.inference.points import SAMPLERS
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Estimate
 
 _USEFUL = 4
+Record = dict[str, Any]
 
 
 def _digits_of(value: float, error: float, scale: float, useful: int) -> int:
@@ -41,8 +44,8 @@ def rounding(error: float, method: str) -> float:
     return error / 5 if method in SAMPLERS else error
 
 
-def rounded(estimate: Estimate, scale: float = math.nan, useful: int = _USEFUL) -> str:
-    return number(estimate.value, rounding(estimate.error, estimate.method), scale, useful)
+def rounded(estimate: Estimate, scale: float = math.nan) -> str:
+    return number(estimate.value, rounding(estimate.error, estimate.method), scale)
 
 
 def percent(level: float) -> str:
@@ -87,3 +90,12 @@ def uncertainty(error: float) -> str:
     first = math.ceil(max(error, 1e-307) / 10.0**place - 1e-9)
     first, place = (1, place + 1) if first == 10 else (first, place)
     return f"{first * 10.0**place:.{max(-place, 0)}f}" if -4 <= place < 5 else f"{first}e{place}"
+
+
+def json_number(value: float) -> float | str | None:
+    """JSON has no infinity or NaN."""
+    return value + 0.0 if math.isfinite(value) else None if math.isnan(value) else "inf" if value > 0 else "-inf"
+
+
+def estimate_record(estimate: Estimate | Answer) -> Record:
+    return {"value": json_number(estimate.value), "error": json_number(estimate.error), "method": estimate.method}

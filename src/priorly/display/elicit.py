@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from priorly.analyses.elicit.judgements import Judgement
 from priorly.analyses.elicit.solving import Ranking, Solution, spelling
-from priorly.display.digits import number, percent, probability, shortened
+from priorly.display.digits import Record, json_number, number, percent, probability, shortened
 from priorly.display.layout import join, left_out, note_lines, table, wrap
-from priorly.display.records import Record, plain
 from priorly.display.summaries import answer_lines, summary_table
 from priorly.distributions.family import Family
 from priorly.posterior.asking import Answer
@@ -37,7 +36,7 @@ def elicitation_record(ranking: Ranking) -> Record:
         "line": ranking.line,
         "misfit": ranking.solutions[0].misfit,
         "judgements": [
-            {"judgement": judgement.text, "judged": judgement.value, "implied": plain(implied), "misfit": misfit}
+            {"judgement": judgement.text, "judged": judgement.value, "implied": json_number(implied), "misfit": misfit}
             for judgement, implied, misfit in _compared(ranking)
         ],
         "families": [

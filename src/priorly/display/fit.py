@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from priorly.display.digits import counted, number, rounded, uncertainty
+from priorly.display.digits import Record, counted, estimate_record, json_number, number, rounded, uncertainty
 from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, WIDTH, join, left_out, note_lines, table, wrap
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
-from priorly.display.records import Record, estimate_record, plain
 from priorly.display.summaries import (
     answer_lines,
     answer_records,
@@ -37,9 +36,9 @@ def by_name(posterior: Posterior) -> dict[str, list[Quantity]]:
     return found
 
 
-def fitted(posterior: Posterior) -> list[tuple[str, float, float]]:
-    """The name, value and standard error of each unknown that is `Estimated()`."""
-    return [estimate for part in posterior.parts for estimate in part.estimates]
+def fitted(posterior: Posterior) -> dict[str, tuple[float, float]]:
+    """The value and standard error of each unknown that is `Estimated()`."""
+    return {name: (value, error) for part in posterior.parts for name, value, error in part.estimates}
 
 
 def notes_of(posterior: Posterior, answers: Sequence[Answer]) -> list[str]:
@@ -88,7 +87,7 @@ def _heading(posterior: Posterior, marginals: Sequence[Marginal]) -> Iterator[st
 
 def _ways(posterior: Posterior) -> str:
     """What became of the unknowns that were not integrated out."""
-    estimated = sorted(name for name, _, _ in fitted(posterior))
+    estimated = sorted(fitted(posterior))
     ways = {"fitted": estimated, **{wording.verb: [] for wording in WORDINGS.values()}}
     for part in posterior.parts:
         continuous = part.points.continuous
@@ -118,7 +117,7 @@ def _shown(posterior: Posterior) -> Iterator[Block | str]:
 def _fitted_prior(posterior: Posterior) -> list[str]:
     rows = [
         [name, number(value, 1e-6 * error, error), number(error, 1e-3 * error, useful=3)]
-        for name, value, error in fitted(posterior)
+        for name, (value, error) in fitted(posterior).items()
     ]
     return table([["Fitted prior", "estimate", "standard error"], *rows]) if rows else []
 
@@ -139,18 +138,18 @@ def row_records(posterior: Posterior) -> Record:
 
 def fit_record(posterior: Posterior, blocks: Sequence[Block], answers: Sequence[Answer], level: float) -> Record:
     model = posterior.model
-    estimates = fitted(posterior)
+    estimates = fitted(posterior).items()
     return {
         "model": "\n".join(model.echo),
         "method": posterior.method,
         **row_records(posterior),
         "unknown": model.unknown_names(),
-        "diagnostics": {name: plain(value) for name, value in posterior.diagnostics.items()},
+        "diagnostics": {name: json_number(value) for name, value in posterior.diagnostics.items()},
         "level": level,
         "log_evidence": posterior.log_evidence and estimate_record(posterior.log_evidence),
         "parameters": {label: record for block in blocks for label, record in block_records(block, level).items()},
-        "estimates": {name: value for name, value, _ in estimates},
-        "standard_errors": {name: plain(error) for name, _, error in estimates},
+        "estimates": {name: value for name, (value, _) in estimates},
+        "standard_errors": {name: json_number(error) for name, (_, error) in estimates},
         "shrinkage": posterior.shrinkage(),
         "asks": answer_records(answers, level),
         "notes": notes_of(posterior, answers),

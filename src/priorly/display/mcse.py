@@ -9,9 +9,8 @@ from priorly.analyses.mcse.analysis import Analysis
 from priorly.analyses.mcse.estimator import TITLES
 from priorly.analyses.mcse.joint import needed_ess, relative_precision
 from priorly.analyses.mcse.variances import shortest_interval
-from priorly.display.digits import counted, number, percent, uncertainty
+from priorly.display.digits import Record, counted, json_number, number, percent, uncertainty
 from priorly.display.layout import MOST_ROWS, cut_name, join, left_out, note_lines, table, wrap
-from priorly.display.records import Record, plain
 from priorly.numerics.arrays import Floats
 
 
@@ -76,8 +75,8 @@ def _together(analysis: Analysis, precision: float) -> list[str]:
     ]
 
 
-def _plain(values: Floats) -> list[object]:
-    return [_plain(row) for row in values] if values.ndim > 1 else list(map(plain, values.tolist()))
+def _json_numbers(values: Floats) -> list[object]:
+    return [_json_numbers(row) for row in values] if values.ndim > 1 else list(map(json_number, values.tolist()))
 
 
 def _joint_record(analysis: Analysis, precision: float) -> Record:
@@ -89,8 +88,8 @@ def _joint_record(analysis: Analysis, precision: float) -> Record:
         "precision": relative_precision(len(analysis.moving), analysis.level, joint.ess),
         "minimum_ess": needed_ess(len(analysis.moving), analysis.level, precision),
         "batch_size": joint.size,
-        "covariance": _plain(covariance[np.ix_(analysis.moving, analysis.moving)]),
-        "correlation": _plain(joint.correlation),
+        "covariance": _json_numbers(covariance[np.ix_(analysis.moving, analysis.moving)]),
+        "correlation": _json_numbers(joint.correlation),
     }
     return {"multivariate": record, "no_multivariate": None}
 
@@ -111,7 +110,7 @@ def errors_record(analysis: Analysis, quantiles: Sequence[float], precision: flo
         "mean_interval": analysis.mean_interval,
         "ess": analysis.ess,
     }
-    listed, parameters = {field: _plain(column) for field, column in columns.items()}, {}
+    listed, parameters = {field: _json_numbers(column) for field, column in columns.items()}, {}
     trusted = (each.sd > 0) & ~(analysis.apart | analysis.short | analysis.narrow)
     for row, name in enumerate(analysis.names):
         parameters[name] = {
@@ -120,7 +119,7 @@ def errors_record(analysis: Analysis, quantiles: Sequence[float], precision: flo
             **({} if each.sd[row] else {"mean_interval": None}),
             "batch_size": int(each.size[row]) if each.sd[row] else None,
             "quantiles": {
-                key: {"value": plain(float(value[row])), "error": plain(float(error[row]))}
+                key: {"value": json_number(float(value[row])), "error": json_number(float(error[row]))}
                 for key, (value, error) in extra.items()
             },
             "reliable": bool(trusted[row]),

@@ -8,9 +8,8 @@ from priorly.analyses.review.influence import Influence
 from priorly.analyses.review.leave_one_out import Loo
 from priorly.analyses.review.residuals import Check
 from priorly.analyses.review.sensitivity import Move, Sensitivity
-from priorly.display.digits import number
+from priorly.display.digits import Record, json_number, number
 from priorly.display.layout import MOST_ROWS, Section, cut_name, join, left_out, table, wrap
-from priorly.display.records import Record, plain
 from priorly.wording import listing
 
 _MOST_LISTED = 2 * MOST_ROWS
@@ -160,13 +159,13 @@ def _priors(priors: Sequence[Influence]) -> Section:
 
 
 def loo_record(loo: Loo) -> Record:
-    value, error = plain(loo.value), plain(loo.standard_error)
+    value, error = json_number(loo.value), json_number(loo.standard_error)
     return {"value": value, "standard_error": error, "method": loo.method, "doubtful_rows": loo.doubtful}
 
 
 def review_record(findings: Findings) -> Record:
     def fields(item: Check | Move | Influence, flag: bool) -> Record:
-        own = {name: plain(float(x)) if isinstance(x, float) else x for name, x in item._asdict().items()}
+        own = {name: json_number(float(x)) if isinstance(x, float) else x for name, x in item._asdict().items()}
         return own | {"alarming": bool(flag)}
 
     reasons = [*findings.unchecked, *([findings.loo] if isinstance(findings.loo, str) else [])]

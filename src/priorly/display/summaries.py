@@ -4,10 +4,20 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from priorly.display.digits import percent, probability, rounded, rounding, shortened, uncertainty
+import numpy as np
+
+from priorly.display.digits import (
+    Record,
+    estimate_record,
+    json_number,
+    percent,
+    probability,
+    rounded,
+    rounding,
+    shortened,
+    uncertainty,
+)
 from priorly.display.layout import WIDTH, cut_name, table, wrap
-from priorly.display.records import Record, estimate_record, plain
-from priorly.display.sketch import sketch
 from priorly.inference.points import SAMPLERS
 from priorly.notation.parser import parse_question
 from priorly.numerics.elementwise import quiet
@@ -19,6 +29,8 @@ from priorly.wording import listing
 _LOPSIDED = 100
 """An sd this many times as long as the interval says little of where the mass lies."""
 _THIN_TAIL = "A far, thin tail decides the sd of {}, and perhaps the mean. Go by the median and interval."
+_BARS = " ▁▂▃▄▅▆▇█"
+_BINS = 11
 
 
 class Row(NamedTuple):
@@ -94,7 +106,7 @@ def _cells(row: Row, level: float, shrinkage: Mapping[str, float] | None) -> lis
         rounded(median, row.scale),
         f"[{rounded(lower, row.scale)}, {rounded(upper, row.scale)}]" if region else "undefined",
         " ∪ ".join(stretches) or "undefined",
-        sketch(marginal, lower.value, upper.value),
+        _sketch(marginal, lower.value, upper.value),
         *([share_of(marginal.name, shrinkage)] if shrinkage else []),
         _noise(row),
     ]
@@ -151,7 +163,7 @@ def accuracy(method: str, error: float) -> str:
 
 
 def block_records(block: Block, level: float) -> dict[str, Record]:
-    columns = [map(plain, column.tolist()) for column in block.summary(level)]
+    columns = [map(json_number, column.tolist()) for column in block.summary(level)]
     records = {}
     for at, (label, name, region, *numbers) in enumerate(
         zip(block.labels, block.names(), block.hpd(level).tolist(), *columns, strict=True)
@@ -163,7 +175,7 @@ def block_records(block: Block, level: float) -> dict[str, Record]:
             "sd": sd,
             "median": median,
             "interval": None if lower is None else [lower, upper],
-            "hpd": [[plain(start), plain(end)] for start, end in region if not math.isnan(start)] or None,
+            "hpd": [[json_number(start), json_number(end)] for start, end in region if not math.isnan(start)] or None,
             "error": error,
             "interval_error": quantile_error,
             "method": block.method,
@@ -179,3 +191,20 @@ def answer_records(answers: Sequence[Answer], level: float) -> Record:
         whole = block_records(answer.marginal.block, level)[answer.question] if answer.marginal else {}
         asks[answer.question] = whole | estimate_record(answer) | ({"reason": answer.reason} if answer.reason else {})
     return asks
+
+
+def _sketch(marginal: Marginal, lower: float, upper: float) -> str:
+    """As block characters, the probabilities of equal steps across an interval. A count's steps are whole numbers."""
+    if not math.isfinite(upper - lower):
+        return ""
+    law = marginal.block.solved.spread.law
+    if upper == lower:
+        return _BARS[-1]
+    if law.discrete and lower.is_integer() and upper.is_integer():
+        step = math.ceil((upper - lower + 1) / _BINS)
+        edges = lower - 0.5 + step * np.arange(math.ceil((upper - lower + 1) / step) + 1.0)
+    else:
+        edges = np.linspace(np.nextafter(lower, -math.inf), upper, _BINS + 1)
+    masses = np.maximum(np.nan_to_num(np.diff(marginal.cdf(edges))), 0)
+    heights = np.where(masses > 1e-9, np.maximum(np.round(8 * masses / max(masses.max(), 1e-9)), 1), 0)
+    return "".join(_BARS[int(height)] for height in heights)

@@ -1,7 +1,5 @@
 """The rows that some statistics use, with those that all of them see alike folded into one; and sums over them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple

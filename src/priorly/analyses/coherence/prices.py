@@ -68,7 +68,7 @@ def _constraints(prices: Sequence[Price], outcomes: Mask, total: Exact) -> tuple
 class Book(NamedTuple):
     stakes: Exact
     """The units bought at each price; negative if sold."""
-    _losses: Exact
+    losses: Exact
     """In each outcome. Positive wherever a bet stands."""
 
 

@@ -1,7 +1,5 @@
 """Models compare only if they give densities to the same values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from priorly.algebra.expression import ZERO, Expr, add, call

@@ -1,7 +1,5 @@
 """Lindley's paradox: the Bayes factor of a point null, as the prior of the alternative widens, beside the p-value."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

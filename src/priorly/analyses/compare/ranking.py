@@ -1,7 +1,5 @@
 """Models side by side: by Bayes factors and posterior probabilities, all in logs, and by leave-one-out scores."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Intervals for the groups or parts of a quantity, beside what each group's own rows would say."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,8 +8,8 @@ import numpy as np
 
 from priorly.algebra.expression import Symbol, evaluate, substitute
 from priorly.analyses.curves.observations import Settings, values_at
+from priorly.analyses.curves.shapes import Window
 from priorly.analyses.curves.source import NoPicture, Source
-from priorly.analyses.curves.window import Window
 from priorly.analyses.rows import held
 from priorly.model.graph import Quantity, Unknown, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
@@ -48,7 +46,7 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
     reach = 5 * float(np.median(upper - lower)) + np.ptp(median)
     window = Window(max(lower.min(), median.min() - reach), min(upper.max(), median.max() + reach))
     alone = np.concatenate(
-        [_alone(source, q, window)[groups] for q, (groups, _) in zip(quantities, shown, strict=False)]
+        [_unpooled(source, q, window)[groups] for q, (groups, _) in zip(quantities, shown, strict=False)]
     )
     window = window.towards(np.fmin.reduce(alone), np.fmax.reduce(alone), 1.0)
     labels = [label for block in blocks for label in block.labels]
@@ -65,7 +63,7 @@ def _shown(source: Source, quantity: Quantity, most: int) -> tuple[Integers, lis
     return groups, [Block(lambda: [labels[at] for at in groups], posterior.solve(quantity, groups), most)]
 
 
-def _alone(source: Source, quantity: Quantity, window: Window) -> Floats:
+def _unpooled(source: Source, quantity: Quantity, window: Window) -> Floats:
     level, terms = quantity.level, []
     for factor in source.observed if level is not None and not source.is_prior else ():
         density = factor.law.map(lambda expr: substitute(expr, {quantity.expr: _OWN})).log_density(*factor.targets)
@@ -99,20 +97,20 @@ def _alone(source: Source, quantity: Quantity, window: Window) -> Floats:
     best = _golden_section(log_likelihood, search, quantity.size)
     unbounded = [end for end in search[:2] if end not in bounds]
     at_an_end = np.isclose(best[:, None], unbounded, 0, 1e-3 * search.width).any(axis=1)
-    heights = np.array([log_likelihood(at) for at in (best, *np.linspace(*search[:2], 5)[1:4, None] + 0 * best)])
-    silent = (heights == heights[0]).all(axis=0)
+    logs = np.array([log_likelihood(at) for at in (best, *np.linspace(*search[:2], 5)[1:4, None] + 0 * best)])
+    silent = (logs == logs[0]).all(axis=0)
     return np.where(at_an_end | silent, np.nan, best)
 
 
 def _golden_section(function: Callable[[Floats], Floats], window: Window, size: int) -> Floats:
-    """The maximum of each of many functions with one peak."""
+    """The maximum of each of many functions with one mode."""
     ratio = (math.sqrt(5) - 1) / 2
     near, far = np.full(size, window.lower), np.full(size, window.upper)
     best: Floats = near + ratio * (far - near)
-    height = function(best)
+    largest = function(best)
     for _ in range(30):
         trial = far + ratio * (near - far)
-        better = (new := function(trial)) > height
+        better = (new := function(trial)) > largest
         near, far = np.where(better, near, far), np.where(better, best, trial)
-        best, height = np.where(better, trial, best), np.where(better, new, height)
+        best, largest = np.where(better, trial, best), np.where(better, new, largest)
     return best

@@ -1,15 +1,14 @@
 """The joint density of two numbers, and the heights above which it holds given probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
+from priorly.analyses.curves.shapes import Window, window_of
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
-from priorly.analyses.curves.window import Window, window_of
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import PriorlyError
 from priorly.numerics.arrays import Floats
@@ -17,6 +16,8 @@ from priorly.numerics.elementwise import quiet
 
 _MOST_CELLS, _SIDES = 1_500_000, (30, 90)
 _FEWEST_DRAWS, _DRAWN_SIDE = 1_000, 32
+_BANDWIDTH = 1.2
+"""In bins of the histogram of draws."""
 
 
 class Joint(NamedTuple):
@@ -54,7 +55,7 @@ def joint(source: Source, pair: Sequence[Scalar], levels: Sequence[float]) -> Jo
     first, second = np.meshgrid(*((own[1:] + own[:-1]) / 2 for own in edges), indexing="ij")
     x, y = across.value(first), up.value(second + slope * first)
     if collapsed is None:
-        heights = _blurred(np.histogram2d(u, v - slope * u, edges)[0])
+        heights = gaussian_filter(np.histogram2d(u, v - slope * u, edges)[0], _BANDWIDTH)
     else:
         logs = _log_density(collapsed, {str(pair[0].unknown): x, str(pair[1].unknown): y})
         heights = np.exp(logs - logs.max()) * (x if across.log else 1) * (y if up.log else 1)
@@ -84,10 +85,3 @@ def _log_density(collapsed: Collapsed, grids: dict[str, Floats]) -> Floats:
         lower, upper = collapsed.parameters[name].range
         logs = np.where((lower < x) & (x < upper), logs.reshape(x.shape), -np.inf)
     return logs
-
-
-def _blurred(counts: Floats) -> Floats:
-    at = np.arange(len(counts))
-    blur = np.exp(-np.square(np.subtract.outer(at, at) / 1.2) / 2)
-    blur /= blur.sum(axis=1, keepdims=True)
-    return np.asarray(blur @ counts @ blur.T)

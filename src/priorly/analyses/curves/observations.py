@@ -1,16 +1,13 @@
 """The rows of an observed statement: its values, its histogram, and its law in each row."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from priorly.algebra.expression import ONE, Expr, evaluate
-from priorly.analyses.curves.shapes import MOST_BARS, bin_edges, has_bars
+from priorly.analyses.curves.shapes import MOST_BARS, Window, bin_edges, has_bars
 from priorly.analyses.curves.source import NoPicture
-from priorly.analyses.curves.window import Window
 from priorly.analyses.rows import held
 from priorly.distributions.base import Distribution
 from priorly.errors import PriorlyError

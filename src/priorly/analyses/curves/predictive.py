@@ -1,7 +1,5 @@
 """The law of one observation, before and after the data. Where rows differ, it is that of a row picked at random."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +14,8 @@ from priorly.analyses.curves.observations import (
     settings,
     values_at,
 )
-from priorly.analyses.curves.shapes import NOTHING, Shape, has_bars, shape_of, whole_numbers
+from priorly.analyses.curves.shapes import NOTHING, Shape, Window, has_bars, shape_of, whole_numbers, window_of
 from priorly.analyses.curves.source import NoPicture, Source
-from priorly.analyses.curves.window import Window, window_of
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.graph import Factor, Quantity, Unknown

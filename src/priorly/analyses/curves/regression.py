@@ -1,7 +1,5 @@
 """How an observation follows one column, averaged over the values that the other columns have in the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import Number
-from priorly.analyses.curves.window import point_masses
+from priorly.analyses.curves.shapes import point_masses
+from priorly.analyses.draws import draws_of
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.model.laws import PointMass
 from priorly.numerics.arrays import Floats
-from priorly.posterior.posterior import Posterior, evaluate_by_group, solve
+from priorly.posterior.posterior import Posterior, solve
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
 
@@ -41,9 +42,7 @@ class Scalar(NamedTuple):
         return expr.name if isinstance(expr, Unknown) and expr.index is None else None
 
     def among(self, draws: Values) -> Floats:
-        quantity = self.quantity
-        drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, draws)
-        return np.broadcast_to(drawn, (len(next(iter(draws.values()))), quantity.size))[:, self.group]
+        return draws_of(self.quantity, draws, len(next(iter(draws.values()))))[:, self.group]
 
 
 class Source:
@@ -51,6 +50,8 @@ class Source:
         self.posterior, self.model = posterior, posterior.model
         self.observed: list[Factor] = [factor for factor in self.model.factors if factor.observed and factor.data]
         self.is_prior = posterior.is_prior or not posterior.parts
+        self.word = "prior" if self.is_prior else "posterior"
+        self.size = sum(parameter.size for parameter in self.model.parameters.values())
         self._laws: dict[str, Distribution] = {}
 
     def law(self, scalar: Scalar) -> Distribution:
@@ -80,8 +81,8 @@ class Source:
     @cached_property
     def draws(self) -> Values:
         """Of every unknown, by draw and group. With many groups they are few."""
-        size = sum(parameter.size for parameter in self.model.parameters.values())
+        count = int(np.clip(_MOST_NUMBERS // max(self.size, 1), _FEWEST_DRAWS, _DRAWS))
         try:
-            return self.posterior.draw(int(np.clip(_MOST_NUMBERS // max(size, 1), _FEWEST_DRAWS, _DRAWS)), self.rng())
+            return self.posterior.draw(count, self.rng())
         except ImproperError:
             raise NoPicture("the prior is improper") from None

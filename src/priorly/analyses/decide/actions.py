@@ -1,7 +1,5 @@
 """The expected utility of each action, its chance of being best, and what is lost by not knowing the truth."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce

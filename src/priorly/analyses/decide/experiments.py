@@ -1,7 +1,5 @@
 """Observations that could yet be made: how to draw them, and their likelihood."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 

@@ -5,8 +5,6 @@ with the true draw among them does at least as well as the exact posterior would
 well. The value lies between the two, and its error covers that gap.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """The estimate of a quantity that has the least expected loss."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """Least squares from many starts at once, by Levenberg and Marquardt's method.
 
 All starts and dampings go through a family's special functions as one array. `scipy.optimize.least_squares`, which
-takes them one by one, finds the same minima with over 30 times as many calls.
+takes them one by one, needs 6 to 30 times as many calls even if it is given each Jacobian in one.
 """
 
 from collections.abc import Callable

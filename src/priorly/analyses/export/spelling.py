@@ -1,7 +1,5 @@
 """Expressions in a target's syntax, and the data that they refer to."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """From a bound model to a program: the part that is the same for every target."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

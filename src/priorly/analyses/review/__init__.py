@@ -1,7 +1,5 @@
 """Whether a model fits its data, and how much its prior matters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Each prior beside the data: whether they conflict, and how many observations the prior is worth."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ replicated data would show is therefore known without simulating any, for rows w
 median of a p-value over draws is at most twice too small.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -70,7 +68,7 @@ def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.r
     value, size = partial(cells_at(factor, chosen).evaluate, values=values), len(chosen)
     each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))
     y = rows.evaluate(factor.targets[0])[chosen]
-    below, above = _places(law, each, y, value, rng)
+    below, above = _probability_transform(law, each, y, value, rng)
     scores = np.clip(np.where(below < above, special.ndtri(below), -special.ndtri(above)), -38, 38)
     centre = scores.mean(axis=1)
     yield Check(name, "centre", float(np.median(centre)), 0.0, _normal_p_value(centre * size**0.5))
@@ -88,7 +86,7 @@ def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.r
         yield from _order(name, below)
 
 
-def _places(
+def _probability_transform(
     law: Law, each: Distribution, y: Floats, value: Evaluator, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """By draw and row, the probabilities below and above the observation.

@@ -6,8 +6,6 @@ scale is widened or narrowed as much. The priors of groups that share unknown pa
 structure, and stay.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast

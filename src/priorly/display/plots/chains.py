@@ -1,15 +1,19 @@
-"""Pictures of the chains of NUTS."""
+"""Pictures of the chains of NUTS: their traces, and how evenly they share the ranks."""
 
 import numpy as np
 
-from priorly.analyses.curves.mixing import RANK_BINS, chains, rank_counts
-from priorly.analyses.curves.source import Scalar, Source
-from priorly.analyses.curves.window import Window
+from priorly.analyses.curves.shapes import Window
+from priorly.analyses.curves.source import NoPicture, Scalar, Source
+from priorly.analyses.draws import CHAINS
 from priorly.display.plots.laws import stretch
 from priorly.display.plots.marks import DATA, SERIES, Bars, Curve, Mark
 from priorly.display.plots.picture import Picture, Scale
+from priorly.inference.draws import Draws
+from priorly.model.graph import names_in
+from priorly.numerics.arrays import Floats
 
 _MOST_DRAWN = 1_000
+_RANK_BINS = 20
 
 
 def trace_picture(source: Source, scalar: Scalar, level: float) -> Picture:
@@ -29,7 +33,7 @@ def trace_picture(source: Source, scalar: Scalar, level: float) -> Picture:
 
 
 def rank_picture(source: Source, scalar: Scalar, level: float) -> Picture:
-    counts, edges = rank_counts(chains(source, scalar)), np.linspace(0, 1, RANK_BINS + 1)
+    counts, edges = _rank_counts(chains(source, scalar)), np.linspace(0, 1, _RANK_BINS + 1)
     unit, floors = 0.9 / counts.max(), np.arange(len(counts))[::-1]
     marks: list[Mark] = []
     for floor, own, pen in zip(floors.tolist(), counts, SERIES, strict=False):
@@ -44,3 +48,33 @@ def rank_picture(source: Source, scalar: Scalar, level: float) -> Picture:
     ticks = {floor + 0.4: f"chain {number}" for number, floor in enumerate(floors.tolist(), 1)}
     scales = Scale("rank among all draws", Window(0, 1)), Scale("", Window(0, len(counts)), ticks=ticks)
     return Picture("rank", f"Ranks of {scalar.label}", alt, *scales, marks)
+
+
+def chains(source: Source, scalar: Scalar) -> Floats:
+    """By chain and draw, in the order in which they were made."""
+    for part in source.posterior.parts:
+        points = part.points
+        if (
+            isinstance(points, Draws)
+            and points.statistics
+            and set(names_in([scalar.quantity.expr])) <= {*points.values}
+        ):
+            return scalar.among(points.values).reshape(CHAINS, -1)
+    raise NoPicture(f"{scalar.label} was not sampled by NUTS")
+
+
+def rank_autocorrelation(draws: Floats) -> float:
+    """The correlation between the ranks of one draw and the next."""
+    centred = _ranks(draws) - 0.5
+    return float(12 * (centred[:, 1:] * centred[:, :-1]).mean())
+
+
+def _rank_counts(draws: Floats) -> Floats:
+    """By chain and bin, how many draws have such a rank among all, over the number that is expected."""
+    return np.array([np.histogram(own, _RANK_BINS, (0, 1), density=True)[0] for own in _ranks(draws)])
+
+
+def _ranks(draws: Floats) -> Floats:
+    """Between 0 and 1. Equal draws share their mean rank."""
+    _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[places].reshape(draws.shape) / draws.size)

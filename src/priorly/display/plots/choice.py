@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from priorly.analyses.curves.mixing import chains, stickiness
 from priorly.analyses.curves.regression import predictors
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
-from priorly.display.plots.basic import posterior_picture, predictive_picture
-from priorly.display.plots.chains import rank_picture, trace_picture
+from priorly.display.plots.chains import chains, rank_autocorrelation, rank_picture, trace_picture
 from priorly.display.plots.groups import forest_picture, overlay_picture
-from priorly.display.plots.lessons import accumulation_picture, laplace_picture
+from priorly.display.plots.laws import accumulation_picture, laplace_picture, posterior_picture, predictive_picture
 from priorly.display.plots.picture import Picture
 from priorly.display.plots.relations import joint_picture, regression_picture
 from priorly.errors import PriorlyError, QuestionError
@@ -103,7 +101,7 @@ class Subjects:
         speeds = []
         for scalar in (scalar for name in self._families for scalar in self._scalars_in(name)):
             with suppress(NoPicture):
-                speeds.append((-stickiness(chains(self.source, scalar)), scalar))
+                speeds.append((-rank_autocorrelation(chains(self.source, scalar)), scalar))
         return [scalar for _, scalar in sorted(speeds, key=lambda pair: pair[0])]
 
 
@@ -118,8 +116,7 @@ class Kind(NamedTuple):
 def _is_small(subjects: Subjects, method: str) -> bool:
     """Whether it has one or two unknown numbers, and is solved by this method."""
     source = subjects.source
-    size = sum(parameter.size for parameter in source.model.parameters.values())
-    return size <= 2 and source.posterior.method == method and not source.is_prior
+    return source.size <= 2 and source.posterior.method == method and not source.is_prior
 
 
 def _few_groups(subjects: Subjects) -> bool:

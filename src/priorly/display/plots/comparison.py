@@ -7,7 +7,7 @@ import numpy as np
 
 from priorly.analyses.compare.lindley import Lindley
 from priorly.analyses.compare.ranking import Contender
-from priorly.analyses.curves.window import Window
+from priorly.analyses.curves.shapes import Window
 from priorly.display.digits import from_log
 from priorly.display.plots.laws import figure
 from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, Bars, Curve, Dots, Mark

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from priorly.analyses.curves.groups import forest
+from priorly.analyses.curves.shapes import Window, window_of
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
-from priorly.analyses.curves.window import Window, window_of
 from priorly.display.digits import percent
 from priorly.display.plots.laws import figure, overlaid
 from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Dots, Mark, Segments
@@ -18,7 +18,7 @@ _MOST_LABELLED = 20
 
 def forest_picture(source: Source, quantities: Sequence[Quantity], level: float) -> Picture:
     found, name = forest(source, quantities, level), quantities[0].name.partition("[")[0]
-    count, word = len(found.labels), "prior" if source.is_prior else "posterior"
+    count, word = len(found.labels), source.word
     labelled = count <= _MOST_LABELLED
     ranks = np.argsort(np.argsort(found.median, kind="stable"))
     at = np.arange(count, 0.0, -1) if labelled else 1 + ranks * (found.size - 1) / (count - 1)
@@ -62,7 +62,7 @@ def overlay_picture(source: Source, quantities: Sequence[Quantity], level: float
         max(min(own.lower for own in windows), float(np.min(centres) - reach)),
         min(max(own.upper for own in windows), float(np.max(centres) + reach)),
     )
-    word = "Prior" if source.is_prior else "Posterior"
+    word = source.word.capitalize()
     medians = ", ".join(f"{figure(float(law.median))} for {label}" for label, law in laws.items())
     alt = f"{word} densities on one axis. Their medians are {medians}."
     return Picture("overlay", f"{word} of each {name}", alt, *overlaid(name, laws, SERIES, window.padded(0.02)))

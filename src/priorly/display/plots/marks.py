@@ -1,16 +1,25 @@
-"""What a picture is made of. Each mark holds its numbers, and draws itself."""
+"""What a picture is made of. Each mark holds its numbers, and draws itself.
 
+Users' text is made safe to draw: never mathematics, and never a glyph that no font has.
+"""
+
+import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
-from priorly.display.plots.lettering import font
+from priorly.errors import printable
 from priorly.numerics.arrays import Floats
+
+SIZE = 11.0
+_FAMILY = "DejaVu Sans"
 
 
 class Pen(NamedTuple):
@@ -39,15 +48,6 @@ SERIES = (
     Pen("#000000", (0, (8, 2)), marker="x"),
     Pen("#E69F00", (0, (3, 1, 1, 1, 1, 1)), marker="v"),
 )
-
-
-class Mark(Protocol):
-    @property
-    def label(self) -> str:
-        """For the legend; empty to stay out of it."""
-
-    def draw(self, ax: Axes) -> Artist:
-        """Returns what stands for it in the legend."""
 
 
 class Curve(NamedTuple):
@@ -155,3 +155,35 @@ class Contour(NamedTuple):
         style: dict[str, Any] = {"colors": [pen.colour], "linestyles": [pen.dashes], "linewidths": pen.width}
         ax.contour(*self.grid, self.heights, [self.threshold], **style)
         return Line2D([], [], color=pen.colour, linestyle=pen.dashes, linewidth=pen.width)
+
+
+Mark = Curve | Dots | Band | Bars | Segments | Spikes | Contour
+"""Each has a `label` for the legend, empty to stay out of it, and `draw` returns what stands for it there."""
+
+
+def legible(text: str, most: int) -> str:
+    """A character that no installed font has is spelt by its code. A long text loses its middle."""
+    text = "".join(c if _family_with(c) else ascii(c)[1:-1] for c in printable(text[:1000]))
+    return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
+
+
+def font(*texts: str, size: float = SIZE) -> dict[str, Any]:
+    """The properties with which to draw texts that are `legible`."""
+    families = dict.fromkeys([_FAMILY, *filter(None, map(_family_with, "".join(texts))), "sans-serif"])
+    return {"family": list(families), "size": size, "parse_math": False, "usetex": False}
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    if character.isascii():
+        return _FAMILY
+    # Matplotlib's own fonts, beside DejaVu, hold only mathematical signs and placeholders.
+    files = {
+        entry.name: entry.fname
+        for entry in font_manager.fontManager.ttflist
+        if (entry.weight, entry.style, entry.stretch) == (400, "normal", "normal")
+        and (entry.name == _FAMILY or "mpl-data" not in entry.fname)
+        and os.path.isfile(entry.fname)
+    }
+    names = sorted(files, key=lambda name: (name != _FAMILY, name))
+    return next((name for name in names if font_manager.get_font(files[name]).get_char_index(ord(character))), None)

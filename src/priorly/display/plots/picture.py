@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
-from priorly.analyses.curves.window import Window
-from priorly.display.plots.lettering import SIZE, font, legible
-from priorly.display.plots.marks import Mark
+from priorly.analyses.curves.shapes import Window
+from priorly.display.plots.marks import SIZE, Mark, font, legible
 
 _LEGEND_WIDTH, _LEGEND_ROW = 58, 14.0
 """In characters, and in points."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from priorly.analyses.curves.joint import joint
 from priorly.analyses.curves.regression import regression
+from priorly.analyses.curves.shapes import Window
 from priorly.analyses.curves.source import Scalar, Source
-from priorly.analyses.curves.window import Window
 from priorly.display.digits import percent
 from priorly.display.plots.laws import figure, stretch
 from priorly.display.plots.marks import DATA, POSTERIOR, Band, Contour, Curve, Dots, Mark
@@ -49,11 +49,10 @@ def joint_picture(source: Source, pair: Sequence[Scalar], level: float) -> Pictu
         Contour(f"{percent(share)} region{origin}", found.grid, found.density, threshold, pen)
         for share, threshold, pen in zip(levels, found.thresholds, pens, strict=False)
     ]
-    word = "prior" if source.is_prior else "posterior"
     alt = (
-        f"The smallest regions that hold {' and '.join(map(percent, levels))} of the joint {word} of {first} and "
-        f"{second}, from {'its density' if found.exact else 'draws'}. "
+        f"The smallest regions that hold {' and '.join(map(percent, levels))} of the joint {source.word} of "
+        f"{first} and {second}, from {'its density' if found.exact else 'draws'}. "
         f"Their correlation is about {round(found.correlation, 1) + 0:.1f}."
     )
     scales = Scale(first, found.windows[0]), Scale(second, found.windows[1])
-    return Picture("joint", f"Joint {word} of {first} and {second}", alt, *scales, marks)
+    return Picture("joint", f"Joint {source.word} of {first} and {second}", alt, *scales, marks)

@@ -10,10 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from priorly.display.files import format_of
 from priorly.display.plots.picture import Picture
 from priorly.errors import QuestionError
-from priorly.output import write_file
+from priorly.output import format_of, write_file
 
 _WIDTH, _HEIGHT = 5.5, 3.6
 _DPI = 130

@@ -10,17 +10,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from priorly.display.derivation import typeset
-from priorly.display.files import format_of
 from priorly.display.plots.choice import called_for
 from priorly.display.plots.sheet import svg
-from priorly.display.report.findings import Findings
-from priorly.display.report.method import method_sections
+from priorly.display.report.findings import Findings, Subject, method_sections
 from priorly.display.report.recipe import recipe
-from priorly.display.report.subject import Subject
 from priorly.display.typesetting.mathml import MathPage
 from priorly.display.typesetting.page import Page
 from priorly.errors import printable
-from priorly.output import write_file
+from priorly.output import format_of, write_file
 
 _IN_NOTEBOOK = 2
 """Pictures."""

@@ -1,21 +1,26 @@
-"""What a report says of the result: which quantities it shows, and what they rest on."""
+"""What a report says: which quantities it shows, what they rest on, how they were made, and how far they can be off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from priorly.display.digits import counted, percent, shortened
+from priorly.display.digits import counted, percent, rounded, shortened, uncertainty
 from priorly.display.fit import by_name, fitted, notes_of
-from priorly.display.layout import MOST_ROWS
-from priorly.display.report.sentences import Sentence, code, estimate, figures, listed, reply, sentence, strong, written
-from priorly.display.report.subject import Subject
-from priorly.display.summaries import Row, rows_of, share_of
+from priorly.display.layout import MOST_ROWS, Section
+from priorly.display.methods import DIAGNOSTICS, WORDINGS
+from priorly.display.report.sentences import code, estimate, figures, listed, reply, sentence, strong, written
+from priorly.display.summaries import Row, answer_value, rows_of, share_of
+from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
+from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior
+from priorly.questions.solution import SIMULATION
+from priorly.tables.fed import FedFile
 from priorly.wording import listing
 
 _MOST_NAMES = 24
@@ -26,6 +31,22 @@ _FEW = 3
 _MOST_LISTED = 30
 """Groups or parts that all get a row in the table."""
 _AT_EACH_END = 5
+
+
+class Subject(NamedTuple):
+    """What a report is about."""
+
+    posterior: Posterior
+    answers: Sequence[Answer]
+    level: float
+    checks: Callable[[], Sequence[Section]]
+    """They may take a second or two."""
+    model_text: str | None
+    """As it was written; None for a density given as a function."""
+    has_table: bool
+    files: Sequence[FedFile]
+    options: Mapping[str, object]
+    """The keywords of `fit` that the answer depends on, besides the posterior's seed and `is_prior`; None if unset."""
 
 
 class Shown(NamedTuple):
@@ -61,7 +82,7 @@ class Findings:
         names = listing([shown.name for shown in self._shown] + self._others, 5) or "the model"
         return f"What the {'data say' if self._posterior.parts else 'prior says'} about {names}"
 
-    def basis(self) -> Iterator[Sentence]:
+    def basis(self) -> Iterator[Markup]:
         posterior, subject = self._posterior, self._subject
         observed = posterior.observations
         if subject.model_text is None:
@@ -77,7 +98,7 @@ class Findings:
             rows = strong(counted(factor.rows.skipped, "row"))
             yield sentence("For {}, empty cells caused {} to be skipped.", code(factor.name), rows)
 
-    def results(self) -> Iterator[Sentence]:
+    def results(self) -> Iterator[Markup]:
         yield from (reply(answer, self._level) for answer in self._subject.answers)
         for shown in sorted(self._shown, key=lambda shown: shown.total > 1)[:_MOST_TOLD]:
             if shown.total <= _FEW:
@@ -85,25 +106,25 @@ class Findings:
             else:
                 yield self._span(shown)
 
-    def _span(self, shown: Shown) -> Sentence:
+    def _span(self, shown: Shown) -> Markup:
         opening = sentence("{} has {} values.", code(shown.name), f"{shown.total:,}")
         if not shown.ranked:
             return sentence("{} For the first, {}", opening, self._estimate(shown.rows[0]))
         ends = [self._estimate(end(shown.rows, key=lambda row: row.mean.value)) for end in (max, min)]
         return sentence("{} At the top, {} At the bottom, {}", opening, *ends)
 
-    def _estimate(self, row: Row) -> Sentence:
+    def _estimate(self, row: Row) -> Markup:
         return estimate(code(row.marginal.name), row, self._level)
 
-    def caveats(self) -> Iterator[Sentence]:
+    def caveats(self) -> Iterator[Markup]:
         posterior = self._posterior
         values = [
             sentence("{} at {} (standard error {})", code(name), written(value, 1e-6 * sd, sd), written(sd, 1e-3 * sd))
-            for name, value, sd in fitted(posterior)
+            for name, (value, sd) in fitted(posterior).items()
         ]
         if values:
             yield sentence("Fitting the prior puts {}.", listed(values))
-        estimated = {name for name, _, _ in fitted(posterior)}
+        estimated = set(fitted(posterior))
         factors = [factor for factor in posterior.model.factors if estimated.isdisjoint(factor.defines)]
         if improper := [code(f.name) for f in factors if not (f.law.proper or f.law.has_evidence)]:
             yield sentence(
@@ -153,3 +174,47 @@ def _choose(posterior: Posterior, quantities: Sequence[Quantity], level: float) 
 
 def _can_rank(means: ArrayLike) -> bool:
     return bool(np.isfinite(means).all() and np.ptp(means) > 1e-12 * np.abs(means).max())
+
+
+def method_sections(subject: Subject, marginals: Sequence[Marginal]) -> list[Section]:
+    posterior = subject.posterior
+    left = [name for part in posterior.parts for name in part.points.continuous]
+    sentences = [f"The method is {WORDINGS[posterior.method].plainly.format(listing(left, 6))}"]
+    if names := list(fitted(posterior)):
+        sentences.append(f"That holds for the values of {listing(names)} under which the data are most probable.")
+    sentences += [*_accuracy(marginals), *_evidence(posterior)]
+    found = posterior.diagnostics
+    diagnostics = [[own.title, format(found[name], own.digits)] for name, own in DIAGNOSTICS.items() if name in found]
+    sections = [Section("", sentences, [["The sampler", "value"], *diagnostics] if diagnostics else ())]
+    if subject.answers:
+        rows = [["Question", "value", "error", "method"], *map(_answer_row, subject.answers)]
+        sections.append(Section("", [], rows))
+    return sections
+
+
+def _accuracy(marginals: Sequence[Marginal]) -> list[str]:
+    """The largest error of a mean, apart for those that were computed and those that were simulated."""
+    worst = {False: 0.0, True: 0.0}
+    for marginal in (marginal for marginal in marginals if marginal.sd > 0):
+        drawn = marginal.method in (*SAMPLERS, SIMULATION)
+        worst[drawn] = max(worst[drawn], marginal.error / marginal.sd)
+    patterns = {
+        False: "The computed means in the table are off by less than {} of a standard deviation.",
+        True: "The simulated means in the table have Monte Carlo errors below {} of a standard deviation, so another "
+        "seed may change their last digit.",
+    }
+    return [patterns[drawn].format(uncertainty(error)) for drawn, error in worst.items() if error]
+
+
+def _evidence(posterior: Posterior) -> list[str]:
+    if not posterior.parts:
+        return []
+    if (evidence := posterior.log_evidence) is None:
+        return [f"The evidence, by which models are compared, is undefined: {posterior.no_evidence}."]
+    value = rounded(evidence, 0.1)
+    return [f"The log evidence, by which models are compared, is {value} (±{uncertainty(evidence.error)})."]
+
+
+def _answer_row(answer: Answer) -> list[str]:
+    label = f"mean of {answer.question}" if answer.marginal else answer.question
+    return [label, answer_value(answer), f"±{uncertainty(answer.error)}", answer.method]

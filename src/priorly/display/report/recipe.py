@@ -4,7 +4,7 @@ import os
 import shlex
 from typing import NamedTuple
 
-from priorly.display.report.subject import Subject
+from priorly.display.report.findings import Subject
 
 _REPORT = "report.html"
 _TABLE = "table.csv"

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import NamedTuple
+
+from markupsafe import Markup
 
 from priorly.display.digits import number, percent, rounding
 from priorly.display.summaries import Row, is_unsettled, rows_of
+from priorly.errors import printable
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import Answer
@@ -17,37 +18,22 @@ _NEGLIGIBLE = 1e-7
 _RELATIONS = {"<": "is below", ">": "is above", "<=": "is at most", ">=": "is at least", "==": "is", "!=": "is not"}
 
 
-class Span(NamedTuple):
-    text: str
-    tag: str = ""
+def sentence(pattern: str, *fillings: str) -> Markup:
+    """The pattern, which is never a user's text, with each {} filled in turn. What is not markup yet is escaped."""
+    return Markup(pattern).format(*(own if isinstance(own, Markup) else printable(own) for own in fillings))
 
 
-Sentence = list[Span]
+def code(text: str) -> Markup:
+    return sentence("<code>{}</code>", text)
 
 
-def sentence(pattern: str, *fillings: str | Sentence) -> Sentence:
-    """The pattern, with each {} filled in turn. It is never a user's text."""
-    spans: Sentence = []
-    for words, filling in zip_longest(pattern.split("{}"), fillings, fillvalue=""):
-        spans += [Span(words), *([Span(filling)] if isinstance(filling, str) else filling)]
-    return [span for span in spans if span.text]
+def strong(text: str) -> Markup:
+    return sentence("<strong>{}</strong>", text)
 
 
-def code(text: str) -> Sentence:
-    return [Span(text, "code")]
-
-
-def strong(text: str) -> Sentence:
-    return [Span(text, "strong")]
-
-
-def _joined(between: str, phrases: Sequence[Sentence]) -> Sentence:
-    return sentence(between.join(["{}"] * len(phrases)), *phrases)
-
-
-def listed(phrases: Sequence[Sentence]) -> Sentence:
+def listed(phrases: Sequence[Markup]) -> Markup:
     phrases = [*phrases[:6], sentence("{} more", f"{len(phrases) - 6:,}")] if len(phrases) > 7 else phrases
-    return _joined(" and ", [phrase for phrase in (_joined(", ", phrases[:-1]), *phrases[-1:]) if phrase])
+    return Markup(" and ").join(filter(None, [Markup(", ").join(phrases[:-1]), *phrases[-1:]]))
 
 
 def figures(row: Row) -> list[str]:
@@ -63,7 +49,7 @@ def written(value: float, error: float, scale: float = math.nan) -> str:
     return {"inf": "infinite", "-inf": "minus infinity"}.get(text, text.replace("-", "−"))
 
 
-def estimate(subject: Sentence, row: Row, level: float) -> Sentence:
+def estimate(subject: Markup, row: Row, level: float) -> Markup:
     """The mean, unless it is a poor guide; then the median."""
     marginal, mean, sd, median, lower, upper = row
     mean_text, sd_text, median_text, lower_text, upper_text = figures(row)
@@ -88,11 +74,11 @@ def estimate(subject: Sentence, row: Row, level: float) -> Sentence:
     )
 
 
-def reply(answer: Answer, level: float) -> Sentence:
+def reply(answer: Answer, level: float) -> Markup:
     node = parse_question(answer.question)
     if answer.marginal:
-        first, *rest = estimate(_phrase(node), rows_of(answer.marginal.block, level)[0], level)
-        return [first if first.tag else Span(first.text[0].upper() + first.text[1:]), *rest]
+        words = estimate(_phrase(node), rows_of(answer.marginal.block, level)[0], level)
+        return words[0].upper() + words[1:]
     subject, *others = node.children[1:]
     at = [other.children[1] if other.kind == "keyword" else other for other in others]
     error = rounding(answer.error, answer.method)
@@ -117,26 +103,26 @@ def _chance(probability: float, error: float) -> str:
     return f"{number(100 * probability, 100 * error, useful=_USEFUL if probability < 0.9 else 2 + decimals)}%"
 
 
-def _phrase(node: Node, event: bool = False) -> Sentence:
+def _phrase(node: Node, event: bool = False) -> Markup:
     """An event or a quantity: in words as far as they are plain, and otherwise as it was typed."""
     parts = node.children
     if node.kind == "given":
         return sentence("{}, given that {}", _phrase(parts[0], event), _phrase(parts[1], True))
     if event and node.kind in ("both", "either") and all(part.kind == "comparison" for part in parts):
-        return _joined(" and " if node.kind == "both" else " or ", [_phrase(part, True) for part in parts])
+        return Markup(" and " if node.kind == "both" else " or ").join(_phrase(part, True) for part in parts)
     if event and node.kind == "comparison" and node.words == ("<", "<"):
         return sentence("{} lies between {} and {}", *(_phrase(parts[at]) for at in (1, 0, 2)))
     if event and node.kind in ("comparison", "keyword"):
         signs = node.words if node.kind == "comparison" else ["=="]
         links = zip(parts, signs, parts[1:], strict=False)
-        return _joined(
-            " and ", [sentence("{} {} {}", _phrase(a), _RELATIONS[sign], _phrase(b)) for a, sign, b in links]
+        return Markup(" and ").join(
+            sentence("{} {} {}", _phrase(a), _RELATIONS[sign], _phrase(b)) for a, sign, b in links
         )
     if event:
         return sentence("{} holds", code(node.source))
     if node.callee == "next":
         positional, keywords = node.arguments()
         if len(positional) == 1 and all(name.word != "n" for name, _ in keywords):
-            where = _joined(", ", [code(f"{name.source} = {value.source}") for name, value in keywords])
+            where = Markup(", ").join(code(f"{name.source} = {value.source}") for name, value in keywords)
             return sentence("a new value of {}" + " (with {})" * bool(where), code(parts[1].source), where)
-    return [Span(node.source)] if node.kind == "number" else code(node.source)
+    return sentence("{}", node.source) if node.kind == "number" else code(node.source)
