@@ -23,7 +23,7 @@ from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, part, tab
 
 import priorly
 from priorly.cli import commands
-from priorly.saved.version_1_text import as_version_1_read_it
+from priorly.saved.version_1 import as_version_1_read_it
 
 MODELS = MERGEABLE | BY_ROW
 RATE = "r ~ Gamma(1, 1); k ~ Poisson(r)"

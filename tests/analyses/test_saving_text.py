@@ -12,7 +12,7 @@ import pytest
 from tables.models import BY_ROW, MERGEABLE, part
 
 import priorly
-from priorly.saved.version_1_text import as_version_1_read_it
+from priorly.saved.version_1 import as_version_1_read_it
 
 SAVED = Path(__file__).with_name("saved")
 ANSWERS = json.loads((SAVED / "respelt-answers.json").read_text(encoding="utf-8"))

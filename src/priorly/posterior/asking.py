@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,13 @@ from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.improper import reweighted
 from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import QuestionScope
-from priorly.posterior.replicates import question_scope
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
+
+if TYPE_CHECKING:
+    from priorly.posterior.predictions import QuestionScope
 
 ARGUMENTS = {"P": "P(event)", "E": "E(x)", "SD": "SD(x)", "quantile": "quantile(x, q)", "pdf": "pdf(x, at)"}
 _ROUGH = 1e-6
@@ -48,6 +48,8 @@ class Answer(NamedTuple):
 
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
+    from priorly.posterior.replicates import question_scope
+
     node = parse_question(text)
     question = Question(posterior, question_scope(posterior, scope, node))
     try:
@@ -178,6 +180,8 @@ class Question:
         return min(found, key=lambda estimate: estimate.error)
 
     def _conditional(self, subject: Expr, condition: Expr, is_event: bool) -> Estimate:
+        from priorly.posterior.improper import reweighted
+
         self.posterior, weight = reweighted(self.posterior, condition)
         weight = call("weigh", condition, weight)
         given = self.expectation(weight)

@@ -17,7 +17,7 @@ from priorly.model.graph import Model, data_in
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node
 from priorly.output import locked, replacement, resolved
-from priorly.saved.migrations import from_version_1
+from priorly.saved.version_1 import from_version_1
 from priorly.tables.fed import FedFile
 from priorly.tables.fingerprints import Fingerprint
 from priorly.tables.summed import storage

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from priorly.errors import DataError
 from priorly.tables.cells import as_array, refuse_periods
 from priorly.tables.mappings import read_arrays
-from priorly.tables.table import Columns, Scan, TableFile, position
+from priorly.tables.table import Columns, Scan, Table, position
 
 _EXACT_TYPES: dict[str, type] = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "bignum": int}
 
 
-class FrameTable:
+class FrameTable(Table):
     """A data frame. A lazy one is summed in its own engine."""
 
     def __init__(self, data: Any, decimal: str | None) -> None:
@@ -66,9 +66,6 @@ class FrameTable:
         for name in names if kind.is_pyarrow() or kind.is_polars() else ():
             own = native.field(name) if kind.is_pyarrow() else native.collect_schema()[name]
             refuse_periods(f"{own} {getattr(own, 'metadata', '')}", f"The column `{name}`")
-
-    def files(self) -> Sequence[TableFile]:
-        return []
 
 
 def _has_infinity(frame: nw.LazyFrame[Any]) -> bool:

@@ -13,10 +13,10 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.labels import Labels, to_labels
 from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
-from priorly.tables.table import Columns, Scan, TableFile, position
+from priorly.tables.table import Columns, Table, position
 
 
-class MappingTable:
+class MappingTable(Table):
     """Columns held in memory. Those shorter than the longest that is read end in missing cells."""
 
     def __init__(self, columns: Mapping[Any, Any], decimal: str | None) -> None:
@@ -32,12 +32,6 @@ class MappingTable:
             for name in dict.fromkeys([*numbers, *labels])
         }
         return read_arrays(arrays, numbers, labels, self._decimal)
-
-    def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
-        return None
-
-    def files(self) -> Sequence[TableFile]:
-        return []
 
 
 def read_arrays(

@@ -35,18 +35,19 @@ class Scan(NamedTuple):
 class Table(Protocol):
     """A table whose header is known and whose cells are read on demand."""
 
-    @property
-    def names(self) -> Sequence[str]:
-        """The names of the columns, as written."""
+    names: Sequence[str]
+    """Of the columns, as written."""
 
     def read(self, numbers: Sequence[str], labels: Sequence[str]) -> Columns:
         """Read the named columns, or refuse with the column, row and value of a cell that cannot be read."""
 
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
         """The same columns where they are; None for a table that is in memory, or small enough to be read."""
+        return None
 
     def files(self) -> Sequence[TableFile]:
         """None, unless it is made of files."""
+        return ()
 
 
 class TableFile(NamedTuple):
@@ -67,7 +68,7 @@ def position(names: Sequence[str], name: str) -> int:
     return names.index(name)
 
 
-class RenamedTable:
+class RenamedTable(Table):
     def __init__(self, table: Table, columns: Mapping[str, str]) -> None:
         """`columns` gives the table's own name for each."""
         self._table, self._columns, self.names = table, columns, list(columns)

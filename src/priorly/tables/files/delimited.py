@@ -9,14 +9,14 @@ from priorly.tables.files.body import plain_rows, plain_separator
 from priorly.tables.files.casts import TEXT, file_literal, literal
 from priorly.tables.files.content import Content
 from priorly.tables.files.header import find_layout
-from priorly.tables.files.part import Cells, Options, reported, text_bulk
+from priorly.tables.files.part import Cells, Options, Part, reported
 from priorly.tables.files.records import MAX_LINE, STORED, head, strict_cells, whole_lines
 from priorly.tables.files.totals import without_totals
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.numerals import MARKS, is_numeral, read_cells, settle
+from priorly.tables.numerals import is_numeral, read_cells, settle
 
 
-class Delimited:
+class Delimited(Part):
     """Lines of cells beneath a header."""
 
     separator: str | None = None
@@ -24,16 +24,12 @@ class Delimited:
     kind = TEXT
 
     def __init__(self, content: Content, options: Options) -> None:
-        self.content = content
-        self._decimal, self._totals = options.decimal, options.totals
+        super().__init__(content, options.decimal)
+        self._totals = options.totals
         self._layout = find_layout(head(self._lines()), options.wanted, options.decimal, options.lone, self.separator)
-        self.names: Sequence[str] = [name.removeprefix(STORED) for name in self._layout.header.cells]
+        self.names = [name.removeprefix(STORED) for name in self._layout.header.cells]
         self._comma = '"' if self._layout.separator == "," else ","
         """What shows that a cell may hold a comma."""
-
-    @property
-    def bulk(self) -> float:
-        return text_bulk(self.content)
 
     def read(self, numbers: Mapping[str, int], labels: Sequence[int]) -> tuple[dict[str, Floats], list[list[str]]]:
         """The columns at some positions as numbers, and those at others as text, with no help from DuckDB."""
@@ -60,9 +56,6 @@ class Delimited:
         columns = [f"c{position}" for position in positions]
         return Cells(source, columns, [self.kind] * len(columns), self._marks(commas), self._usual, copies=copies)
 
-    def fingerprint(self) -> str:
-        return self.content.digest()
-
     def _lines(self) -> Iterator[str]:
         return whole_lines(self.content.text())
 
@@ -72,7 +65,7 @@ class Delimited:
 
     def _marks(self, commas: bool) -> Sequence[str]:
         """The decimal marks that the cells might use."""
-        return (self._decimal,) if self._decimal else MARKS if commas or self._usual is None else (".",)
+        return self.marks if commas or self._usual is None else self.marks[:1]
 
     @cached_property
     def _usual(self) -> str | None:

@@ -1,5 +1,6 @@
 """Finding the header and the separator of delimited text, from the names that the model mentions."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -7,16 +8,27 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from priorly.errors import DataError
-from priorly.tables.files.bare import bare_column
 from priorly.tables.files.qualtrics import extra_headers
-from priorly.tables.files.records import BLANKS, COMMENT, MAX_COLUMNS, MAX_LINE, SINGLE, Record, record_at
-from priorly.tables.numerals import MISSING
+from priorly.tables.files.records import (
+    BLANKS,
+    COMMENT,
+    MAX_COLUMNS,
+    MAX_LINE,
+    SINGLE,
+    STORED,
+    Record,
+    excerpt,
+    record_at,
+)
+from priorly.tables.numerals import MARKS, MISSING, read_cell
 
 MAX_TITLES = 100
 _SAMPLE = 20
 _PUNCTUATION = "\t;|,"
 _EMPTY_LINES = re.compile(f"[ \n{_PUNCTUATION}]*\n")
 _COMMENT = re.compile(COMMENT)
+_LONGEST_NAME = 3
+"""In words. A longer line is a title even if the numbers follow it at once."""
 
 
 class Layout(NamedTuple):
@@ -91,15 +103,14 @@ def find_layout(text: str, wanted: Collection[str], decimal: str | None, lone: s
         raise DataError(f"The file has {len(layout.header.cells):,} columns, and the limit is {MAX_COLUMNS:,}.")
     if lone is not None and not shown:
         for separator in separators:
-            if column := bare_column(text, _early_lines(text, start, separator)[0], _SAMPLE, decimal):
+            if column := _bare_column(text, _early_lines(text, start, separator)[0], decimal):
                 cells = [cell and lone for cell in column[0].cells]
                 layout, shown = Layout(Record(cells, column[0].start, column[0].start), separator, column), {lone}
                 break
     if not shown and _is_numeric(layout.header):
         raise DataError("The file has no header: it begins with numbers. Add a first line that names the columns.")
-    if (
-        decimal and layout.width == 1 and layout.separator != known
-    ):  # with the mark given, a stray comma belongs to its number
+    # With the mark given, a stray comma belongs to its number.
+    if decimal and layout.width == 1 and layout.separator != known:
         return layout._replace(separator=SINGLE)
     return layout
 
@@ -214,3 +225,36 @@ def _splits_a_name(layout: Layout, earlier: Layout) -> bool:
         and earlier.fits
         and not earlier.header.cells[0].endswith(",")
     )
+
+
+def _bare_column(text: str, rows: list[Record], decimal: str | None) -> list[Record]:
+    """The first rows of a column of values with nothing but titles above it; none if the records are not that."""
+    first = next((index for index, row in enumerate(rows) if _is_value(row)), len(rows))
+    titles, column = rows[:first], rows[first : first + _SAMPLE]
+    if not column or (titles and not _is_title(titles[-1], column[0])):
+        return []
+    if any(title.has_number or re.match(r"[-+.,\s]*[0-9][^ ]*$", _joined(title)) for title in titles):
+        return []  # a faulty value, which must not be passed over
+    if len({tuple(map(bool, row.cells)) for row in column}) > 1:
+        return []
+    lines = [text[row.start : row.end].strip() for row in column if row.has_number]
+    if decimal is None and lines and all(re.fullmatch('[^"]*[0-9][, ][0-9][^"]*', line) for line in lines):
+        raise DataError(
+            f"The file has no header, and `{excerpt(lines[0])}` could be one number or several. Add a first line that "
+            "names the columns, or if there is one column give its decimal mark: `--decimal ,` or `--decimal .`."
+        )
+    return column
+
+
+def _joined(row: Record) -> str:
+    return " ".join(filter(None, row.cells)).removeprefix(STORED)
+
+
+def _is_value(row: Record) -> bool:
+    return row.filled == 1 and any(not math.isinf(read_cell(_joined(row), mark)) for mark in MARKS)
+
+
+def _is_title(line: Record, below: Record) -> bool:
+    """Whether the last line above the numbers is a title. One that could be their name is taken for that."""
+    words = len(_joined(line).split())
+    return line.filled == 1 and words > (1 if below.start > line.end else _LONGEST_NAME)

@@ -9,10 +9,10 @@ from priorly.progress import Stage
 from priorly.tables.files.casts import MIXED, literal
 from priorly.tables.files.content import Content
 from priorly.tables.files.delimited import text_source
-from priorly.tables.files.part import Cells, reported, text_bulk
+from priorly.tables.files.part import Cells, Part, reported
 from priorly.tables.files.records import MAX_COLUMNS, SINGLE, STORED, excerpt, whole_lines
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.numerals import MARKS, SPACES
+from priorly.tables.numerals import SPACES
 
 MAX_ARRAY = 100_000_000
 
@@ -21,12 +21,11 @@ _KEYS = "CASE WHEN regexp_matches(c0, '^[ \t]*[{]') AND json_valid(c0) THEN json
 _FAULTY = "keys IS NULL OR list_unique(keys) < len(keys)"
 
 
-class JsonLines:
+class JsonLines(Part):
     """Objects whose keys are the columns. A key that an object lacks is a missing cell."""
 
     def __init__(self, content: Content, array: bool, decimal: str | None, workspace: Workspace, progress: Stage):
-        self.content = content
-        self._marks = (decimal,) if decimal else MARKS
+        super().__init__(content, decimal)
         self._unit = "Item" if array else "Line"
         lines = (_items if array else whole_lines)(content.text())
         # JSON never holds the separator, so each line stays one cell; a line that does hold it stays malformed.
@@ -44,21 +43,14 @@ class JsonLines:
             self._refuse_line(workspace)
         if len(self._keys) > MAX_COLUMNS:
             raise DataError(f"The file has more keys than the limit of {MAX_COLUMNS:,} columns.")
-        self.names: Sequence[str] = [key.strip(SPACES) for key in self._keys]
-
-    @property
-    def bulk(self) -> float:
-        return text_bulk(self.content)
+        self.names = [key.strip(SPACES) for key in self._keys]
 
     def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
         pointers = ", ".join(literal("/" + self._keys[at].replace("~", "~0").replace("/", "~1")) for at in positions)
         columns = [f"c{index}" for index in range(len(positions))]
         cells = ", ".join(f"{_cell(f'found[{index}]')} AS {column}" for index, column in enumerate(columns, 1))
         found = f"SELECT json_extract(c0, [{pointers}]) AS found FROM {self._lines} WHERE {_FILLED}"
-        return Cells(f"(SELECT {cells} FROM ({found}))", columns, [MIXED] * len(columns), self._marks)
-
-    def fingerprint(self) -> str:
-        return self.content.digest()
+        return Cells(f"(SELECT {cells} FROM ({found}))", columns, [MIXED] * len(columns), self.marks)
 
     def _refuse_line(self, workspace: Workspace) -> NoReturn:
         [(number, line, keys)] = workspace.query(f"""

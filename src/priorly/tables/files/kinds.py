@@ -7,7 +7,6 @@ from priorly.progress import Stage
 from priorly.tables.files.content import FORMATS, Content
 from priorly.tables.files.delimited import Delimited
 from priorly.tables.files.part import Options, Part
-from priorly.tables.files.statistical import Statistical
 from priorly.tables.files.workspace import Workspace
 
 _SPREADSHEET = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -45,6 +44,8 @@ def open_part(content: Content, options: Options, workspace: Workspace, progress
         raise DataError(f"{content.name} is not a spreadsheet, so it has no sheets. Leave out `--sheet`.")
     for (program, form), sign in _STATISTICAL.items():
         if re.match(sign, content.start):
+            from priorly.tables.files.statistical import Statistical
+
             return Statistical(content, program, form, decimal)
     if content.start.startswith(_PARQUET):
         from priorly.tables.files.parquet import Parquet

@@ -1,11 +1,13 @@
 """What each kind of file gives to the table that it is part of."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from priorly.progress import Stage
 from priorly.tables.files.content import Content
 from priorly.tables.files.workspace import Workspace
+from priorly.tables.numerals import MARKS
 
 LARGE_BYTES = 32_000_000
 LARGE_ROWS = 1_000_000
@@ -39,25 +41,33 @@ class Cells(NamedTuple):
     """Temporary files that nothing but the source needs."""
 
 
-class Part(Protocol):
+class Part(ABC):
     """One file, whose header has been found."""
 
-    content: Content
     names: Sequence[str]
     """Of every column by its position, so that some may be empty."""
+    rows: int | None = None
+    """How many, if the file says."""
+
+    def __init__(self, content: Content, decimal: str | None) -> None:
+        self.content = content
+        self.marks: Sequence[str] = (decimal,) if decimal else MARKS
 
     @property
     def bulk(self) -> float:
         """Its share of the size at which a table is large."""
+        return self.content.size / max(LARGE_BYTES, 1) if self.rows is None else self.rows / max(LARGE_ROWS, 1)
 
+    @abstractmethod
     def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
         """These columns of every row. A fault in the shape of the file is refused."""
 
-    def fingerprint(self) -> str: ...
+    def labelled(self, position: int) -> int:
+        """The position that stands for a column's labels, if its own stands for codes."""
+        return position
 
-
-def text_bulk(content: Content) -> float:
-    return content.size / max(LARGE_BYTES, 1)
+    def fingerprint(self) -> str:
+        return self.content.digest()
 
 
 def reported(stretches: Iterator[str], content: Content, progress: Stage) -> Iterator[bytes]:

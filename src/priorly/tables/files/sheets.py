@@ -8,7 +8,6 @@ from itertools import islice
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from priorly.errors import DataError
-from priorly.tables.files import part
 from priorly.tables.files.casts import MIXED
 from priorly.tables.files.content import FORMATS, MAX_UNPACKED, Content
 from priorly.tables.files.delimited import Delimited
@@ -23,12 +22,8 @@ class Sheet(Delimited):
     kind = MIXED
 
     def __init__(self, content: Content, sheet: CalamineSheet, options: Options) -> None:
-        self._sheet = sheet
+        self._sheet, self.rows = sheet, sheet.height
         super().__init__(content, options)
-
-    @property
-    def bulk(self) -> float:
-        return self._sheet.height / max(part.LARGE_ROWS, 1)
 
     def fingerprint(self) -> str:
         return self.content.digest(self._sheet.name)

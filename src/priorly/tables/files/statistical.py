@@ -11,33 +11,25 @@ import numpy as np
 from priorly.errors import DataError
 from priorly.progress import Stage
 from priorly.tables.cells import spell
-from priorly.tables.files import part
 from priorly.tables.files.casts import MIXED
 from priorly.tables.files.content import Content
 from priorly.tables.files.delimited import text_source
-from priorly.tables.files.part import Cells
+from priorly.tables.files.part import Cells, Part
 from priorly.tables.files.records import stored_cell
 from priorly.tables.files.workspace import Workspace
-from priorly.tables.numerals import MARKS
 
 
-class Statistical:
+class Statistical(Part):
     """Typed columns, of which those in use are held in memory. Missing values of every kind are missing cells."""
 
     def __init__(self, content: Content, program: str, form: str, decimal: str | None) -> None:
         """`form` is pyreadstat's name for the kind of file."""
-        self.content, self._program, self._form = content, program, form
-        self._marks = (decimal,) if decimal else MARKS
-        _, self._about = self._read(form, content.path, metadataonly=True)
-        self.names: Sequence[str] = self._about.column_names
-
-    @property
-    def bulk(self) -> float:
-        rows = self._about.number_rows
-        return rows / max(part.LARGE_ROWS, 1) if rows else part.text_bulk(self.content)
+        super().__init__(content, decimal)
+        self._program, self._form = program, form
+        _, about = self._read(form, content.path, metadataonly=True)
+        self.names, self.rows = about.column_names, about.number_rows or None
 
     def labelled(self, position: int) -> int:
-        """The position that stands for a column's labels, where its own stands for its codes."""
         return position + len(self.names)
 
     def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
@@ -53,10 +45,7 @@ class Statistical:
         lines = ("\t".join(row) + "\n" for row in zip(*columns, strict=True))
         copies = workspace.save_in_pieces(iter(lambda: "".join(islice(lines, 1000)).encode(), b""))
         source, width = text_source(copies, len(names), "\t", '"'), len(names)
-        return Cells(source, [f"c{index}" for index in range(width)], [MIXED] * width, self._marks, copies=copies)
-
-    def fingerprint(self) -> str:
-        return self.content.digest()
+        return Cells(source, [f"c{index}" for index in range(width)], [MIXED] * width, self.marks, copies=copies)
 
     def _labels(self, about: Any) -> Mapping[str, Mapping[Any, str]]:
         """By column and code. SAS keeps them in a catalogue, which is looked for beside the file."""

@@ -1,5 +1,6 @@
 """One table made of the rows of one or more files."""
 
+import copy
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,18 +15,16 @@ from priorly.tables.files.delimited import Delimited
 from priorly.tables.files.kinds import open_part
 from priorly.tables.files.part import Cells, Options, Part
 from priorly.tables.files.paths import STANDARD_INPUT, find_files
-from priorly.tables.files.statistical import Statistical
-from priorly.tables.files.typed import typed
 from priorly.tables.files.workspace import Workspace, refusing
 from priorly.tables.labels import to_labels
 from priorly.tables.numerals import no_number
-from priorly.tables.table import Columns, Labels, Scan, TableFile, position
+from priorly.tables.table import Columns, Labels, Scan, Table, TableFile, position
 
 SMALL_BYTES = 3_000_000
 """Less delimited text than this is read in less time than DuckDB takes to start and read it."""
 
 
-class FileTable:
+class FileTable(Table):
     """Files whose headers have been found. Their columns are matched by name."""
 
     def __init__(self, patterns: Sequence[str], options: Options) -> None:
@@ -90,9 +89,9 @@ class FileTable:
     def _alone(self, path: str) -> "FileTable":
         if len(self._parts) == 1:
             return self
-        table, part = FileTable.__new__(FileTable), self._parts[path]
-        own = {"_paths": [path], "_parts": {path: part}, "_scans": {}, "names": [name for name in part.names if name]}
-        vars(table).update(vars(self) | own)
+        table, part = copy.copy(self), self._parts[path]
+        table._paths, table._parts, table._scans = [path], {path: part}, {}
+        table.names = [name for name in part.names if name]
         return table
 
     def _read_small(self, parts: Sequence[Delimited], numbers: Sequence[str], labels: Sequence[str]) -> Columns:
@@ -113,11 +112,12 @@ class FileTable:
         return positions
 
     def _typed(self, numbers: Sequence[str], labels: Sequence[str], workspace: Workspace) -> list[Cells]:
+        from priorly.tables.files.parquet import typed
+
         positions, files = self._positions([*numbers, *labels]), []
         for path, part in self._parts.items():
             with self._reading(path) as progress:
-                if isinstance(part, Statistical):
-                    positions[path][len(numbers) :] = map(part.labelled, positions[path][len(numbers) :])
+                positions[path][len(numbers) :] = map(part.labelled, positions[path][len(numbers) :])
                 cells = part.cells(positions[path], workspace, progress)
                 progress.done = None
                 files.append(typed(cells, numbers, workspace))
