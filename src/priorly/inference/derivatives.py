@@ -21,8 +21,8 @@ from priorly.algebra.operations import OPERATIONS, Operation, weigh
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Integers, Value
 
-STEP = 0.1
-"""Of the differences, in widths of the mode. It is wide, so that it sees past rounding errors and kinks."""
+STEP, WIDE_STEP = 0.1, 0.5
+"""Of differences, in widths of the mode: to see past rounding errors and kinks, and past a rough integral's ripple."""
 
 _Term = tuple[Floats, Floats, Floats | None]
 """The weight w by cell, and tangents by direction and cell; or w, a matrix that is already multiplied out, and None."""

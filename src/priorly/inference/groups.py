@@ -1,8 +1,8 @@
 """An unknown for each group that has no closed form, integrated out of each group numerically.
 
-Given the other unknowns, a group's conditional f is covered by components q_k, which are Normals with longer tails:
-one if f is provably log-concave, and else one for each mode, and for the prior and the likelihood themselves. With n
-stratified nodes u from each, under one random shift,
+Given the other unknowns, a group's conditional f is covered by components q_k. If f is provably log-concave there is
+one, a Normal with longer tails. Else each mode, the prior and the likelihood get a Cauchy, whose tails leave no gap
+between a narrow component and a wide one. With n stratified nodes u from each, under one random shift,
 
     ∫ f ≈ Σ_k Σ_u  f(u) / (n q_k(u))  ×  q_k(u)² / Σ_j q_j(u)²
 
@@ -39,6 +39,8 @@ _WIDENING = 3**0.5
 """Under a Normal this much wider, a Normal's weights are nearly sin² of the stratum, which two nodes sum exactly."""
 _BEND, _BEND_OF_FEW = 3.0, 6.0
 """Beyond this many widths the nodes spread out exponentially. Three nodes are only for what is all but Normal."""
+_CAUCHY_SCALE = 2.0
+"""In widths."""
 _SETTLED = 0.3
 """A fit ends with a step of less than this many widths, and as small a change in the width's logarithm."""
 _SMOOTH_NODES, _SMOOTH_ERROR = (3, 5, 9, 17, 33, 65), 2e-3
@@ -78,11 +80,6 @@ class _Normal(NamedTuple):
 
     centre: Floats
     width: Floats
-
-    def log_proposal(self, u: Floats) -> Floats:
-        bent = (u - self.centre) / (_BEND * self.width)
-        squares = np.square(_BEND / _WIDENING * np.arcsinh(bent)) + np.log1p(bent**2)
-        return np.asarray(-squares / 2 - np.log(self.width * _WIDENING * (2 * np.pi) ** 0.5))
 
 
 class _Roots:
@@ -179,15 +176,16 @@ class GroupIntegral:
         """By parabolas through points one width apart. Also whether each group is still moving."""
         centre, width = start.centre.copy(), start.width.copy()
         active, moving = np.arange(len(centre)), np.zeros(centre.shape, dtype=bool)
+        reach = 5 if self.concave else 1  # Without concavity, a step past the three points may leave the mode behind.
         for _ in range(iterations):
             m, s = here = _Normal(centre[active], width[active])
             below, middle, above = self._log_density(take_points(values, active), np.array([m - s, m, m + s]), sums)
             bend, slope = 2 * middle - below - above, (above - below) / 2
             # Beside a wall, such as that of exp(u), the parabola is far too narrow.
             gain = np.clip(np.where(bend > 0, bend, np.where(np.isnan(bend), 16, 0)) ** -0.5, 0.1, 4)
-            step = np.nan_to_num(np.clip(slope / np.maximum(bend, 1e-3), -5, 5))
+            step = np.nan_to_num(np.clip(slope / np.maximum(bend, 1e-3), -reach, reach))
             step = np.where(np.isinf(bend) | (middle >= np.maximum(below, above)) & (bend > 4), 0.0, step)
-            centre[active], width[active] = m + s * step, s * np.where(np.abs(step) == 5, np.maximum(gain, 2), gain)
+            centre[active], width[active] = m + s * step, s * np.maximum(gain, 2 * (np.abs(step) == reach))
             moving[active] = (np.maximum(np.abs(step), np.abs(np.log(gain))) > _SETTLED) & np.isfinite(middle)
             if not (active := active[moving[active].any(axis=1) & ~self._unresolved(here)]).size:
                 break
@@ -256,25 +254,24 @@ class GroupIntegral:
         self, values: Values, components: Sequence[_Normal], nodes: int, rng: np.random.Generator | None
     ) -> tuple[Floats, Floats]:
         """The nodes and the logs of their terms in the integral, by node, point and group."""
-        centre, width = components[0]
-        if rng is None and nodes <= _MOST_HERMITE:
-            roots, weights = (own[:, None, None] for own in np.polynomial.hermite_e.hermegauss(nodes))
-            u = centre + width * roots
-            return u, self._log_density(values, u) + np.log(weights * width) + roots**2 / 2
-        shift, found, log_weights = rng.random(centre.shape) if rng else 0.5 / len(components), [], []
-        bend = _BEND if nodes > 3 or len(components) > 1 else _BEND_OF_FEW
-        for at, own in enumerate(components):
+        (centre, width), count = components[0], len(components)
+        strata, shift = np.arange(nodes)[:, None, None], rng.random(centre.shape) if rng else 0.5 / count
+        if count > 1:
+            cauchys = [(own.centre, _CAUCHY_SCALE * own.width) for own in components]
             # Components that coincide interleave their nodes.
-            z = special.ndtri((np.arange(nodes)[:, None, None] + (shift + at / len(components)) % 1) / nodes)
-            bent = np.sinh(_WIDENING / bend * z)
-            found.append(own.centre + own.width * bend * bent)
-            log_weight = (np.log((1 + bent**2) * 2 * np.pi) + z**2) / 2 + np.log(own.width * _WIDENING / nodes)
-            if len(components) > 1:
-                squares = 2 * np.fmax([other.log_proposal(found[-1]) for other in components], -np.inf)
-                log_weight = log_weight + squares[at] - log_sum(squares, axis=0)
-            log_weights.append(log_weight)
-        u = np.concatenate(found)
-        return u, np.fmax(self._log_density(values, u) + np.concatenate(log_weights), -np.inf)
+            angles = (np.pi * ((strata + (shift + at / count) % 1) / nodes - 0.5) for at in range(count))
+            by_component = np.array([c + s * np.tan(angle) for (c, s), angle in zip(cauchys, angles, strict=True)])
+            q = np.array([np.fmax(s / np.pi / (s**2 + (by_component - c) ** 2), 0) for c, s in cauchys])
+            weights = np.einsum("kk...->k...", q) / np.square(q).sum(axis=0) / nodes
+            u, log_weights = np.concatenate(by_component), np.log(np.concatenate(weights))
+        elif rng is None and nodes <= _MOST_HERMITE:
+            roots, weights = (own[:, None, None] for own in np.polynomial.hermite_e.hermegauss(nodes))
+            u, log_weights = centre + width * roots, np.log(weights * width) + roots**2 / 2
+        else:
+            z, bend = special.ndtri((strata + shift) / nodes), _BEND if nodes > 3 else _BEND_OF_FEW
+            u = centre + width * bend * (bent := np.sinh(_WIDENING / bend * z))
+            log_weights = (np.log((1 + bent**2) * 2 * np.pi) + z**2) / 2 + np.log(width * _WIDENING / nodes)
+        return u, np.fmax(self._log_density(values, u) + log_weights, -np.inf)
 
     @quiet
     def start_from(self, values: Values) -> None:

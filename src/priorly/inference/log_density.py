@@ -15,7 +15,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.errors import MethodError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Centring, Coordinates
-from priorly.inference.derivatives import JETS, Jet, differences
+from priorly.inference.derivatives import JETS, STEP, WIDE_STEP, Jet, differences
 from priorly.inference.enumeration import enumerate_values
 from priorly.inference.groups import USUAL_RULE, GroupIntegral, GroupRule
 from priorly.model.cells import NUMPY, Values, in_blocks, take_points
@@ -197,7 +197,7 @@ class LogDensity:
     def derivatives(self, z: Floats, at_z: Floats, basis: Floats) -> tuple[Floats, Floats]:
         """The gradient and the Hessian at each point, along the columns of its basis. `at_z` is the log density."""
         if not self._has_chain_rule or (clip(z, self.lowest, self.highest) != z).any():
-            return differences(self, z, at_z, basis)
+            return differences(self, z, at_z, basis, WIDE_STEP if self.groups and not self.groups.concave else STEP)
         gradient, hessian = map(np.array, zip(*map(self._by_chain_rule, z, basis), strict=True))
         if steps := [step for step in self.collapsed.steps if step.given]:
 
