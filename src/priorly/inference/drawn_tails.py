@@ -7,6 +7,7 @@ slice. The weights are unbiased, so a poor fit seldom raises a false alarm.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ from priorly.inference.tails import Tails, falls, profile
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import tail_shape
 from priorly.numerics.threads import sharing_the_cores
 
@@ -37,6 +39,8 @@ _PROBES, _NEARLY_NORMAL = np.array([5.0, 10.0, 15.0]), 1.5
 _ROUNDS, _USUAL_ROUNDS = 12, 20
 """Of Newton's method: at most at one stop, and usually in one walk."""
 _PAIRS = 8
+_SEEN = 10.0
+"""With so many draws in a slice, their own scatter begins to show its part in an error."""
 _FREE_WORK, _WORK_FOR_A_RIDGE, _CALL = 2e7, 2e8, 500
 """Numbers to compute: for any ends, and for those far from Normal; and what one evaluation costs at least."""
 
@@ -45,11 +49,17 @@ class DrawnTails:
     """The tails of each unknown of a sample, found when they are first asked for."""
 
     def __init__(
-        self, density: LogDensity, values: Values, weights: Floats, log_evidence: float, evaluations: int
+        self,
+        density: LogDensity,
+        values: Values,
+        weights: Floats,
+        log_evidence: float,
+        evaluations: int,
+        log_proposal: Callable[[Floats], Floats] | None = None,
     ) -> None:
-        """The sampler evaluated the density so many times."""
+        """The sampler evaluated the density so many times, at draws from a proposal if it has one."""
         self._density, self._collapsed, self._values = density, density.whole, values
-        self._log_evidence, self._evaluations = log_evidence, evaluations
+        self._log_evidence, self._evaluations, self._log_proposal = log_evidence, evaluations, log_proposal
         self._equal = resampled(weights, min(len(weights), round(1 / float(weights @ weights))))
         self._found: dict[str, Tail] = {}
 
@@ -123,8 +133,13 @@ class DrawnTails:
             walks.append(np.repeat(going, 2 * _PAIRS))
         if not walks:
             return None
-        logs, values = density.evaluate(np.vstack(points), space.non_centred, rng)
-        logs = logs + np.concatenate(log_weights) - self._log_evidence
+        at_points, values = density.evaluate(np.vstack(points), space.non_centred, rng)
+        logs = at_points + np.concatenate(log_weights) - self._log_evidence
+        if self._log_proposal:
+            # A slice's mass, over the weight that a draw would have there, is how many draws it can expect.
+            masses = np.repeat(log_sum(logs.reshape(-1, 2 * _PAIRS), axis=1), 2 * _PAIRS)
+            drawn = at_points - self._log_evidence - self._log_proposal(np.vstack(points)) - np.log(self._evaluations)
+            logs -= np.exp(masses - drawn) / _SEEN
         last = np.repeat(np.arange(len(walks)), list(map(len, walks))) == len(_STRIDES) - 1
         kept = np.flatnonzero(np.isfinite(logs) & (logs > -_DEPTH))
         weights = (np.concatenate(walks)[kept] == np.arange(len(axes))[:, None]) * np.exp(np.minimum(logs[kept], 0))

@@ -114,9 +114,8 @@ class Draws(Batched):
         """Only a stand-in, with the right place, spread and tails, on which a function's growth can be probed."""
         from priorly.distributions.tabulated import Table, Tabulated
 
-        transform, (indices, shapes) = Transform(*self.parameters[name].range), self.tails.of(name)
+        transform, (lower, upper) = Transform(*self.parameters[name].range), self.tails.of(name).indices.min(axis=0)
         u = np.clip(transform.unconstrain(self.values[name][resampled(self.weights, 500)]), *transform.limits())
-        lower, upper = np.where(shapes > 0.5, np.minimum(indices, 1 / np.maximum(shapes, 0.5)), indices).min(axis=0)
         stretch, t = Stretch(np.full((1, 1), u.mean()), np.full((1, 1), u.std())), np.arange(-7.0, 7.1, 0.5)
         logs = -np.square((stretch.forward(t, np.zeros(1, dtype=np.intp))[0] - u.mean()) / u.std()) / 2
         return Tabulated(Table(transform, stretch, t[0], 0.5, logs[None]), tails=lambda: (lower, upper)), math.nan

@@ -26,8 +26,8 @@ _MOST_REPEATS = 10
 """Draws at each point. With so many, the error is that of the points."""
 _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
-_MOST_WIDENING = 0.1
-"""An sd to which the regions beyond the draws would add more than this share is not given."""
+_SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
+"""Shares of an sd. If the regions beyond the draws add the first, it is not given with an error above the second."""
 _ENDLESS = 0.01
 """If the farthest slice of those regions holds this share of a moment, there is no telling where it ends."""
 
@@ -94,19 +94,20 @@ class DrawnSolution(Solution):
 
     @quiet
     def _find_moments(self, with_sd: bool) -> Moments:
-        growth, shapes = self._growth()
+        growth, shapes, suspect = self._growth()
         if not self._at_draws:
-            found = judged(self._sampled.moments(self.method), self._sampled, shapes, False)
+            found = judged(self._sampled.moments(self.method), self._sampled, shapes, suspect)
         else:
-            found = judged_mixture(self._at_draws, shapes >= NO_VARIANCE)._replace(method=self.method)
+            found = judged_mixture(self._at_draws, suspect | (shapes >= NO_VARIANCE))._replace(method=self.method)
         shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
         sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
         found = found._replace(mean_error=found.mean_error + shift, sd_error=found.sd_error + np.fmax(shift, widening))
         # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
         scale = np.where(np.isfinite(sd), sd, found.mean_error * np.sqrt(len(self._draws)))
+        blurred = (widening > _SOME_WIDENING * sd) & (found.sd_error > _MOST_ERROR * sd)
         found = found.unsettled(
             ((shift > scale) | (last_shift > _ENDLESS * scale)) & (scale > 0),
-            (widening > _MOST_WIDENING * sd) | ((last_variance > _ENDLESS * sd**2) & (sd > 0)),
+            blurred | ((last_variance > _ENDLESS * sd**2) & (sd > 0)),
         )
         return growth.settle(found)
 
@@ -121,11 +122,15 @@ class DrawnSolution(Solution):
                 found += np.abs(by_walk).max(axis=1)
         return found
 
-    def _growth(self) -> tuple[Growth, Floats]:
-        """How the quantity grows in the tails, and the largest Pareto shape that this or the draws suggest."""
+    def _growth(self) -> tuple[Growth, Floats, bool]:
+        """How the quantity grows in the tails; the largest Pareto shape that this or the draws suggest; and whether it
+        is a function of unknowns with heavy-tailed draws, whose extremes may cancel, so that its own draws must tell.
+        """
         query, expr = self.query, self.query.expr
         if isinstance(expr, Unknown) and expr.name in self._draws.continuous:
             indices, shapes = (array[picked(expr.index)] for array in self._draws.tails.of(expr.name))
             growth = Growth(*((1 + 10 * SLACK) / np.maximum(indices[:, ::-1].T, 1e-9)))
-            return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate)
-        return (growth := simulated_growth(query)), growth.rate
+            return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate), False
+        sampled = [part.points for part in query.parts if isinstance(part.points, Draws)]
+        tails = (own.tails.of(name) for own in sampled for name in own.continuous if name in query.continuous)
+        return (growth := simulated_growth(query)), growth.rate, any(own.shapes.max() > NO_VARIANCE for own in tails)

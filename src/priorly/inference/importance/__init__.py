@@ -22,7 +22,7 @@ from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
-from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights
+from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights, tail_shape
 from priorly.numerics.quasi_random import shifted_lattices
 from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
@@ -113,6 +113,8 @@ class _Sample:
         if not np.isfinite(self.logs).any():
             raise Declined("no draw of importance sampling was possible")
         plain, (smoothed, self.k) = special.softmax(self.logs), smoothed_weights(self.logs)
+        if FINITE_VARIANCE_K <= self.k < np.inf:  # A few weights that stand out, but are bounded, mislead the fit.
+            self.k = tail_shape(plain)
         # Smoothing has a bias that quasi-random draws would show. Nor must it hide a draw that outweighs hundreds.
         self.weights = plain if self.k < FINITE_VARIANCE_K else smoothed
         self.ess = 1 / max(float(own @ own) for own in (plain, smoothed))
@@ -135,7 +137,7 @@ class _Sample:
         # A draw with no weight may be impossible, and takes the values of one that is not.
         values = take_points(self.values, np.where(self.weights > 1e-100, np.arange(count), np.argmax(self.weights)))
         diagnostics = {"draws": count, "ess": self.ess, "pareto_k": float(self.k)}
-        tails = DrawnTails(self.density, values, self.weights, log_evidence, count)
+        tails = DrawnTails(self.density, values, self.weights, log_evidence, count, self.proposal.log_density)
         points = Draws(values, self.weights, collapsed.parameters, tails, diagnostics)
         error = float(batches.std(ddof=1)) / math.sqrt(BATCHES) + collapsed.rounding(points.heaviest)
         return Part(collapsed, points, "importance", log_evidence, error, notes)
