@@ -28,8 +28,7 @@ class Lattice:
 
         A wave sweeps the whole box, however few nodes a thin ridge gains. With refinements, `sweeps` cells in all.
         """
-        self._sweeps, self.is_swept_out = sweeps, False
-        """Whether a refinement has failed for want of them."""
+        self._sweeps = sweeps
         self._integrand, self.steps, self.depth, self._most, self._reach = integrand, steps, depth, most, reach
         centres = np.round(seeds / steps).astype(np.intp)
         radius = np.sqrt(depth) + 1 + (reach - 1) * float(steps.min())
@@ -95,10 +94,7 @@ class Lattice:
         finer, strides = copy.copy(self), 1 + axes.astype(np.intp)
         finer.steps, finer.depth, finer._most = self.steps / strides, depth, most
         finer._move_to(self.first * strides, (np.array(self.logs.shape) - 1) * strides + 1, strides)
-        try:
-            finer._spread()
-        finally:
-            self.is_swept_out |= finer._sweeps < 0
+        finer._spread()
         return finer
 
     def parities(self, nodes: Integers) -> Floats:

@@ -112,6 +112,8 @@ class Stretch:
     def __init__(self, centres: Floats, widths: Floats, jumps: Sequence[float] = (), unit: float = 1.0) -> None:
         """Each jump, given in u, lies at a multiple of `unit` in t."""
         self.centres, self.widths = centres, widths
+        self._overlap = float((widths * self._crowding(centres[0])).min()) if centres.shape[-1] > 1 else 1.0
+        """Every mode would get at least this many times the nodes that it needs, since its neighbours add theirs."""
         self.knots: Floats = np.zeros(len(jumps))
         if len(jumps):
             self._jumps = np.sort(self._even(np.array(jumps, dtype=float), np.zeros(1, dtype=np.intp)))
@@ -128,7 +130,11 @@ class Stretch:
 
     def _even(self, u: Floats, rows: Integers) -> Floats:
         centres, widths = self._modes(rows)
-        return np.asarray(_EVEN_WIDTHS * np.arcsinh((u[..., None] - centres) / (_EVEN_WIDTHS * widths)).sum(axis=-1))
+        each = np.arcsinh((u[..., None] - centres) / (_EVEN_WIDTHS * widths))
+        return np.asarray(_EVEN_WIDTHS / self._overlap * each.sum(axis=-1))
+
+    def _crowding(self, u: Floats) -> Floats:
+        return np.asarray((1 / np.hypot(self.widths[0], (u[..., None] - self.centres[0]) / _EVEN_WIDTHS)).sum(axis=-1))
 
     def _linger(self, t: Floats) -> tuple[Floats, Floats]:
         """A map with slope 1 far out, whose first four derivatives vanish at each knot; and its slope."""
@@ -152,12 +158,11 @@ class Stretch:
             u = centres[..., 0] + _EVEN_WIDTHS * widths[..., 0] * np.sinh(even / _EVEN_WIDTHS)
             return u, np.log(widths[..., 0]) + np.log(np.cosh(even / _EVEN_WIDTHS) * slope), np.log(slope)
         goal = even.ravel()
-        each = centres + _EVEN_WIDTHS * widths * np.sinh(goal[:, None] / _EVEN_WIDTHS / len(centres))
+        each = centres + _EVEN_WIDTHS * widths * np.sinh(goal[:, None] * self._overlap / _EVEN_WIDTHS / len(centres))
         u = find_root(lambda u, which: self._even(u, rows) - goal[which], each.min(axis=1), each.max(axis=1)).reshape(
             even.shape
         )
-        crowding = (1 / np.hypot(widths, (u[..., None] - centres) / _EVEN_WIDTHS)).sum(axis=-1)
-        return u, np.log(slope / crowding), np.log(slope)
+        return u, np.log(slope * self._overlap / self._crowding(u)), np.log(slope)
 
     @quiet
     def inverse(self, u: Floats, rows: Integers) -> Floats:

@@ -39,5 +39,5 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     points, (u, _, basis, _) = GridPoints(grid), grid.modes
     # Each coordinate is rounded to its own size, which may be many times the width that the others leave it.
     digits_lost = float(np.abs(np.linalg.solve(basis[0], np.diag(u[0]))).sum())
-    error = grid.error + grid.doubt + collapsed.rounding(points.heaviest) + EPSILON * digits_lost
+    error = grid.error + collapsed.rounding(points.heaviest) + EPSILON * digits_lost
     return Part(collapsed, points, "quadrature", grid.log_evidence, error, notes)

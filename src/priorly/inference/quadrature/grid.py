@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,6 @@ _SWEEPS_IN_BUDGET, _MOST_SWEEPS = 1.5e8, 2e9
 """Cells of a lattice's box, over all its waves. Each takes about 15 operations."""
 _WORST_ERROR = 1e-3
 """In sds. A grid that cannot reach this is declined, since its own checks may then mislead."""
-_SLOW_CONVERGENCE = 16
-"""A step cut by this factor is chasing spikes, on which a check may pass by chance. So the one before counts too."""
 _FRINGE_OF_COUNTS = 1e-12
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
@@ -87,11 +86,8 @@ def integrate(
     else:
         goal = max(grid.goal, twin.error if twin else 0)
         while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
-            slow = grid.size > 1 and step / finer.lattice.steps.min() >= _SLOW_CONVERGENCE
-            finer.doubt, grid = grid.error * slow, finer
-        # A ridge too thin to follow spoils the marginals far more than the totals that the error is of.
-        thin = budgeted and grid.lattice.is_swept_out
-        if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR) and not thin:
+            grid = finer
+        if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR):
             return grid
         fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
     raise too_slow if budgeted else Declined(fault)
@@ -111,8 +107,7 @@ class Grid:
 
     def __init__(self, layout: Layout, lattice: Lattice, twin: Grid | None = None) -> None:
         """A `twin` is an accurate grid for the same posterior, which measures this one's error better than it can."""
-        self._twin, self.doubt = twin, 0.0
-        """An error, in sds, that its own checks may have missed."""
+        self._twin = twin
         self.layout, self.lattice, self.target, self.modes = layout, lattice, layout.target, layout.tails.modes
         self.size = len(self.target.names)
         self.goal = _DESIGNS[self.size].goal
@@ -129,11 +124,14 @@ class Grid:
         if self.target.combinations > 1:
             fringe |= self.weights < _FRINGE_OF_COUNTS * self.weights.max()
         checks = np.vstack([lattice.parities(self.nodes)[:, self.owner], 2.0 * fringe]) * self.weights
-        self._errors = np.abs(checks @ self._tested(self).T).max(axis=1)
+        tested, leverage = self._tested(self)
+        self._errors, along = np.abs(checks @ tested.T).max(axis=1), 2 ** np.arange(self.size) - 1
+        self.aliasing = self._aliasing(checks[along] * leverage, self.weights * leverage)
+        self._errors[along] = np.maximum(self._errors[along], self.aliasing.max(axis=0))
         self.error = float(self._errors.max())
         """In the evidence, and in each mean and sd that exists, in sds."""
         if twin:
-            gaps = twin._tested(self) @ self.weights - twin._tested(twin) @ twin.weights
+            gaps = twin._tested(self)[0] @ self.weights - twin._tested(twin)[0] @ twin.weights
             gap = float(np.abs([*gaps, self.log_evidence - twin.log_evidence]).max())
             self.error = min(self.error, max(2 * gap, twin.error))
         self.checks: Floats = checks - checks.sum(axis=1, keepdims=True) * self.weights
@@ -149,16 +147,29 @@ class Grid:
         weights = shares[owner, which] * self.masses[owner]
         return {**take_points(target.others, which), **target.values(self.u[owner])}, owner, weights / weights.sum()
 
-    def _tested(self, at: Grid) -> Floats:
-        """The functions whose integrals must be accurate, by function and point of this grid or its twin."""
-        functions, weights = [np.ones(len(at.weights))], self.weights
+    def _aliasing(self, checks: Floats, sizes: Floats) -> Floats:
+        """By axis, the errors of the sums along each other axis, added over its slices.
+
+        Where a ridge or a spike is thinner than the step they cancel in the totals, which then pass by chance. A check
+        is the error of a rule with twice the step, and halving a step about squares a relative error.
+        """
+        found = np.zeros((self.size, self.size))
+        for across, along in permutations(range(self.size), 2):
+            gaps, masses = (np.bincount(self.nodes[across, self.owner], own) for own in (checks[along], sizes))
+            found[across, along] = (gaps**2 / np.maximum(masses, 1e-300)).sum()
+        return found
+
+    def _tested(self, at: Grid) -> tuple[Floats, Floats]:
+        """The functions whose integrals must be accurate, and their size together, at this grid or its twin."""
+        functions, weights, leverage = [np.ones(len(at.weights))], self.weights, np.ones(len(at.weights))
         with np.errstate(all="ignore"):
             for name, order in zip(self.target.names, self.layout.orders, strict=True):
                 own, z = (grid.values[name][:, 0] - self.values[name][np.argmax(weights), 0] for grid in (self, at))
                 centre = weights @ own
                 z = (z - centre) / (weights @ np.abs(own - centre) ** order) ** (1 / max(order, 1))
                 functions += [z, (z * z - 1) / 2][: int(order)]
-        return np.nan_to_num(np.array(functions))
+                leverage += np.nan_to_num(z * z / 2) if order == 2 else 0
+        return np.nan_to_num(np.array(functions)), leverage
 
     @property
     def t(self) -> Floats:

@@ -6,8 +6,9 @@ import numpy as np
 
 from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
+from priorly.inference.newton import Modes
 from priorly.inference.quadrature.jumps import jumps
-from priorly.inference.tails import Tails
+from priorly.inference.tails import Tails, lines
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.transforms import Stretch
 
@@ -16,6 +17,8 @@ _WEAK_CORRELATION = 0.45
 """Below this, shearing would save about a tenth of the nodes, and cost each unknown an axis of its own."""
 _WIDEST_LOG_MODE = 1.5
 """However flat its top, a density bends within a unit or two of a logarithm, where one term overtakes another."""
+_PROBES, _MARGIN, _DEPTH = np.array([-12.0, -6, -3, 3, 6, 12]), 2.0, 30.0
+"""In sds; then in the log density, the gain that speaks against a shear, and the fall beyond which nothing does."""
 FINITE_MARGIN = 0.07
 """A moment is integrated if the index of the tail exceeds its order by this much."""
 
@@ -40,7 +43,7 @@ class Layout:
         ]
         self.shear, widths = np.eye(size), np.sqrt(marginal * conditional)
         correlated = (conditional / marginal).min() ** 2 < 1 - _WEAK_CORRELATION**2
-        if correlated and len(modes.u) == 1:
+        if correlated and len(modes.u) == 1 and _is_straight(target, modes, marginal[0]):
             root = np.asarray(np.linalg.qr(modes.basis[0].T, mode="r")).T
             straight = np.array([len(own) > 0 for own in cuts])
             self.shear = np.where(straight[:, None], self.shear, root / np.diag(root))
@@ -76,12 +79,10 @@ class Layout:
 
     def nodes(self, axes: Sequence[Floats], nodes: Integers) -> tuple[Floats, Floats, Floats]:
         """u, the log Jacobian, and the part of that which comes from lingering at jumps."""
-        parts = np.array(
-            [
-                np.array(np.broadcast_arrays(*s.forward(t, ROW)))[:, at]
-                for s, t, at in zip(self.stretches, axes, nodes, strict=True)
-            ]
-        )
+        parts = np.zeros((len(axes), 3, nodes.shape[1]))
+        for part, stretch, t, at in zip(parts, self.stretches, axes, nodes, strict=True):
+            used, back = (t[at], slice(None)) if len(at) < len(t) else (t, at)
+            part[:] = np.array(np.broadcast_arrays(*stretch.forward(used, ROW)))[:, back]
         with np.errstate(invalid="ignore"):
             return parts[:, 0].T @ self.shear.T, parts[:, 1].sum(axis=0), parts[:, 2].sum(axis=0)
 
@@ -97,6 +98,14 @@ class Layout:
             scores = at_u + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
         self.target.collapsed.refuse_infinite(logs)
         return logs, np.fmax(scores, -np.inf)
+
+
+def _is_straight(target: LogDensity, modes: Modes, sds: Floats) -> bool:
+    """Whether the mass follows the mode's correlations. In a funnel they hold only near the mode, and a shear would
+    turn the rest into a thin, slanting ridge."""
+    moves = _PROBES[:, None, None] * np.array([np.diag(sds), lines(modes.basis[0])])[:, None]
+    plain, sheared = target(modes.u[0] + moves.reshape(-1, len(sds))).reshape(2, -1) - modes.log_density[0]
+    return not (plain > np.maximum(sheared + _MARGIN, -_DEPTH)).any()
 
 
 def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ class GridPoints(Points):
         self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
-        self.step, self.error = float(grid.lattice.steps.max()), grid.doubt
+        self.step = float(grid.lattice.steps.max())
         self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
 
     def error_of(self, gaps: Floats) -> Floats:
@@ -206,4 +206,4 @@ class _Sublattice(_Thinned):
         weights = whole.weights[kept] / whole.weights[kept].sum()
         checks = np.array([2 * odd[kept] - 1, _BEYOND_THE_FRINGE * (lightness[kept] < 10)]) * weights
         super().__init__(whole, whole.take(kept), weights, checks - checks.sum(axis=1, keepdims=True) * weights)
-        self.step, self.error = 2 * whole.step, grid.error + grid.doubt
+        self.step, self.error = 2 * whole.step, grid.error

@@ -24,6 +24,8 @@ _PLAIN = Transform(-np.inf, np.inf)
 _LIGHTEST_LINE = 1e-13
 _STEPS = (0.3, 0.15)
 """Of the table of a mixture over lines, in its own widths."""
+_SPIKY = 4
+"""Undoes what a table expects to gain from its last two degrees. A sum over spikes of every width gains nothing."""
 _BELOW_THE_GRID = 25
 """How far under the depth of a grid a log density is put where none was evaluated."""
 
@@ -52,23 +54,11 @@ def marginal(grid: Grid, axis: int) -> tuple[Tabulated, float]:
     along = log_sum(logs.reshape(len(logs), -1)[span], axis=1)[None]
     table = _table(grid, axis, span, along, grid.layout.stretches[axis], grid.target.transforms[axis])
     law = Tabulated(table, tails=lambda: (tails.index(axis, 0), tails.index(axis, 1)))
-    errors = _aliasing(grid, axis)
-    errors[axis] = law.interpolation_error()
-    rough = errors > 2 * max(grid.goal, grid.error)
+    errors = np.where(np.arange(grid.size) == axis, _SPIKY * law.interpolation_error(), grid.aliasing[axis])
+    rough = errors > 3 * max(grid.goal, grid.error)
     if rough.any() and (finer := grid.halved(rough)):
         return marginal(finer, axis)
     return law, float(errors.sum()) + grid.error
-
-
-@quiet
-def _aliasing(grid: Grid, axis: int) -> Floats:
-    """By axis, the error of the sums along it, added over the slices of another. In the grid's totals these cancel.
-
-    A check is the error of a rule with twice the step, and halving a step about squares a relative error.
-    """
-    slices = grid.nodes[axis, grid.owner]
-    masses = np.bincount(slices, grid.weights)
-    return np.array([np.nansum(np.bincount(slices, grid.checks[2**own - 1]) ** 2 / masses) for own in range(grid.size)])
 
 
 @quiet
@@ -94,7 +84,7 @@ def _over_lines(grid: Grid, unknown: int) -> tuple[Tabulated, float]:
         if (error := law.interpolation_error()) < grid.goal:
             break
     masses = found * np.exp(log_slope) * step
-    # As in `_aliasing`, a check is the error of a rule with twice the step, which is about the root of this one's.
+    # A check is the error of a rule with twice the step, which is about the root of this one's.
     gaps = np.nansum(masses[1:] ** 2 / masses[0], axis=1).sum() + abs(masses[0].sum() - 1)
     return law, error + float(gaps) + error_of_lines(lines, rules[0, kept]) + grid.error
 
