@@ -20,6 +20,13 @@ _HARDEST = [
     ("spectral_line", 25),
     ("heavy_tailed_groups", 13),
     ("sign_symmetry", 7),
+    ("heavy_tailed_groups", 14),
+    ("outlying_rows", 134),
+    ("raw_years", 123),
+    ("spectral_line", 134),
+    ("tight_cluster", 117),
+    ("tight_cluster", 125),
+    ("tight_cluster", 130),
 ]
 
 
@@ -29,6 +36,12 @@ def test_the_default_answer_is_within_its_stated_error(kind, seed):
     reference = case.reference()
     assert is_sharp(reference)
     assert faults(statements(priorly.fit(case.model, case.data), reference.summaries), reference) == [], case.model
+
+
+def test_a_narrow_mode_between_two_rows_is_followed_smoothly():
+    """If a group's fit leaves it at some points and not at others, the density gets dozens of false modes."""
+    case = hard_case("outlying_rows", 127)
+    assert "modes" not in str(priorly.fit(case.model, case.data))
 
 
 def test_brute_force_is_within_its_own_error_of_a_closed_form():
@@ -55,6 +68,7 @@ def test_brute_force_knows_when_its_panels_end_too_soon():
         ("mean", Stated(1.003, 0.002, "quadrature"), True),
         ("mean", Stated(1.003, 0.002, "importance"), False),
         ("mean", Stated(1.02, 0.002, "nuts"), True),
+        ("median", Stated(1.003, 0.002, "simulation"), False),
         ("mean", Stated(np.inf, np.inf, "quadrature"), True),
         ("mean", Stated(np.nan, np.nan, "importance"), True),
         ("median", Stated(1.0, np.nan, "quadrature"), True),

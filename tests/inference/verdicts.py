@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+SAMPLED = ("importance", "nuts", "simulation")
+"""The methods whose stated error is one standard error."""
 CHANCE = 5
 """Standard errors allowed to a sampler. Estimated from 40 batches, they are passed once in 80,000 times."""
 SHARP = 1e-4
@@ -38,7 +40,7 @@ def faults(stated, reference):
 
 def agrees(stated, known):
     if math.isfinite(known.value):
-        allowed = stated.error * (CHANCE if stated.method in ("importance", "nuts") else 1) + known.error
+        allowed = stated.error * (CHANCE if stated.method in SAMPLED else 1) + known.error
         return math.isfinite(stated.value) and abs(stated.value - known.value) <= allowed
     # A moment that is not finite may always be called undefined.
     return stated.value == known.value or math.isnan(stated.value)
