@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from priorly.algebra.expression import Expr, head, walk
 from priorly.algebra.operations import COMPARISONS
-from priorly.algebra.ranges import range_of
+from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
 from priorly.binding.outline import Declaration, Outline
+from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
@@ -27,7 +29,7 @@ from priorly.model.built_laws import Censored
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
-from priorly.model.vector_laws import Dirichlet, VectorLaw, Wishart
+from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.rows import Rows
@@ -94,6 +96,7 @@ class _Binder:
 
     def _define(self, declaration: Declaration) -> None:
         name, level = declaration.title, self.plates.level(declaration, self.scope)
+        overrides = self._overrides(declaration, level)
         if level is None:
             self.scope.define(name, declaration.value)
             if name in self.scope.header.names:
@@ -104,7 +107,7 @@ class _Binder:
             value: Nested = self.scope.scalar(declaration.value)
         except PriorlyError:
             value = self.scope.vector(declaration.value)
-        entries = flatten(value)
+        entries = flatten(value := overrides.applied(value, linear=False))
         if level is not None:
             self.scope.bindings[name] = Binding(value, level)
         rows = None if level is None else self._group_rows(level, entries, name)
@@ -113,6 +116,13 @@ class _Binder:
             self.quantities[id(declaration)] = [
                 Quantity(name, entry, part, level, rows) for entry, part in zip(entries, parts, strict=True)
             ]
+
+    def _overrides(self, declaration: Declaration, level: Level | None) -> Overrides:
+        """They are reported among the other groups."""
+        overrides = Overrides(declaration, level, self.scope)
+        for own in overrides.declarations:
+            self.quantities.pop(id(own), None)
+        return overrides
 
     def _group_rows(self, level: Level, expressions: Sequence[Expr], name: str) -> Rows:
         """One row for each group, with the data that the expressions need."""
@@ -138,11 +148,14 @@ class _Binder:
                 f"The distribution of {name} varies with {columns[0].name}, but {name} has no values."
                 f"{self.scope.header.offer(name)} For one unknown in each row, write {name}[row]."
             )
+        overrides = self._overrides(declaration, level)
+        law = overrides.made_proper(law)
         rows = self.data.rows([]) if level is None else self._group_rows(level, law.expressions, name)
         parts = law.part_names() if isinstance(law, VectorLaw) else [""]
         if len(names) not in (1, len(parts)):
             raise ModelError(f"{law.name} has {len(parts)} part{'s' * (len(parts) > 1)}, not {len(names)}.")
-        keys = names if len(names) == len(parts) else [f"{name}[{part}]" for part in parts]
+        named = len(names) == len(parts) and (len(names) > 1 or not isinstance(law, VectorLaw))
+        keys = names if named else [f"{name}[{part}]" for part in parts]
         self.copies += len(keys) * (copies or 0)
         if self.copies > MAX_ALL_COPIES:
             raise ModelError(f"A model may have at most {MAX_ALL_COPIES:,} copies of unknowns in all.")
@@ -157,14 +170,16 @@ class _Binder:
                     f"{key} is a whole number beyond {_LARGEST_WHOLE:.0e}, so its last digits are lost. Rescale it."
                 )
             self.parameters[key] = Parameter(level.plate if level else None, ends, whole)
-        if len(names) == len(parts):
-            values = {target.name: law.value_of(target) for target in targets}
+        applied = partial(overrides.applied, linear=self.parameters[keys[0]].range == EVERYTHING and not law.discrete)
+        if named:
+            values = {target.name: flatten(applied(law.value_of(target)))[0] for target in targets}
             self.scope.bindings |= {key: Binding(own, level, copies is not None) for key, own in values.items()}
             quantities = [Quantity(key, own, "", level, rows) for key, own in values.items()]
         else:
-            value = tuple(map(tuple, law.as_matrix(targets))) if isinstance(law, Wishart) else targets
+            value = applied(tuple(map(tuple, law.as_matrix(targets))) if isinstance(law, MatrixLaw) else targets)
+            entries = dict(zip(part_names(value), flatten(value), strict=True))
             self.scope.bindings[name] = Binding(value, level)
-            quantities = [Quantity(name, t, part, level, rows) for t, part in zip(targets, parts, strict=True)]
+            quantities = [Quantity(name, entries[part], part, level, rows) for part in parts]
         if isinstance(law, Categorical) and law.labels:
             self.scope.value_labels[name] = dict(zip(law.labels, law.values, strict=True))
         if isinstance(law, Dirichlet):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from priorly.algebra.expression import Expr, Number, call, substitute
 from priorly.algebra.ranges import range_of
 from priorly.binding.declared import Declared
-from priorly.errors import DataError, ModelError
+from priorly.errors import DataError, ModelError, Place
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, is_known, ranges_in
 from priorly.model.vectors import Nested, apply, choose, flatten
@@ -43,8 +43,8 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     return value
 
 
-def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str) -> int:
-    word, place = (label, None) if isinstance(label, str) else (_word(label), label.place)
+def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str, place: Place | None = None) -> int:
+    word, place = (label, place) if isinstance(label, str) else (_word(label), label.place)
     known = levels.labels if isinstance(levels, Plate) else Levels.of(levels)
     if (position := known.find(word)) < 0:
         offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, known[:5000])

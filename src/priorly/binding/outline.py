@@ -62,7 +62,7 @@ class Outline:
         self._by_name: dict[str, list[Declaration]] = {}
         for declaration in self.declarations:
             for name in declaration.names:
-                if any(other.random == declaration.random for other in self._by_name.get(name, [])):
+                if any(d.random == declaration.random and name in d.names for d in self._by_name.get(name, [])):
                     given = "a distribution" if declaration.random else "a value"
                     raise ModelError(f"{name} is given {given} twice. Remove one.", declaration.target.place)
                 self._by_name.setdefault(name, []).append(declaration)
@@ -82,13 +82,17 @@ class Outline:
         part = f"{base.word}[{','.join(label.word if label.words else '' for label in index)}]"
         return self._declaring([part if part in self._by_name else base.word])
 
+    def overrides(self, declaration: Declaration) -> list[Declaration]:
+        """The statements for single labels of its name, as b[A] = 0 is beside b[g] ~ Normal(0, 1)."""
+        return [d for d in self._by_name.get(declaration.title, []) if declaration.title not in d.names]
+
     @cached_property
     def order(self) -> list[Declaration]:
         """Each declaration after those that it needs, and otherwise as written."""
         position = {id(declaration): at for at, declaration in enumerate(self.declarations)}
         graph: dict[int, list[int]] = {}
         for at, declaration in enumerate(self.declarations):
-            before = self._declaring(declaration.needs)
+            before = self._declaring(declaration.needs) + self.overrides(declaration)
             if declaration.random:
                 summaries = [node for name in declaration.names for node in self.summaries.get(name, {}).values()]
                 before += [other for other in self._declaring(declaration.names) if not other.random]

@@ -62,7 +62,11 @@ class Roles:
 
     def _has_values(self, name: str, declaration: Declaration, holds_unknown: bool) -> bool:
         outline, place = self._outline, declaration.target.place
-        if name in self.uncertain and "[" not in name:
+        if (
+            name in self.uncertain
+            and "[" not in name
+            and (name in outline.defined or not outline.overrides(declaration))
+        ):
             raise ModelError(f"{name} is defined from unknowns, so it cannot also have a distribution.", place)
         if name in outline.defined or name in outline.summaries:
             if name in self._header.names or (name in outline.defined and name in outline.summaries):
@@ -86,7 +90,7 @@ class Roles:
     def _refuse_lone_labels(self) -> None:
         """A misspelt column in theta[school] would read as a label, and pool all the groups."""
         parts = [d for d in self._outline.declarations if d.target.kind == "index" and d.names and not d.groups]
-        counts = Counter(d.target.children[0].word for d in parts)
+        counts = Counter(name.partition("[")[0] for d in self._outline.declarations for name in d.names)
         for base, *index in (d.target.children for d in parts) if self.observed else ():
             for label in index:
                 if counts[base.word] == 1 and label.kind == "name" and not self._outline.is_grouping(label):

@@ -55,6 +55,12 @@ class Scope(Declared):
     def vector(self, node: Node) -> Nested:
         return self._bind(node, True)
 
+    def entries(self, node: Node) -> Nested:
+        """As `vector`, but each item of a flat list is one number, so that it may hold a typed-in column."""
+        listed = self.spelt_out(node)
+        flat = listed.kind == "list" and all(child.kind != "list" for child in listed.children)
+        return tuple(map(self.scalar, listed.children)) if flat else self.vector(node)
+
     def constant(self, node: Node) -> float:
         if node.kind == "number":
             return _number(node)

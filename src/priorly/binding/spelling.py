@@ -13,7 +13,7 @@ from priorly.binding.vector_spelling import read_vector_law
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import Family
-from priorly.errors import ModelError
+from priorly.errors import ModelError, Place
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
@@ -40,7 +40,8 @@ _FORMS = {
     "Categorical": (["p", "labels"], 1),
     "Multinomial": (["n", "p"], 2),
     "Dirichlet": (["concentration"], 1),
-    "MultivariateNormal": (["mean", "cov", "precision"], 2),
+    "MultivariateNormal": (["mean", "cov", "precision", "sd", "cor"], 2),
+    "LKJ": (["order", "eta"], 2),
     "Wishart": (["df", "scale"], 2),
     "InverseWishart": (["df", "scale"], 2),
     **{name: ([], 0) for name in IMPROPER},
@@ -182,7 +183,7 @@ class LawReader:
         return Mixed(shares, components), " + ".join(texts)
 
     def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
-        optional = ("lower", "upper", "right", "left", "labels", "cov", "precision")
+        optional = ("lower", "upper", "right", "left", "labels", "cov", "precision", "sd", "cor", "eta")
         for keyword in _FORMS[name][0]:
             if keyword not in given and keyword not in optional:
                 raise ModelError(f"{name} needs its {keyword}.", node.place)
@@ -192,6 +193,8 @@ class LawReader:
             return PointMass(self.scope.scalar(given["value"])), f"Point({given['value'].source})"
         if name in ("Truncated", "Censored"):
             return self._limited(name, given, node, layer)
+        if name == "LKJ":
+            given.setdefault("eta", Node("number", ("1",), (), Place("1", 0, 1)))
         return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
 
     def _limited(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:

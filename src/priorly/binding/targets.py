@@ -11,7 +11,7 @@ from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, is_known, names_in, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
-from priorly.model.vector_laws import VectorLaw, Wishart
+from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import flatten
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column, Level, Plate
@@ -33,7 +33,7 @@ def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: S
         entries = (
             [flatten(vector)] if isinstance(vector, Expr) or isinstance(vector[0], Expr) else list(map(flatten, vector))
         )
-    if isinstance(law, VectorLaw) and (isinstance(law, Wishart) or any(len(row) != law.size for row in entries)):
+    if isinstance(law, VectorLaw) and (isinstance(law, MatrixLaw) or any(len(row) != law.size for row in entries)):
         raise ModelError(f"{law.name} has {law.size} parts here, and {name} must be a list of as many.")
     if not all(is_known(entry) for row in entries for entry in row):
         raise ModelError(f"Left of ~ stands a name, or an expression in the data alone; {name} holds an unknown.")

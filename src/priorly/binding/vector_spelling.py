@@ -4,13 +4,14 @@ import math
 from collections.abc import Mapping
 
 from priorly.algebra import matrices
-from priorly.algebra.expression import ZERO, Expr, Number, call
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, call
 from priorly.algebra.matrices import Matrix
 from priorly.algebra.separation import separate
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
-from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL
+from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL, Domain
 from priorly.errors import ModelError
+from priorly.model.correlations import LKJ, MAX_CORRELATED, CorrelatedNormal
 from priorly.model.graph import is_known
 from priorly.model.laws import Categorical, Condition, Law
 from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, Wishart
@@ -19,6 +20,7 @@ from priorly.notation.syntax import Node
 
 MAX_ORDER = 200
 MAX_DF = 1e12
+_CORRELATION = Domain(-1.0, 1.0, False, False, False, "between -1 and 1")
 
 
 def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:
@@ -43,16 +45,16 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
         numbers = all(item.kind == "number" for item in items)
         return Categorical(p, [item.word for item in items], list(map(scope.scalar, items)) if numbers else ())
     if name == "MultivariateNormal":
-        if ("cov" in given) == ("precision" in given):
-            raise ModelError("MultivariateNormal needs one of cov= and precision=.", node.place)
-        matrix = _matrix(given.get("cov") or given["precision"], scope, required)
-        mean = scope.vector(given["mean"])
-        means = [mean] * len(matrix) if isinstance(mean, Expr) else _vector(given["mean"], scope)
-        if len(means) != len(matrix):
-            raise ModelError(f"The mean has {len(means)} parts, but the matrix has {len(matrix)} rows.", node.place)
-        for value in means:
-            required.within(value, REAL, "the mean of MultivariateNormal", given["mean"])
-        return MultivariateNormal(means, matrix, "precision" in given)
+        return _normal(given, node, scope, required)
+    if name == "LKJ":
+        if (order := scope.constant(given["order"])) not in range(2, MAX_CORRELATED + 1):
+            raise ModelError(
+                f"The order of LKJ, its number of rows, must be a whole number from 2 to {MAX_CORRELATED}, as in "
+                "LKJ(2, eta=2). For a larger matrix, give cov= an InverseWishart prior.",
+                given["order"].place,
+            )
+        required.within(eta := scope.scalar(given["eta"]), POSITIVE, "the eta of LKJ", given["eta"])
+        return LKJ(int(order), eta)
     df, scale = scope.scalar(given["df"]), _matrix(given["scale"], scope, required)
     if isinstance(df, Number) and df.value > MAX_DF:
         raise ModelError(
@@ -63,10 +65,39 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
     return Wishart(df, scale, inverse=name == "InverseWishart")
 
 
+def _normal(given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:
+    if list(given)[1:] not in (["cov"], ["precision"], ["sd", "cor"]):
+        raise ModelError("MultivariateNormal needs one of cov= and precision=, or both sd= and cor=.", node.place)
+    matrix = _matrix(spelt := list(given.values())[-1], scope, required)
+
+    def by_row(keyword: str, domain: Domain) -> list[Expr]:
+        value = scope.entries(given[keyword])
+        values = [value] * len(matrix) if isinstance(value, Expr) else _vector(given[keyword], scope)
+        if len(values) != len(matrix):
+            raise ModelError(
+                f"The {keyword} has {len(values)} parts, but the matrix has {len(matrix)} rows.", node.place
+            )
+        for value in values:
+            required.within(value, domain, f"the {keyword} of MultivariateNormal", given[keyword])
+        return values
+
+    if "cor" not in given:
+        return MultivariateNormal(by_row("mean", REAL), matrix, "precision" in given)
+    for i, row in enumerate(matrix):
+        if not _same(row[i], ONE):
+            raise ModelError(
+                f"{spelt.source} is no correlation matrix: its diagonal must be all 1. Give it an LKJ prior, or write "
+                "cov= for a covariance.",
+                spelt.place,
+            )
+        for entry in row[:i]:
+            if not entry.args:
+                required.within(entry, _CORRELATION, "a correlation", spelt)
+    return CorrelatedNormal(by_row("mean", REAL), by_row("sd", POSITIVE), matrix)
+
+
 def _vector(node: Node, scope: Scope) -> list[Expr]:
-    listed = scope.spelt_out(node)
-    flat = listed.kind == "list" and all(child.kind != "list" for child in listed.children)
-    value = tuple(map(scope.scalar, listed.children)) if flat else scope.vector(node)
+    value = scope.entries(node)
     if (
         isinstance(value, Expr)
         or not 2 <= len(value) <= MAX_VECTOR

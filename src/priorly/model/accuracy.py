@@ -3,7 +3,6 @@
 import math
 
 from priorly.algebra.expression import Expr
-from priorly.algebra.matrices import is_numeric
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, is_known
 from priorly.model.laws import Named
@@ -41,7 +40,7 @@ def prefers_steady(factor: Factor, many_points: bool) -> bool:
     law = factor.law
     if isinstance(law, MultivariateNormal):
         few = isinstance(factor.rows, HeldRows) and factor.rows.count <= _ROWS_FOR_EACH_ENTRY * law.size**2
-        return few and is_numeric(law.matrix)
+        return few and law.is_numeric
     hierarchical = not factor.observed and len(factor.unknowns) > 1
     return isinstance(law, Named) and (hierarchical or cancels(factor, many_points))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Symbol
+from priorly.algebra.expression import Expr, Symbol, head
 from priorly.algebra.ranges import Range, Ranges
 from priorly.errors import Place
 from priorly.model.laws import Condition, Law
@@ -162,6 +162,11 @@ def data_in(expressions: Iterable[Expr]) -> list[Datum]:
 
 def is_known(expr: Expr) -> bool:
     return all(isinstance(symbol, Datum) for symbol in expr.symbols)
+
+
+def is_group_test(expr: Expr) -> bool:
+    """Whether it tests that a row's group is not one that has a statement of its own."""
+    return head(expr) == "!=" and isinstance(expr.args[0], Level)
 
 
 def ranges_in(parameters: Mapping[str, Parameter], rows: Rows) -> Ranges:

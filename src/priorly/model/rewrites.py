@@ -12,7 +12,17 @@ from priorly.algebra.ranges import range_of
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values
 from priorly.model.chain import Chain
-from priorly.model.graph import Factor, Parameter, Unknown, data_in, names_in, picked, ranges_in, unknowns_in
+from priorly.model.graph import (
+    Factor,
+    Parameter,
+    Unknown,
+    data_in,
+    is_group_test,
+    names_in,
+    picked,
+    ranges_in,
+    unknowns_in,
+)
 from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
@@ -109,7 +119,7 @@ class Rewriter:
     def expand_vector(self, name: str) -> bool:
         """A vector or matrix becomes the independent unknowns that it can be drawn from.
 
-        A Dirichlet gives Betas, a Wishart its Bartlett factors, and a multivariate Normal standard ones.
+        A Dirichlet or an LKJ gives Betas, a Wishart its Bartlett factors, and a multivariate Normal standard ones.
         """
         prior, chain = self._prior(name), Chain()
         law, inputs = prior.law, prior.law.expressions
@@ -162,6 +172,8 @@ def _scalar(scalars: Sequence[Expr], index: Expr | None) -> Expr:
 
 
 def _at_level(level: Expr, group: Expr, node: Expr) -> Expr | None:
+    if is_group_test(node) and node.args[0] == level:
+        return call("!=", group, node.args[1])
     return Unknown(node.name, group) if isinstance(node, Unknown) and node.index == level else None
 
 

@@ -44,6 +44,20 @@ class VectorLaw(Law):
         return self.represent(range(self.size), chain)
 
 
+class MatrixLaw(VectorLaw):
+    """A law of symmetric matrices. Its parts are some `entries` on or above the diagonal, and the others are 1."""
+
+    order: int
+    entries: Sequence[tuple[int, int]]
+
+    def part_names(self) -> list[str]:
+        return [f"{i + 1},{j + 1}" for i, j in self.entries]
+
+    def as_matrix(self, parts: Sequence[Expr]) -> Matrix:
+        at = dict(zip(self.entries, parts, strict=True))
+        return [[at.get((min(i, j), max(i, j)), ONE) for j in range(self.order)] for i in range(self.order)]
+
+
 def sums_to(parts: Sequence[Expr], total: Expr, demand: str) -> Condition:
     return Condition(SUM_TOLERANCE - call("abs", add(*parts) - total), NON_NEGATIVE, demand)
 
@@ -138,11 +152,18 @@ class MultivariateNormal(VectorLaw):
         self.mean, self.matrix, self.is_precision, self.size = tuple(mean), matrix, is_precision, len(mean)
         self.expressions = (*mean, *(entry for row in matrix for entry in row))
 
+    @property
+    def is_numeric(self) -> bool:
+        return matrices.is_numeric(self.matrix)
+
+    def whitening(self, jitter: bool) -> Matrix:
+        return matrices.whitening(self.matrix, self.is_precision, jitter)
+
     def log_density(self, *x: Expr) -> Expr:
         """A sum of squares of independent residuals, in which a linear mean can be seen."""
         deviations = [value - mean for value, mean in zip(x, self.mean, strict=True)]
         terms = []
-        for i, row in enumerate(matrices.whitening(self.matrix, self.is_precision, jitter=_is_latent(x))):
+        for i, row in enumerate(self.whitening(jitter=_is_latent(x))):
             residual = inner([*row[:i], ONE, *row[i + 1 :]], deviations)
             terms += [-0.5 * call("square", residual) * row[i] ** 2, call("log", row[i])]
         return add(*terms) - self.size * LOG_ROOT_TWO_PI
@@ -170,7 +191,7 @@ class MultivariateNormal(VectorLaw):
 
     def non_centred(self, chain: Variables) -> list[Expr]:
         """A numeric factor multiplies the standard Normals in one operation."""
-        if not matrices.is_numeric(self.matrix):
+        if not self.is_numeric:
             return super().non_centred(chain)
 
         def numeric(xp: Any, matrix: Value, noise: Value) -> Value:
@@ -181,7 +202,7 @@ class MultivariateNormal(VectorLaw):
         return [mean + deviations.entry(0, at) for at, mean in enumerate(self.mean)]
 
 
-class Wishart(VectorLaw):
+class Wishart(MatrixLaw):
     """The Wishart or inverse-Wishart law. Its parts are the entries on and above the diagonal, row by row."""
 
     def __init__(self, df: Expr, scale: Matrix, inverse: bool) -> None:
@@ -190,15 +211,8 @@ class Wishart(VectorLaw):
         self.entries = [(i, j) for i in range(self.order) for j in range(i, self.order)]
         self.expressions, self.size = (df, *(entry for row in scale for entry in row)), len(self.entries)
 
-    def part_names(self) -> list[str]:
-        return [f"{i + 1},{j + 1}" for i, j in self.entries]
-
     def part_bounds(self, part: int) -> tuple[Expr, Expr]:
         return ZERO if len(set(self.entries[part])) == 1 else -INFINITY, INFINITY
-
-    def as_matrix(self, parts: Sequence[Expr]) -> Matrix:
-        at = dict(zip(self.entries, parts, strict=True))
-        return [[at[min(i, j), max(i, j)] for j in range(self.order)] for i in range(self.order)]
 
     def log_density(self, *x: Expr) -> Expr:
         d, sign, value = self.order, -1 if self.inverse else 1, self.as_matrix(x)

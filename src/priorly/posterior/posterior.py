@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number
+from priorly.algebra.expression import Expr, Number, evaluate, walk
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
@@ -18,7 +18,7 @@ from priorly.inference.points import METHODS, SAMPLERS, Part
 from priorly.inference.work import work_per_point
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
-from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, picked, unknowns_in
+from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_group_test, picked, unknowns_in
 from priorly.model.laws import Law
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
@@ -176,12 +176,15 @@ class Posterior:
         """Sets of groups that have one chain. In p[g] - p[A], the group in which the two indices meet is apart."""
         if len(groups) == 1:
             return [groups]
+        for test in filter(is_group_test, walk(quantity.expr)):
+            if test.args[0] == quantity.level and (own := groups == evaluate(test.args[1], {})).any():
+                return [groups[own], *self.alike(quantity, groups[~own])]
         try:
             expr, chain = self._expanded(quantity, groups)
         except ImproperError:
             return [groups]
-        own = unknowns_in([at_groups(quantity.expr, quantity.level, quantity.rows, groups, Chain())])
-        unknowns = [u for u in [*own, *unknowns_in(chain.inputs([expr]))] if u.index is not None]
+        named = unknowns_in([at_groups(quantity.expr, quantity.level, quantity.rows, groups, Chain())])
+        unknowns = [u for u in [*named, *unknowns_in(chain.inputs([expr]))] if u.index is not None]
         parameters = self.model.parameters
         picks = list(dict.fromkeys((parameters[u.name].plate, u.index) for u in unknowns))
         indices = [picked(index) for _, index in picks]

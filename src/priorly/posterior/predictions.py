@@ -19,7 +19,7 @@ from priorly.distributions.gamma import Gamma
 from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.built_laws import Censored
-from priorly.model.graph import Factor, Model, Unknown, data_in, ranges_in, unknowns_in
+from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Law, Named, holds
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
@@ -137,7 +137,7 @@ class Predictor:
         return not outside or substitute(condition.when, known) != ONE
 
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
-        datum = node.index if isinstance(node, Unknown) else node
+        datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
         if not isinstance(datum, Datum):
             return None
         missing = [column for column in datum.columns if column not in setting]
@@ -145,6 +145,8 @@ class Predictor:
             wanted = ", ".join(f"{column}=..." for column in self.needs(factor) if column != "row" or column in missing)
             raise QuestionError(f"A new {factor.name} depends on {missing[0]}. Write next({factor.name}, {wanted}).")
         value = self._value(datum, setting)
+        if is_group_test(node):
+            return ONE if value is None else None
         if value is not None:
             return Unknown(node.name, value) if isinstance(node, Unknown) else value
         if isinstance(node, Unknown):

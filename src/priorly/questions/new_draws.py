@@ -11,7 +11,7 @@ from priorly.algebra.expression import Expr, Number, Symbol, substitute
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.chain import Chain
-from priorly.model.graph import Factor, Pick, Unknown, picked, unknowns_in
+from priorly.model.graph import Factor, Pick, Unknown, is_group_test, picked, unknowns_in
 from priorly.model.laws import Evaluator, Law, Rewriter
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.rows import Rows
@@ -76,6 +76,8 @@ def at_groups(expr: Expr, level: Expr | None, rows: Rows | None, groups: Integer
     def replace(node: Expr) -> Expr | None:
         if isinstance(node, Unknown) and node.index is not None and not isinstance(node.index, Pick):
             return Unknown(node.name, Pick(column(node.index).astype(np.intp)))
+        if is_group_test(node) and np.ptp(others := 1.0 * (column(node.args[0]) != column(node.args[1]))) == 0:
+            return Number(others[0])
         if isinstance(node, Draw):
             return Draw(*node.key, node.law.map(lambda argument: substitute(argument, replace)), node.part)
         return chain.constant(column(node)[None]) if isinstance(node, Datum) else None

@@ -81,6 +81,8 @@ class Jags(Translator):
                 f"JAGS cannot express an improper prior, such as {law.name}. "
                 f"Give {factor.name} a proper one, or export to Stan."
             )
+        if law.name == "LKJ":
+            raise ModelError(f"JAGS has no LKJ distribution, which {factor.name} needs. Export to Stan.")
         used = set(names_in(law.expressions))
         for prior in self.priors:
             if (

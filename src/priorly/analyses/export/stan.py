@@ -10,6 +10,7 @@ from priorly.analyses.export.spelling import Loop, Variable
 from priorly.analyses.export.stan_words import STAN
 from priorly.analyses.export.translator import Program, Translator, block, level_of
 from priorly.errors import ModelError
+from priorly.model.correlations import LKJ
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_known
 from priorly.model.laws import Categorical, Law
 from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, VectorLaw, Wishart
@@ -42,8 +43,8 @@ class Stan(Translator):
 
     def declare(self, factor: Factor, loop: Loop) -> None:
         law = factor.law
-        if isinstance(law, Wishart):
-            kind = f"cov_matrix[{law.order}]"
+        if isinstance(law, Wishart | LKJ):
+            kind = f"{'corr' if isinstance(law, LKJ) else 'cov'}_matrix[{law.order}]"
         elif isinstance(law, VectorLaw):
             kind = f"{'simplex' if isinstance(law, Dirichlet) else 'vector'}[{law.size}]"
         else:
@@ -95,6 +96,8 @@ class Stan(Translator):
         if isinstance(law, Wishart):
             value, scale = self._matrix(law.as_matrix(x), loop), self._matrix(law.scale, loop)
             return f"{value} ~ {'inv_' * law.inverse}wishart({loop(law.df)}, {scale})"
+        if isinstance(law, LKJ):
+            return f"{self._matrix(law.as_matrix(x), loop)} ~ lkj_corr({loop(law.eta)})"
         if isinstance(law, MultivariateNormal):
             arguments = f"{self._vector(law.mean, loop)}, {self._matrix(law.matrix, loop)}"
             return f"{self._vector(x, loop)} ~ multi_normal{'_prec' * law.is_precision}({arguments})"

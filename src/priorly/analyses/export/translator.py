@@ -17,7 +17,7 @@ from priorly.errors import ModelError, PriorlyError
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Quantity, Unknown
 from priorly.model.laws import Law
-from priorly.model.vector_laws import VectorLaw, Wishart
+from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import Level
@@ -160,7 +160,7 @@ class Translator(ABC):
         for factor in self.priors if unknowns else ():
             if isinstance(law := factor.law, VectorLaw):
                 own: list[Expr] = [Unknown(name, unknowns[0].index) for name in factor.defines]
-                if isinstance(law, Wishart):
+                if isinstance(law, MatrixLaw):
                     own = [entry for row in law.as_matrix(own) for entry in row]
                 if list(entries) == own:
                     return factor, unknowns[0].index

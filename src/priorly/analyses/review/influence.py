@@ -19,6 +19,7 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.transforms import Transform
 from priorly.posterior.posterior import Posterior
 from priorly.questions.integrals.cases import to_score
+from priorly.tables.symbols import Level
 
 _ONE_SD = float(special.ndtr(-1))
 _LEAST_LEARNT = 0.1
@@ -42,9 +43,8 @@ class Influence(NamedTuple):
 
 def influences(posterior: Posterior) -> list[Influence]:
     """For each continuous unknown whose prior is proper and depends on no other."""
-    quantities = {quantity.name: quantity for quantity in posterior.quantities}
     return [
-        _influence(posterior, prior, quantities[prior.name])
+        _influence(posterior, prior)
         for prior in posterior.model.factors
         if not (prior.observed or prior in posterior.unseen or names_in(prior.law.expressions))
         and prior.law.proper
@@ -53,8 +53,10 @@ def influences(posterior: Posterior) -> list[Influence]:
 
 
 @quiet
-def _influence(posterior: Posterior, prior: Factor, quantity: Quantity) -> Influence:
+def _influence(posterior: Posterior, prior: Factor) -> Influence:
     (t,), parameters = unknowns_in(prior.targets), posterior.model.parameters
+    level = t.index if isinstance(t.index, Level) else None
+    quantity = Quantity(prior.name, t, "", level, prior.rows)
     blocks, size = posterior.blocks(quantity, MOST_GROUPS), min(quantity.size, MOST_GROUPS)
     law = prior.law.realise(lambda expr: RowSum(expr, prior.rows, parameters, t.index, quantity.size)({})[0, :size])
     bulk = np.array([np.concatenate([block.quantile(p) for block in blocks]) for p in (_ONE_SD, 0.5, 1 - _ONE_SD)])

@@ -18,6 +18,7 @@ from priorly.errors import PriorlyError
 from priorly.inference.draws import Draws
 from priorly.inference.parts import collapse
 from priorly.inference.points import SAMPLERS
+from priorly.model.correlations import LKJ
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
@@ -94,6 +95,8 @@ def _powered(prior: Factor, power: float) -> Law | None:
         return None
     if isinstance(law, Dirichlet):
         return Dirichlet([power * weight for weight in law.expressions])
+    if isinstance(law, LKJ):
+        return LKJ(law.order, power * law.eta)
     if isinstance(law, MultivariateNormal):
         factor = power if law.is_precision else 1 / power
         return MultivariateNormal(law.mean, [[factor * entry for entry in row] for row in law.matrix], law.is_precision)

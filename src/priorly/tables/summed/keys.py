@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, add, call, substitute
+from priorly.algebra.expression import Expr, Number, add, call, evaluate, head, product, substitute
 from priorly.numerics.arrays import Floats
 from priorly.tables.data import Data
 from priorly.tables.labels import Labels, to_labels
@@ -53,6 +53,9 @@ class KeyedData(Data):
             return Match(name, label)
 
         def replace(node: Expr) -> Expr | None:
+            if head(node) == "!=" and isinstance(level := node.args[0], Level):
+                labels = level.plate.levels[int(evaluate(node.args[1], {}))].split(",", len(level.columns) - 1)
+                return call("not", product(*map(is_label, level.columns, labels)))
             if isinstance(node, Level):
                 return add(*(Number(at) * is_label(node.name, label) for at, label in enumerate(node.plate.levels)))
             return is_label(node.name, node.label) if isinstance(node, Match) else None

@@ -1,0 +1,66 @@
+"""A statement for one label, which overrides the one for all.
+
+The repeated unknown keeps all its groups, and so shares its plate with any others. Nothing depends on its value in an
+overridden group, whose prior therefore integrates to 1.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from priorly.algebra.expression import Expr, call, product
+from priorly.binding.indexing import label_position
+from priorly.binding.outline import Declaration
+from priorly.binding.scope import Scope
+from priorly.errors import ModelError
+from priorly.model.graph import data_in
+from priorly.model.laws import Improper, Law, X
+from priorly.model.vectors import Nested, apply, flatten, part_names
+from priorly.tables.symbols import Level
+
+
+class Overrides:
+    def __init__(self, general: Declaration, level: Level | None, scope: Scope) -> None:
+        self._name = general.title
+        self._values: dict[Expr, tuple[Nested, Declaration]] = {}
+        """By the test that a row is in another group."""
+        for own in scope.outline.overrides(general):
+            place = own.target.place
+            if level is None:
+                raise ModelError(
+                    f"{own.title} overrides one group, but {self._name} is not repeated. Write {self._name}[group] "
+                    "for all of them, or give each part a statement of its own.",
+                    place,
+                )
+            at = label_position(own.title[len(self._name) + 1 : -1], level.plate, self._name, place)
+            if (test := call("!=", level, at)) in self._values:
+                raise ModelError(f"{own.title} has two statements of its own. Remove one.", place)
+            value = scope.bindings[own.title].value if own.random else scope.entries(own.value)
+            self._values[test] = value, own
+
+    @property
+    def declarations(self) -> Sequence[Declaration]:
+        return [own for _, own in self._values.values()]
+
+    def applied(self, general: Nested, linear: bool) -> Nested:
+        """Indicators keep a `linear` predictor one sum, and cases keep the kernel of a rate or a probability."""
+
+        def either(test: Expr, usual: Expr, own: Expr) -> Expr:
+            return test * usual + call("not", test) * own if linear else call("where", test, usual, own)
+
+        for test, (value, own) in self._values.items():
+            if not isinstance(value, Expr) and part_names(value) != part_names(general):
+                raise ModelError(f"{own.title} must have as many parts as each other {self._name}.", own.place)
+            if columns := data_in(flatten(value)):
+                raise ModelError(f"{own.title} is one value, so it cannot vary with {columns[0].name}.", own.place)
+            general = apply(partial(either, test), general, value)
+        return general
+
+    def made_proper(self, law: Law) -> Law:
+        """In the overridden groups."""
+        if not self._values or law.proper:
+            return law
+        if not isinstance(law, Improper) or law.name in ("Jeffreys", "Estimated"):
+            raise ModelError(f"No group can be overridden under this {law.name}. Give {self._name} a proper prior.")
+        usual = product(*self._values)
+        kernel = call("weigh", usual, law.kernel) - (1 - usual) * call("square", X) / 2
+        return Improper(law.name, kernel, law.lower, law.upper)
