@@ -1,4 +1,4 @@
-"""Intervals for the groups or parts of a quantity, beside what each group's own rows would say."""
+"""Intervals for the groups or parts of a quantity, beside what each group's own rows and their population would say."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,20 +6,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Symbol, evaluate, substitute
+from priorly.algebra.expression import Expr, Number, Symbol, add, call, evaluate, substitute
 from priorly.analyses.curves.observations import Settings, values_at
+from priorly.analyses.curves.population import MOST_STRATA, Population, Prior, has_few_values, strata
 from priorly.analyses.curves.shapes import Window
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
-from priorly.model.graph import Quantity, Unknown, unknowns_in
+from priorly.errors import PriorlyError
+from priorly.model.graph import Quantity, Unknown, data_in, unknowns_in
+from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.marginal import Block
 from priorly.posterior.posterior import evaluate_by_group
+from priorly.questions.new_draws import Draw
+from priorly.tables.symbols import Column
 
 MOST_SHOWN = 100
 _MOST_ROWS = 100_000
 _OWN = Symbol("the group's own value")
+
+
+class Pooled(NamedTuple):
+    label: str
+    """The part and the stratum that it holds for, if there are several."""
+    centre: Floats
+    """The lower end, the median and the upper end. They are equal if the centre is fixed or fitted."""
+    new: Floats
+    """The same for a new group."""
 
 
 class Forest(NamedTuple):
@@ -32,6 +46,7 @@ class Forest(NamedTuple):
     alone: Floats
     """The maximum of each group's own likelihood, with other unknowns at their medians; NaN if there is none."""
     window: Window
+    pooled: list[Pooled]
 
 
 @quiet
@@ -50,7 +65,74 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
     )
     window = window.towards(np.fmin.reduce(alone), np.fmax.reduce(alone), 1.0)
     labels = [label for block in blocks for label in block.labels]
-    return Forest(labels, sum(quantity.size for quantity in quantities), lower, median, upper, alone, window)
+    asked = [own for quantity in quantities[: MOST_STRATA + 1] for own in _populations(source, quantity)]
+    pooled = [
+        Pooled(label, *(_interval(source, expr, tail) for expr in pair))
+        for label, *pair in (asked if len(asked) <= MOST_STRATA else ())
+    ]
+    pooled = [own for own in pooled if np.isfinite([own.centre, own.new]).all()]
+    for own in pooled:
+        window = window.towards(min(own.centre[0], own.new[0]), max(own.centre[2], own.new[2]), 3.0)
+    size = sum(quantity.size for quantity in quantities)
+    return Forest(labels, size, lower, median, upper, alone, window, pooled)
+
+
+def _populations(source: Source, quantity: Quantity) -> list[tuple[str, Expr, Expr]]:
+    """For each stratum of the groups: its label, the quantity at the centre of the population, and in a new group."""
+    if (level := quantity.level) is None or (rows := quantity.rows) is None:
+        return []
+    table: Settings = {datum: rows.totals([level], datum) for datum in data_in([quantity.expr])}
+    population = Population(source.model, [quantity.expr], table)
+    data, priors = population.data, population.priors
+    every = [quantity.expr, *(expr for prior in priors.values() for expr in prior.law.expressions)]
+    fixed = [unknown for unknown in unknowns_in(every) if unknown not in priors]
+    if all(unknown.index != level for unknown in priors) or any(unknown.index == level for unknown in fixed):
+        return []
+    left = data_in([symbol for expr in every for symbol in expr.symbols if symbol not in priors])
+    few = [datum for datum in left if has_few_values(datum, data[datum]) or not isinstance(datum, Column)]
+    means = {datum: float(data[datum].mean()) for datum in left if datum not in few}
+    found = []
+    for label, chosen in strata(few, data, quantity.size)[: MOST_STRATA + 1]:
+        numbers: dict[Expr, Expr] = {d: Number(means.get(d, float(data[d][chosen][0]))) for d in left}
+        numbers |= {u: Unknown(u.name, numbers[u.index]) for u in fixed if u.index in numbers}
+        words = [quantity.part, label, *(f"mean {datum.name}" for datum in means)]
+        centre, new = (population.replaced(quantity.expr, own, numbers) for own in (_centre, _new))
+        found.append((", ".join(filter(None, words)), centre, new))
+    return found
+
+
+def _new(_: Unknown, prior: Prior) -> Expr:
+    return Draw(prior.name, "new group", prior.law, prior.part)
+
+
+def _centre(_: Unknown, prior: Prior) -> Expr:
+    """The mean of a Beta or a Gamma, and otherwise the median, which is the same in a non-centred spelling."""
+    law, part = prior.law, prior.part
+    match law.name, law.expressions:
+        case (("Normal" | "StudentT" | "Cauchy" | "Laplace" | "Logistic"), (*_, location, _)):
+            return location
+        case "LogNormal", (location, _):
+            return call("exp", location)
+        case "Gamma", (shape, rate):
+            return shape / rate
+        case (("Beta" | "Dirichlet"), shapes):
+            return shapes[part] / add(*shapes)
+        case "MultivariateNormal", means:
+            return means[part]
+    return Number(math.nan) if isinstance(law, VectorLaw) else law.method("quantile", Number(0.5))
+
+
+def _interval(source: Source, expr: Expr, tail: float) -> Floats:
+    """NaN if it cannot be had, which does not cost the groups their picture."""
+    try:
+        if not any(isinstance(symbol, Draw) for symbol in expr.symbols):
+            drawn = evaluate_by_group(expr, None, None, source.draws)
+            if not np.ptp(drawn) > 1e-14 * np.abs(drawn).max():
+                return np.full(3, drawn.mean())
+        block = Block(list, source.posterior.solve(Quantity("", expr)), 1)
+        return np.concatenate(block.quantiles((tail, False), (0.5, False), (tail, True)))
+    except (NoPicture, PriorlyError):
+        return np.full(3, np.nan)
 
 
 def _shown(source: Source, quantity: Quantity, most: int) -> tuple[Integers, list[Block]]:

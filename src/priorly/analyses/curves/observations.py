@@ -16,8 +16,9 @@ from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, data_in, unknowns_in
 from priorly.model.laws import Law
-from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.posterior.predictions import uncensored
+from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Level
 
 Settings = Mapping[Expr, Floats]
@@ -38,23 +39,33 @@ class Histogram(NamedTuple):
     """A share of all the rows for each unit of the axis, so that rows outside the edges take their area with them."""
 
 
+def censoring(factor: Factor, rows: HeldRows) -> tuple[Floats, Floats]:
+    """The ends between which each row's value lies. They are equal where it is known."""
+    values, law = rows.evaluate(factor.targets[0]), factor.law
+    if not isinstance(law, Censored):
+        return values, values
+    return np.where(rows.evaluate(law.left), -np.inf, values), np.where(rows.evaluate(law.right), np.inf, values)
+
+
+def kaplan_meier(values: Floats, censored: Booleans, times: Integers, discrete: bool) -> tuple[Floats, Floats]:
+    """The values in order, and their shares. A censored row hands its share on to those beyond it."""
+    order = np.lexsort((censored != discrete, values))  # A censored count may equal its bound.
+    hazard = (times * ~censored)[order] / np.cumsum(times[order][::-1])[::-1]
+    return values[order], hazard * np.append(1.0, np.cumprod(1 - hazard)[:-1])
+
+
 def observations(factor: Factor) -> Observations | None:
-    """None if the rows are not at hand, or are censored on both sides."""
+    """None if the rows are not at hand, or are censored otherwise than on one side."""
     if (rows := held(factor)) is None or not rows.count:
         return None
-    values, times, law = rows.evaluate(factor.targets[0]), rows.times(), factor.law
-    right, left = (
-        (rows.evaluate(e) != 0 for e in (law.right, law.left)) if isinstance(law, Censored) else (times < 0,) * 2
-    )
-    if not (bounds := right | left).any():
-        return Observations(values, times / times.sum(), int(times.sum()), 0)
-    if right.any() and left.any():
-        return None
-    # Kaplan and Meier: a censored row hands its share on to those beyond it. A censored count may equal its bound.
-    order = np.lexsort((bounds != law.discrete, values if right.any() else -values))
-    hazard = (times * ~bounds)[order] / np.cumsum(times[order][::-1])[::-1]
-    shares = hazard * np.append(1.0, np.cumprod(1 - hazard)[:-1])
-    return Observations(values[order], shares, int(times.sum()), int(times[bounds].sum()))
+    (lower, upper), times = censoring(factor, rows), rows.times()
+    if not (bounds := lower != upper).any():
+        return Observations(lower, times / times.sum(), int(times.sum()), 0)
+    for sign, near, far in ((1, lower, upper), (-1, upper, lower)):
+        if np.isinf(far[bounds]).all():
+            values, shares = kaplan_meier(sign * near, bounds, times, factor.law.discrete)
+            return Observations(sign * values, shares, int(times.sum()), int(times[bounds].sum()))
+    return None
 
 
 def histogram(seen: Observations, window: Window, discrete: bool, spikes: Floats) -> Histogram:
@@ -73,13 +84,13 @@ def histogram(seen: Observations, window: Window, discrete: bool, spikes: Floats
     return Histogram(edges, np.histogram(seen.values, edges, weights=seen.shares)[0] / np.diff(window.place(edges)))
 
 
-def settings(factor: Factor, count: int) -> Settings:
-    """Of so many rows, spread evenly through the table and repeated as often as need be."""
+def table_of(factor: Factor) -> tuple[Settings, Floats]:
+    """The data that its law needs, and how often each row of them occurs."""
     data = data_in(uncensored(factor.law).expressions)
     if (rows := held(factor)) is not None:
         columns, times = [rows.evaluate(datum) for datum in data], rows.times().astype(float)
     elif not data:
-        return {}
+        return {}, np.ones(1)
     elif all(isinstance(datum, Level) for datum in data):
         try:
             columns, times = factor.rows.keys(data), factor.rows.totals(data, ONE)
@@ -87,8 +98,14 @@ def settings(factor: Factor, count: int) -> Settings:
             raise NoPicture(f"the rows of {factor.name} are not in memory") from None
     else:
         raise NoPicture(f"the rows of {factor.name} are not in memory")
+    return dict(zip(data, columns, strict=True)), times
+
+
+def settings(factor: Factor, count: int) -> Settings:
+    """Of so many rows, spread evenly through the table and repeated as often as need be."""
+    table, times = table_of(factor)
     chosen = resampled(times / times.sum(), count)
-    return {datum: column[chosen] for datum, column in zip(data, columns, strict=True)}
+    return {datum: column[chosen] for datum, column in table.items()}
 
 
 def values_at(expressions: tuple[Expr, ...], rows: Settings, draws: Values, which: Integers) -> dict[Expr, Floats]:

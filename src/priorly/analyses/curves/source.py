@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -86,3 +88,10 @@ class Source:
             return self.posterior.draw(count, self.rng())
         except ImproperError:
             raise NoPicture("the prior is improper") from None
+
+    def at_least(self, count: int, names: Sequence[str]) -> Values:
+        """Draws of some unknowns. Where `draws` are few, up to ten times as many."""
+        have, rng = max(map(len, self.draws.values()), default=count), self.rng().spawn(2)[1]
+        more = (self.posterior.draw(have, rng) for _ in range(min((count - 1) // have, 9)))
+        batches = [{name: batch[name] for name in names} for batch in chain([self.draws], more)]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in names}

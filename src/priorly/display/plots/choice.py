@@ -10,11 +10,13 @@ import numpy as np
 
 from priorly.analyses.curves.regression import predictors
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
+from priorly.analyses.curves.survival import is_followed_up, is_lifetime, stratifiers
 from priorly.display.plots.chains import chains, rank_autocorrelation, rank_picture, trace_picture
 from priorly.display.plots.groups import forest_picture, overlay_picture
 from priorly.display.plots.laws import accumulation_picture, laplace_picture, posterior_picture, predictive_picture
 from priorly.display.plots.picture import Picture
 from priorly.display.plots.relations import joint_picture, regression_picture
+from priorly.display.plots.survival import survival_picture
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity
 from priorly.posterior.posterior import Posterior
@@ -36,6 +38,7 @@ class Subjects:
             self._families.setdefault(quantity.name.partition("[")[0], []).append(quantity)
         self._pairs = [(factor, column) for factor in source.observed for column in predictors(factor)]
         known = [*self._families, *(factor.name for factor in source.observed), *(c.name for _, c in self._pairs)]
+        known += [by for _, by in self._lifetimes if by] if names else []
         for name in names:
             if name not in known and not self._scalars_in(name):
                 hint = nearest(str(name), known)
@@ -78,6 +81,20 @@ class Subjects:
     def regressions(self) -> list[tuple[Factor, Column]]:
         by_column = [pair for pair in self._pairs if pair[1].name in self._names]
         return by_column or [pair for pair in self._pairs if pair[0] in self.observed]
+
+    @cached_property
+    def _lifetimes(self) -> list[tuple[Factor, str | None]]:
+        """Each with a column that stratifies it, or with none if there is no such column. Censored ones come first."""
+        factors = sorted(filter(is_lifetime, self.source.observed), key=lambda factor: not is_followed_up(factor))
+        return [(factor, by) for factor in factors for by in [*stratifiers(self.source, factor)] or [None]]
+
+    @property
+    def lifetimes(self) -> list[tuple[Factor, str | None]]:
+        """A name of a column picks the strata, and an observed name alone asks for all its rows together."""
+        if not self._names:
+            return self._lifetimes
+        by_column = [pair for pair in self._lifetimes if pair[1] in self._names]
+        return by_column or [(factor, None) for factor in self.observed if is_lifetime(factor)]
 
     @property
     def dependent(self) -> list[Scalar]:
@@ -130,12 +147,19 @@ def _shared_lines(subjects: Subjects) -> int:
     return 0
 
 
+def _followed_up(subjects: Subjects) -> int:
+    if not any(map(is_followed_up, subjects.source.observed)):
+        return 0
+    return sum(is_followed_up(factor) for factor, _ in subjects.lifetimes[:2])
+
+
 def _accumulates(subjects: Subjects) -> bool:
     return _is_small(subjects, "exact") and any(4 < factor.rows.count <= 1e6 for factor in subjects.source.observed)
 
 
 KINDS = {
     "posterior": Kind(posterior_picture, lambda s: s.scalars, "an unknown", lambda s: min(len(s.singles), 4)),
+    "survival": Kind(survival_picture, lambda s: s.lifetimes, "a censored or positive observation", _followed_up),
     "predictive": Kind(predictive_picture, lambda s: s.observed, "an observed name", lambda s: 2),
     "forest": Kind(forest_picture, lambda s: s.families, "a name with groups or parts", lambda s: 2),
     "overlay": Kind(overlay_picture, lambda s: s.families, "a name with groups or parts", _few_groups),
@@ -182,6 +206,7 @@ def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Pictu
         "forest": subjects.families,
         "predictive": subjects.observed,
         "regression": columns,
+        "survival": [(factor, by) for factor, by in subjects.lifetimes if by or is_followed_up(factor)],
     }
     found = [picture for kind, own in wanted.items() if own for picture in _of_kind(subjects, kind, level, own)]
     return found[:_MOST_PICTURES]

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.analyses.curves.groups import forest
+from priorly.analyses.curves.groups import Pooled, forest
 from priorly.analyses.curves.shapes import Window, window_of
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.display.digits import percent
-from priorly.display.plots.laws import figure, overlaid
-from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Dots, Mark, Segments
+from priorly.display.plots.laws import figure, overlaid, stretch
+from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Caption, Diamond, Dots, Mark, Pen, Segments
 from priorly.display.plots.picture import Picture, Scale
 from priorly.model.graph import Quantity
 
 _MOST_LABELLED = 20
+_POOLED, _NEW = Pen("#000000"), Pen("#009E73", width=4.0)
 
 
 def forest_picture(source: Source, quantities: Sequence[Quantity], level: float) -> Picture:
@@ -42,11 +43,38 @@ def forest_picture(source: Source, quantities: Sequence[Quantity], level: float)
         place: label.removeprefix(f"{name}[").removesuffix("]")
         for place, label in zip(at.tolist(), found.labels, strict=True)
     }
-    y = Scale("", Window(0.4, count + 0.7), ticks=ticks)
+    # The population has rows of its own beneath the groups, as tall as those of twelve labelled groups.
+    row, top = (1.0, count + 0.7) if labelled else (found.size / 12, 1.03 * found.size)
+    bottom = 0.4 if labelled else -0.02 * found.size
     if not labelled:
-        y = Scale("rank of the median", Window(-0.02 * found.size, 1.03 * found.size), True)
+        ticks = {rank: f"{rank:,.0f}" for rank in np.linspace(1, found.size, 5).round().tolist()}
+    for own in found.pooled:
+        first, second = bottom - 1.5 * row, bottom - 3.2 * row
+        drawn, words = _population(own, (first, second), row, top if len(found.pooled) == 1 else first, level)
+        marks += [mark._replace(label=mark.label * (own is found.pooled[0])) for mark in drawn]
+        is_fixed = own.centre[0] == own.centre[2]
+        ticks |= {first: own.label or ("centre" if is_fixed else "pooled"), second: "new group"}
+        alt, bottom = alt + words, second - 0.4 * row
+    y = Scale("rank of the median" * (not labelled), Window(bottom - 0.2 * row * bool(found.pooled), top), ticks=ticks)
     shown = f" ({count} of {found.size:,})" * (count < found.size)
     return Picture("forest", f"Each {name}{shown}", alt, Scale(name, found.window.padded(0.04)), y, marks)
+
+
+def _population(own: Pooled, at: tuple[float, float], row: float, top: float, level: float) -> tuple[list[Mark], str]:
+    """Its marks, with a line from the centre up to `top`, and its sentence."""
+    (lower, centre, upper), (least, _, most) = own.centre, own.new
+    is_fixed, x, y = lower == upper, own.centre[1:2], np.array(at)
+    estimate = figure(centre) if is_fixed else f"{figure(centre, upper - lower)} ({stretch(lower, upper)})"
+    marks: list[Mark] = [
+        Segments("", (x, y[:1]), (x, np.array([top])), DATA._replace(dashes="--")),
+        Diamond("", own.centre, at[0], 0.8 * row, _POOLED),
+        Caption("", estimate, (centre, at[0] + 0.45 * row)),
+        Caption("", stretch(least, most), (centre, at[1] + 0.25 * row)),
+        Segments(f"{percent(level)} prediction interval", (own.new[:1], y[1:]), (own.new[2:], y[1:]), _NEW),
+    ]
+    pooled = f"centre is taken as {estimate}" if is_fixed else f"pooled estimate is {estimate}"
+    start = f"For {own.label}, the" if own.label else "The"
+    return marks, f" {start} {pooled}, and the prediction interval for a new group is {stretch(least, most)}."
 
 
 def overlay_picture(source: Source, quantities: Sequence[Quantity], level: float) -> Picture:

@@ -105,6 +105,34 @@ class Bars(NamedTuple):
         return ax.add_collection(bars)
 
 
+class Diamond(NamedTuple):
+    """An interval, which is tallest at its estimate."""
+
+    label: str
+    x: Floats
+    """The lower end, the estimate and the upper end."""
+    at: float
+    height: float
+    pen: Pen
+
+    def draw(self, ax: Axes) -> Artist:
+        y = self.at + self.height * np.array([0, 0.5, 0, -0.5])
+        return ax.fill(self.x[[0, 1, 2, 1]], y, color=self.pen.colour, linewidth=1.2, zorder=3)[0]
+
+
+class Caption(NamedTuple):
+    """Numbers above a point. They turn inwards, so as to stay within the axes."""
+
+    label: str
+    text: str
+    at: tuple[float, float]
+
+    def draw(self, ax: Axes) -> Artist:
+        side = ("left", "center", "right")[int(np.interp(self.at[0], ax.get_xlim(), [0.75, 2.25]))]
+        box = {"facecolor": "white", "linewidth": 0, "pad": 0}
+        return ax.text(*self.at, self.text, ha=side, va="bottom", bbox=box, **font(size=8))
+
+
 class Segments(NamedTuple):
     label: str
     start: tuple[Floats, Floats]
@@ -113,7 +141,9 @@ class Segments(NamedTuple):
 
     def draw(self, ax: Axes) -> Artist:
         x, y = (np.column_stack([a, b, np.nan * a]).ravel() for a, b in zip(self.start, self.end, strict=True))
-        return Curve(self.label, x, y, self.pen).draw(ax)
+        line = Curve(self.label, x, y, self.pen).draw(ax)
+        line.set(solid_capstyle="butt")
+        return line
 
 
 class Spikes(NamedTuple):
@@ -157,7 +187,7 @@ class Contour(NamedTuple):
         return Line2D([], [], color=pen.colour, linestyle=pen.dashes, linewidth=pen.width)
 
 
-Mark = Curve | Dots | Band | Bars | Segments | Spikes | Contour
+Mark = Curve | Dots | Band | Bars | Diamond | Caption | Segments | Spikes | Contour
 """Each has a `label` for the legend, empty to stay out of it, and `draw` returns what stands for it there."""
 
 

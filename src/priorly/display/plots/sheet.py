@@ -14,7 +14,8 @@ from priorly.display.plots.picture import Picture
 from priorly.errors import QuestionError
 from priorly.output import format_of, write_file
 
-_WIDTH, _HEIGHT = 5.5, 3.6
+_WIDTH, _HEIGHT, _LINE = 5.5, 3.6, 0.14
+"""In inches. Pictures grow taller where their labelled rows would be closer than a line."""
 _DPI = 130
 _UNDATED: dict[str, dict[str, Any]] = {
     "png": {"Software": None},
@@ -46,15 +47,17 @@ def _laid_out(pictures: Sequence[Picture]) -> Figure:
     """Margins are reckoned from the texts, since a layout engine would draw everything twice."""
     columns = 1 if len(pictures) == 1 else 2 if len(pictures) in (2, 4) else 3
     rows = -(-len(pictures) // columns)
-    width, height = columns * _WIDTH, rows * _HEIGHT
+    gaps = [np.diff(sorted(picture.y.ticks or ())).min(initial=np.inf) for picture in pictures]
+    tall = max(_HEIGHT, *(1.4 + _LINE * own.y.window.width / gap for own, gap in zip(pictures, gaps, strict=True)))
+    width, height = columns * _WIDTH, rows * tall
     figure = Sheet((width, height), facecolor="white")
     figure.set_layout_engine("none")
     for at, picture in enumerate(pictures):
         row, column = divmod(at, columns)
-        left = max(0.88, 0.25 + 0.085 * max(map(len, picture.y.tick_labels), default=0))
+        left = max(0.88, 0.25 + 0.2 * bool(picture.y.label) + 0.085 * max(map(len, picture.y.tick_labels), default=0))
         top, bottom = 0.42 + picture.legend_height / 72, 0.58
-        corner = (column * _WIDTH + left) / width, ((rows - 1 - row) * _HEIGHT + bottom) / height
-        picture.draw(figure.add_axes((*corner, (_WIDTH - left - 0.25) / width, (_HEIGHT - top - bottom) / height)))
+        corner = (column * _WIDTH + left) / width, ((rows - 1 - row) * tall + bottom) / height
+        picture.draw(figure.add_axes((*corner, (_WIDTH - left - 0.25) / width, (tall - top - bottom) / height)))
     return figure
 
 
