@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.algebra.expression import Number
 from priorly.analyses.curves.observations import censoring, kaplan_meier
 from priorly.analyses.rows import held
 from priorly.model.graph import Factor
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.posterior.predictions import uncensored
 
 _MOST_STEPS, _TOLERANCE = 1_000, 1e-7
 
@@ -35,13 +37,16 @@ def life_table(factor: Factor, chosen: Booleans) -> LifeTable | None:
     else:
         method, (starts, ends, shares) = "Turnbull", _turnbull(lower - discrete * alive, upper, counts)
     died = (shares > 0) & np.isfinite(ends)
-    recorded = np.concatenate([lower, upper])
+    least = uncensored(factor.law).bounds()[0]
+    recorded = np.concatenate([np.maximum(lower, least.value if isinstance(least, Number) else -np.inf), upper])
     first, last = recorded[np.isfinite(recorded)].min(), recorded[np.isfinite(recorded)].max()
     times = np.concatenate([[first], np.column_stack([np.maximum(starts, first), ends])[died].ravel(), [last]])
     surviving = np.maximum(1 - np.append(0, np.cumsum(shares[died])), 0).repeat(2)
     marked = np.unique(lower[alive])
     heights = surviving[np.maximum(np.searchsorted(times, marked, "left" if discrete else "right") - 1, 0)]
-    return LifeTable(method, times, surviving, np.array([marked, heights]), int(counts.sum()), int(counts[~alive].sum()))
+    return LifeTable(
+        method, times, surviving, np.array([marked, heights]), int(counts.sum()), int(counts[~alive].sum())
+    )
 
 
 def _turnbull(lower: Floats, upper: Floats, counts: Integers) -> tuple[Floats, Floats, Floats]:
@@ -61,8 +66,8 @@ def _turnbull(lower: Floats, upper: Floats, counts: Integers) -> tuple[Floats, F
 
     def derivatives(order: int) -> Floats:
         """Of the log likelihood in each value of the cdf; the second is negated."""
-        terms = weights / (cdf[after] - cdf[first]) ** order
-        return np.bincount(after, terms, size) + (-1) ** order * np.bincount(first, terms, size)
+        terms: Floats = weights / (cdf[after] - cdf[first]) ** order
+        return np.bincount(after, terms, size) + np.bincount(first, (-1) ** order * terms, size)
 
     for _ in range(_MOST_STEPS):
         gains = -np.cumsum(derivatives(1))[:-1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, substitute, walk
 from priorly.analyses.curves.observations import Settings
-from priorly.model.graph import Model, Unknown, data_in, unknowns_in
+from priorly.model.graph import Model, Unknown, data_in, names_in, unknowns_in
 from priorly.model.laws import Law
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.tables.cells import spell
@@ -37,9 +37,10 @@ class Population:
             prior = next((factor for factor in self._model.factors if unknown.name in factor.defines), None)
             if prior is None or not isinstance(unknown.index, Level) or not prior.law.proper or prior.law.discrete:
                 continue
-            if unknown not in self.priors and (
-                unknowns_in(prior.law.expressions) or self._is_non_centred(unknown, expressions)
-            ):
+            parents = names_in(prior.law.expressions)
+            if unknown in self.priors or unknown.name in parents:  # Groups that follow their neighbours have no centre.
+                continue
+            if parents or self._is_non_centred(unknown, expressions):
                 level, groups = unknowns_in(prior.targets)[0].index, self.data[unknown.index].astype(np.intp)
                 assert level is not None
                 for datum in data_in(prior.law.expressions):

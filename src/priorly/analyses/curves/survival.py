@@ -51,7 +51,9 @@ def is_followed_up(factor: Factor) -> bool:
 def is_lifetime(factor: Factor) -> bool:
     lower, upper = factor.law.bounds()
     positive = upper == INFINITY and not (isinstance(lower, Number) and lower.value < 0)
-    return positive or isinstance(factor.law, Censored)
+    return isinstance(factor.law, Censored) or (
+        positive and (not factor.law.discrete or factor.law.name == "Geometric")
+    )
 
 
 def stratifiers(source: Source, factor: Factor) -> list[str]:
@@ -90,14 +92,16 @@ def survival(source: Source, factor: Factor, by: str | None, level: float) -> Su
     times, found = _times(law, seen, candidates, draws), []
     for (label, _), some, observed in zip(parts, candidates, seen, strict=True):
         curves = _curves(law, some, draws, times)
-        found.append(Stratum(label, curves.mean(1), np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], 1), observed))
+        found.append(
+            Stratum(label, curves.mean(1), np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], 1), observed)
+        )
     averaged = [d.name for d in data_in(law.expressions) if any(np.ptp(some[d]) for some in candidates)]
     return Survival(times, found, list(dict.fromkeys(averaged)), list(dict.fromkeys(ranks.values())))
 
 
 def _times(law: Law, seen: Sequence[LifeTable | None], candidates: Sequence[Settings], draws: Values) -> Floats:
     """To the end of follow-up or, without rows, until few survive. They are closer early on, where curves bend most."""
-    ends = np.concatenate([own.times[[0, -1]] for own in seen if own] or [[0.0]])
+    ends = np.concatenate([own.times[[0, -1]] for own in seen if own] or [np.zeros(1)])
     if not np.ptp(ends):
         which = np.arange(_DRAWS) % max(map(len, draws.values()), default=1)
         some = [{datum: column[:: _CANDIDATES // _DRAWS] for datum, column in own.items()} for own in candidates]
@@ -117,7 +121,7 @@ def _curves(law: Law, rows: Settings, draws: Values, times: Floats) -> Floats:
 
     def at(some: Settings, which: int, when: Floats) -> Floats:
         values = values_at(law.expressions, some, draws, np.arange(which)[:, None])
-        return np.exp(evaluate(log_survival, {**values, _TIME: when[:, None, None]}))
+        return np.asarray(np.exp(evaluate(log_survival, {**values, _TIME: when[:, None, None]})))
 
     if any(np.ptp(column) for column in rows.values()):
         order = np.argsort(at(rows, 1, times[:: len(times) // 6 + 1]).sum(axis=(0, 1)), kind="stable")

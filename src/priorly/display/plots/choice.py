@@ -86,7 +86,7 @@ class Subjects:
     def _lifetimes(self) -> list[tuple[Factor, str | None]]:
         """Each with a column that stratifies it, or with none if there is no such column. Censored ones come first."""
         factors = sorted(filter(is_lifetime, self.source.observed), key=lambda factor: not is_followed_up(factor))
-        return [(factor, by) for factor in factors for by in [*stratifiers(self.source, factor)] or [None]]
+        return [(factor, by) for factor in factors for by in stratifiers(self.source, factor) or (None,)]
 
     @property
     def lifetimes(self) -> list[tuple[Factor, str | None]]:
@@ -206,7 +206,7 @@ def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Pictu
         "forest": subjects.families,
         "predictive": subjects.observed,
         "regression": columns,
-        "survival": [(factor, by) for factor, by in subjects.lifetimes if by or is_followed_up(factor)],
+        "survival": [(f, by) for f, by in subjects.lifetimes if is_followed_up(f) or (by and not columns)],
     }
     found = [picture for kind, own in wanted.items() if own for picture in _of_kind(subjects, kind, level, own)]
     return found[:_MOST_PICTURES]

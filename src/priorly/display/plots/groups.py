@@ -67,7 +67,7 @@ def _population(own: Pooled, at: tuple[float, float], row: float, top: float, le
     estimate = figure(centre) if is_fixed else f"{figure(centre, upper - lower)} ({stretch(lower, upper)})"
     marks: list[Mark] = [
         Segments("", (x, y[:1]), (x, np.array([top])), DATA._replace(dashes="--")),
-        Diamond("", own.centre, at[0], 0.8 * row, _POOLED),
+        Diamond("pooled estimate" * bool(own.label and not is_fixed), own.centre, at[0], 0.8 * row, _POOLED),
         Caption("", estimate, (centre, at[0] + 0.45 * row)),
         Caption("", stretch(least, most), (centre, at[1] + 0.25 * row)),
         Segments(f"{percent(level)} prediction interval", (own.new[:1], y[1:]), (own.new[2:], y[1:]), _NEW),
