@@ -215,3 +215,9 @@ def test_a_group_without_data_has_no_mark_of_its_own():
     )
     own = picture_of(fit, "forest")[1]["own data alone"].x
     assert own[np.isfinite(own)] == pytest.approx([0.3], abs=1e-3)
+
+
+def test_the_own_estimate_of_a_share_leaves_room_for_the_others():
+    table = {"g": list("aaaabbbbb"), "z": [1, 2, 3, 3, 1, 1, 1, 2, 3]}
+    own = picture_of(priorly.fit("p[g] ~ Dirichlet([1, 1, 1]); z ~ Categorical(p[g])", table), "forest")[1]
+    assert own["own data alone"].x == pytest.approx([1 / 4, 3 / 5, 1 / 4, 1 / 5, 2 / 4, 1 / 5], abs=1e-4)

@@ -110,6 +110,13 @@ def test_a_new_group_of_a_nested_hierarchy_has_a_new_parent():
     assert bar == pytest.approx(stats.norm.ppf(TAILS[::2], diamond[1], np.sqrt(sd**2 + 9 + 16)))
 
 
+def test_an_overridden_group_is_no_part_of_the_population():
+    model, rest = f"{HYPER}; theta[row] ~ Normal(mu, tau); {ROWS}", {name: own[1:] for name, own in SCHOOLS.items()}
+    overridden = picture_of(f"theta[1] = 0; {model}", SCHOOLS, "forest")
+    for found, expected in zip(foot(overridden), foot(picture_of(model, rest, "forest")), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_a_fixed_centre_has_no_interval():
     picture = picture_of(f"{HYPER}; u[row] ~ Normal(0, tau); y ~ Normal(mu + u[row], s)", SCHOOLS, "forest")
     assert foot(picture)[0][0].tolist() == [0, 0, 0]
@@ -246,3 +253,12 @@ def test_the_report_has_both_and_labels_stay_text(tmp_path):
     assert "<script" not in page + "".join(base64.b64decode(own).decode() for own in re.findall('base64,(.*?)"', page))
     texts = ElementTree.fromstring(svg(pictures(fit.posterior, 0.95, "survival")[0])).itertext()
     assert {f"arm = {label}" for label in labels} <= set(texts)
+
+
+@pytest.mark.parametrize("spread", ["cov=[[1, 1], [1, 4]]", "sd=[1, 2], cor=[[1, 0.5], [0.5, 1]]"])
+def test_correlated_effects_are_integrated_out_together(spread):
+    model = f"m ~ Normal(0, 0.001); u[g] ~ MVN([m, m], {spread}); y ~ Normal(u[g][1] + u[g][2] * x, 1)"
+    table = {"g": np.arange(40) // 4, "x": np.tile([1, 1, -1, -1], 10), "y": np.linspace(0.1, 5, 40)}
+    picture = picture_of(model.replace("y ~", "y ~ Censored(") + ", left=y < 0)", table, "survival")
+    for curve, variance in zip(curves_of(picture)[0], (4, 8), strict=True):
+        np.testing.assert_allclose(curve.y, stats.norm.sf(curve.x, 0, variance**0.5), atol=0.006)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, Symbol, add, call, evaluate, substitute
+from priorly.algebra.expression import ONE, Expr, Number, Symbol, add, call, evaluate, substitute
 from priorly.analyses.curves.observations import Settings, values_at
 from priorly.analyses.curves.population import MOST_STRATA, Population, Prior, has_few_values, strata
 from priorly.analyses.curves.shapes import Window
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
 from priorly.errors import PriorlyError
-from priorly.model.graph import Quantity, Unknown, data_in, unknowns_in
+from priorly.model.graph import Quantity, Unknown, data_in, is_group_test, unknowns_in
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -84,7 +84,9 @@ def _populations(source: Source, quantity: Quantity) -> list[tuple[str, Expr, Ex
     table: Settings = {datum: rows.totals([level], datum) for datum in data_in([quantity.expr])}
     population = Population(source.model, [quantity.expr], table)
     data, priors = population.data, population.priors
-    every = [quantity.expr, *(expr for prior in priors.values() for expr in prior.law.expressions)]
+    # A new group is none of those that have a statement of their own.
+    usual = substitute(quantity.expr, lambda node: ONE if is_group_test(node) and node.args[0] == level else None)
+    every = [usual, *(expr for prior in priors.values() for expr in prior.law.expressions)]
     fixed = [unknown for unknown in unknowns_in(every) if unknown not in priors]
     if all(unknown.index != level for unknown in priors) or any(unknown.index == level for unknown in fixed):
         return []
@@ -95,8 +97,8 @@ def _populations(source: Source, quantity: Quantity) -> list[tuple[str, Expr, Ex
     for label, chosen in strata(few, data, quantity.size)[: MOST_STRATA + 1]:
         numbers: dict[Expr, Expr] = {d: Number(means.get(d, float(data[d][chosen][0]))) for d in left}
         numbers |= {u: Unknown(u.name, numbers[u.index]) for u in fixed if u.index in numbers}
-        words = [quantity.part, label, *(f"mean {datum.name}" for datum in means)]
-        centre, new = (population.replaced(quantity.expr, own, numbers) for own in (_centre, _new))
+        words = [quantity.part and f"part {quantity.part}", label, *(f"mean {datum.name}" for datum in means)]
+        centre, new = (population.replaced(usual, own, numbers) for own in (_centre, _new))
         found.append((", ".join(filter(None, words)), centre, new))
     return found
 
@@ -146,9 +148,12 @@ def _shown(source: Source, quantity: Quantity, most: int) -> tuple[Integers, lis
 
 
 def _unpooled(source: Source, quantity: Quantity, window: Window) -> Floats:
-    level, terms = quantity.level, []
+    level, terms, own = quantity.level, [], dict[Expr, Expr]({quantity.expr: _OWN})
+    for prior in source.model.factors:
+        if prior.law.name == "Dirichlet" and quantity.expr in prior.targets:  # The other parts share what is left.
+            own = {part: part * (1 - _OWN) / (1 - quantity.expr) for part in prior.targets} | own
     for factor in source.observed if level is not None and not source.is_prior else ():
-        density = factor.law.map(lambda expr: substitute(expr, {quantity.expr: _OWN})).log_density(*factor.targets)
+        density = factor.law.map(lambda expr: substitute(expr, own)).log_density(*factor.targets)
         if (
             _OWN in density.symbols
             and level in factor.data

@@ -9,6 +9,7 @@ from priorly.analyses.curves.observations import censoring, kaplan_meier
 from priorly.analyses.rows import held
 from priorly.model.graph import Factor
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import floats
 from priorly.posterior.predictions import uncensored
 
 _MOST_STEPS, _TOLERANCE = 1_000, 1e-7
@@ -66,8 +67,8 @@ def _turnbull(lower: Floats, upper: Floats, counts: Integers) -> tuple[Floats, F
 
     def derivatives(order: int) -> Floats:
         """Of the log likelihood in each value of the cdf; the second is negated."""
-        terms: Floats = weights / (cdf[after] - cdf[first]) ** order
-        return np.bincount(after, terms, size) + np.bincount(first, (-1) ** order * terms, size)
+        terms = weights / (cdf[after] - cdf[first]) ** order
+        return floats(np.bincount(after, terms, size) + (-1) ** order * np.bincount(first, terms, size))
 
     for _ in range(_MOST_STEPS):
         gains = -np.cumsum(derivatives(1))[:-1]

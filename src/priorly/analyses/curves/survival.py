@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, evaluate
+from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, evaluate, substitute
 from priorly.analyses.curves.life_table import LifeTable, life_table
 from priorly.analyses.curves.observations import Settings, conditionals, table_of, values_at
 from priorly.analyses.curves.population import Population, Prior, has_few_values, strata
@@ -43,6 +43,22 @@ class Survival(NamedTuple):
     """The groupings whose effects are those of new groups."""
 
 
+class _Ranks:
+    """The variables that make up a new group's effects. Each is then taken as a quantile, at a uniform rank."""
+
+    def __init__(self, name: str, level: Datum) -> None:
+        self._name, self._level, self.laws = name, level, dict[Expr, Law]()
+
+    def variable(self, law: Law) -> Symbol:
+        self.laws[symbol := Symbol(self._name, self._level, len(self.laws))] = law
+        return symbol
+
+    def at_ranks(self, expr: Expr) -> Expr:
+        return substitute(
+            expr, lambda s: self.laws[s].map(self.at_ranks).method("quantile", s) if s in self.laws else None
+        )
+
+
 def is_followed_up(factor: Factor) -> bool:
     """Whether it is censored otherwise than by a lower limit of detection."""
     return isinstance(factor.law, Censored) and factor.law.right != ZERO
@@ -75,10 +91,12 @@ def survival(source: Source, factor: Factor, by: str | None, level: float) -> Su
 
     def frailty(unknown: Unknown, prior: Prior) -> Expr:
         assert isinstance(unknown.index, Datum)
-        if unknown.index.name == by or isinstance(prior.law, VectorLaw):
+        if unknown.index.name == by:
             return unknown
-        ranks[rank := Symbol("the rank of a new group", unknown)] = unknown.index.name
-        return prior.law.method("quantile", rank)
+        chain = _Ranks(prior.name, unknown.index)
+        parts = prior.law.represent(range(prior.law.size if isinstance(prior.law, VectorLaw) else 1), chain)
+        ranks.update(dict.fromkeys(chain.laws, unknown.index.name))
+        return chain.at_ranks(parts[prior.part])
 
     law = law.map(lambda expr: population.replaced(expr, frailty, {}))
     parts = strata([datum for datum in data_in(data) if datum.name == by], data, len(weights))

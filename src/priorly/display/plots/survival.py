@@ -51,7 +51,11 @@ def survival_picture(source: Source, subject: tuple[Factor, str | None], level: 
 
 
 def _thinned(points: Floats, most: int) -> tuple[Floats, Floats]:
-    x, y = points[:, np.linspace(0, points.shape[1] - 1, min(points.shape[1], most)).round().astype(np.intp)]
+    """If they are too many, those at even distances along their path."""
+    x, y = points
+    if len(x) > most:
+        path = (x - x[0]) / (np.ptp(x) or 1) + y[0] - y
+        x, y = points[:, np.unique(np.round(most * path / 2), return_index=True)[1]]
     return x, y
 
 
