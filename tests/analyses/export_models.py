@@ -63,6 +63,24 @@ CASES = {
         "f ~ StudentT(12, 1, 3); g ~ Lomax(14, 3); h ~ Truncated(Cauchy(1, 2), lower=-3, upper=9)\n"
         "j ~ GeneralisedGamma(3, 2, 1.5); k ~ BetaPrime(4, 15, 2); l ~ PowerLaw(-1, 1, 5); m ~ Weibull(2, rate=3)"
     ),
+    "correlated effects": Case(
+        "R ~ LKJ(2, eta=2); s ~ Gamma(20, 10); [u, v] ~ MVN([1, 1.5], sd=[1, s], cor=R)", PAIRS, targets=STAN
+    ),
+    "given correlations": Case("r ~ Uniform(-1, 1); [u, v] ~ MVN([1, 1.5], sd=[1, 2], cor=[[1, r], [r, 1]])", PAIRS),
+    "ordinal": Case(
+        "c ~ Ordered(Normal(0, 2)^2); y ~ OrderedLogistic(x, c); b ~ Normal(0, 1); z ~ OrderedProbit(b * x, [-1, 1])\n"
+        "a ~ Normal(0, 1); w ~ Categorical(softmax([0, a * x, 1]))",
+        {"x": [-1, 0, 1, 2, 0.5], "y": [1, 2, 2, 3, 1], "z": [1, 2, 3, 3, 2], "w": [1, 3, 2, 2, 3]},
+    ),
+    "intervals": Case(
+        "s ~ LogNormal(1, 0.5); lo ~ Censored(Weibull(2, s), upper=hi); r ~ Gamma(4, 1)\n"
+        "k ~ Censored(Poisson(r), upper=hi)",
+        {"lo": [0, 1, 2, 3, None], "hi": [2, 4, 2, None, 3], "k": [0, 1, 2, 3, None]},
+    ),
+    "one label, and empty cells": Case(
+        "b[A] ~ Normal(1, 0.1); b[g] ~ Normal(0, 2); m ~ Normal(0, 2); x ~ Normal(m, 1); y ~ Normal(b[g] + 2 * x, 1)",
+        {"g": list("BACAB"), "x": [1, None, 0.5, 2, None], "y": [2, 3, 0, 5, -1]},
+    ),
     "right censoring": Case(
         f"shape ~ Gamma(4, 2); scale ~ LogNormal(1, 0.3); t ~ Censored(Weibull(shape, scale), right=t > 2.5); {TIMES}"
     ),

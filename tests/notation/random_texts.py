@@ -28,6 +28,13 @@ MODELS = [
     "m ~ Cauchy(0, 1); t ~ StudentT(4, m, 1)",
     "s ~ HalfNormal(1); m[row] ~ Normal(0, s); t ~ Normal(m[row], 1)",
     "a ~ Estimated(); r[row] ~ Gamma(2, a); k ~ Poisson(r[row])",
+    "S ~ LKJ(2, eta=2); [k, t] ~ MVN([1, 2], sd=[2, 1], cor=S)",
+    "c ~ Ordered(Normal(0, 2)^2); x ~ OrderedLogistic(0.5, c); x = [1, 3, 2]",
+    'b ~ Normal(0, 1); g ~ OrderedProbit(b * t, [0], labels=["u", "v"])',
+    "b ~ Normal(0, 1); x ~ Categorical(softmax([0, b, 1])); x = [1, 3]",
+    "r ~ Gamma(2, 1); t ~ Censored(Exponential(r), upper=t + k)",
+    "r[u] = 1; r[g] ~ Gamma(2, 1); k ~ Poisson(r[g])",
+    "m ~ Normal(0, 1); x ~ Normal(m, 1); y ~ Normal(2 * x, 1); x = [1, NA]; y = [2, 3]",
 ]
 NUMBERS = ["0", "1", "-1", "2", "0.5", "3", "17", "1e-8", "1e8", "1e15", "1e-300", "1e-320", "1e308", "1e999", "9" * 30]
 FUNCTIONS = ["log", "log10", "exp", "sqrt", "abs", "logistic", "logit", "probit", "Phi", "sum", "mean", "sd", "center"]
@@ -188,6 +195,9 @@ GROWTHS = {
     "categories": lambda n: f"w ~ Dirichlet([{_joined('1', n)}]); x ~ Categorical(w); x = 1",
     "covariance": lambda n: f"m ~ MVN(0, cov={_identity(n)})",
     "wishart": lambda n: f"S ~ InverseWishart(300, {_identity(n)})",
+    "correlations": lambda n: f"R ~ LKJ({n})",
+    "cutpoints": lambda n: f"c ~ Ordered(Normal(0, 1)^{n})",
+    "softmax": lambda n: f"b ~ Normal(0, 1); x ~ Categorical(softmax([{_joined('{0} * b', n)}])); x = 1",
     "asked draws": lambda n: (_ASKED, f"P(max(next(y, n={n})) > mean(next(y, n={n})))"),
     "asked total": lambda n: (_ASKED, f"sum(next(x, n={n}))"),
     "asked events": lambda n: (_ASKED, f"P({_joined('m + r > {0}', n, ' or ')})"),

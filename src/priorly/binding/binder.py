@@ -9,11 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, head, walk
+from priorly.algebra.expression import Expr, call, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
+from priorly.binding.imputation import Imputation
 from priorly.binding.outline import Declaration, Outline
 from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
@@ -23,14 +24,15 @@ from priorly.binding.scope import Scope
 from priorly.binding.script import Script
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import summary_rows
-from priorly.binding.targets import observed_targets
+from priorly.binding.targets import observed_targets, with_open_starts
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.built_laws import Censored
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
+from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
-from priorly.model.vectors import Nested, flatten, part_names
+from priorly.model.vectors import Nested, apply, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Column, Level
@@ -70,6 +72,15 @@ class _Binder:
         self.echo: dict[int, str] = {}
         self.notes: list[str] = []
         self.copies = 0.0
+        self.imputation = Imputation(scope, self.notes, self._impute)
+
+    def _impute(self, observed: Factor, prior: Factor, quantity: Quantity) -> None:
+        self.required.append(self.required[self.factors.index(observed)])
+        self.factors.append(prior)
+        self.quantities[next(id(d) for d in self.roles.observed if d.title == observed.name)] = [quantity]
+
+    def _is_by_row(self, declaration: Declaration) -> bool:
+        return len(declaration.groups) == 1 and self.data.is_row_number(declaration.groups[0].word)
 
     def declare(self, declaration: Declaration) -> None:
         if not declaration.random:
@@ -91,6 +102,10 @@ class _Binder:
             text = f"{text if node.kind == 'call' else f'({text})'}^⊗{copies:.0f}"
         remarks = "".join(f"  # {remark}" for remark in dict.fromkeys(reader.remarks))
         self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{remarks}"
+        if observed or self._is_by_row(declaration):
+            complete = self.imputation.completion(law.expressions, self.factors, law)
+            law = law.map(complete) if any(complete(expr) != expr for expr in law.expressions) else law
+            reader.required.rewrite(complete)
         self.factors.append((self._observe if observed else self._introduce)(declaration, law, copies))
         self.required.append(reader.required)
 
@@ -107,6 +122,8 @@ class _Binder:
             value: Nested = self.scope.scalar(declaration.value)
         except PriorlyError:
             value = self.scope.vector(declaration.value)
+        if self._is_by_row(declaration):
+            value = apply(self.imputation.completion(flatten(value), self.factors), value)
         entries = flatten(value := overrides.applied(value, linear=False))
         if level is not None:
             self.scope.bindings[name] = Binding(value, level)
@@ -182,8 +199,8 @@ class _Binder:
             quantities = [Quantity(name, entries[part], part, level, rows) for part in parts]
         if isinstance(law, Categorical) and law.labels:
             self.scope.value_labels[name] = dict(zip(law.labels, law.values, strict=True))
-        if isinstance(law, Dirichlet):
-            self.scope.simplices.append(list(keys))
+        if isinstance(law, Dirichlet | Ordered):
+            (self.scope.simplices if isinstance(law, Dirichlet) else self.scope.ascending).append(list(keys))
         self.quantities[id(declaration)] = quantities
         return Factor(name, targets, law, rows, False, declaration.place)
 
@@ -204,7 +221,11 @@ class _Binder:
             count = summaries["n"]
         else:
             targets = observed_targets(target, name, law, self.scope, self.factors)
+            if isinstance(law, Censored):
+                targets[0], law = with_open_starts(targets[0], law, self.scope)
             rows = self.data.rows(data_in([*targets, *law.expressions]))
+            if isinstance(law, Censored) and law.upper and law.left.symbols:
+                rows = rows.where(call("not", call("and", law.left, law.right)))
             count = rows.count
             if not count:
                 none = " or a weight of 0" * bool(self.data.weights)

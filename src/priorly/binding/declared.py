@@ -45,6 +45,8 @@ class Declared(ABC):
         """For each unknown whose values have labels, the value of each label."""
         self.simplices: list[list[str]] = []
         """The names of the parts of each Dirichlet unknown."""
+        self.ascending: list[list[str]] = []
+        """The same for each Ordered one."""
         self.summaries: dict[str, Mapping[str, float]] = {}
         self.terms = self._depth = 0
 

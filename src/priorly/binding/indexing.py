@@ -17,6 +17,7 @@ from priorly.wording import listing, nearest
 
 def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     name = base.word if base.kind == "name" else ""
+    name = f"missing {name}" if f"missing {name}" in scope.bindings and not scope.has_rows else name
     bound = scope.bindings.get(name)
     if bound and bound.level is not None and not (bound.copies and _is_unknown(scope, index[0])):
         width = len(bound.level.plate.columns)

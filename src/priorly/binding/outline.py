@@ -161,8 +161,8 @@ class Outline:
             yield from self._declare(part, law, statement)
 
 
-def _names(node: Node, own: tuple[str, ...]) -> Iterator[str]:
-    if node.kind == "keyword" and node.children[0].word in ("right", "left"):
+def _names(node: Node, own: tuple[str, ...], censored: bool = False) -> Iterator[str]:
+    if node.kind == "keyword" and node.children[0].word in ("right", "left", *["upper"] * censored):
         yield from (name.word for name in node.names() if name.word not in own)
     elif node.kind == "name":
         yield node.word
@@ -170,4 +170,4 @@ def _names(node: Node, own: tuple[str, ...]) -> Iterator[str]:
         yield f"{node.children[0].word}[{','.join(child.source for child in node.children[1:])}]"
     else:
         for child in node.children[1:] if node.kind in ("call", "keyword") else node.children:
-            yield from _names(child, own)
+            yield from _names(child, own, node.callee == "Censored")

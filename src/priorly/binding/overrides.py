@@ -63,4 +63,4 @@ class Overrides:
             raise ModelError(f"No group can be overridden under this {law.name}. Give {self._name} a proper prior.")
         usual = product(*self._values)
         kernel = call("weigh", usual, law.kernel) - (1 - usual) * call("square", X) / 2
-        return Improper(law.name, kernel, law.lower, law.upper)
+        return Improper(f"{law.name} in its other groups", kernel, law.lower, law.upper)

@@ -10,8 +10,9 @@ from priorly.distributions.domain import NON_NEGATIVE, PROBABILITY, REAL, Domain
 from priorly.errors import ModelError, Place
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Unknown, is_known, unknowns_in
-from priorly.model.laws import Condition
+from priorly.model.laws import Condition, Rewriter
 from priorly.model.vector_laws import SUM_TOLERANCE, VectorLaw, sums_to
+from priorly.model.vectors import logits_of
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column
 
@@ -36,6 +37,10 @@ class Requirements:
     def within(self, value: Expr, domain: Domain, subject: str, node: Node) -> None:
         self.add(Condition(value, domain, f"{subject} must be {domain.description}"), node)
 
+    def rewrite(self, rewrite: Rewriter) -> None:
+        new = {c: c._replace(value=rewrite(c.value), when=rewrite(c.when)) for c in self.conditions}
+        self.conditions, self._capped = [new[c] for c in self.conditions], {new[c] for c in self._capped}
+
     def share(self, value: Expr, subject: str, node: Node) -> None:
         """One of some probabilities that sum to 1."""
         self.within(value, PROBABILITY, subject, node)
@@ -43,9 +48,11 @@ class Requirements:
             self._capped.add(self.conditions[-1])
 
     def sum_to_one(self, parts: Sequence[Expr], subject: str, node: Node) -> None:
+        if logits_of(parts):
+            return
         total = add(*parts)
         if all(head(part) == "/" and part.args[1] == parts[0].args[1] for part in parts):
-            # Shares of one whole, as in a softmax: the numerators must add up to it.
+            # Shares of one whole: the numerators must add up to it.
             total = add(*(part.args[0] for part in parts)) - parts[0].args[1] + 1
         prover = Prover(lambda symbol: isinstance(symbol, Unknown), self._values, SUM_TOLERANCE)
         equations = prover.equals_one(substitute(total, self._last_part))

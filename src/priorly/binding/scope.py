@@ -20,7 +20,7 @@ from priorly.binding.roles import Header
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.graph import is_known
-from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank
+from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank, softmax
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, to_labels
@@ -28,7 +28,7 @@ from priorly.tables.symbols import Column, Match
 from priorly.wording import listing, nearest
 
 FUNCTIONS = {**{name: 1 for name, operation in OPERATIONS.items() if operation.spoken}, "where": 3}
-_ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center"], 1), "dot": 2}
+_ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center", "softmax"], 1), "dot": 2}
 
 
 class Scope(Declared):
@@ -224,6 +224,11 @@ class Scope(Declared):
             if isinstance(a, Expr) or isinstance(b, Expr):
                 raise ModelError("dot takes two vectors, as in dot(b, x1..x3) with b ~ Normal(0, 1)^3.")
             return apply(add, *apply(Expr.__mul__, a, b))  # type: ignore[misc]
+        if name == "softmax":
+            if rank(logits := self.entries(arguments[0])) != 1:
+                raise ModelError("softmax takes one vector, as in softmax([0, a, b]).")
+            self._spend(len(flatten(logits)) ** 2)
+            return softmax(flatten(logits))
         if name == "center":
             return apply(lambda column: column - of_column("mean", column, self.data), bind(arguments[0]))
         return self._reduce(name, arguments[0])

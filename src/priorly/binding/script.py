@@ -19,7 +19,7 @@ class Script:
         self.numbers: list[str] = []
         self.labels: list[str] = []
         for declaration in outline.declarations:
-            categorical = declaration.value.callee in ("Categorical", "Cat")
+            categorical = declaration.value.callee in ("Categorical", "Cat", "OrderedLogistic", "OrderedProbit")
             for node, label in [*_uses(declaration.target, categorical), *_uses(declaration.value, False)]:
                 own = node.word in roles.columns or outline.declares(node.word)
                 if column := roles.columns.get(node.word) if own else header.find(node.word, node.place):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift
+from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift, substitute
 from priorly.algebra.separation import CONSTANT, assemble, separate
+from priorly.binding.ordering import read_ordered
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import FUNCTIONS, Scope
 from priorly.binding.spreads import doubt, is_variance, positional_spread
@@ -15,9 +17,12 @@ from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import Family
 from priorly.errors import ModelError, Place
 from priorly.model.built_laws import Bounded, Censored, Mixed
-from priorly.model.graph import is_known, unknowns_in
+from priorly.model.graph import data_in, is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
+from priorly.model.ordered import LINKS
+from priorly.model.vectors import fold
 from priorly.notation.syntax import Node
+from priorly.tables.symbols import Column, Filled, Missing
 from priorly.wording import listing, nearest
 
 IMPROPER = {
@@ -36,7 +41,9 @@ MAX_LAYERS = 6
 _FORMS = {
     "Point": (["value"], 1),
     "Truncated": (["distribution", "lower", "upper"], 3),
-    "Censored": (["distribution", "right", "left"], 1),
+    "Censored": (["distribution", "right", "left", "upper"], 1),
+    "Ordered": (["parts"], 1),
+    **{name: (["eta", "cutpoints", "labels"], 2) for name in LINKS},
     "Categorical": (["p", "labels"], 1),
     "Multinomial": (["n", "p"], 2),
     "Dirichlet": (["concentration"], 1),
@@ -183,7 +190,18 @@ class LawReader:
         return Mixed(shares, components), " + ".join(texts)
 
     def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
-        optional = ("lower", "upper", "right", "left", "labels", "cov", "precision", "sd", "cor", "eta")
+        optional = (
+            "lower",
+            "upper",
+            "right",
+            "left",
+            "labels",
+            "cov",
+            "precision",
+            "sd",
+            "cor",
+            *["eta"] * (name == "LKJ"),
+        )
         for keyword in _FORMS[name][0]:
             if keyword not in given and keyword not in optional:
                 raise ModelError(f"{name} needs its {keyword}.", node.place)
@@ -193,6 +211,8 @@ class LawReader:
             return PointMass(self.scope.scalar(given["value"])), f"Point({given['value'].source})"
         if name in ("Truncated", "Censored"):
             return self._limited(name, given, node, layer)
+        if name == "Ordered":
+            return read_ordered(given["parts"], partial(self.read, layer=layer + 1), self.scope)
         if name == "LKJ":
             given.setdefault("eta", Node("number", ("1",), (), Place("1", 0, 1)))
         return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
@@ -208,7 +228,17 @@ class LawReader:
         if name == "Censored":
             if not base.proper or not all(map(is_known, limits.values())):
                 raise ModelError("Censored needs a proper distribution, and conditions on the data alone.", node.place)
-            return Censored(base, limits.get("right", ZERO), limits.get("left", ZERO)), text
+            if (upper := limits.get("upper")) is None:
+                return Censored(base, limits.get("right", ZERO), limits.get("left", ZERO)), text
+            if len(limits) > 1:
+                raise ModelError(
+                    "Censored takes upper= alone. Leave the upper end empty in a row that is censored on the right, "
+                    "and the lower end in one that is censored on the left.",
+                    node.place,
+                )
+            columns = [column for column in data_in([upper]) if isinstance(column, Column)]
+            right = fold("or", [Missing(column.name) for column in columns] or [ZERO])
+            return Censored(base, right, ZERO, substitute(upper, {c: Filled(c.name) for c in columns})), text
         lower, upper = limits.get("lower", -INFINITY), limits.get("upper", INFINITY)
         law = Bounded(base, lower, upper)
         least, most = law.bounds()

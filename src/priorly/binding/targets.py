@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number
+from priorly.algebra.expression import Expr, Number, call, substitute
 from priorly.binding.scope import Scope
 from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Censored, Mixed
-from priorly.model.graph import Factor, is_known, names_in, unknowns_in
+from priorly.model.graph import Factor, data_in, is_known, names_in, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
-from priorly.model.vectors import flatten
+from priorly.model.vectors import flatten, fold
 from priorly.notation.syntax import Node
-from priorly.tables.symbols import Column, Level, Plate
+from priorly.tables.symbols import Column, Filled, Level, Missing, Plate
 from priorly.wording import listing
 
 
@@ -47,6 +47,16 @@ def observed_targets(target: Node, name: str, law: Law, scope: Scope, earlier: S
     return [Column(key) for key in names]
 
 
+def with_open_starts(x: Expr, law: Censored, scope: Scope) -> tuple[Expr, Censored]:
+    """A row that has only the upper end of its interval is censored on the left of that."""
+    columns = [column for column in data_in([x]) if isinstance(column, Column)]
+    if law.upper is None or not columns or not scope.data.rows(columns).skipped:
+        return x, law
+    left = fold("or", [Missing(column.name) for column in columns])
+    filled = substitute(x, {column: Filled(column.name) for column in columns})
+    return call("where", left, law.upper, filled), Censored(law.base, law.right, left, law.upper)
+
+
 def _columns(target: Node, scope: Scope) -> list[Expr] | None:
     """The parts of a target such as [x, y], if each is a column, of the table or typed in."""
     if target.kind not in ("list", "tuple") or any(child.kind in ("list", "tuple") for child in target.children):
@@ -71,10 +81,18 @@ def _refuse_moving_points(law: Law, scope: Scope) -> None:
 
 def _categories(target: Node, law: Categorical, scope: Scope, earlier: Sequence[Factor]) -> Expr | None:
     """The number of each row's label, if the column holds labels other than 1 to K."""
-    column, count = scope.label_column(target), len(law.expressions)
+    column, count = scope.label_column(target), len(law.values)
     found = scope.data.labels((column,)).levels if column else []
     if column is None or (law.labels is None and set(found) <= {str(k) for k in range(1, count + 1)}):
         return None
+    if law.name != "Categorical":
+        if law.labels is None:
+            raise ModelError(
+                f"With {count - 1} cutpoint{'s' * (count > 2)}, {column} must be a whole number from 1 to {count}, but "
+                f"it holds {listing(found)}. Give one cutpoint fewer than there are categories; and unless they count "
+                'from 1, list them from the lowest, as in labels=["low", "high"].'
+            )
+        return Level((column,), Plate((), law.labels)) + 1
     unknowns = [unknown.name for unknown in unknowns_in(law.expressions)]
     priors = [factor for factor in earlier if factor.defines == unknowns]
     symmetric = len(set(law.expressions)) == 1 or any(len(set(prior.law.expressions)) == 1 for prior in priors)

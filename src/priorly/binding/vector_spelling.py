@@ -7,6 +7,7 @@ from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call
 from priorly.algebra.matrices import Matrix
 from priorly.algebra.separation import separate
+from priorly.binding.ordering import read_cutpoints
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
 from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL, Domain
@@ -14,6 +15,7 @@ from priorly.errors import ModelError
 from priorly.model.correlations import LKJ, MAX_CORRELATED, CorrelatedNormal
 from priorly.model.graph import is_known
 from priorly.model.laws import Categorical, Condition, Law
+from priorly.model.ordered import LINKS, Ordinal
 from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, Wishart
 from priorly.model.vectors import MAX_VECTOR, flatten
 from priorly.notation.syntax import Node
@@ -37,13 +39,11 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
         if name == "Multinomial":
             required.within(n := scope.scalar(given["n"]), COUNT, "the n of Multinomial", given["n"])
             return Multinomial(n, p)
-        if "labels" not in given:
-            return Categorical(p)
-        items = [item for item in given["labels"].children if item.kind in ("text", "number")]
-        if len({item.word for item in items}) != len(p) or len(items) != len(p):
-            raise ModelError(f'Give {len(p)} different labels, as in labels=["a", "b"].', given["labels"].place)
-        numbers = all(item.kind == "number" for item in items)
-        return Categorical(p, [item.word for item in items], list(map(scope.scalar, items)) if numbers else ())
+        return Categorical(p, *_labels(given, len(p), scope))
+    if name in LINKS:
+        cutpoints = read_cutpoints(given["cutpoints"], name, scope, required)
+        required.within(eta := scope.scalar(given["eta"]), REAL, f"the eta of {name}", given["eta"])
+        return Ordinal(name, eta, cutpoints, *_labels(given, len(cutpoints) + 1, scope))
     if name == "MultivariateNormal":
         return _normal(given, node, scope, required)
     if name == "LKJ":
@@ -63,6 +63,18 @@ def read_vector_law(name: str, given: Mapping[str, Node], node: Node, scope: Sco
     above = POSITIVE._replace(lower=len(scale) - 1, description=f"above {len(scale) - 1}")
     required.within(df, above, f"the df of {name}", given["df"])
     return Wishart(df, scale, inverse=name == "InverseWishart")
+
+
+def _labels(given: Mapping[str, Node], count: int, scope: Scope) -> tuple[list[str] | None, list[Expr]]:
+    """Their spellings, and their values if they are all numbers."""
+    if "labels" not in given:
+        return None, []
+    items = given["labels"].children
+    bare = [item.children[0] if item.kind == "signed" else item for item in items]
+    words = [item.source if item.kind == "signed" else item.word for item in items if item.words]
+    if len(set(words)) != count or len(items) != count or any(item.kind not in ("text", "number") for item in bare):
+        raise ModelError(f'Give {count} different labels, as in labels=["a", "b"].', given["labels"].place)
+    return words, list(map(scope.scalar, items)) if all(item.kind == "number" for item in bare) else []
 
 
 def _normal(given: Mapping[str, Node], node: Node, scope: Scope, required: Requirements) -> Law:

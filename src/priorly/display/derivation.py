@@ -19,7 +19,7 @@ from priorly.model.laws import Categorical, Law
 from priorly.model.vector_laws import VectorLaw
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import uncensored
-from priorly.tables.symbols import Match
+from priorly.tables.symbols import Match, Missing
 from priorly.wording import listing
 
 _MOST_FACTORS = 20
@@ -68,6 +68,8 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
 def _name(labels: Mapping[str, str], symbol: Symbol) -> str:
     if isinstance(symbol, Match):
         return f'({symbol.name} is "{symbol.label}")'
+    if isinstance(symbol, Missing):
+        return f"({symbol.name} is empty)"
     name = labels.get(symbol.name, symbol.name)
     if not isinstance(symbol, Unknown) or symbol.index is None:
         return name
@@ -93,9 +95,9 @@ def _state(page: Page, factor: Factor, density: Expr | None) -> None:
 
 def _range(law: Law, plain: Page) -> str:
     if isinstance(law, VectorLaw):
-        return f"with {law.size} parts"
+        return f"with {law.size} part{'s' * (law.size > 1)}"
     if isinstance(law, Categorical):
-        return f"with {len(law.expressions)} outcomes"
+        return f"with {len(law.values)} outcomes"
     lower, upper = (plain(end) if end.size <= LONGEST else "a bound" for end in law.bounds())
     return f"on the {'integers' if law.discrete else 'numbers'} from {lower} to {upper}"
 

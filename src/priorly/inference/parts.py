@@ -26,14 +26,14 @@ def collapse(model: Model, prior: bool = False, method: str | None = None) -> Pl
     seen: set[str] = set()
     informed: list[Factor] = []
     for factor in reversed(model.factors):
-        if (factor.observed and not prior) or seen.intersection(factor.defines):
+        if (factor.observed and not prior) or seen.intersection(factor.defines) or not factor.law.drawn:
             seen.update(factor.unknowns)
             informed.insert(0, factor)
     unseen = [factor for factor in model.factors if not factor.observed and seen.isdisjoint(factor.defines)]
     for factor in unseen:
         if factor.law.estimated:
             raise MethodError(f"{factor.name} is to be estimated, which needs observations.", factor.place)
-        if informed and not factor.law.proper:
+        if not factor.law.proper and any(own.observed for own in informed):
             raise ImproperError(
                 f"The posterior is improper: no observation depends on {factor.name}. Give it a proper prior.",
                 factor.place,

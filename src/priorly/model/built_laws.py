@@ -12,6 +12,7 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.domain import NON_NEGATIVE
 from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Evaluator, Law, Named, PointMass, Rewriter, extreme, holds
+from priorly.numerics.arrays import Value
 
 
 class Mixed(Law):
@@ -115,24 +116,69 @@ class Bounded(Law):
 
 
 class Censored(Law):
-    """Where `right` holds the true value is at least the recorded one, and where `left` holds it is at most that."""
+    """Where `right` holds the true value is at least the recorded one, and where `left` holds it is at most that.
 
-    def __init__(self, base: Law, right: Expr, left: Expr) -> None:
-        self.base, self.right, self.left = base, right, left
+    With an `upper` end, the recorded value is a lower end that is left out, unless the two are equal.
+    """
+
+    def __init__(self, base: Law, right: Expr, left: Expr, upper: Expr | None = None) -> None:
+        self.base, self.right, self.left, self.upper = base, right, left, upper
         self.name, self.discrete = base.name, base.discrete
-        self.expressions = (*base.expressions, right, left)
+        self.expressions = (*base.expressions, right, left, *([upper] if upper else []))
+
+    def between(self, x: Expr) -> Expr:
+        """The test that a row has two ends that differ."""
+        return call("where", self.right, 0, call(">", self.upper, x)) if self.upper else ZERO
+
+    def exact(self, x: Expr) -> Expr:
+        one_sided = call("or", self.right, self.left)
+        return call("not", call("or", one_sided, self.between(x)) if self.upper else one_sided)
+
+    def intervals(self, x: Expr) -> list[tuple[Expr, Expr, Expr]]:
+        """For each kind of censoring: its test, the end that the value is above, and the end that it is at most."""
+        kinds = [(self.right, x - (self.discrete and not self.upper), INFINITY), (self.left, -INFINITY, x)]
+        return kinds + ([(self.between(x), x, self.upper)] if self.upper else [])
 
     def log_density(self, *x: Expr) -> Expr:
-        exact_or_left = call("where", self.left, self.base.method("log_cdf", x[0]), self.base.log_density(*x))
-        return call("where", self.right, self.base.log_survival(x[0] - self.discrete), exact_or_left)
+        """A case that is not taken is given arguments at which it has derivatives."""
+        (_, start, _), _, *two_sided = self.intervals(x[0])
+        density = self.base.log_density(*x)
+        for between, lower, upper in two_sided:
+            mass = self.base.opaque(
+                "log_mass", _log_mass, lower, call("where", between, upper, lower + 1), spelt=_spelt
+            )
+            density = call("where", between, mass, self.base.log_density(call("where", between, upper, lower)))
+        exact_or_left = call("where", self.left, self.base.method("log_cdf", x[0]), density)
+        return call("where", self.right, self.base.log_survival(start), exact_or_left)
 
     def map(self, rewrite: Rewriter) -> Law:
-        return Censored(self.base.map(rewrite), rewrite(self.right), rewrite(self.left))
+        return Censored(
+            self.base.map(rewrite), rewrite(self.right), rewrite(self.left), self.upper and rewrite(self.upper)
+        )
 
     def support(self, *x: Expr) -> list[Condition]:
-        exact = call("not", call("or", self.right, self.left))
-        both = Condition(-call("and", self.right, self.left), NON_NEGATIVE, "cannot be censored on both sides")
-        return [both, *(c if c.domain.integer else c._replace(when=exact) for c in self.base.support(*x))]
+        own = [Condition(-call("and", self.right, self.left), NON_NEGATIVE, "cannot be censored on both sides")]
+        if self.upper:
+            own.append(Condition(self.upper - x[0], NON_NEGATIVE, "must be at most its upper end", 1 - self.right))
+        return own + [c if c.domain.integer else c._replace(when=self.exact(*x)) for c in self.base.support(*x)]
+
+
+def _log_mass(law: Distribution, lower: Value, upper: Value) -> Value:
+    """Above one end and up to the other."""
+    from priorly.distributions.truncated import log_mass_between
+
+    lower, upper, _ = np.broadcast_arrays(lower, upper, np.empty(law.batch))
+    law = law.broadcast(lower.shape)
+    with np.errstate(all="ignore"):
+        return log_mass_between(law, *((end, law.log_cdf(end), law.log_sf(end)) for end in (lower, upper)))
+
+
+def _spelt(law: Law, lower: Expr, upper: Expr) -> Expr:
+    """The same by the survival function, which is kept from the start of the support, where it may have no slope."""
+    inside = call(">=" if law.discrete or law.atomic else ">", lower, law.bounds()[0])
+    upper = call("floor", upper) if law.discrete else upper
+    beyond = call("where", inside, law.log_survival(call("where", inside, lower, upper)), 0)
+    return beyond + call("log", -call("expm1", law.log_survival(upper) - beyond))
 
 
 def _log_sum(terms: Sequence[Expr]) -> Expr:

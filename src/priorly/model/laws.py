@@ -31,7 +31,7 @@ from priorly.distributions.domain import INTEGER, NON_NEGATIVE, POSITIVE, Domain
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
-from priorly.model.vectors import choose, flatten
+from priorly.model.vectors import choose, flatten, fold, logits_of
 from priorly.numerics.arrays import Value
 
 Evaluator = Callable[[Expr], Value]
@@ -66,6 +66,8 @@ class Law(ABC):
     """Every expression that the law depends on."""
     _trace: tuple[tuple[Expr, ...], Expr] | None = None
     proper = True
+    drawn = True
+    """Whether `represent` can draw from it. If not, an engine has to integrate it even where nothing is observed."""
     discrete = False
     atomic = False
     """Whether it puts mass on single points without living on the integers."""
@@ -130,8 +132,13 @@ class Law(ABC):
         """For each argument that may round to an end of its domain: a link, and its value on that scale."""
         return {}
 
-    def opaque(self, name: str, function: Callable[..., Value], *x: Expr) -> Expr:
-        """A function of the realised distribution and of `x`, as an expression that nothing can take apart."""
+    def opaque(
+        self, name: str, function: Callable[..., Value], *x: Expr, spelt: Callable[..., Expr] | None = None
+    ) -> Expr:
+        """A function of the realised distribution and of `x`, as an expression that nothing can take apart.
+
+        `spelt` takes the law and `x` to the same in other operations, which gives it derivatives.
+        """
         links, own = self.linked(), [expr for expr in dict.fromkeys(self.expressions) if expr.symbols]
         holders = [Symbol("argument", at) for at in range(len(own))]
 
@@ -143,11 +150,14 @@ class Law(ABC):
             given: dict[Expr, Value] = dict(zip(holders, values[len(x) :], strict=True))
             return function(law.realise(partial(evaluate, values=given)), *values[: len(x)])
 
-        def formula(at: Expr, *arguments: Expr) -> Expr:
-            return rebuilt(arguments).traced((at,))
+        def formula(*arguments: Expr) -> Expr:
+            law, at = rebuilt(arguments[len(x) :]), arguments[: len(x)]
+            return spelt(law, *at) if spelt else law.traced(at)
 
         law = rebuilt(holders)
-        operation = Operation(f"{name} of {self.name}", compute, formula=formula if name == "log_density" else None)
+        operation = Operation(
+            f"{name} of {self.name}", compute, formula=formula if spelt or name == "log_density" else None
+        )
         arguments = [*x, *(links[e][1] if e in links else complements(e, is_of_data) for e in own)]
         return call(operation, *arguments) if arguments else Number(float(compute()))
 
@@ -266,7 +276,13 @@ class Categorical(Law):
         self.expressions, self.labels = tuple(probabilities), labels
         self.values = values or [Number(k) for k in range(1, len(probabilities) + 1)]
 
+    @property
+    def probabilities(self) -> Sequence[Expr]:
+        return self.expressions
+
     def log_density(self, *x: Expr) -> Expr:
+        if logits := logits_of(self.expressions):
+            return add(*(call("==", x[0], k) * logit for k, logit in enumerate(logits, 1))) - fold("logaddexp", logits)
         return add(*(SYMBOLIC.xlogy(call("==", x[0], k), p) for k, p in enumerate(self.expressions, 1)))
 
     def map(self, rewrite: Rewriter) -> Law:
@@ -284,7 +300,7 @@ class Categorical(Law):
         return target if counts else flatten(choose(target - 1, self.values))[0]
 
     def bounds(self) -> tuple[Expr, Expr]:
-        return ONE, Number(len(self.expressions))
+        return ONE, Number(len(self.values))
 
 
 def holds(condition: Condition) -> Expr:

@@ -117,15 +117,16 @@ class Rewriter:
         return True
 
     def expand_vector(self, name: str) -> bool:
-        """A vector or matrix becomes the independent unknowns that it can be drawn from.
+        """A vector or matrix becomes single unknowns, each within a range of its own.
 
-        A Dirichlet or an LKJ gives Betas, a Wishart its Bartlett factors, and a multivariate Normal standard ones.
+        A Dirichlet or an LKJ gives Betas, a Wishart its Bartlett factors, an Ordered its steps, and a multivariate
+        Normal standard ones.
         """
         prior, chain = self._prior(name), Chain()
         law, inputs = prior.law, prior.law.expressions
         if (
             not isinstance(law, VectorLaw)
-            or not law.proper
+            or (law.name == "Dirichlet" and not law.proper)
             or (law.name == "MultivariateNormal" and not names_in(inputs))
         ):
             return False

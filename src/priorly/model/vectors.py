@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from priorly.algebra.expression import Expr, call
+from priorly.algebra.expression import ZERO, Expr, add, call, head
 from priorly.errors import ModelError
 
 Nested: TypeAlias = "Expr | tuple[Nested, ...]"
@@ -41,6 +41,19 @@ def fold(operation: str, values: Sequence[Expr]) -> Expr:
     """An associative operation on many values, as a shallow tree."""
     half = len(values) // 2
     return call(operation, fold(operation, values[:half]), fold(operation, values[half:])) if half else values[0]
+
+
+def softmax(logits: Sequence[Expr]) -> tuple[Expr, ...]:
+    total = fold("logaddexp", logits)
+    return tuple(call("exp", logit - total) for logit in logits)
+
+
+def logits_of(shares: Sequence[Expr]) -> list[Expr] | None:
+    """Those of which these are the softmax, if they are spelt as it spells them."""
+    if any(head(share) != "exp" for share in shares):
+        return None
+    logits = [add(*log.args[:-1]) if head(log := share.args[0]) == "+" else ZERO for share in shares]
+    return logits if softmax(logits) == tuple(shares) else None
 
 
 def choose(position: Expr, options: Sequence[Nested]) -> Nested:

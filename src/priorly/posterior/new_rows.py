@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from priorly.algebra.expression import Expr
+from priorly.algebra.expression import ONE, Expr, substitute
 from priorly.binding.roles import Header
 from priorly.errors import DataError, QuestionError
 from priorly.model.conditions import check
-from priorly.model.graph import Factor, Model, Quantity, data_in
+from priorly.model.graph import Factor, Model, Quantity, data_in, is_group_test
 from priorly.model.laws import Condition
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
@@ -29,7 +29,7 @@ def predict(posterior: Posterior, fitted: Data, new_rows: object, name: str | No
     data, size = _read(new_rows, factor, Predictor(posterior.model), reading._replace(case=fitted.case))
     predictor, blocks, positions = _Rows(posterior.model, factor, fitted, data, size), [], []
     for rows in predictor.kinds():
-        quantity = Quantity(factor.name, predictor.draw(rows), "", predictor.level)
+        quantity = Quantity(factor.name, factor.law.value_of(predictor.draw(rows)), "", predictor.level)
         for own in posterior.alike(quantity, rows):
             blocks.append(posterior.block(quantity, own, len(own) / size))
             positions.append(own)
@@ -99,7 +99,13 @@ class _Rows(Predictor):
         if all(column in self._data.typed for datum in symbols for column in datum.columns):
             for datum in symbols:
                 self._value(datum, setting)
-            check(condition, self._data.rows([self.level, *symbols]), self.model.parameters, factor.place)
+            usual = substitute(condition.value, lambda node: ONE if is_group_test(node) else None)
+            check(
+                condition._replace(value=usual),
+                self._data.rows([self.level, *symbols]),
+                self.model.parameters,
+                factor.place,
+            )
         return True
 
 

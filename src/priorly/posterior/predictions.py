@@ -28,7 +28,7 @@ from priorly.questions.new_draws import Draw, Extremum
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, meaning
-from priorly.tables.symbols import Column, Datum, Level, Match
+from priorly.tables.symbols import Column, Datum, Gaps, Level, Match, Missing
 from priorly.wording import listing, nearest
 
 Setting = Mapping[str, float | str]
@@ -66,7 +66,7 @@ class Predictor:
             if isinstance(datum, Level) and datum.formulas:
                 found += [Level((column,), datum.plate) for column in datum.columns if column not in datum.formulas]
                 found += self.inputs(datum.formulas.values())
-            else:
+            elif not _marks_gaps(datum):
                 found.append(datum)
         return found
 
@@ -140,6 +140,8 @@ class Predictor:
         datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
         if not isinstance(datum, Datum):
             return None
+        if _marks_gaps(datum):
+            return ZERO
         missing = [column for column in datum.columns if column not in setting]
         if missing and not (isinstance(node, Unknown) and missing == ["row"]):
             wanted = ", ".join(f"{column}=..." for column in self.needs(factor) if column != "row" or column in missing)
@@ -193,9 +195,10 @@ class Upcoming(NamedTuple):
     """What is asked for, in terms of the factor's targets."""
 
     def draw(self, copy: int) -> Nested:
-        draws = {
+        draws: dict[Expr, Expr] = {
             t: Draw(self.factor.name, (self.key, copy), self.law, part) for part, t in enumerate(self.factor.targets)
         }
+        draws |= {t - 1: draw - 1 for t, draw in draws.items()}  # A label's position, from 0.
         return apply(lambda entry: substitute(entry, draws), self.value)
 
 
@@ -212,9 +215,8 @@ class QuestionScope(Scope):
         if node.callee == "next" and (factor := self.upcoming(node).factor).observed:
             for level in data_in(factor.targets):
                 if isinstance(level, Level):
-                    return call(
-                        "==", self.scalar(node), 1 + label_position(text, Levels(level.plate.levels, case), level.name)
-                    )
+                    at = label_position(text, Levels(level.plate.levels, case), level.name)
+                    return call("==", self.scalar(node), factor.law.value_of(Number(at + 1)))
                 if isinstance(level, Match) and meaning(level.label, case) == meaning(text.word, case):
                     return self.scalar(node)
                 if isinstance(level, Match):
@@ -294,16 +296,13 @@ class QuestionScope(Scope):
         value = self.constant(node)
         return Numeral.spelt(value, "-" * signed + digits.word) if digits.kind == "number" else value
 
-    @staticmethod
-    def _value_of(factor: Factor) -> Expr:
-        return factor.targets[0] if factor.observed else factor.law.value_of(factor.targets[0])
-
     def _target(self, node: Node) -> tuple[Factor, Nested]:
         """The factor that draws this, and the way from its targets to what is asked for."""
         factors = self.predictor.model.factors
         for factor in factors:
             if factor.name == node.source or (node.kind == "name" and factor.name == node.word):
-                return factor, factor.targets if isinstance(factor.law, VectorLaw) else self._value_of(factor)
+                law, targets = factor.law, factor.targets
+                return factor, targets if isinstance(law, VectorLaw) else law.value_of(targets[0])
         try:
             wanted = self._model_scope.scalar(node)
         except PriorlyError:
@@ -326,6 +325,11 @@ class QuestionScope(Scope):
         raise QuestionError(
             f"next needs something that has a distribution: {listing(names)}.{nearest(node.source, names)}", node.place
         )
+
+
+def _marks_gaps(datum: Datum) -> bool:
+    """Whether it serves to impute empty cells, of which a new row has none."""
+    return isinstance(datum, Missing) or (isinstance(datum, Level) and isinstance(datum.plate.levels, Gaps))
 
 
 def _undoes(inverse: Expr, column: Column, factor: Factor) -> bool:

@@ -114,6 +114,8 @@ def _mean_probabilities(outcome: Symbol, expr: Expr, chain: Chain) -> dict[Expr,
     The parents must be independent, and each probability linear in each of them, as the parts of a Dirichlet are.
     """
     law = chain.variables[outcome]
+    if isinstance(law, Categorical) and law.name != "Categorical":
+        return None
     probabilities = law.weights if isinstance(law, Mixed) else law.expressions
     if not all(map(chain.is_constant, law.expressions[len(probabilities) :])):
         return None

@@ -12,7 +12,7 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.labels import Labels, Levels, refuse_rounded, to_labels
 from priorly.tables.rows import HeldRows, Rows
-from priorly.tables.symbols import ROW, Datum, Level, Match, RowNumbers
+from priorly.tables.symbols import POSITION, ROW, Datum, Filled, Level, Match, Missing, RowNumbers
 from priorly.tables.table import Table
 
 MAX_WEIGHT = 1e15
@@ -155,7 +155,7 @@ class Data:
 
     def is_row_number(self, name: str) -> bool:
         """Whether the name is `row`, with no column to say otherwise."""
-        return name == ROW and name not in self.typed and name not in self.names
+        return name in (ROW, POSITION) and name not in self.typed and name not in self.names
 
     def length(self, name: str) -> int:
         return len(self._labels[name].codes if name in self._labels else self.numbers(name))
@@ -168,7 +168,10 @@ class Data:
         if isinstance(datum, Match):
             codes, levels = self.labels(datum.columns)
             return np.where(codes < 0, np.nan, codes == Levels.of(levels).find(datum.label))
-        return np.arange(1.0, size + 1) if self.is_row_number(datum.name) else self.numbers(datum.name)
+        numbers = np.arange(1.0, size + 1) if self.is_row_number(datum.name) else self.numbers(datum.name)
+        if isinstance(datum, Missing):
+            return np.isnan(numbers) * 1.0
+        return np.where(np.isnan(numbers), 0.0, numbers) if isinstance(datum, Filled) else numbers
 
     def _level_codes(self, level: Level, size: int) -> Integers:
         plate = level.plate

@@ -13,6 +13,8 @@ from priorly.numerics.arrays import Integers
 from priorly.tables.labels import Levels
 
 ROW = "row"
+POSITION = "row\N{NUMERO SIGN}"
+"""The number of a row, where a column has taken the name row."""
 
 
 class Plate:
@@ -49,6 +51,18 @@ class Column(Datum):
 
     def __init__(self, name: str) -> None:
         super().__init__((name,))
+
+
+class Filled(Column):
+    """The same, or 0 where the cell is empty, so that no row is skipped for it."""
+
+    __slots__ = ()
+
+
+class Missing(Column):
+    """1 where the cell is empty, else 0."""
+
+    __slots__ = ()
 
 
 class Match(Datum):
@@ -91,4 +105,17 @@ class RowNumbers(Sequence[str]):
             raise DataError(f"An unknown with {self.size} copies meets {size} rows. They must be equally many.")
         codes = np.full(size, -1)
         codes[self.positions] = np.arange(len(self))
+        return codes
+
+
+class Gaps(RowNumbers):
+    """The rows in which a cell is imputed. Those that have the cell point at the first, and give it a weight of 0."""
+
+    def __init__(self, positions: Integers, size: int, skipped: Integers) -> None:
+        super().__init__(positions, size)
+        self._skipped = skipped
+
+    def codes(self, size: int) -> Integers:
+        codes = np.maximum(super().codes(size), 0)
+        codes[self._skipped] = -1
         return codes

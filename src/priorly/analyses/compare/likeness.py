@@ -29,6 +29,8 @@ def _measure(factor: Factor) -> tuple[object, ...]:
     on_points = base.on_point(factor.targets[0]) if isinstance(base, Mixed) and base.atomic else ZERO
     counted = law.discrete or rows.totals([], on_points)[0] == rows.count
     tests = [call("!=", test, 0) for test in (right, left, ZERO if counted else on_points)]
+    if isinstance(law, Censored) and law.upper and rows.totals([], between := law.between(*factor.targets))[0]:
+        return counted, *map(rows.digest, [*tests, call("where", between, law.upper, factor.targets[0])])
     return counted, *(rows.digest(test) if rows.totals([], test)[0] else None for test in tests)
 
 

@@ -41,10 +41,10 @@ class Histogram(NamedTuple):
 
 def censoring(factor: Factor, rows: HeldRows) -> tuple[Floats, Floats]:
     """The ends between which each row's value lies. They are equal where it is known."""
-    values, law = rows.evaluate(factor.targets[0]), factor.law
-    if not isinstance(law, Censored):
-        return values, values
-    return np.where(rows.evaluate(law.left), -np.inf, values), np.where(rows.evaluate(law.right), np.inf, values)
+    ends, law = np.tile(rows.evaluate(factor.targets[0]), (2, 1)), factor.law
+    for test, lower, upper in law.intervals(*factor.targets) if isinstance(law, Censored) else ():
+        ends = np.where(rows.evaluate(test), [rows.evaluate(lower + law.discrete), rows.evaluate(upper)], ends)
+    return ends[0], ends[1]
 
 
 def kaplan_meier(values: Floats, censored: Booleans, times: Integers, discrete: bool) -> tuple[Floats, Floats]:

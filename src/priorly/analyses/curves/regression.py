@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, Expr, evaluate
+from priorly.algebra.expression import ONE, ZERO, Expr, evaluate, substitute
 from priorly.analyses.curves.observations import Settings, conditionals, settings, values_at
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
@@ -19,7 +19,7 @@ from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.predictions import uncensored
 from priorly.tables.rows import HeldRows
-from priorly.tables.symbols import Column
+from priorly.tables.symbols import Column, Filled, Missing
 
 _POINTS, _MOST_DOTS = 60, 1_000
 _PAIRS, _DRAWS, _ROWS = 10_000, 4_000, 30
@@ -43,7 +43,7 @@ def predictors(factor: Factor) -> list[Column]:
     """The columns that move the centre of the law, those with the most values first."""
     if (rows := held(factor)) is None or isinstance(law := uncensored(factor.law), VectorLaw):
         return []
-    columns = [datum for datum in data_in(_moving(law)) if isinstance(datum, Column)]
+    columns = [datum for datum in data_in(_moving(law)) if isinstance(datum, Column) and not isinstance(datum, Missing)]
     counts = {column: min(len(np.unique(rows.evaluate(column)[:_PAIRS])), 10) for column in columns}
     return sorted((c for c in columns if np.ptp(rows.range(c)) > 0), key=lambda column: -counts[column])
 
@@ -59,7 +59,11 @@ def _moving(law: Law) -> Sequence[Expr]:
 def regression(source: Source, factor: Factor, column: Column, level: float) -> Regression:
     if (rows := held(factor)) is None:
         raise NoPicture(f"the rows of {factor.name} are not in memory")
-    law, x = uncensored(factor.law), _grid(rows.evaluate(column))
+    law = uncensored(factor.law)
+    if isinstance(column, Filled):
+        law = law.map(lambda expr: substitute(expr, {Missing(column.name): ZERO}))
+        rows = rows.where(1 - Missing(column.name))
+    x = _grid(rows.evaluate(column))
     averaged = len(data_in(law.expressions[law.name == "Binomial" :])) > 1
     count = max(map(len, source.draws.values()), default=1)
 
@@ -106,6 +110,6 @@ def _grid(column: Floats) -> Floats:
 def _dots(factor: Factor, rows: HeldRows, column: Column) -> Floats:
     law = factor.law
     if isinstance(law, Censored):
-        rows = rows.where(1 - law.right - law.left)
+        rows = rows.where(law.exact(*factor.targets))
     dots = np.array([rows.evaluate(column), rows.evaluate(factor.targets[0]) / rows.evaluate(_trials(uncensored(law)))])
     return dots[:, :: max(-(-dots.shape[1] // _MOST_DOTS), 1)]

@@ -20,7 +20,7 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.predictions import uncensored
-from priorly.tables.symbols import Column, Datum
+from priorly.tables.symbols import Column, Datum, Filled, Missing
 
 _POINTS, _DRAWS, _ROWS, _CANDIDATES = 60, 1_000, 100, 20_000
 _TIME = Symbol("the time survived")
@@ -79,6 +79,7 @@ def stratifiers(source: Source, factor: Factor) -> list[str]:
     except NoPicture:
         return []
     few = [d for d in data_in(data) if np.ptp(data[d]) > 0 and has_few_values(d, data[d])]
+    few = [datum for datum in few if not isinstance(datum, Filled | Missing)]
     return list(dict.fromkeys(datum.name for datum in sorted(few, key=lambda datum: isinstance(datum, Column))))
 
 

@@ -4,7 +4,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from priorly.algebra.complements import complements
-from priorly.algebra.expression import INFINITY, ZERO, Expr, call, head, lift
+from priorly.algebra.expression import INFINITY, ZERO, Expr, add, call, head, lift
 from priorly.analyses.export.language import Form, Language, Whole, holes
 from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.family import Family
@@ -13,6 +13,7 @@ from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Mixed
 from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Law, Named, PointMass, Rewriter
+from priorly.model.ordered import Ordered
 
 _HALVES: dict[str, type[Family]] = {"HalfNormal": Normal, "HalfCauchy": Cauchy}
 _LINKS = ("logistic", "Phi")
@@ -73,6 +74,8 @@ def log_density(language: Language, law: Law, *x: Expr) -> Expr:
     law = _as_truncation(law)
     if isinstance(law, Bounded):
         return log_density(language, law.base, *x) - log_mass(language, law.base, law.lower, law.upper)
+    if isinstance(law, Ordered):
+        return add(*(log_density(language, part, own) for part, own in zip(law.parts, x, strict=True))) - law.log_chance
     if isinstance(law, Mixed):
         parts = [part if isinstance(part, PointMass) else _Component(language, part) for part in law.components]
         return Mixed(law.weights, parts).log_density(*x)

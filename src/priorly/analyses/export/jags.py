@@ -21,6 +21,7 @@ from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Mixed
 from priorly.model.graph import Factor, Model, Unknown, names_in
 from priorly.model.laws import Categorical, Improper, Law, Named, PointMass
+from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Multinomial, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Floats
 
@@ -83,6 +84,8 @@ class Jags(Translator):
             )
         if law.name == "LKJ":
             raise ModelError(f"JAGS has no LKJ distribution, which {factor.name} needs. Export to Stan.")
+        if isinstance(law, Ordered) and (factor.observed or not law.alike):
+            raise ModelError("JAGS can express Ordered only for unknowns with one distribution. Export to Stan.")
         used = set(names_in(law.expressions))
         for prior in self.priors:
             if (
@@ -124,6 +127,18 @@ class Jags(Translator):
             return
         span, drawn = _span(law), name
         value = Variable(name, span).at(loop.counter)
+        if isinstance(law, Ordered):
+            nodes = [self._node(f"{name} unsorted", loop) for _ in law.parts]
+            for at, (own, _) in enumerate(nodes):
+                self._draw(
+                    own,
+                    factor,
+                    law.parts[at],
+                    loop,
+                    self._units.apart(factor, law.parts[at], (at + 1) / (law.size + 1), loop.size),
+                )
+            loop.lines.append(f"{value} <- sort({self._vector([node for _, node in nodes], loop)})")
+            return
         if isinstance(law, Wishart) and law.inverse:
             drawn = self._precisions[name] = self.symbols.names.new(f"{name} inverse")
             loop.lines.append(f"{value} <- inverse({Variable(drawn, span).at(loop.counter)})")
@@ -204,7 +219,7 @@ class Jags(Translator):
 
     def _distribution(self, law: Law, loop: Loop) -> str:
         if isinstance(law, Categorical):
-            return f"dcat({self._vector(law.expressions, loop)})"
+            return f"dcat({self._vector(law.probabilities, loop)})"
         if (own := statement(JAGS, law)) is None:
             return ""
         lower, upper = ("" if end in (INFINITY, -INFINITY) else loop(end) for end in (own.lower, own.upper))

@@ -13,7 +13,7 @@ from priorly.errors import ModelError
 from priorly.model.graph import Unknown, is_known
 from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows
-from priorly.tables.symbols import Datum, Level, Match, Plate
+from priorly.tables.symbols import Datum, Level, Match, Missing, Plate
 
 _TEST, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
 _SIGNS = {"and": "&&", "or": "||"}
@@ -89,7 +89,8 @@ class Loop:
 
     def known(self, expr: Expr, whole: bool = False, title: str = "") -> str:
         """An expression in the data alone, as data."""
-        title = title or (f"{expr.name} is {expr.label}" if isinstance(expr, Match) else spell(expr, 20))
+        label = expr.label if isinstance(expr, Match) else "empty" if isinstance(expr, Missing) else None
+        title = title or spell(expr, 20) + f" is {label}" * (label is not None)
         return self.column(title, self.rows.evaluate(expr), whole)
 
     def group(self, index: Expr | None) -> str:
@@ -108,7 +109,8 @@ class Loop:
 
     def _settled(self, expr: Expr) -> Expr | None:
         """The value of a test that is the same in every row."""
-        if head(expr) in TESTS and is_known(expr) and np.ptp(values := self.rows.evaluate(expr)) == 0:
+        is_test = head(expr) in TESTS or isinstance(expr, Missing)
+        if is_test and is_known(expr) and np.ptp(values := self.rows.evaluate(expr)) == 0:
             return Number(float(values[0]))
         return None
 

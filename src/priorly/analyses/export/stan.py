@@ -13,6 +13,7 @@ from priorly.errors import ModelError
 from priorly.model.correlations import LKJ
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_known
 from priorly.model.laws import Categorical, Law
+from priorly.model.ordered import Ordered, Ordinal
 from priorly.model.vector_laws import Dirichlet, Multinomial, MultivariateNormal, VectorLaw, Wishart
 from priorly.numerics.arrays import Floats
 
@@ -45,11 +46,16 @@ class Stan(Translator):
         law = factor.law
         if isinstance(law, Wishart | LKJ):
             kind = f"{'corr' if isinstance(law, LKJ) else 'cov'}_matrix[{law.order}]"
+        elif isinstance(law, Ordered):
+            ends = {part.bounds() for part in law.parts}
+            if ends not in ({(-INFINITY, INFINITY)}, {(ZERO, INFINITY)}):
+                raise ModelError("Stan can declare an Ordered only on the whole line, or above 0. Export to JAGS.")
+            kind = f"{'positive_' * ((ZERO, INFINITY) in ends)}ordered[{law.size}]"
         elif isinstance(law, VectorLaw):
             kind = f"{'simplex' if isinstance(law, Dirichlet) else 'vector'}[{law.size}]"
         else:
-            ends = zip(("lower", "upper"), law.bounds(), strict=True)
-            limits = [f"{side}={self._bound(end, factor, loop)}" for side, end in ends if _is_finite(end)]
+            sides = zip(("lower", "upper"), law.bounds(), strict=True)
+            limits = [f"{side}={self._bound(end, factor, loop)}" for side, end in sides if _is_finite(end)]
             kind = f"real<{', '.join(limits)}>" if limits else "real"
         self._parameters.append(_declaration(kind, self.variable_of(factor).name, loop.length))
 
@@ -75,7 +81,14 @@ class Stan(Translator):
             self.add(log_density(STAN, factor.law, *factor.targets), loop)
 
     def observe(self, name: str, x: Sequence[Expr], law: Law, loop: Loop) -> bool:
-        if isinstance(law, VectorLaw):
+        if isinstance(law, Ordered):
+            self.add(log_density(STAN, law, *x), loop)
+        elif isinstance(law, Ordinal):
+            arguments = f"{loop(law.eta)}, {self._vector(law.cutpoints, loop)}"
+            loop.lines.append(
+                f"{loop.known(x[0], True, name)} ~ ordered_{law.name.removeprefix('Ordered').lower()}({arguments});"
+            )
+        elif isinstance(law, VectorLaw):
             loop.lines.append(f"{self._vector_statement(x, law, loop)};")
         elif isinstance(law, Categorical):
             loop.lines.append(f"{loop.known(x[0], True, name)} ~ categorical({self._vector(law.expressions, loop)});")

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 from priorly.algebra.complements import complements
-from priorly.algebra.expression import INFINITY, Expr, call, head
+from priorly.algebra.expression import Expr, call, head
 from priorly.algebra.operations import TESTS
-from priorly.analyses.export.densities import log_density, log_mass
+from priorly.analyses.export.densities import has_point_mass, log_density, log_mass
 from priorly.analyses.export.language import Language
 from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
@@ -78,6 +78,8 @@ class Translator(ABC):
             )
         if factor.summarised or factor.name in self.model.incomplete:
             raise ModelError(f"{self.language.name} cannot express summaries. Give the values of {factor.name}.")
+        if isinstance(law := factor.law, Censored) and law.upper and has_point_mass(law):
+            raise ModelError(f"{self.language.name} cannot express intervals of a mixture with a point mass.")
         self.refuse(factor)
 
     def _name_variables(self) -> list[tuple[Quantity, Variable]]:
@@ -127,14 +129,14 @@ class Translator(ABC):
             yield loop
             return
         if isinstance(law, Censored):
-            for condition, bounds in ((law.right, (x[0], INFINITY)), (law.left, (-INFINITY, x[0]))):
+            for condition, lower, upper in law.intervals(x[0]):
                 if (censored := rows.where(condition)).count:
                     loop = self._loop(censored)
-                    term = log_mass(self.language, law.base, *bounds)
+                    term = log_mass(self.language, law.base, lower + law.discrete, upper)
                     self.refuse_tail(term, factor._replace(rows=censored), starts)
                     self._add_rows(term, loop)
                     yield loop
-            rows = rows.where(call("not", call("or", law.right, law.left)))
+            rows = rows.where(law.exact(x[0]))
             law = law.base
         if rows.count:
             loop = self._loop(rows)

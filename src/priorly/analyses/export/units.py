@@ -62,6 +62,10 @@ class Units:
         # A scale that starts too small can hold its groups together for ever.
         return _unit(width), np.fmax(x, own.lower + width / 2)
 
+    def apart(self, prior: Factor, law: Law, level: float, size: int) -> Floats:
+        """By group, a start at a quantile, since parts that JAGS starts equal leave no room between them."""
+        return np.broadcast_to(self._realised(prior, law).quantile(0.45 + level / 10), size)
+
     def of_vector(self, prior: Factor, law: MultivariateNormal) -> float:
         covariance, cells = matrices.inverse(law.matrix) if law.is_precision else law.matrix, cells_at(prior)
         return _unit(np.sqrt([cells.evaluate(row[at], self._typical).max() for at, row in enumerate(covariance)]))

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from priorly.algebra.expression import INFINITY
 from priorly.analyses.rows import cells_at, rows_of, some_of
 from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
 from priorly.model.graph import Factor
-from priorly.model.laws import Evaluator, Law
+from priorly.model.laws import Evaluator
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -68,7 +69,7 @@ def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.r
     value, size = partial(cells_at(factor, chosen).evaluate, values=values), len(chosen)
     each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))
     y = rows.evaluate(factor.targets[0])[chosen]
-    below, above = _probability_transform(law, each, y, value, rng)
+    below, above = _probability_transform(factor, each, y, value, rng)
     scores = np.clip(np.where(below < above, special.ndtri(below), -special.ndtri(above)), -38, 38)
     centre = scores.mean(axis=1)
     yield Check(name, "centre", float(np.median(centre)), 0.0, _normal_p_value(centre * size**0.5))
@@ -87,15 +88,16 @@ def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.r
 
 
 def _probability_transform(
-    law: Law, each: Distribution, y: Floats, value: Evaluator, rng: np.random.Generator
+    factor: Factor, each: Distribution, y: Floats, value: Evaluator, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """By draw and row, the probabilities below and above the observation.
 
     A count, a point mass or a censored value covers a stretch of probability, and takes a random place in it.
     """
-    below, above = each.cdf(each.just_below(y)), each.sf(y)
-    if isinstance(law, Censored):
-        below, above = np.where(value(law.left), 0.0, below), np.where(value(law.right), 0.0, above)
+    law, below, above = factor.law, each.cdf(each.just_below(y)), each.sf(y)
+    for test, lower, upper in law.intervals(*factor.targets) if isinstance(law, Censored) else ():
+        below = np.where(value(test), 0.0 if lower == -INFINITY else each.cdf(value(lower)), below)
+        above = np.where(value(test), 0.0 if upper == INFINITY else each.sf(value(upper)), above)
     mass = np.maximum(1 - below - above, 0) * (law.discrete or law.atomic or isinstance(law, Censored))
     mass = np.where(law.discrete & (mass < 1e-6), np.exp(each.log_density(y)), np.where(mass < 1e-12, 0, mass))
     share = rng.random(below.shape)

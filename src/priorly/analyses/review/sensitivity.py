@@ -21,6 +21,7 @@ from priorly.inference.points import SAMPLERS
 from priorly.model.correlations import LKJ
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
+from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
@@ -87,6 +88,9 @@ def _powered(prior: Factor, power: float) -> Law | None:
     law, (lower, upper) = prior.law, prior.law.bounds()
     if not law.proper or (names_in(law.expressions) and _by_group(prior)):
         return None
+    if isinstance(law, Ordered):
+        part = _powered(prior._replace(law=law.parts[0]), power) if law.alike else None
+        return Ordered([part] * law.size, True, law.log_chance) if part else None
     if isinstance(law, Named):
         given = dict(zip(law.family.attributes or law.family.parameters, law.expressions, strict=True))
         if "location" in given or law.name.startswith("Half"):

@@ -9,9 +9,9 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.data import Data
 from priorly.tables.labels import Labels, to_labels
 from priorly.tables.summed.ledger import Ledger
-from priorly.tables.summed.requests import Label
+from priorly.tables.summed.requests import Label, Present
 from priorly.tables.summed.statistics import SufficientStatistics
-from priorly.tables.symbols import ROW, Column, Datum, Level, Match, RowNumbers
+from priorly.tables.symbols import ROW, Column, Datum, Filled, Level, Match, Missing, RowNumbers
 
 
 class KeyedData(Data):
@@ -56,6 +56,9 @@ class KeyedData(Data):
             if head(node) == "!=" and isinstance(level := node.args[0], Level):
                 labels = level.plate.levels[int(evaluate(node.args[1], {}))].split(",", len(level.columns) - 1)
                 return call("not", product(*map(is_label, level.columns, labels)))
+            if isinstance(node, Filled | Missing):
+                present = Present(column := Column(node.name))
+                return call("not", present) if isinstance(node, Missing) else call("where", present, column, 0)
             if isinstance(node, Level):
                 return add(*(Number(at) * is_label(node.name, label) for at, label in enumerate(node.plate.levels)))
             return is_label(node.name, node.label) if isinstance(node, Match) else None

@@ -18,7 +18,7 @@ from priorly.tables.rows import HeldRows, Row, Rows
 from priorly.tables.summed.keys import KeyedData
 from priorly.tables.summed.requests import Measure, Present, Request, scaled, sources_of
 from priorly.tables.summed.statistics import SufficientStatistics, merged
-from priorly.tables.symbols import Column, Datum, Level
+from priorly.tables.symbols import Column, Datum, Filled, Level, Missing
 
 
 class SummedRows(Rows):
@@ -32,7 +32,8 @@ class SummedRows(Rows):
         conditions: Sequence[Expr] = (),
     ) -> None:
         self._data, self._symbols, self._answer, self._conditions = data, symbols, answer, conditions
-        sources = sources_of(key for symbol in symbols for key in data.keys_for(symbol))
+        needed = [symbol for symbol in symbols if not isinstance(symbol, Filled | Missing)]
+        sources = sources_of(key for symbol in needed for key in data.keys_for(symbol))
         self._present = frozenset(symbol for symbol in sources if not data.is_row_number(symbol.name))
         self._doubtful = [symbol for symbol in symbols if isinstance(symbol, Level) and not data.is_whole(symbol)]
         self._held: dict[tuple[Expr, ...], HeldRows] = {}
@@ -86,7 +87,9 @@ class SummedRows(Rows):
             return None
         hit = self._data.spelt(reduce(partial(call, "weigh"), self._conditions, condition))
         number, values = self._data.ledger.example(self._present, hit)
-        return Row(number, {symbol: values.get(symbol, np.nan) for symbol in self._symbols})
+        return Row(
+            number, {s: values.get(Column(s.name) if isinstance(s, Filled) else s, np.nan) for s in self._symbols}
+        )
 
     def digest(self, expr: Expr) -> Hashable:
         """Selections of one table are the same if they lack the same rows."""
