@@ -215,6 +215,34 @@ def test_rows_censored_on_both_sides_follow_turnbull(seed):
     np.testing.assert_allclose(np.interp(np.arange(1, 7), steps.x, steps.y), expected[:6], atol=1e-4)
 
 
+@pytest.mark.parametrize("law", ["Exponential(r)", "Geometric(r)"])
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_follow_turnbull(law, seed):
+    rng = np.random.default_rng(seed)
+    lower = rng.integers(0, 7, 150).astype(float)
+    upper = lower + rng.integers(1, 4, 150)
+    upper[upper > 7] = np.inf
+    table = {"lo": lower, "hi": np.where(upper > 7, np.nan, upper)}
+    found = pictures(priorly.fit(f"r ~ Beta(1, 1); lo ~ Censored({law}, upper=hi)", table).posterior, 0.95)
+    (picture,) = [own for own in found if own.kind == "survival"]
+    (curve,), (steps,) = curves_of(picture)
+    at = np.arange(1, 7)
+    expected = most_likely_survival(lower, upper)[:6]
+    np.testing.assert_allclose(np.interp(at + 1e-9, steps.x, steps.y), expected, atol=1e-4)
+    r = np.arange(0.0005, 1, 0.001)[:, None]
+    sf = stats.expon(scale=1 / r).sf if law[0] == "E" else stats.geom(r, loc=-1).sf
+    weights = normalised(np.log(sf(lower) - sf(upper)).sum(axis=1))
+    np.testing.assert_allclose(np.interp(at + 1e-9, curve.x, curve.y), weights @ sf(at), atol=0.003)
+
+
+def test_imputed_cells_are_neither_strata_nor_a_population():
+    table = {**follow_up(0), "x": np.append([np.nan] * 3, np.linspace(-1, 1, 57))}
+    model = "m ~ Normal(0, 1); r ~ Gamma(1, 1); x ~ Normal(m, 1); t ~ Censored(Exponential(r * exp(x)), right=alive)"
+    survival, forest = pictures(priorly.fit(model, table).posterior, 0.95, "survival,forest")
+    assert survival.title == "Survival of t"
+    assert foot(forest) == ([], [])
+
+
 def test_names_choose_the_strata():
     table = {**follow_up(0), "sex": np.arange(60) // 30}
     fit = priorly.fit(

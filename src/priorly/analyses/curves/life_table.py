@@ -36,7 +36,7 @@ def life_table(factor: Factor, chosen: Booleans) -> LifeTable | None:
         method, (starts, shares) = "Kaplan–Meier", kaplan_meier(lower, alive, counts, discrete)
         ends = starts
     else:
-        method, (starts, ends, shares) = "Turnbull", _turnbull(lower - discrete * alive, upper, counts)
+        method, (starts, ends, shares) = "Turnbull", _turnbull(lower, upper, counts, discrete)
     died = (shares > 0) & np.isfinite(ends)
     least = uncensored(factor.law).bounds()[0]
     recorded = np.concatenate([np.maximum(lower, least.value if isinstance(least, Number) else -np.inf), upper])
@@ -50,14 +50,14 @@ def life_table(factor: Factor, chosen: Booleans) -> LifeTable | None:
     )
 
 
-def _turnbull(lower: Floats, upper: Floats, counts: Integers) -> tuple[Floats, Floats, Floats]:
-    """The innermost intervals of values in (lower, upper], or at equal ends, and the share of each.
+def _turnbull(lower: Floats, upper: Floats, counts: Integers, discrete: bool) -> tuple[Floats, Floats, Floats]:
+    """The innermost intervals and the share of each. A lower end is left out, unless it is a count or exact.
 
     Steps of EM alternate with those of the iterative convex minorant (Wellner and Zhan 1997).
     """
     from scipy.optimize import isotonic_regression
 
-    opens = np.where(lower == upper, lower, np.nextafter(lower, np.inf))
+    opens = np.where(discrete | (lower == upper), lower, np.nextafter(lower, np.inf))
     closes = np.unique(upper)
     closes = closes[np.unique(np.searchsorted(closes, opens))]
     first, after = np.searchsorted(closes, opens), np.searchsorted(closes, upper, "right")

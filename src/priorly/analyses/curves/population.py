@@ -11,7 +11,7 @@ from priorly.model.graph import Model, Unknown, data_in, names_in, unknowns_in
 from priorly.model.laws import Law
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.tables.cells import spell
-from priorly.tables.symbols import Column, Datum, Level, Match
+from priorly.tables.symbols import Column, Datum, Gaps, Level, Match
 
 MOST_STRATA = 6
 
@@ -38,7 +38,8 @@ class Population:
             if prior is None or not isinstance(unknown.index, Level) or not prior.law.proper or prior.law.discrete:
                 continue
             parents = names_in(prior.law.expressions)
-            if unknown in self.priors or unknown.name in parents:  # Groups that follow their neighbours have no centre.
+            # Groups that follow their neighbours have no centre, and imputed cells are no groups.
+            if unknown in self.priors or unknown.name in parents or isinstance(unknown.index.plate.levels, Gaps):
                 continue
             if parents or self._is_non_centred(unknown, expressions):
                 level, groups = unknowns_in(prior.targets)[0].index, self.data[unknown.index].astype(np.intp)

@@ -20,7 +20,7 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.predictions import uncensored
-from priorly.tables.symbols import Column, Datum, Filled, Missing
+from priorly.tables.symbols import POSITION, ROW, Column, Datum, Filled, Missing
 
 _POINTS, _DRAWS, _ROWS, _CANDIDATES = 60, 1_000, 100, 20_000
 _TIME = Symbol("the time survived")
@@ -61,7 +61,7 @@ class _Ranks:
 
 def is_followed_up(factor: Factor) -> bool:
     """Whether it is censored otherwise than by a lower limit of detection."""
-    return isinstance(factor.law, Censored) and factor.law.right != ZERO
+    return isinstance(factor.law, Censored) and (factor.law.right != ZERO or factor.law.upper is not None)
 
 
 def is_lifetime(factor: Factor) -> bool:
@@ -79,7 +79,7 @@ def stratifiers(source: Source, factor: Factor) -> list[str]:
     except NoPicture:
         return []
     few = [d for d in data_in(data) if np.ptp(data[d]) > 0 and has_few_values(d, data[d])]
-    few = [datum for datum in few if not isinstance(datum, Filled | Missing)]
+    few = [datum for datum in few if not isinstance(datum, Filled | Missing) and datum.name not in (ROW, POSITION)]
     return list(dict.fromkeys(datum.name for datum in sorted(few, key=lambda datum: isinstance(datum, Column))))
 
 
@@ -115,7 +115,12 @@ def survival(source: Source, factor: Factor, by: str | None, level: float) -> Su
             Stratum(label, curves.mean(1), np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], 1), observed)
         )
     averaged = [d.name for d in data_in(law.expressions) if any(np.ptp(some[d]) for some in candidates)]
-    return Survival(times, found, list(dict.fromkeys(averaged)), list(dict.fromkeys(ranks.values())))
+    return Survival(
+        times,
+        found,
+        [name for name in dict.fromkeys(averaged) if name not in (ROW, POSITION)],
+        list(dict.fromkeys(ranks.values())),
+    )
 
 
 def _times(law: Law, seen: Sequence[LifeTable | None], candidates: Sequence[Settings], draws: Values) -> Floats:
