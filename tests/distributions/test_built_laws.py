@@ -17,7 +17,7 @@ from priorly.distributions.cauchy import Cauchy
 from priorly.distributions.chi_squared import ChiSquared
 from priorly.distributions.compounds import compound
 from priorly.distributions.exponential import Exponential
-from priorly.distributions.extreme import Extreme
+from priorly.distributions.extreme import Extreme, OrderStatistic
 from priorly.distributions.finite import Finite, Point
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.geometric import Geometric
@@ -86,6 +86,8 @@ SAME = {
     "least exponential": (Extreme(Exponential(2), [1, 50], False), Exponential([2, 100])),
     "least heavy": (Extreme(Lomax(0.9, 1), 3, False), Lomax(2.7, 1)),
     "greatest uniform": (Extreme(Uniform(0, 1), 7, True), Beta(7, 1)),
+    "third of seven uniforms": (OrderStatistic(Uniform(0, 1), 2, 4), Beta(3, 5)),
+    "first of three heavy": (OrderStatistic(Lomax(0.9, 1), 0, 2), Lomax(2.7, 1)),
     "greatest of singular": (Extreme(Beta(0.25, 1), 2, True), Beta(0.5, 1)),
     "greatest count": (Extreme(Binomial(6, 0.4), 3, True), enumerated(Binomial(6, 0.4), max, 3)),
     "least count": (Extreme(Geometric(0.1), 2, False), Geometric(0.19)),

@@ -39,6 +39,13 @@ def test_each_kind_of_interval(text, law):
     assert sampled.mean == pytest.approx(first / total, abs=0.05)
 
 
+def test_an_interval_from_the_start_of_the_support_has_a_gradient():
+    model = "m ~ Normal(0, 2); s ~ LogNormal(0, 0.3); lo ~ Censored(LogNormal(m, s), upper=hi)"
+    assert priorly.fit(model, ENDS, method="nuts")["m"].mean == pytest.approx(
+        priorly.fit(model, ENDS)["m"].mean, abs=0.06
+    )
+
+
 @pytest.mark.parametrize("lo", [-100, 100])
 def test_a_narrow_interval_far_in_a_tail_is_a_density(lo):
     fit = priorly.fit(f"m ~ Normal(0, 1); lo ~ Censored(Normal(m, 1), upper=lo + 2^-30); lo = [{lo}]")

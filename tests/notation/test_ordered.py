@@ -71,6 +71,16 @@ def test_a_posterior_and_its_evidence(text, first, second, ends):
     assert str(fit.explain())
 
 
+def test_only_the_inner_parts_of_heavy_tails_have_a_mean():
+    fit = priorly.fit("c ~ Ordered(Cauchy(0, 1)^3)")
+    assert [fit[f"c[{k}]"].mean for k in (1, 2, 3)] == pytest.approx([-np.inf, 0, np.inf], abs=1e-8)
+
+
+def test_the_gap_between_two_normals():
+    answer = priorly.fit("c ~ Ordered(Normal(0, 1)^2)").ask("P(c[2] - c[1] > 1)")
+    assert answer.value == pytest.approx(2 * stats.norm.sf(0.5**0.5), abs=4 * answer.error + 1e-9)
+
+
 @pytest.mark.parametrize("name", ["OrderedLogistic", "OrderedProbit"])
 @pytest.mark.parametrize("eta", [-60, -9, 0.3, 12, 60])
 def test_each_category_keeps_its_digits_and_its_slope(name, eta):
@@ -150,3 +160,14 @@ def test_softmax_matches_scipy_and_outlasts_overflow():
 def test_refusals(model, words):
     with pytest.raises(PriorlyError, match=words):
         priorly.fit(model)
+
+
+def test_cutpoints_are_calibrated():
+    """With cutpoints from their prior and ratings from those, the truth is uniform within the posterior."""
+    rng, ranks = np.random.default_rng(0), []
+    for _ in range(40):
+        cuts, x = np.sort(rng.normal(0, 2, 2)), rng.normal(size=12)
+        y = 1 + np.searchsorted(cuts, x + rng.logistic(size=12))
+        fit = priorly.fit("c ~ Ordered(Normal(0, 2)^2); y ~ OrderedLogistic(x, c)", {"x": x, "y": y})
+        ranks.append(fit.ask(f"P(c[2] < {cuts[1]:.17g})").value)
+    assert stats.kstest(ranks, "uniform").pvalue > 0.01

@@ -51,10 +51,7 @@ def direction(expr: Expr, symbol: Symbol, ranges: Ranges) -> int:
             (lower, upper), (least, most) = range_of(node.args[0], ranges), node.operation.domain
             if lower < least or upper > most:
                 return 0
-    try:
-        lower, upper = range_of(derivative(expr, symbol), ranges)
-    except NoDerivative:
-        return 0
+    lower, upper = range_of(derivative(expr, symbol), ranges)
     return int(lower >= 0 and upper > 0) - int(upper <= 0 and lower < 0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, call, substitute
+from priorly.algebra.expression import Expr, Number, substitute
 from priorly.binding.scope import Scope
 from priorly.errors import ModelError
 from priorly.model.built_laws import Bounded, Censored, Mixed
@@ -54,7 +54,7 @@ def with_open_starts(x: Expr, law: Censored, scope: Scope) -> tuple[Expr, Censor
         return x, law
     left = fold("or", [Missing(column.name) for column in columns])
     filled = substitute(x, {column: Filled(column.name) for column in columns})
-    return call("where", left, law.upper, filled), Censored(law.base, law.right, left, law.upper)
+    return filled, Censored(law.base, law.right, left, law.upper)
 
 
 def _columns(target: Node, scope: Scope) -> list[Expr] | None:

@@ -1,13 +1,17 @@
-"""The largest or smallest of n independent copies."""
+"""The largest or smallest of n independent copies, or one in between."""
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import floats, quiet, spread
-from priorly.numerics.logarithms import log_complement
+from priorly.numerics.logarithms import log_complement, log_sum
 
 
 class Extreme(Distribution):
@@ -87,3 +91,47 @@ class Extreme(Distribution):
     def tail_indices(self) -> tuple[Floats, Floats]:
         lower, upper = self.base.tail_indices
         return (floats(self.n * lower), upper) if self.largest else (lower, floats(self.n * upper))
+
+
+class OrderStatistic(Distribution):
+    """The one of some copies of a continuous `base` that has so many others `below` it, and so many `above`."""
+
+    def __init__(self, base: Distribution, below: int, above: int) -> None:
+        self.base, self.below, self.above = base, below, above
+        self.batch, self.discrete, self.lower, self.upper = base.batch, False, base.lower, base.upper
+
+    def map(self, function: Rearrangement) -> "OrderStatistic":
+        return OrderStatistic(self.base.map(function), self.below, self.above)
+
+    def _log_split(self, x: Floats, splits: Iterable[tuple[int, int]]) -> Floats:
+        """The chance that copies fall below and above x in any of these numbers."""
+        cdf, sf = self.base.log_cdf(x), self.base.log_sf(x)
+        terms = [math.log(math.comb(i + j, i)) + (i * cdf if i else 0) + (j * sf if j else 0) for i, j in splits]
+        return log_sum(np.array(terms))
+
+    @quiet
+    def log_density(self, x: ArrayLike) -> Floats:
+        others = self._log_split(floats(x), [(self.below, self.above)])
+        return np.where(others == -np.inf, others, others + self.base.log_density(x) + math.log(self._count))
+
+    @property
+    def _count(self) -> int:
+        return self.below + self.above + 1
+
+    @quiet
+    def log_tail(self, x: Floats, upper: bool) -> Floats:
+        counts = range(self.below + 1) if upper else range(self.below + 1, self._count + 1)
+        return np.minimum(self._log_split(x, [(i, self._count - i) for i in counts]), 0.0)
+
+    def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
+        near, far = np.where(upper, self.above, self.below) + 1, np.where(upper, self.below, self.above) + 1
+        own, other = special.betaincinv(near, far, tail), special.betainccinv(far, near, tail)
+        return self.base._quantile(np.maximum(np.minimum(own, other), 5e-324), (own <= other) == upper)
+
+    def turning_points(self) -> Floats:
+        return packed(np.concatenate([super().turning_points(), self.base.turning_points()], axis=-1))
+
+    @property
+    def tail_indices(self) -> tuple[Floats, Floats]:
+        lower, upper = self.base.tail_indices
+        return floats((self.below + 1) * lower), floats((self.above + 1) * upper)

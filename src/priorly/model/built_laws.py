@@ -118,7 +118,8 @@ class Bounded(Law):
 class Censored(Law):
     """Where `right` holds the true value is at least the recorded one, and where `left` holds it is at most that.
 
-    With an `upper` end, the recorded value is a lower end that is left out, unless the two are equal.
+    With an `upper` end, the recorded value is a lower end that is left out, unless the two are equal. Then
+    `right` and `left` say which end is missing.
     """
 
     def __init__(self, base: Law, right: Expr, left: Expr, upper: Expr | None = None) -> None:
@@ -128,7 +129,7 @@ class Censored(Law):
 
     def between(self, x: Expr) -> Expr:
         """The test that a row has two ends that differ."""
-        return call("where", self.right, 0, call(">", self.upper, x)) if self.upper else ZERO
+        return call("where", call("or", self.right, self.left), 0, call(">", self.upper, x)) if self.upper else ZERO
 
     def exact(self, x: Expr) -> Expr:
         one_sided = call("or", self.right, self.left)
@@ -136,20 +137,21 @@ class Censored(Law):
 
     def intervals(self, x: Expr) -> list[tuple[Expr, Expr, Expr]]:
         """For each kind of censoring: its test, the end that the value is above, and the end that it is at most."""
-        kinds = [(self.right, x - (self.discrete and not self.upper), INFINITY), (self.left, -INFINITY, x)]
-        return kinds + ([(self.between(x), x, self.upper)] if self.upper else [])
+        if self.upper is None:
+            return [(self.right, x - self.discrete, INFINITY), (self.left, -INFINITY, x)]
+        return [(self.right, x, INFINITY), (self.left, -INFINITY, self.upper), (self.between(x), x, self.upper)]
 
     def log_density(self, *x: Expr) -> Expr:
         """A case that is not taken is given arguments at which it has derivatives."""
-        (_, start, _), _, *two_sided = self.intervals(x[0])
-        density = self.base.log_density(*x)
-        for between, lower, upper in two_sided:
-            mass = self.base.opaque(
-                "log_mass", _log_mass, lower, call("where", between, upper, lower + 1), spelt=_spelt
-            )
-            density = call("where", between, mass, self.base.log_density(call("where", between, upper, lower)))
-        exact_or_left = call("where", self.left, self.base.method("log_cdf", x[0]), density)
-        return call("where", self.right, self.base.log_survival(start), exact_or_left)
+        if self.upper is None:
+            exact_or_left = call("where", self.left, self.base.method("log_cdf", x[0]), self.base.log_density(*x))
+            return call("where", self.right, self.base.log_survival(x[0] - self.discrete), exact_or_left)
+        lower, end = x[0], self.right * x[0] + call("not", self.right) * self.upper
+        above = call("where", call(">", end, lower), end, lower + 1)
+        mass = self.base.opaque("log_mass", _log_mass, lower, above, spelt=_spelt)
+        density = call("where", self.between(*x), mass, self.base.log_density(end))
+        one_end = call("where", self.left, self.base.method("log_cdf", end), density)
+        return call("where", self.right, self.base.log_survival(end), one_end)
 
     def map(self, rewrite: Rewriter) -> Law:
         return Censored(
@@ -159,7 +161,8 @@ class Censored(Law):
     def support(self, *x: Expr) -> list[Condition]:
         own = [Condition(-call("and", self.right, self.left), NON_NEGATIVE, "cannot be censored on both sides")]
         if self.upper:
-            own.append(Condition(self.upper - x[0], NON_NEGATIVE, "must be at most its upper end", 1 - self.right))
+            both_ends = call("not", call("or", self.right, self.left))
+            own.append(Condition(self.upper - x[0], NON_NEGATIVE, "must be at most its upper end", both_ends))
         return own + [c if c.domain.integer else c._replace(when=self.exact(*x)) for c in self.base.support(*x)]
 
 

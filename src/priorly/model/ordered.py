@@ -11,10 +11,10 @@ from scipy import special
 from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, Symbol, add, call, evaluate
 from priorly.algebra.separation import assemble, separate
 from priorly.distributions.base import Distribution
-from priorly.distributions.beta import Beta
 from priorly.distributions.domain import POSITIVE
 from priorly.errors import ModelError, QuestionError
-from priorly.model.laws import Categorical, Condition, Evaluator, Law, Named, Rewriter, Variables, extreme
+from priorly.model.built_laws import Bounded
+from priorly.model.laws import Categorical, Condition, Evaluator, Law, Rewriter, Variables, extreme
 from priorly.model.vector_laws import VectorLaw
 
 MAX_ORDERED = 50
@@ -51,16 +51,15 @@ class Ordered(VectorLaw):
         return own + [Condition(b - a, POSITIVE, "must ascend") for a, b in pairwise(x)]
 
     def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
-        """The quantiles of uniform order statistics, each of which takes a Beta share of what lies above the last."""
+        """Given one order statistic, the draws above it are independent, with their law truncated there."""
         if not self.drawn:
             raise QuestionError(
                 "There are no new draws from an Ordered whose parts differ. Give them one distribution."
             )
-        found, level, last = {}, ZERO, -1
-        for part in sorted(parts):
-            share = chain.variable(Named(Beta, Number(part - last), Number(self.size - part)))
-            level, last = level * (1 - share) + share, part
-            found[part] = _quantile(self.parts[0], level)
+        found: dict[int, Expr] = {}
+        for last, part in pairwise([-1, *sorted(parts)]):
+            base = Bounded(self.parts[0], found[last], INFINITY) if found else self.parts[0]
+            found[part] = chain.variable(_Ranked(base, part - last - 1, self.size - part - 1))
         return [found[part] for part in parts]
 
     def non_centred(self, chain: Variables) -> list[Expr]:
@@ -119,11 +118,27 @@ class _Step(Law):
         return Affine(Truncated(self.base.realise(value), lower, upper), -origin / unit, 1 / unit)
 
 
-def _quantile(law: Law, level: Expr) -> Expr:
-    """The Normal's is written out, so that questions about it can be integrated."""
-    if law.name == "Normal":
-        return law.expressions[0] + law.expressions[1] * call("probit", level)
-    return law.method("quantile", level)
+class _Ranked(Law):
+    """The draw that has so many others below it, and so many above."""
+
+    name = "an order statistic"
+
+    def __init__(self, base: Law, below: int, above: int) -> None:
+        self.base, self.below, self.above, self.expressions = base, below, above, base.expressions
+
+    def log_density(self, *x: Expr) -> Expr:
+        return self.method("log_density", x[0])
+
+    def map(self, rewrite: Rewriter) -> Law:
+        return _Ranked(self.base.map(rewrite), self.below, self.above)
+
+    def bounds(self) -> tuple[Expr, Expr]:
+        return self.base.bounds()
+
+    def realise(self, value: Evaluator) -> Distribution:
+        from priorly.distributions.extreme import OrderStatistic
+
+        return OrderStatistic(self.base.realise(value), self.below, self.above)
 
 
 def log_chance_of_ascent(laws: Sequence[Distribution]) -> float:

@@ -28,7 +28,7 @@ from priorly.questions.new_draws import Draw, Extremum
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, meaning
-from priorly.tables.symbols import Column, Datum, Gaps, Level, Match, Missing
+from priorly.tables.symbols import Column, Datum, Level, Match, marks_gaps
 from priorly.wording import listing, nearest
 
 Setting = Mapping[str, float | str]
@@ -66,7 +66,7 @@ class Predictor:
             if isinstance(datum, Level) and datum.formulas:
                 found += [Level((column,), datum.plate) for column in datum.columns if column not in datum.formulas]
                 found += self.inputs(datum.formulas.values())
-            elif not _marks_gaps(datum):
+            elif not marks_gaps(datum):
                 found.append(datum)
         return found
 
@@ -140,7 +140,7 @@ class Predictor:
         datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
         if not isinstance(datum, Datum):
             return None
-        if _marks_gaps(datum):
+        if marks_gaps(datum):  # A new row has none.
             return ZERO
         missing = [column for column in datum.columns if column not in setting]
         if missing and not (isinstance(node, Unknown) and missing == ["row"]):
@@ -325,11 +325,6 @@ class QuestionScope(Scope):
         raise QuestionError(
             f"next needs something that has a distribution: {listing(names)}.{nearest(node.source, names)}", node.place
         )
-
-
-def _marks_gaps(datum: Datum) -> bool:
-    """Whether it serves to impute empty cells, of which a new row has none."""
-    return isinstance(datum, Missing) or (isinstance(datum, Level) and isinstance(datum.plate.levels, Gaps))
 
 
 def _undoes(inverse: Expr, column: Column, factor: Factor) -> bool:

@@ -119,3 +119,8 @@ class Gaps(RowNumbers):
         codes = np.maximum(super().codes(size), 0)
         codes[self._skipped] = -1
         return codes
+
+
+def marks_gaps(datum: Datum) -> bool:
+    """Whether it only says which cells are imputed."""
+    return isinstance(datum, Missing) or (isinstance(datum, Level) and isinstance(datum.plate.levels, Gaps))
