@@ -53,6 +53,11 @@ def test_the_overridden_group_says_nothing_of_the_hierarchy():
     assert (fit.draws(5)["b"][:, 0] == 1.5).all()
 
 
+def test_an_overridden_group_is_not_shrunk():
+    fit = priorly.fit("s ~ Estimated(); b[A] = 0; b[g] ~ Normal(0, s); y ~ Normal(b[g], 1)", TABLE)
+    assert list(fit.posterior.shrinkage()) == ["b[B]", "b[C]"]
+
+
 def test_vectors_and_definitions():
     fit = priorly.fit("u[A] = [1, 2]; u[g] ~ MVN(0, sd=1, cor=[[1, 0], [0, 1]]); y ~ Normal(u[g][2], 1)", TABLE)
     assert [fit[name].mean for name in ("u[A,1]", "u[A,2]", "u[B,2]")] == pytest.approx([1, 2, 3])

@@ -88,8 +88,9 @@ class Posterior:
             label: share
             for quantity in self.quantities
             if quantity.level is not None and quantity.name in shares
+            for apart in [_overridden(quantity)]
             for label, share in zip(quantity.labels(), shares[quantity.name].tolist(), strict=True)
-            if math.isfinite(share)
+            if math.isfinite(share) and label not in apart
         }
 
     @property
@@ -176,8 +177,8 @@ class Posterior:
         """Sets of groups that have one chain. In p[g] - p[A], the group in which the two indices meet is apart."""
         if len(groups) == 1:
             return [groups]
-        for test in filter(is_group_test, walk(quantity.expr)):
-            if test.args[0] == quantity.level and (own := groups == evaluate(test.args[1], {})).any():
+        for at in _overridden(quantity).values():
+            if (own := groups == at).any():
                 return [groups[own], *self.alike(quantity, groups[~own])]
         try:
             expr, chain = self._expanded(quantity, groups)
@@ -223,6 +224,12 @@ class Posterior:
             parts = chain.draw(law.represent(range(len(factor.targets)), chain), (count, size), rng)
             values |= dict(zip(factor.defines, parts, strict=True))
         return {name: np.broadcast_to(value, (count, value.shape[1])) for name, value in values.items()}
+
+
+def _overridden(quantity: Quantity) -> dict[str, int]:
+    """The label and the position of each group that has a statement of its own."""
+    tests = [test for test in walk(quantity.expr) if is_group_test(test) and test.args[0] == quantity.level]
+    return {quantity.labels(at + 1)[at]: at for at in (int(evaluate(test.args[1], {})) for test in tests)}
 
 
 def equal_columns(rows: Sequence[Booleans | Integers], names: Integers) -> list[Integers]:
