@@ -96,6 +96,21 @@ def test_every_source_of_rows_imputes_alike(tmp_path):
     assert [fit["x[5]"].mean for fit in others] == pytest.approx([priorly.fit(MODEL, TABLE)["x[5]"].mean] * 7)
 
 
+def test_a_saved_fit_keeps_only_the_sums_of_the_complete_rows(tmp_path):
+    complete = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 2)), columns=["x", "y"])
+    fit = priorly.fit(MODEL, pd.concat([complete, TABLE]))
+    fit.save(path := tmp_path / "fit.json")
+    assert path.stat().st_size < 20_000
+    assert priorly.load(path)["x[5002]"].mean == pytest.approx(fit["x[5002]"].mean)
+
+
+def test_a_saved_fit_that_imputed_nothing_skips_new_rows_and_says_so(tmp_path):
+    priorly.fit(MODEL, TABLE.dropna()).save(path := tmp_path / "fit.json")
+    updated = priorly.load(path).update(TABLE[TABLE.x.isna()])
+    assert "skipped, not imputed" in updated.to_dict()["notes"][0]
+    assert updated["a"].mean == pytest.approx(priorly.load(path)["a"].mean)
+
+
 def test_a_chain_of_empty_cells():
     model = "m ~ Normal(0, 1); x ~ Normal(m, 1); w ~ Normal(x + 0 * m, 1); y ~ Normal(w, 1)"
     fit = priorly.fit(model, {"x": [None, 0], "w": [None, 0], "y": [7, 0]})

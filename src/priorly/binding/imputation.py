@@ -45,8 +45,11 @@ class Imputation:
         data, missing, inputs = self._scope.data, Missing(x.name), data_in(factor.law.expressions)
         row = Column(ROW if data.is_row_number(ROW) else POSITION)
 
+        key = missing * row
+
         def positions(*needed: Datum) -> Integers:
-            return data.rows([row, missing, *needed]).where(missing).keys([row])[0].astype(np.intp) - 1
+            numbers = data.rows([row, missing, *needed]).keys([key])[0].astype(np.intp)
+            return numbers[numbers > 0] - 1
 
         if not (present := data.rows([x])).skipped:
             return x
@@ -64,7 +67,7 @@ class Imputation:
             return x
         if not len(imputed):
             return x
-        level = Level(row.columns, Plate((ROW,), Gaps(imputed, data.length(x.name), np.setdiff1d(empty, imputed))))
+        level = Level(row.columns, Plate((ROW,), Gaps(imputed, data.length(x.name), np.setdiff1d(empty, imputed), key)))
         rows = data.rows([level, missing, *inputs]).where(missing).one_for_each(level)
         unknown, law = Unknown(f"missing {factor.name}", level), factor.law
         lower, upper = (range_of(end, ranges_in(self._scope.parameters, rows)) for end in law.bounds())

@@ -111,9 +111,10 @@ class RowNumbers(Sequence[str]):
 class Gaps(RowNumbers):
     """The rows in which a cell is imputed. Those that have the cell point at the first, and give it a weight of 0."""
 
-    def __init__(self, positions: Integers, size: int, skipped: Integers) -> None:
+    def __init__(self, positions: Integers, size: int, skipped: Integers, key: Expr) -> None:
+        """`key` is the number of a row that lacks the cell, and 0 in the others, which can so be summed together."""
         super().__init__(positions, size)
-        self._skipped = skipped
+        self._skipped, self.key = skipped, key
 
     def codes(self, size: int) -> Integers:
         codes = np.maximum(super().codes(size), 0)

@@ -11,7 +11,7 @@ from priorly.tables.labels import Labels, to_labels
 from priorly.tables.summed.ledger import Ledger
 from priorly.tables.summed.requests import Label, Present
 from priorly.tables.summed.statistics import SufficientStatistics
-from priorly.tables.symbols import ROW, Column, Datum, Filled, Level, Match, Missing, RowNumbers
+from priorly.tables.symbols import ROW, Column, Datum, Filled, Gaps, Level, Match, Missing, RowNumbers
 
 
 class KeyedData(Data):
@@ -42,6 +42,8 @@ class KeyedData(Data):
         """The keys of a ledger's cells within which an expression is constant."""
         if any(isinstance(symbol, Column) for symbol in expr.symbols):
             return [self.spelt(expr)]
+        if isinstance(expr, Level) and isinstance(gaps := expr.plate.levels, Gaps):
+            return [self.spelt(gaps.key)]
         return [self._key_of(name) for symbol in expr.symbols if isinstance(symbol, Datum) for name in symbol.columns]
 
     def spelt(self, expr: Expr) -> Expr:
@@ -75,7 +77,8 @@ class KeyedData(Data):
             for symbol in (symbol for symbol in expr.symbols if isinstance(symbol, Datum)):
                 numbers = symbol.plate.levels if isinstance(symbol, Level) and self.is_row_number(symbol.name) else None
                 if isinstance(numbers, RowNumbers):
-                    codes = numbers.codes(len(self.ledger))[statistics.keys[Column(ROW)].astype(np.intp) - 1]
+                    rows = statistics.keys[self.keys_for(symbol)[0]].astype(np.intp)
+                    codes = np.append(0, numbers.codes(len(self.ledger)))[rows]
                     values[symbol] = np.where(codes < 0, np.nan, codes)
                 else:
                     values[symbol] = self._labelled(statistics, symbol.columns).values(symbol, len(statistics.counts))

@@ -18,7 +18,7 @@ from priorly.tables.rows import HeldRows, Row, Rows
 from priorly.tables.summed.keys import KeyedData
 from priorly.tables.summed.requests import Measure, Present, Request, scaled, sources_of
 from priorly.tables.summed.statistics import SufficientStatistics, merged
-from priorly.tables.symbols import Column, Datum, Filled, Level, Missing
+from priorly.tables.symbols import Column, Datum, Filled, Level, marks_gaps
 
 
 class SummedRows(Rows):
@@ -32,7 +32,7 @@ class SummedRows(Rows):
         conditions: Sequence[Expr] = (),
     ) -> None:
         self._data, self._symbols, self._answer, self._conditions = data, symbols, answer, conditions
-        needed = [symbol for symbol in symbols if not isinstance(symbol, Filled | Missing)]
+        needed = [symbol for symbol in symbols if not (isinstance(symbol, Filled) or marks_gaps(symbol))]
         sources = sources_of(key for symbol in needed for key in data.keys_for(symbol))
         self._present = frozenset(symbol for symbol in sources if not data.is_row_number(symbol.name))
         self._doubtful = [symbol for symbol in symbols if isinstance(symbol, Level) and not data.is_whole(symbol)]
