@@ -28,7 +28,7 @@ _LOG_DISTANCES, _DISTANCES = np.array([2.0, 5, 10, 18, 28, 40, 52]), np.array([1
 _PACES = np.array([0, 0.5, 1, 2, 4])
 """Guesses at the next maximum, as multiples of the step that a straight ridge would take."""
 _ROUNDS = 40
-_VANISHED = 1e5
+_VANISHED = 1e9
 """A fall of the log density that no power of the distance explains. Beyond it there is mostly overflow."""
 _PLATEAU = 700.0
 """Within this of the mode a slice counts even if Newton's method has not converged, as on a plateau it cannot."""
@@ -149,16 +149,9 @@ class Tails:
         """From the farthest two neighbouring slices whose mass is known. An overflow is no evidence of any."""
         (stops, distances), top = self.path(axis, side), self.modes.log_density[0]
         skipped = len(stops) - 2 if self.density.space.size == 1 else 0
-        walk = profile(
-            self.density,
-            self.modes.u[:1],
-            self.modes.basis[0],
-            np.array([axis]),
-            stops[skipped:, None],
-            _ROUNDS,
-            top - _VANISHED,
-        )
-        if len(slices := [found for _, found in walk]) < len(stops) - skipped:
+        start, root, stops = self.modes.u[:1], self.modes.basis[0], stops[skipped:, None]
+        walk = profile(self.density, start, root, np.array([axis]), stops, _ROUNDS, top - _VANISHED)
+        if len(slices := [found for _, found in walk]) < len(stops):
             return np.inf
         masses, settled = (np.concatenate([getattr(own, field) for own in slices]) for field in ("log_mass", "settled"))
         pairs = np.flatnonzero(settled[1:] & settled[:-1])
