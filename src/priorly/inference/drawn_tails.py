@@ -58,7 +58,7 @@ class DrawnTails:
         log_proposal: Callable[[Floats], Floats] | None = None,
     ) -> None:
         """The sampler evaluated the density so many times, at draws from a proposal if it has one."""
-        self._density, self._collapsed, self._values = density, density.whole, values
+        self._density, self._collapsed, self._values, self._weights = density, density.whole, values, weights
         self._log_evidence, self._evaluations, self._log_proposal = log_evidence, evaluations, log_proposal
         self._equal = resampled(weights, min(len(weights), round(1 / float(weights @ weights))))
         self._found: dict[str, Tail] = {}
@@ -71,10 +71,12 @@ class DrawnTails:
         if name not in self._found:
             own, ends = self._values[name], np.isinf(self._collapsed.parameters[name].range)
             indices, shapes = np.full((own.shape[1], 2), np.inf), np.zeros((own.shape[1], 2))
+            # The squares of these add up to the variance. A tail that the proposal covers well is light in them.
+            terms = (own - own[self._equal].mean(axis=0)) * np.sqrt(self._weights)[:, None]
             for side in np.flatnonzero(ends).tolist():
                 block = next(block for block in self._tails.density.space.blocks if block.name == name)
                 if self._tails.proved(block.columns.start, side) < np.inf:
-                    shapes[:, side] = [tail_shape((2 * side - 1) * column[self._equal]) for column in own.T]
+                    shapes[:, side] = [tail_shape((2 * side - 1) * column) for column in terms.T]
                     # At an end that another unknown sets, the tail is that one's, and only the draws show it.
                     if not (block.transform.below, block.transform.above)[side]:
                         followed = np.argsort(-shapes[:, side])[:_MOST_FOLLOWED]

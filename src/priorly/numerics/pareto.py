@@ -51,8 +51,8 @@ def tail_shape(draws: Floats) -> float:
     logs = np.log(np.unique(largest)[::-1] - ascending[len(draws) // 2])
     limits = [(logs[:n] - logs[n]).sum() / special.gammaincinv(n, _HILL_RISK) for n in _HILL_COUNTS if n < len(logs)]
     farthest, of_infinite_variance = (largest[-1] - draws.mean()) ** 2 / draws.var(), _LEAST_SHARE * len(draws)
-    if 1 < farthest < of_infinite_variance:
-        limits.append(FINITE_VARIANCE_K * math.log(farthest) / math.log(of_infinite_variance))
+    if farthest < of_infinite_variance:
+        limits.append(FINITE_VARIANCE_K * math.log(max(farthest, 1)) / math.log(of_infinite_variance))
     return float(np.fmin.reduce([_fit(largest[1:] - largest[0])[0][0], *limits]))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from priorly.algebra.ranges import range_of
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.pareto import MAX_K, tail_shape
+from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, tail_shape
 from priorly.questions.integrals.cases import Cases
 from priorly.questions.integrals.existence import SLACK, Growth, growth, placed
 from priorly.questions.mixture import PosteriorMixture
@@ -17,8 +17,6 @@ from priorly.questions.moments import Moments
 from priorly.questions.query import Query
 from priorly.questions.sampled import Sampled
 
-NO_VARIANCE = 0.5
-"""The Pareto shape from which draws have none."""
 _DOMINANT = 0.15
 """Of a variance. With k near `MAX_K`, the farthest draw holds more, so only such groups need their k fitted."""
 
@@ -30,16 +28,16 @@ def judged(found: Moments, draws: Sampled, known: Floats, suspect: Booleans | bo
     By group, `known` is a Pareto shape that is at hand, and `suspect` says whether to fit one to the draws too. The
     scatter of draws with no variance misses what lies beyond the farthest, at x. That adds about x / (n (1 - k)).
     """
-    if not (np.any(suspect) or (known >= NO_VARIANCE).any()):
+    if not (np.any(suspect) or (known >= FINITE_VARIANCE_K).any()):
         return found
     terms, shapes = draws.deviations(), np.zeros(len(known))
     farthest = np.maximum(terms.max(axis=1), -terms.min(axis=1))
     for at in np.flatnonzero(suspect & (farthest**2 > _DOMINANT * np.vecdot(terms, terms))).tolist():
         shapes[at] = max(tail_shape(terms[at]), tail_shape(-terms[at]))
     worst = np.maximum(known, shapes)
-    missed = np.where(worst >= NO_VARIANCE, farthest / (1 - np.minimum(worst, MAX_K)), 0.0)
+    missed = np.where(worst >= FINITE_VARIANCE_K, farthest / (1 - np.minimum(worst, MAX_K)), 0.0)
     found = found._replace(mean_error=found.mean_error + missed)
-    return found.unsettled(worst > MAX_K, (shapes > MAX_K) | (known > NO_VARIANCE))
+    return found.unsettled(worst > MAX_K, (shapes > MAX_K) | (known > FINITE_VARIANCE_K))
 
 
 def judged_mixture(mixture: PosteriorMixture, suspect: Booleans | bool) -> Moments:

@@ -13,8 +13,9 @@ from priorly.model.cells import take_points
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.pareto import FINITE_VARIANCE_K
 from priorly.questions import work
-from priorly.questions.drawn_moments import NO_VARIANCE, judged, judged_mixture, simulated_growth
+from priorly.questions.drawn_moments import judged, judged_mixture, simulated_growth
 from priorly.questions.integrals.existence import SLACK, Growth
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical
@@ -98,7 +99,7 @@ class DrawnSolution(Solution):
         if not self._at_draws:
             found = judged(self._sampled.moments(self.method), self._sampled, shapes, suspect)
         else:
-            found = judged_mixture(self._at_draws, suspect | (shapes >= NO_VARIANCE))._replace(method=self.method)
+            found = judged_mixture(self._at_draws, suspect | (shapes >= FINITE_VARIANCE_K))._replace(method=self.method)
         shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
         sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
         found = found._replace(mean_error=found.mean_error + shift, sd_error=found.sd_error + np.fmax(shift, widening))
@@ -133,4 +134,8 @@ class DrawnSolution(Solution):
             return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate), False
         sampled = [part.points for part in query.parts if isinstance(part.points, Draws)]
         tails = (own.tails.of(name) for own in sampled for name in own.continuous if name in query.continuous)
-        return (growth := simulated_growth(query)), growth.rate, any(own.shapes.max() > NO_VARIANCE for own in tails)
+        return (
+            (growth := simulated_growth(query)),
+            growth.rate,
+            any(own.shapes.max() > FINITE_VARIANCE_K for own in tails),
+        )

@@ -55,12 +55,13 @@ class Proposal:
 
     @classmethod
     def around(cls, modes: Modes, density: LogDensity) -> Proposal:
-        """Long tails are expected in the log of a scale, and along any line on which the density falls slowly."""
-        root = modes.basis[0]
-        widths = np.linalg.norm(root, axis=1) * density.logarithmic
-        slowest = falls(density, modes.u[0], root, np.array([6.0])).min(axis=(0, 1))
-        scales = [k for k in np.argsort(-widths) if widths[k] > _WIDE_LOGARITHM]
+        """Long tails are expected in the log of a scale, and wherever the density falls slowly, across a ridge too."""
+        root, far = modes.basis[0], np.array([6.0])
+        sds, conditional = np.linalg.norm(root, axis=1), 1 / np.linalg.norm(np.linalg.inv(root), axis=0)
+        alone, slowest = (falls(density, modes.u[0], own, far).min(axis=(0, 1)) for own in (np.diag(conditional), root))
+        scales = [k for k in np.argsort(-sds) if density.logarithmic[k] and sds[k] > _WIDE_LOGARITHM]
         others = [len(root) + k for k in np.argsort(slowest) if slowest[k] < _SLOW and k not in scales]
+        others += [k for k in np.argsort(alone) if alone[k] < _SLOW and 2 * conditional[k] < sds[k] and k not in scales]
         axes = np.array([*scales, *others][: min(_MOST_AXES, _MOST_AXES_IN_ALL // len(modes.u))], dtype=np.intp)
         return cls(modes.u, modes.basis, axes, np.outer(special.softmax(modes.log_mass), np.eye(2 + len(axes))[0]))
 
