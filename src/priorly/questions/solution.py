@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from priorly.distributions.base import Distribution
+from priorly.elimination.step import Declined
 from priorly.errors import QuestionError
 from priorly.inference.draws import BATCHES, Batched
 from priorly.inference.points import CERTAIN, METHODS, Points, product
@@ -184,7 +185,7 @@ class Solution:
     def _integrate(self, need: Need, attempt: Attempt[T]) -> T | None:
         """None if draws are the better way."""
         found: list[tuple[T, float]] = []
-        with suppress(NoIntegral):
+        with suppress(NoIntegral, Declined):
             self._try_rules(need, attempt, found)
         if not found:
             return None

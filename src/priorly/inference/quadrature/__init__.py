@@ -24,7 +24,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     if any(collapsed.parameters[name].plate is not None for name in names):
         raise Declined(f"a grid is slow in the funnel of {listing(names)}, and is tried only with --method quadrature")
     counts = [name for name in collapsed.free if name not in names]
-    grid = integrate(LogDensity(collapsed, order=names), budgeted=budgeted)
+    grid = integrate(LogDensity(collapsed, order=names), budgeted)
     for name in counts:
         values, last = grid.values[name][:, 0], grid.target.others[name].max()
         if last < collapsed.parameters[name].range[1] and grid.weights @ (values == last) > 1e-10:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import find_modes
 from priorly.inference.newton import Modes
-from priorly.inference.quadrature.layout import Layout
+from priorly.inference.quadrature.layout import Cuts, Layout
 from priorly.inference.tails import Tails
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import Values, take_points
@@ -26,12 +25,18 @@ MAX_WORK = 4e9
 """Nodes times the numbers computed at each."""
 _BUDGET = 2 * SECOND
 """For a grid and its marginals, if there is a sampler to fall back on. Most stop well short of it."""
+_TO_CHECK_A_NODE = 1_000
+"""Operations, beside those of its density."""
 _AS_QUICK_AS_SAMPLING = 40_000
 """Nodes. With its search for modes and its pilot runs, a sampler evaluates the density nearly as often."""
 _SWEEPS_IN_BUDGET, _MOST_SWEEPS = 1.5e8, 2e9
 """Cells of a lattice's box, over all its waves. Each takes about 15 operations."""
 _WORST_ERROR = 1e-3
 """In sds. A grid that cannot reach this is declined, since its own checks may then mislead."""
+_FREQUENCY = 0.85 * np.pi
+"""Radians in a step. At pi itself, a wave's phase decides how much of it the nodes see."""
+_HIDDEN = 20
+"""A spike that gets thinner than the step may go on, unseen, for so many times the mass at which it was lost."""
 _FRINGE_OF_COUNTS = 1e-12
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
@@ -58,13 +63,7 @@ _DESIGNS = {
 }
 
 
-def integrate(
-    target: LogDensity,
-    modes: Modes | None = None,
-    cuts: Mapping[str, Sequence[float]] | None = None,
-    twin: Grid | None = None,
-    budgeted: bool = False,
-) -> Grid:
+def integrate(target: LogDensity, budgeted: bool, modes: Modes | None = None, cuts: Cuts | None = None) -> Grid:
     """`cuts` are values of the unknowns at which a question jumps, to be treated like jumps of the density."""
     size, names = len(target.names), listing(target.names)
     step, depth, _, usual_nodes, beats_sampling = _DESIGNS[size]
@@ -72,7 +71,7 @@ def integrate(
     if budgeted and _affordable_nodes(target, size) < usual_nodes:
         raise too_slow
     tails = Tails(target, modes or find_modes(target))
-    layout = Layout(target, tails, step, cuts or {})
+    layout = Layout(target, tails, step, cuts or {}, budgeted)
     # Where only the first unknown has an axis to itself, the marginal of each other one may take a grid of its own.
     allowed = _affordable_nodes(target, size if layout.sheared or target.coupled else 1) if budgeted else MAX_NODES
     most = min(allowed, _most_nodes(target))
@@ -80,12 +79,11 @@ def integrate(
     sweeps = _SWEEPS_IN_BUDGET if budgeted else _MOST_SWEEPS
     try:
         lattice = Lattice(layout.integrand, np.full(size, step), layout.seeds, depth, most, reach, sweeps)
-        grid = Grid(layout, lattice, twin)
+        grid = Grid(layout, lattice)
     except Exhausted:
         fault = f"the mass of {names} spreads too far for a grid, and may be improper; narrow the priors"
     else:
-        goal = max(grid.goal, twin.error if twin else 0)
-        while grid.error > goal and (finer := grid.halved(grid.rough_axes, most=most)):
+        while grid.error > grid.goal and (finer := grid.halved(grid.rough_axes, most=most)):
             grid = finer
         if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR):
             return grid
@@ -98,16 +96,14 @@ def _most_nodes(target: LogDensity) -> int:
 
 
 def _affordable_nodes(target: LogDensity, grids: int) -> int:
-    work = grids * work_per_point(target.collapsed, target.combinations)
+    work = _TO_CHECK_A_NODE + grids * work_per_point(target.collapsed, target.combinations)
     return max(int(_BUDGET / work), _AS_QUICK_AS_SAMPLING)
 
 
 class Grid:
     """Points are the nodes of a lattice, each with every combination of the discrete unknowns that has weight there."""
 
-    def __init__(self, layout: Layout, lattice: Lattice, twin: Grid | None = None) -> None:
-        """A `twin` is an accurate grid for the same posterior, which measures this one's error better than it can."""
-        self._twin = twin
+    def __init__(self, layout: Layout, lattice: Lattice) -> None:
         self.layout, self.lattice, self.target, self.modes = layout, lattice, layout.target, layout.tails.modes
         self.size = len(self.target.names)
         self.goal = _DESIGNS[self.size].goal
@@ -124,16 +120,12 @@ class Grid:
         if self.target.combinations > 1:
             fringe |= self.weights < _FRINGE_OF_COUNTS * self.weights.max()
         checks = np.vstack([lattice.parities(self.nodes)[:, self.owner], 2.0 * fringe]) * self.weights
-        tested, leverage = self._tested(self)
+        tested, leverage = self._tested()
         self._errors, along = np.abs(checks @ tested.T).max(axis=1), 2 ** np.arange(self.size) - 1
-        self.aliasing = self._aliasing(checks[along] * leverage, self.weights * leverage)
+        self.aliasing = self._aliasing(self.weights * leverage)
         self._errors[along] = np.maximum(self._errors[along], self.aliasing.max(axis=0))
         self.error = float(self._errors.max())
         """In the evidence, and in each mean and sd that exists, in sds."""
-        if twin:
-            gaps = twin._tested(self)[0] @ self.weights - twin._tested(twin)[0] @ twin.weights
-            gap = float(np.abs([*gaps, self.log_evidence - twin.log_evidence]).max())
-            self.error = min(self.error, max(2 * gap, twin.error))
         self.checks: Floats = checks - checks.sum(axis=1, keepdims=True) * self.weights
         """One for each set of axes along which nodes can be dropped, and a last for the nodes on the fringe."""
 
@@ -147,28 +139,30 @@ class Grid:
         weights = shares[owner, which] * self.masses[owner]
         return {**take_points(target.others, which), **target.values(self.u[owner])}, owner, weights / weights.sum()
 
-    def _aliasing(self, checks: Floats, sizes: Floats) -> Floats:
+    def _aliasing(self, sizes: Floats) -> Floats:
         """By axis, the errors of the sums along each other axis, added over its slices.
 
-        Where a ridge or a spike is thinner than the step they cancel in the totals, which then pass by chance. A check
-        is the error of a rule with twice the step, and halving a step about squares a relative error.
+        A ridge or a spike that is thinner than the step can cancel in the totals, and in every parity if it lies midway
+        between nodes. But it leaves a wave just longer than two steps, whose square is about a slice's relative error.
         """
-        found = np.zeros((self.size, self.size))
+        found, nodes = np.zeros((self.size, self.size)), self.nodes[:, self.owner]
         for across, along in permutations(range(self.size), 2):
-            gaps, masses = (np.bincount(self.nodes[across, self.owner], own) for own in (checks[along], sizes))
-            found[across, along] = (gaps**2 / np.maximum(masses, 1e-300)).sum()
+            wave = sizes * np.exp(1j * _FREQUENCY * np.arange(nodes[along].max() + 1))[nodes[along]]
+            masses, *parts = (np.bincount(nodes[across], own) for own in (sizes, wave.real, wave.imag))
+            relative = np.hypot(*parts) / np.maximum(masses, 1e-300)
+            found[across, along] = masses @ (relative**2 + _HIDDEN * relative**3)
         return found
 
-    def _tested(self, at: Grid) -> tuple[Floats, Floats]:
-        """The functions whose integrals must be accurate, and their size together, at this grid or its twin."""
-        functions, weights, leverage = [np.ones(len(at.weights))], self.weights, np.ones(len(at.weights))
+    def _tested(self) -> tuple[Floats, Floats]:
+        """By point, the functions whose integrals must be accurate, and their size together."""
+        functions, weights, leverage = [np.ones(len(self.weights))], self.weights, np.ones(len(self.weights))
         with np.errstate(all="ignore"):
             for name, order in zip(self.target.names, self.layout.orders, strict=True):
-                own, z = (grid.values[name][:, 0] - self.values[name][np.argmax(weights), 0] for grid in (self, at))
-                centre = weights @ own
-                z = (z - centre) / (weights @ np.abs(own - centre) ** order) ** (1 / max(order, 1))
+                z = self.values[name][:, 0] - self.values[name][np.argmax(weights), 0]
+                z -= weights @ z
+                z /= (weights @ np.abs(z) ** order) ** (1 / max(order, 1))
                 functions += [z, (z * z - 1) / 2][: int(order)]
-                leverage += np.nan_to_num(z * z / 2) if order == 2 else 0
+                leverage += np.nan_to_num(np.hypot(2, z) ** order - 2**order) / max(order, 1)  # Smooth, unlike |z|.
         return np.nan_to_num(np.array(functions)), leverage
 
     @property
@@ -193,22 +187,17 @@ class Grid:
         if np.count_nonzero(self.lattice.matters) * 2 ** axes.sum() > min(worth, most):
             return None
         try:
-            return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most), self._twin)
+            return Grid(self.layout, self.lattice.refined(axes, self.lattice.depth + deeper, most))
         except Exhausted:
             return None
 
-    def rotated(
-        self, first: int, cuts: Mapping[str, Sequence[float]] | None = None, checked_here: bool = False
-    ) -> Grid:
+    def rotated(self, first: int, cuts: Cuts | None = None) -> Grid:
         """The same posterior, with its axes in a cycle that starts at this one.
 
-        If it is `checked_here`, it is refined only until it agrees with this grid, and its own checks may be large.
+        It has this grid's budget, unless bounds move, which leaves no other way to a marginal.
         """
-        order = np.roll(np.arange(self.size), -first)
-        target = LogDensity(
-            self.target.collapsed, order=[self.target.names[k] for k in order], others=self.target.others
-        )
-        u, logs, basis, settled = self.modes
-        moved = target.coupled or self.target.coupled
+        order, old = np.roll(np.arange(self.size), -first), self.target
+        target = LogDensity(old.collapsed, order=[old.names[k] for k in order], others=old.others)
+        (u, logs, basis, settled), moved = self.modes, target.coupled or old.coupled
         modes = None if moved else Modes(u[:, order], logs, basis[:, order], settled)
-        return integrate(target, modes, {**self.layout.cuts, **(cuts or {})}, self if checked_here else None)
+        return integrate(target, self.layout.budgeted and not moved, modes, {**self.layout.cuts, **(cuts or {})})

@@ -4,21 +4,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from priorly.algebra.calculus import kinks, zeros
+from priorly.algebra.expression import call
 from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes
-from priorly.inference.quadrature.jumps import jumps
-from priorly.inference.tails import Tails, lines
+from priorly.inference.tails import Tails
+from priorly.model.graph import Unknown, is_known, ranges_in
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.transforms import Stretch
 
+Cuts = Mapping[str, Sequence[float]]
 ROW = np.zeros(1, dtype=np.intp)
 _WEAK_CORRELATION = 0.45
-"""Below this, shearing would save about a tenth of the nodes, and cost each unknown an axis of its own."""
+"""Of an unknown with those before. Below it, shearing saves a tenth of the nodes, and costs it an axis of its own."""
 _WIDEST_LOG_MODE = 1.5
 """However flat its top, a density bends within a unit or two of a logarithm, where one term overtakes another."""
 _PROBES, _MARGIN, _DEPTH = np.array([-12.0, -6, -3, 3, 6, 12]), 2.0, 30.0
 """In sds; then in the log density, the gain that speaks against a shear, and the fall beyond which nothing does."""
+_MOST_JUMPS = 400
 FINITE_MARGIN = 0.07
 """A moment is integrated if the index of the tail exceeds its order by this much."""
 
@@ -26,51 +30,29 @@ FINITE_MARGIN = 0.07
 class Layout:
     """Each axis is stretched about the modes. One correlated mode is also sheared: u = shear · v, lower triangular."""
 
-    def __init__(
-        self, target: LogDensity, tails: Tails, step: float, more_jumps: Mapping[str, Sequence[float]]
-    ) -> None:
-        self.target, self.tails, modes, size = target, tails, tails.modes, len(target.names)
-        self.cuts = more_jumps
-        covariances = modes.basis @ modes.basis.transpose(0, 2, 1)
-        marginal = np.sqrt(np.einsum("pii->pi", covariances))
-        if not (marginal > 0).all():
+    def __init__(self, target: LogDensity, tails: Tails, step: float, more_jumps: Cuts, budgeted: bool) -> None:
+        self.target, self.tails, self.cuts, self.budgeted = target, tails, more_jumps, budgeted
+        modes, names, sds = tails.modes, target.names, np.linalg.norm(tails.modes.basis, axis=2)
+        if not (sds > 0).all():
             raise Declined("the posterior is narrower than the digits of its values; centre or rescale them")
-        # In units of each axis, so that one which is far narrower than the others is not lost to rounding.
-        units = np.abs(modes.basis).max(axis=2)
-        conditional = units / np.linalg.norm(np.linalg.pinv(modes.basis / units[:, :, None]), axis=1)
-        cuts = [
-            jumps(target, axis, modes.u[0, axis], more_jumps.get(name, ())) for axis, name in enumerate(target.names)
-        ]
-        self.shear, widths = np.eye(size), np.sqrt(marginal * conditional)
-        correlated = (conditional / marginal).min() ** 2 < 1 - _WEAK_CORRELATION**2
-        if correlated and len(modes.u) == 1 and _is_straight(target, modes, marginal[0]):
-            root = np.asarray(np.linalg.qr(modes.basis[0].T, mode="r")).T
-            straight = np.array([len(own) > 0 for own in cuts])
-            self.shear = np.where(straight[:, None], self.shear, root / np.diag(root))
-            widths = np.abs(np.diag(root))[None]
-        self.sheared = bool((self.shear != np.eye(size)).any())
-        widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_MODE), widths)
-        centres: Floats = np.asarray(np.linalg.solve(self.shear, modes.u.T).T)
-        self.stretches = [
-            Stretch(*_distinct(centres[:, k], widths[:, k]), cuts[k].tolist(), 2 * step) for k in range(size)
-        ]
-        self.seeds = np.column_stack([stretch.inverse(centres[:, k], ROW) for k, stretch in enumerate(self.stretches)])
-        values = target.values(
-            np.vstack(
-                [modes.u[0], modes.u[0] + np.diag(np.minimum(marginal[0], np.where(target.logarithmic, 1, np.inf)))]
-            )
-        )
-        self._centre = np.array([values[name][0, 0] for name in target.names])
-        self._spread = np.array(
-            [abs(values[name][k + 1, 0] - values[name][0, 0]) or 1.0 for k, name in enumerate(target.names)]
-        )
-        ends = [
-            [side for side in (0, 1) if np.isinf(target.collapsed.parameters[name].range[side])]
-            for name in target.names
-        ]
+        cuts = [_jumps(target, k, modes.u[0, k], more_jumps.get(name, ())).tolist() for k, name in enumerate(names)]
+        self.shear = _shear(target, modes, cuts) if len(modes.u) == 1 < len(names) else np.eye(len(names))
+        self.sheared = bool(np.tril(self.shear, -1).any())
+        centres, widths = np.linalg.solve(self.shear, modes.u.T), _widths(modes, self.shear)
+        widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_MODE), widths).T
+        self.stretches = [Stretch(*_distinct(centres[k], widths[k]), cuts[k], 2 * step) for k in range(len(names))]
+        self.seeds = np.column_stack([stretch.inverse(centres[k], ROW) for k, stretch in enumerate(self.stretches)])
+        one_sd = np.minimum(sds[0], np.where(target.logarithmic, 1, np.inf))
+        x = self._x(np.vstack([modes.u[0], modes.u[0] + np.diag(one_sd)]))
+        self._centre, self._spread = x[0], np.where((moved := np.abs(np.diag(x[1:]) - x[0])) > 0, moved, 1.0)
+        ends = [np.flatnonzero(np.isinf(target.collapsed.parameters[name].range)).tolist() for name in names]
         indices = np.array([min([np.inf, *(tails.index(k, side) for side in sides)]) for k, sides in enumerate(ends)])
         self.orders = np.clip(np.floor(indices - FINITE_MARGIN), 0, 2)
         """By axis, how many moments exist."""
+
+    def _x(self, u: Floats) -> Floats:
+        values = self.target.values(u)
+        return np.hstack([values[name] for name in self.target.names])
 
     def open(self, t: Floats) -> tuple[Floats, Floats]:
         """u and the log Jacobian, for points that need not be nodes."""
@@ -91,8 +73,7 @@ class Layout:
         u, log_jacobian, lingering = self.nodes(axes, nodes)
         typical = sum(np.log(stretch.widths.min()) for stretch in self.stretches)
         with np.errstate(all="ignore"):
-            at_u, values = self.target(u), self.target.values(u)
-            x = np.hstack([values[name] for name in self.target.names])
+            at_u, x = self.target(u), self._x(u)
             leverage = np.log1p((np.abs((x - self._centre) / self._spread) ** self.orders).sum(axis=1))
             logs = np.fmax(at_u + log_jacobian, -np.inf)
             scores = at_u + np.where(np.isfinite(lingering), log_jacobian - lingering, typical) + leverage
@@ -100,12 +81,44 @@ class Layout:
         return logs, np.fmax(scores, -np.inf)
 
 
-def _is_straight(target: LogDensity, modes: Modes, sds: Floats) -> bool:
-    """Whether the mass follows the mode's correlations. In a funnel they hold only near the mode, and a shear would
-    turn the rest into a thin, slanting ridge."""
-    moves = _PROBES[:, None, None] * np.array([np.diag(sds), lines(modes.basis[0])])[:, None]
-    plain, sheared = target(modes.u[0] + moves.reshape(-1, len(sds))).reshape(2, -1) - modes.log_density[0]
-    return not (plain > np.maximum(sheared + _MARGIN, -_DEPTH)).any()
+def _jumps(target: LogDensity, axis: int, centre: float, given: Sequence[float]) -> Floats:
+    """Where the density jumps or bends whatever the others are, nearest the centre. The rest need small steps."""
+    t, found = Unknown(target.names[axis]), [np.array(given, dtype=float)]
+    for factor in target.collapsed.factors if not target.coupled else ():
+        tests = [call("<", restriction.margin, 0) for restriction in factor.restrictions]
+        for switch in (switch for expr in [factor.log_density, *tests] for switch in kinks(expr, t)):
+            for root in zeros(switch, t, ranges_in(target.collapsed.parameters, factor.rows)) or []:
+                if is_known(root):
+                    found.append(factor.rows.keys([root])[0])
+    u = target.transforms[axis].unconstrain(np.concatenate(found))
+    u = np.unique(u[(u > target.lowest[axis]) & (u < target.highest[axis])])
+    return np.sort(u[np.argsort(np.abs(u - centre))[:_MOST_JUMPS]])
+
+
+def _shear(target: LogDensity, modes: Modes, cuts: Sequence[Sequence[float]]) -> Floats:
+    """Each unknown follows its regression on those before, unless it jumps or the mass does not follow.
+
+    In a funnel, correlations hold only near the mode, and a shear would turn the rest into a thin, slanting ridge.
+    """
+    root = np.asarray(np.linalg.qr(modes.basis[0].T, mode="r")).T
+    shear, sds = root / np.diag(root), np.linalg.norm(root, axis=1)
+    for k in range(1, len(root)):
+        held = shear.copy()
+        held[:, :k] -= np.outer(shear[:, k], shear[k, :k])
+        if not cuts[k] and np.linalg.norm(root[k, :k]) > _WEAK_CORRELATION * sds[k]:
+            moves = np.multiply.outer(_PROBES, [(own * np.diag(root)).T[:k] for own in (held, shear)])
+            logs = target(modes.u[0] + moves.reshape(-1, len(root))).reshape(-1, 2, k) - modes.log_density[0]
+            if not (logs[:, 0] > np.maximum(logs[:, 1] + _MARGIN, -_DEPTH)).any():
+                continue
+        shear = held
+    return np.asarray(shear)
+
+
+def _widths(modes: Modes, shear: Floats) -> Floats:
+    """By mode and axis, the geometric mean of the marginal and the conditional sd."""
+    # In units of each axis, so that one which is far narrower than the others is not lost to rounding.
+    sds = np.linalg.norm(basis := np.linalg.solve(shear, modes.basis), axis=2)
+    return np.asarray(sds / np.sqrt(np.linalg.norm(np.linalg.pinv(basis / sds[:, :, None]), axis=1)))
 
 
 def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:

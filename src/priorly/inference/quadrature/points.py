@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from priorly.distributions.base import Distribution
+from priorly.elimination.step import Declined
 from priorly.inference.draws import resampled
 from priorly.inference.points import Points
 from priorly.inference.quadrature import slices
 from priorly.inference.quadrature.grid import Grid
+from priorly.inference.quadrature.layout import Cuts
 from priorly.inference.tails import rays_of
 from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import Values, take_points
@@ -43,7 +46,7 @@ class GridPoints(Points):
         self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
-        self.step = float(grid.lattice.steps.max())
+        self.step, self.error = float(grid.lattice.steps.max()), float(grid.aliasing.max())
         self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
 
     def error_of(self, gaps: Floats) -> Floats:
@@ -90,7 +93,7 @@ class GridPoints(Points):
     def _sublattice(self) -> Points:
         return _Sublattice(self)
 
-    def cut(self, cuts: Mapping[str, Sequence[float]]) -> Points | None:
+    def cut(self, cuts: Cuts) -> Points | None:
         if self.grid.target.coupled:
             return None
         return GridPoints(self.grid.rotated(self.continuous.index(next(iter(cuts))), cuts))
@@ -107,7 +110,8 @@ class GridPoints(Points):
             found = [] if grid.target.coupled and axis else [slices.marginal(grid, axis)]
             allowed = _WORTH_A_GRID * max(grid.goal, grid.error)
             if not found or (found[0][1] > allowed and slices.moved_by(grid)[axis].sum() > 1):
-                found.append(slices.marginal(self._rotations.get(axis) or grid.rotated(axis, checked_here=True), 0))
+                with suppress(*[Declined] * bool(found)):
+                    found.append(slices.marginal(self._with_first(axis), 0))
             self._marginals[name] = min(found, key=lambda own: own[1])
         return self._marginals[name]
 
