@@ -3,19 +3,20 @@
 Every posterior is proper. Which moments exist is worked out from the powers of the tails, beside each model.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from inference.brute_force import Normals, Panels, Reference, brute_force, outwards, upwards
+from inference.brute_force import Known, Normals, Panels, Reference, brute_force, outwards, upwards
 from inference.dense_grid import even, gauss_panels
 from scipy import special, stats
 
 
 class HardCase(NamedTuple):
     model: str
-    data: dict
+    data: dict | None
     reference: Callable[[], Reference]
 
 
@@ -364,11 +365,47 @@ def raw_years(rng):
     return HardCase(model, {"year": year, "y": y}, reference)
 
 
+def _lone_location(rng):
+    """A few heavy-tailed rows of known scale, which may disagree."""
+    (unit, origin), df = units(rng), pick(rng, 1, 4)
+    y, prior = rng.normal(origin, unit * pick(rng, 1, 5), pick(rng, 4, 8)), location_prior(rng, origin, 10 * unit)
+
+    def log_joint(m, order):
+        return prior.log(m) + sum(log_student(df, own - m, unit) for own in y)
+
+    reference = partial(brute_force, log_joint, {"m": outwards(y, unit, 1e6 * unit)}, proper=prior.proper)
+    return HardCase(f"m ~ {prior.text}; y ~ {student_text(df, 'm', unit)}", {"y": y}, reference)
+
+
+def mixed_locations(rng):
+    """Three to six unknowns: independent problems, each of whose locations m is written as x - c * (the x before).
+
+    That change of variables has a Jacobian of 1, so each m and s keeps its law, and the log evidences add up.
+    """
+    size = pick(rng, 3, 4, 5, 6)
+    kinds = [pick(rng, tight_cluster, spike_and_slab, vague_priors) for _ in range(size // 2)]
+    cases, statements = [kind(rng) for kind in kinds + [_lone_location] * (size % 2)], []
+    for at, case in enumerate(cases):
+        slope = pick(rng, -0.5, 1, 3) * case.data["y"].std() / cases[at - 1].data["y"].std()
+        shift = f"{slope} * x{at - 1}" if at else "0"
+        prior, rest = re.sub(r"\b([msy])\b", rf"\g<1>{at}", case.model).split("; ", 1)
+        prior = re.sub(r"Normal\(|Cauchy\(|StudentT\(\d+, ", rf"\g<0>{shift} + ", prior)
+        statements += [f"x{prior[1:]}", f"m{at} = x{at} - {shift}", rest, f"y{at} = {case.data['y'].tolist()}"]
+
+    def reference():
+        parts = [case.reference() for case in cases]
+        summaries = {f"{name}{at}": own for at, part in enumerate(parts) for name, own in part.summaries.items()}
+        evidences = [part.log_evidence for part in parts]
+        return Reference(summaries, Known(*np.sum(evidences, axis=0)) if all(evidences) else None)
+
+    return HardCase("; ".join(statements), None, reference)
+
+
 KINDS = {
     kind.__name__: kind
     for kind in (
         *(heavy_tailed_groups, outlying_rows, extreme_groups, spectral_line, tight_cluster, spike_and_slab),
-        *(sign_symmetry, signs_in_groups, raw_years, vague_priors, separation),
+        *(sign_symmetry, signs_in_groups, raw_years, vague_priors, separation, mixed_locations),
     )
 }
 

@@ -27,6 +27,11 @@ _HARDEST = [
     ("tight_cluster", 117),
     ("tight_cluster", 125),
     ("tight_cluster", 130),
+    ("tight_cluster", 154),
+    ("sign_symmetry", 212),
+    ("mixed_locations", 29),
+    ("mixed_locations", 35),
+    ("mixed_locations", 42),
 ]
 
 
