@@ -11,7 +11,7 @@ from priorly.numerics.arrays import Booleans, Floats, Integers
 Integrand: TypeAlias = Callable[[Sequence[Floats], Integers], tuple[Floats, Floats]]
 """Given the axes and some nodes' positions on them: the log integrand, and the log of how much each node matters."""
 
-_MOST_CELLS = 60_000_000
+_MOST_CELLS, _USUAL_WAVES = 60_000_000, 12
 
 
 class Exhausted(Exception):
@@ -91,6 +91,8 @@ class Lattice:
 
     def refined(self, axes: Booleans, depth: float, most: int) -> "Lattice":
         """With half the step on some axes, and reaching down to a new depth, unless that needs over `most` nodes."""
+        if _USUAL_WAVES * self.logs.size * 2 ** axes.sum() > self._sweeps:
+            raise Exhausted
         finer, strides = copy.copy(self), 1 + axes.astype(np.intp)
         finer.steps, finer.depth, finer._most = self.steps / strides, depth, most
         finer._move_to(self.first * strides, (np.array(self.logs.shape) - 1) * strides + 1, strides)

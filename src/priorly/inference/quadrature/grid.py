@@ -166,11 +166,6 @@ class Grid:
         return np.nan_to_num(np.array(functions)), leverage
 
     @property
-    def t(self) -> Floats:
-        """The even coordinates, by node and axis."""
-        return np.column_stack([own[at] for own, at in zip(self.lattice.axes, self.nodes, strict=True)])
-
-    @property
     def rough_axes(self) -> Booleans:
         """Those whose own check fails, or else those of the worst joint check."""
         bits, errors = 1 << np.arange(self.size), self._errors[:-1]

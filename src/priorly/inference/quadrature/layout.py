@@ -125,8 +125,7 @@ def _distinct(centres: Floats, widths: Floats) -> tuple[Floats, Floats]:
     """Modes that coincide on this axis count once, as the narrowest."""
     kept: list[int] = []
     for at in np.argsort(widths).tolist():
-        if all(
-            abs(centres[at] - centres[other]) > 3 * widths[other] or widths[at] > 5 * widths[other] for other in kept
-        ):
+        alike = (np.abs(centres[at] - centres[kept]) <= 3 * widths[kept]) & (widths[at] <= 5 * widths[kept])
+        if not alike.any():
             kept.append(at)
     return centres[None, kept], widths[None, kept]

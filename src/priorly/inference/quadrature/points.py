@@ -78,9 +78,8 @@ class GridPoints(Points):
         grid = self.grid
         # In one dimension a rule's error is a single term, which may vanish by chance, and a second check costs little.
         strictly |= grid.size == 1
-        plain = grid.target.combinations == len(grid.modes.u) == 1 and not any(
-            len(s.knots) for s in grid.layout.stretches
-        )
+        smooth = not any(len(stretch.knots) for stretch in grid.layout.stretches)
+        plain = smooth and grid.target.combinations == len(grid.modes.u) == 1
         for order in _GAUSS_ORDERS[grid.size] if plain else ():
             if above < order and 3 * order**grid.size <= len(self):
                 if (order, strictly) not in self._sparse:
@@ -129,7 +128,8 @@ class GridPoints(Points):
         """Nodes, moved at random within their cells; their log importance ratios; and the discrete unknowns."""
         grid = self.grid
         chosen = rng.choice(len(grid.masses), count, p=grid.masses)
-        u, log_jacobian = grid.layout.open(grid.t[chosen] + grid.lattice.steps * (rng.random((count, grid.size)) - 0.5))
+        places = grid.lattice.first + grid.nodes[:, chosen].T + rng.random((count, grid.size)) - 0.5
+        u, log_jacobian = grid.layout.open(places * grid.lattice.steps)
         joint = grid.target.joint(u)
         which = np.argmax(joint + rng.gumbel(size=joint.shape), axis=1) if joint.shape[1] > 1 else 0 * chosen
         return u, log_sum(joint, axis=1) + log_jacobian - np.log(grid.masses[chosen]), which

@@ -38,9 +38,8 @@ def _moves(grid: Grid) -> Floats:
 def moved_by(grid: Grid) -> Booleans:
     """By unknown and axis. A bound that depends on earlier unknowns moves with all their axes."""
     moves = _moves(grid)
-    return np.asarray(
-        (moves > _UNMOVED * moves.max(axis=1, keepdims=True)) | np.tri(grid.size, dtype=bool) & grid.target.coupled
-    )
+    by_bounds = np.tri(grid.size, dtype=bool) & grid.target.coupled
+    return np.asarray((moves > _UNMOVED * moves.max(axis=1, keepdims=True)) | by_bounds)
 
 
 def marginal(grid: Grid, axis: int) -> tuple[Tabulated, float]:
