@@ -117,10 +117,9 @@ class DrawnTails:
             return None
         starts = z[np.argmax((2 * sides - 1) * z[:, axes], axis=0)]
         edges = [np.abs(starts - centre)[np.arange(len(axes)), axes]]
+        longest = np.where(density.logarithmic[axes], _LOG_STRIDE, np.inf)
         for stride in _STRIDES:
-            edges.append(
-                edges[-1] + stride * np.minimum(edges[-1], np.where(density.logarithmic[axes], _LOG_STRIDE, np.inf))
-            )
+            edges.append(edges[-1] + stride * np.minimum(edges[-1], longest))
         middles, widths = np.sqrt(np.multiply(edges[1:], edges[:-1])), np.diff(np.log(edges), axis=0)
         # The log density at which a slice as wide as the draws would have a mass that no longer matters.
         floor = float(np.median(density(z[:: len(z) // 20 + 1]))) - _DEPTH

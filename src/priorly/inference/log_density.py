@@ -79,8 +79,8 @@ class LogDensity:
         self.lowest, self.highest = space.reach()
         self.has_walls = bool(collapsed.violations) or self.is_given
         """Whether the density may drop to zero within the space, as a restriction or a user's function can make it."""
-        self.least_log_evidence = -np.inf
-        """What a route that does not rest on the modes has found, if one has been taken."""
+        self.least_log_evidence, self.strays = -np.inf, np.zeros((0, space.size))
+        """What a route that does not rest on the modes has found, if one was taken; and its draws far from them."""
         self.notes: dict[str, str] = {}
         """What the search for modes has to say, by unknown."""
         self._best = -np.inf

@@ -86,10 +86,11 @@ def search(density: LogDensity) -> Modes:
     refuse_collapsing_scale(density, modes, roots)
     if (roots or density.is_given) and (tempered := temper(density, modes.u[0])):
         log_evidence, particles = tempered
-        # Without draws, the integrals over groups are only approximate, and so would the bound be.
-        density.least_log_evidence = -np.inf if density.groups else log_evidence
         outside = _are_new(modes, particles, density(particles), _NEW + np.sqrt(density.space.size))
-        modes = _with_more(density, modes, _thinned(np.unique(particles[outside], axis=0), _MOST_MAXIMA // 2))
+        # It bounds nothing if the integrals over groups are approximate, or its mass lies at the modes after all.
+        density.least_log_evidence = -np.inf if density.groups or outside.mean() < 0.5 else log_evidence
+        density.strays = np.unique(particles[outside], axis=0)
+        modes = _with_more(density, modes, _thinned(density.strays, _MOST_MAXIMA // 2))
     if modelled and (heavy := _with_heavy_priors(density)):
         # A heavy tail lets the likelihood have a mode of its own, however far from the prior's.
         unheld = newton(density.without_priors(heavy), modes.u[:1], modes.basis[:1], _USUAL_ROUNDS)

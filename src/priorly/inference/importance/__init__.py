@@ -42,7 +42,7 @@ _PER_COMPONENT = 30
 """The work of the proposal's density, or of refitting it, for each t in it."""
 _LEAST_PILOT, _MOST_PILOT, _PILOT_WORK = 1_200, 4_000, 0.02 * SECOND
 _PILOTS, _ADAPTING_WORK = 10, 0.5 * SECOND
-"""At most; and the work up to which adapting goes on although the proposal would serve."""
+"""At most, and the work up to which a proposal that would serve is adapted. Twice both may spare a run of NUTS."""
 _GOOD, _SERVICEABLE, _HOPELESS = 0.7, 0.2, 0.01
 """Ratios of the ESS to the draws."""
 _PROGRESS = 1.05
@@ -158,17 +158,19 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
     whole = np.clip(_CHEAP_WORK / (work + summaries), pilot, _MOST_CHEAP_DRAWS)
     best = sample = _Sample(density, proposal, _group_rule(density, proposal, rng), pilot, rng)
     spent, stalled = pilot * work, False
-    for done in range(1, _PILOTS):
+    for done in range(1, 2 * _PILOTS):
         cheap = few and spent < _ADAPTING_WORK
         settled = sample.efficiency > (_SERVICEABLE if stalled else _GOOD)
         # Once the bulk is covered, only a run of full size shows what the tails lack.
         if settled and (not cheap or (sample.logs.size >= whole and sample.covers_tails)):
             break
-        if done > 2 and best.efficiency < _HOPELESS and not cheap:
+        rescuable = few and best.efficiency < _SERVICEABLE and spent < 2 * _ADAPTING_WORK
+        if (done > 2 and best.efficiency < _HOPELESS and not cheap) or (done >= _PILOTS and not rescuable):
             break
         grow = few and done > 1 and not (settled and sample.covers_tails)
         # With draws to spare, the aim is the variances. That widens the proposal, which also suits a lattice.
         aim = sample.logs + np.log(sample.leverage) if whole > 2 * _WANTED_ESS else sample.logs
+        pilot *= 3 if done == _PILOTS else 1
         sample = sample.afresh(whole if settled else pilot, sample.proposal.adapted(sample.z, aim, grow))
         spent += sample.logs.size * (work + _PER_COMPONENT * sample.proposal.shares.size)
         stalled = sample.efficiency < _PROGRESS * best.efficiency

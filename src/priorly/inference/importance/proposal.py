@@ -29,6 +29,8 @@ _LEAST_SHARE = 0.1
 """Of an equal share. However light a cluster seems, it gets enough draws to show otherwise."""
 _FEW_CLUSTERS, _DRAWS_PER_COORDINATE = 12, 30
 """More clusters are refitted one by one only if a pilot has so many draws for each."""
+_STRAYS_PER_COORDINATE, _STRAY_SHARE = 10, 0.3
+"""So many particles of a tempering, far from every mode, get a cluster with this share beside the modes' 1."""
 _TERMS_AT_ONCE = 200_000
 
 
@@ -63,7 +65,13 @@ class Proposal:
         others = [len(root) + k for k in np.argsort(slowest) if slowest[k] < _SLOW and k not in scales]
         others += [k for k in np.argsort(alone) if alone[k] < _SLOW and 2 * conditional[k] < sds[k] and k not in scales]
         axes = np.array([*scales, *others][: min(_MOST_AXES, _MOST_AXES_IN_ALL // len(modes.u))], dtype=np.intp)
-        return cls(modes.u, modes.basis, axes, np.outer(special.softmax(modes.log_mass), np.eye(2 + len(axes))[0]))
+        centres, roots, masses, strays = modes.u, modes.basis, special.softmax(modes.log_mass), density.strays
+        # The mouth of a funnel can hold much of the mass, and yet have no mode.
+        if len(strays := strays[(modes.distances(strays) > far).all(axis=0)]) > _STRAYS_PER_COORDINATE * len(root):
+            wide = np.asarray(np.linalg.qr((strays - strays.mean(axis=0)) / len(strays) ** 0.5, mode="r")).T
+            centres, roots = np.vstack([centres, strays.mean(axis=0)]), np.vstack([roots, [wide]])
+            masses = np.append(masses, _STRAY_SHARE)
+        return cls(centres, roots, axes, np.outer(masses, np.eye(2 + len(axes))[0]))
 
     def transform(self, uniforms: Floats) -> Floats:
         """Draws, from points in the unit cube. Two more dimensions choose the t and its radius."""
