@@ -7,7 +7,7 @@ import pytest
 from inference.brute_force import Known, Reference, Summary, brute_force, outwards, upwards
 from inference.hard_models import KINDS, hard_case
 from inference.verdicts import Stated, faults, is_sharp, statements
-from scipy import stats
+from scipy import special, stats
 
 import priorly
 
@@ -32,6 +32,9 @@ _HARDEST = [
     ("mixed_locations", 29),
     ("mixed_locations", 35),
     ("mixed_locations", 42),
+    ("mixed_locations", 221),
+    ("mixed_locations", 226),
+    ("raw_years", 221),
 ]
 
 
@@ -47,6 +50,14 @@ def test_a_narrow_mode_between_two_rows_is_followed_smoothly():
     """If a group's fit leaves it at some points and not at others, the density gets dozens of false modes."""
     case = hard_case("outlying_rows", 127)
     assert "modes" not in str(priorly.fit(case.model, case.data))
+
+
+def test_a_heavy_tail_that_two_unknowns_share_cancels_in_their_difference():
+    """The ridge of a and b is a Cauchy's, and whatever a is, logistic(b - a) is Beta(2, 2)."""
+    fit = priorly.fit("a ~ Cauchy(0, 1); b ~ Logistic(a, 1); k ~ Bernoulli(logistic(b - a)); k = [0, 1]")
+    assert np.isnan(fit["b"].mean)
+    found = fit.ask("SD(b - a)")
+    assert abs(found.value - np.sqrt(2 * special.polygamma(1, 2))) < 4 * found.error < 0.1
 
 
 def test_brute_force_is_within_its_own_error_of_a_closed_form():

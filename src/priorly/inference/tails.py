@@ -80,6 +80,7 @@ class Tails:
         """The modes may be just a point with mass, with a basis of no columns. Then the other unknowns stay put."""
         self.density, self.modes, self._collapsed = density, modes, density.whole
         self._indices = np.full((density.space.size, 2), np.nan)
+        self._ridges: dict[tuple[int, int], Floats] = {}
         self.has_widths = modes.basis.shape[2] > 0
         affordable = not density.groups and density.space.size * density.hessian_cost < _WORK_TO_FOLLOW
         self.follows = self.has_widths and (density.is_for_quadrature or affordable)
@@ -112,11 +113,9 @@ class Tails:
     def indices(self, axes: Integers, side: int) -> Floats:
         """Of some coordinates of one unknown."""
         if (new := axes[np.isnan(self._indices[axes, side])]).size:
-            found = np.full(len(new), self.proved(int(new[0]), side))
+            found, follows = np.full(len(new), self.proved(int(new[0]), side)), self.follows
             if np.isfinite(found).all():
-                measured = np.array(
-                    [self._on_profile(k, side) for k in new] if self.follows else self._on_axes(new, side)
-                )
+                measured = np.array([self._on_profile(k, side) for k in new] if follows else self._on_axes(new, side))
                 measured = np.where(np.abs(measured - np.round(measured)) < _WHOLE, np.round(measured), measured)
                 found = np.maximum(found, np.where(measured < _LIGHT, measured, np.inf))
             self._indices[new, side] = found
@@ -129,11 +128,8 @@ class Tails:
         own_end = prior is not None and collapsed.parameters[name].range[side] == (prior.lower, prior.upper)[side]
         proper = all(factor.law.proper for factor in collapsed.factors) and not self.density.coupled
         of_prior = float(prior.tail_indices[side]) if prior is not None and own_end and proper else -np.inf
-        if (
-            of_prior == np.inf
-            or (proper and prior is None and has_light_prior(collapsed, name))
-            or self._falls_exponentially
-        ):
+        light_prior = of_prior == np.inf or (proper and prior is None and has_light_prior(collapsed, name))
+        if light_prior or self._falls_exponentially:
             return np.inf
         return of_prior if np.isfinite(of_prior) and has_bounded_likelihood(collapsed) else -1e300
 
@@ -154,6 +150,8 @@ class Tails:
         if len(slices := [found for _, found in walk]) < len(stops):
             return np.inf
         masses, settled = (np.concatenate([getattr(own, field) for own in slices]) for field in ("log_mass", "settled"))
+        if len(slices) > 3 and settled[-4:].all():
+            self._ridges[axis, side] = np.vstack([slices[k].u for k in (-4, -3, -1)])
         pairs = np.flatnonzero(settled[1:] & settled[:-1])
         pairs = pairs[pairs > 0] if len(slices) > 2 else pairs
         if not pairs.size and slices[-1].log_density[0] < top - _PLATEAU:
@@ -175,23 +173,21 @@ class Tails:
         far = np.where(moved, stops.reshape(-1, 1), self.modes.u[0])
         for centring in [space.non_centred, *[Centring(*np.zeros((2, space.size)))] * bool(space.moves.any())]:
             start, ends = (space.coordinates(density.values(own), centring) for own in (self.modes.u[:1], far))
-            z = (
-                far
-                if centring is space.non_centred
-                else np.where(moved & space.moves, ends, np.where(moved, far, start))
-            )
+            mixed = np.where(moved, np.where(space.moves, ends, far), start)
+            z = far if centring is space.non_centred else mixed
             logs = density.evaluate(z, centring)[0].reshape(-1, 2)
             slopes = (logs[:, 0] - logs[:, 1]) / np.diff(distances)[:, 0]
             found = np.fmin(found, np.where(logs[:, 1] > self.modes.log_density[0] - _VANISHED, slopes, np.inf))
         return np.asarray(found - (not density.logarithmic[axes[0]]) - side * len(roaming))
 
     def ray(self, axis: int, side: int, heaviest: Values, depth: float = 0.0) -> Ray:
-        """Along one axis, with the others as they are at the mode, or else as at the `heaviest` point.
+        """Along one axis: on its ridge if that was followed, or with the others as at the mode or the `heaviest` point.
 
         `depth` is the fall of the log density to which the points of the posterior reach.
         """
         (stops, distances), on_axis = self.path(axis, side), np.arange(self.density.space.size) == axis
-        far = self.density.values(np.where(on_axis, stops[[-4, -3, -1], None], self.modes.u[0]))
+        held = np.where(on_axis, stops[[-4, -3, -1], None], self.modes.u[0])
+        far = self.density.values(self._ridges.get((axis, side), held))
         own = far if self.has_widths else {self.density.names[axis]: far[self.density.names[axis]]}
         ladder = partial(self._ladder, axis, side, depth) if self.has_widths else None
         runs = distances[[-3, -1]] - distances[[-4, -3]]

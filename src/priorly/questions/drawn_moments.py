@@ -7,6 +7,8 @@ converges at a useful rate (Vehtari, Simpson, Gelman, Yao and Gabry, 2024).
 import numpy as np
 
 from priorly.algebra.ranges import range_of
+from priorly.inference.points import Points
+from priorly.model.cells import Values
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, tail_shape
@@ -17,6 +19,8 @@ from priorly.questions.moments import Moments
 from priorly.questions.query import Query
 from priorly.questions.sampled import Sampled
 
+_FARTHEST, _CANCELLED = 5, 0.2
+"""At so many points, less than this share of an unknown's effect must be left. One might do so by chance."""
 _DOMINANT = 0.15
 """Of a variance. With k near `MAX_K`, the farthest draw holds more, so only such groups need their k fitted."""
 
@@ -49,6 +53,15 @@ def judged_mixture(mixture: PosteriorMixture, suspect: Booleans | bool) -> Momen
     return judged(found, Sampled(means, mixture.points.weights), np.zeros(len(means)), suspect)
 
 
+def _is_cancelled(query: Query, points: Points, name: str, typical: Values) -> bool:
+    """Whether, at the points where an unknown lies farthest out, the others undo what it does to the quantity."""
+    squares = np.square(points.values[name] - typical[name]).sum(axis=1)
+    far = points.take(np.argsort(points.weights * squares)[-_FARTHEST:])
+    moved = typical, {name: far[name]}, far
+    centre, alone, together = (query.draw_at({**typical, **own}, _FARTHEST, np.random.default_rng(0)) for own in moved)
+    return bool((np.abs(together - centre) < _CANCELLED * np.abs(alone - centre)).all())
+
+
 @quiet
 def simulated_growth(query: Query) -> Growth:
     """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
@@ -57,22 +70,15 @@ def simulated_growth(query: Query) -> Growth:
     expr, chain = query.represent(typical, {})
     if np.isfinite(query.range).all() or (np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous):
         return Growth(np.zeros(query.groups), np.zeros(query.groups))
-    laws = {
-        name: p.points.marginal(name)[0][None]
-        for p in query.parts
-        for name in p.points.continuous
-        if name in query.continuous
-    }
+    used = [(part.points, name) for part in query.parts for name in part.points.continuous if name in query.continuous]
+    laws = {name: own.marginal(name)[0][None] for own, name in used if not _is_cancelled(query, own, name, typical)}
     expr, chain = query.represent(typical, laws)
     up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))
     for ray in (ray for part in query.parts for ray in part.points.rays if query.given):
         expr, chain = query.represent({**typical, **ray.values}, {})
         for score in (-0.7, 0.6):
-            with np.errstate(all="ignore"):
-                cases = placed(
-                    Cases(chain, (3, query.groups), np.arange(3 * query.groups), {}), chain.ancestry([expr]), score
-                )
-                along = cases.evaluate(expr).reshape(3, -1)
+            cases = Cases(chain, (3, query.groups), np.arange(3 * query.groups), {})
+            along = placed(cases, chain.ancestry([expr]), score).evaluate(expr).reshape(3, -1)
             slope, far = ray.growth(np.abs(along)), along[-1]
             if (slope > 0.05).any():
                 ratio = slope / ray.tail_index() * (1 + 2 * SLACK)
