@@ -29,8 +29,8 @@ _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
 """Shares of an sd. If the regions beyond the draws add the first, it is not given with an error above the second."""
-_ENDLESS = 0.01
-"""If the farthest slice of those regions holds this share of a moment, there is no telling where it ends."""
+_ENDLESS, _ENDLESS_VARIANCE = 0.01, 0.001
+"""If the farthest slice of those regions holds this share of a mean or a variance, there is no telling its end."""
 
 
 class DrawnSolution(Solution):
@@ -108,7 +108,7 @@ class DrawnSolution(Solution):
         blurred = (widening > _SOME_WIDENING * sd) & (found.sd_error > _MOST_ERROR * sd)
         found = found.unsettled(
             ((shift > scale) | (last_shift > _ENDLESS * scale)) & (scale > 0),
-            blurred | ((last_variance > _ENDLESS * sd**2) & (sd > 0)),
+            blurred | ((last_variance > _ENDLESS_VARIANCE * sd**2) & (sd > 0)),
         )
         return growth.settle(found)
 
