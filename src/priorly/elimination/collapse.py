@@ -173,9 +173,7 @@ class Collapsed:
             return
         for name, power in scales.items():
             try:
-                if block.scale is None and (
-                    self.parameters[name].size == 1 or block.design.width == block.design.dense_start
-                ):
+                if block.scale is None and (self.parameters[name].size == 1 or not len(block.design.problem.dense)):
                     block.absorb_scale(name, power, self.bounds[name])
             except Declined as reason:
                 self.obstacles[name] = str(reason)

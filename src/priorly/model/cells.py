@@ -69,9 +69,9 @@ class Arithmetic:
     def take(self, array: Value, groups: Integers) -> Value:
         return array.take(groups, axis=1)
 
-    def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
-        """The array with one part increased. The one that is given may be overwritten."""
-        array[where] += addend
+    def put(self, array: Value, where: slice, values: Value) -> Value:
+        """The array with some rows replaced. The one that is given may be overwritten."""
+        array[where] = values
         return array
 
     def triangle(self, rows: Value) -> Value:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property, partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -21,36 +21,26 @@ from priorly.elimination.derivation import Page
 from priorly.elimination.gaussian.conditional import GaussianLaw, Scale
 from priorly.elimination.gaussian.derivation import complete_square, show_squares
 from priorly.elimination.gaussian.design import Design
-from priorly.elimination.gaussian.factoring import Factored, OneWay, Rotations
 from priorly.elimination.gaussian.squares import Square
 from priorly.elimination.step import Conditional, Piece, Predictor, Step, trial_point
 from priorly.errors import ImproperError
-from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values, in_blocks
+from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.graph import Factor, Parameter, unknowns_in
 from priorly.model.sums import RowSum
-from priorly.numerics.arrays import EPSILON, Booleans, Floats, Value
+from priorly.numerics.arrays import EPSILON, Floats, Value
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.least_squares import Factored
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
+from priorly.numerics.normal_equations import RIDGE
+from priorly.numerics.precision_root import Forms, PrecisionRoot
 from priorly.wording import listing
 
 _SINGULAR = 2e-13
-"""A pivot this small, beside its column, is rounding error."""
-_ARRAYS = 4
-"""Of the size of the rows, which a factorisation holds at one time."""
+"""A column whose part beyond the others is this small, beside its entries, has only its rounding for that."""
+_SINGULAR_PRODUCTS = 30 * RIDGE**0.5
+"""The same for one that comes from cross-products."""
 _LEAST_SPARE = 1e-10
 """A row whose leverage is nearer to 1 than this alone determines some unknown."""
-
-
-def _dependent_columns(rows: Floats, sizes: Sequence[Floats]) -> Booleans:
-    """By group and column, whether a pivot is lost in the rounding of the columns that combine to give it."""
-    _, width, columns, _ = rows.shape
-    # Columns are counted from the last, which all nestings share.
-    size = np.max([nesting[-columns:, 0][:width] for nesting in sizes], axis=0)
-    root = rows[:, :, :width, 0]
-    vanished = np.einsum("gjj->gj", root) == 0
-    with np.errstate(all="ignore"):
-        combinations = np.linalg.inv(root + vanished[:, None] * np.eye(width))
-        return np.asarray(vanished | (_SINGULAR * np.abs(size[:, None] * combinations) >= 1).any(axis=1))
 
 
 class GaussianBlock(Step):
@@ -63,44 +53,35 @@ class GaussianBlock(Step):
     ) -> None:
         self.linear, self.names, self.squares, self.left, self.parameters = names, names, squares, left, parameters
         self.given = list(dict.fromkeys(name for square in squares for name in square.inputs))
-        self.design = Design(names, squares, parameters)
-        self.count = sum(parameters[name].size for name in names)
+        self.design = Design(names, squares, parameters, trial_point(self.given, parameters))
+        self.count = self.design.width
         self.scale: Update | None = None
         self.power = Fraction(0)
-        self._rotations = Rotations(self.design)
         self._refuse_singular()
 
     def absorb_scale(self, name: str, power: Fraction, bounds: Bounds) -> None:
         """Integrate out the unknown to whose power every precision is proportional, or decline and change nothing."""
-        scale = Update(name, self.left, self.parameters, bounds, extra=(LOG, Power(power)))
+        scale, design = Update(name, self.left, self.parameters, bounds, extra=(LOG, Power(power))), self.design
         given = list(dict.fromkeys(other for other in [*self.given, *scale.given] if other != name))
         values = trial_point(given, self.parameters)
         unit = {**values, name: np.ones((1, 1))}
-        scale.verify(values, self._kernel(self._rotations.factor(unit, True, apart=scale.size), power))
-        self.scale, self.power, self.given, self.left = scale, power, given, scale.left
+        if scale.size > 1:
+            design = Design(self.linear, self.squares, self.parameters, unit, name)
+        scale.verify(values, self._kernel(design.factor(unit, False), power))
+        self.scale, self.power, self.given, self.left, self.design = scale, power, given, scale.left, design
         self.names, self.truncated = [*self.linear, name], scale.truncated
-
-    @cached_property
-    def _one_way(self) -> OneWay | None:
-        suits = self.scale is None and self.given and OneWay.suits(self.design)
-        return OneWay(self.design, trial_point(self.given, self.parameters)) if suits else None
 
     @property
     def cells(self) -> int:  # type: ignore[override]
-        if self.scale:
-            return 2 * self._rotations.cells + self.scale.cells
-        return (self._one_way or self._rotations).cells
+        return self.design.problem.cells + (self.count + self.scale.cells if self.scale else 0)
 
     @property
     def conditional_cells(self) -> int:
-        return _ARRAYS * self._rotations.cells
+        return self.design.problem.whole_cells
 
     @property
     def leading(self) -> Sequence[str]:
         return self.linear
-
-    def _points(self, values: Values) -> int:
-        return max((len(values[name]) for name in self.given if name in values), default=1)
 
     def _at_unit_scale(self, values: Values) -> Values:
         return {**values, self.scale.name: np.ones((1, 1))} if self.scale else values
@@ -112,16 +93,18 @@ class GaussianBlock(Step):
         }
         if flat.keys().isdisjoint(self.linear):
             return
-        design, factored = self.design, self._rotations.factor(trial_point(self.given, self.parameters), True)
-        dependent = [_dependent_columns(rows, factored.sizes[: k + 1]) for k, rows in enumerate(factored.heads)]
-        for name in (name for name in self.linear if name in flat):
-            k, plate = design.nesting_of(name), self.parameters[name].plate
-            width = len(plate) if plate is not None and k == len(design.nestings) else 1
-            first = design.columns[name] - (
-                design.nestings[k].start if k < len(design.nestings) else design.dense_start
-            )
-            if (singular := dependent[k][:, first : first + width].ravel()).any():
-                label = name if plate is None else f"{name}[{plate.levels[int(np.argmax(singular))]}]"
+        factored, problem = self.design.factor(trial_point(self.given, self.parameters), True), self.design.problem
+        every = np.arange(self.count)
+        sds = np.sqrt(PrecisionRoot(factored).variances(Forms(every, every, np.ones((self.count, 1))), self.count))
+        sizes, least = np.zeros(self.count + 1), np.full(self.count, _SINGULAR)
+        np.maximum.at(sizes, problem.rows.column, np.abs(factored.weighted(problem.rows))[:, 0])
+        least[problem.dense[: problem.remainder.split]] = _SINGULAR_PRODUCTS
+        with np.errstate(all="ignore"):
+            lost = ~(least * sizes[:-1] * sds[:, 0] < 1)
+        for name in (name for name in reversed(self.design.columns) if name in flat):
+            if (singular := lost[self.design.columns_of(name)]).any():
+                plate = self.parameters[name].plate
+                label = name if plate is None else f"{name}[{plate.levels[int(np.flatnonzero(singular)[-1])]}]"
                 raise ImproperError(
                     f"The posterior is improper: under its flat prior, the data cannot tell {label} apart from "
                     "the other coefficients (its predictor is collinear with theirs, or there are too few rows). "
@@ -131,45 +114,25 @@ class GaussianBlock(Step):
 
     def _kernel(self, factored: Factored, power: Fraction, xp: Value = np) -> Coefficients:
         """What integrating out the block adds to the kernel of its scale."""
-        noise = 8 * EPSILON * reduce(xp.maximum, [sizes[-1] for sizes in factored.sizes])[:, None]
+        noise = 8 * EPSILON * factored.largest_side(xp)[:, None]
         residuals = xp.where(xp.sqrt(factored.residuals) <= noise, 0.0, factored.residuals)
         return {Power(power): -residuals / 2, LOG: np.full((1, 1), -float(power) / 2 * self.count / residuals.shape[1])}
 
-    def solve_given(self, values: Values, on: Arithmetic = NUMPY) -> tuple[Factored, Coefficients]:
+    def solve_given(self, values: Values, whole: bool = True, on: Arithmetic = NUMPY) -> tuple[Factored, Coefficients]:
         """The factors with any scale set to 1, and the block's part in that scale's kernel."""
-        if self.scale is None:
-            quick = self._one_way and self._one_way.factor(values, self._points(values), True)
-            return quick or self._rotations.factor(values, True), {}
-        factored = self._rotations.factor(self._at_unit_scale(values), True, on, self.scale.size)
-        return factored, self._kernel(factored, self.power, on.xp)
+        factored = self.design.factor(self._at_unit_scale(values), whole, on, slack=float(self.scale is None))
+        return factored, self._kernel(factored, self.power, on.xp) if self.scale else {}
 
     @quiet
     def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Value:
-        if self.scale:
-            factored, kernel = self.solve_given(values, on)
-            return self._log_volume(factored) + self.scale.log_marginal(values, on, kernel)
-        # The formula looks at its numbers to see whether they are safe, which those of a compiled program do not allow.
-        if on.xp is not np:
-            return self._by_rotations(values, on)
-        given = {name: values[name] for name in self.given}
-        return in_blocks(self._by_formula, given, self._one_way.numbers if self._one_way else self.conditional_cells)
-
-    def _by_formula(self, values: Values) -> Floats:
-        if self._one_way and (quick := self._one_way.factor(values, self._points(values), False)):
-            return self._log_volume(quick) - quick.residuals[:, 0] / 2
-        return in_blocks(self._by_rotations, values, self.conditional_cells)
-
-    def _by_rotations(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
-        factored = self._rotations.factor(values, False, on)
-        return self._log_volume(factored) - factored.residuals[:, 0] / 2
-
-    def _log_volume(self, factored: Factored) -> Floats:
-        return self.count * LOG_ROOT_TWO_PI - factored.log_pivots
+        factored, kernel = self.solve_given(values, False, on)
+        rest = self.scale.log_marginal(values, on, kernel) if self.scale else -factored.residuals[:, 0] / 2
+        return self.count * LOG_ROOT_TWO_PI - factored.log_pivots + rest
 
     def condition(self, values: Values) -> Conditional:
         factored, kernel = self.solve_given(values)
         scale = Scale(self.scale.name, self.scale.law(values, kernel), -self.power / 2) if self.scale else None
-        return GaussianLaw(self.linear, self.design, self.parameters, factored.heads, scale)
+        return GaussianLaw(self.design, PrecisionRoot(factored), scale)
 
     def leave_one_out(self, factor: Factor) -> Predictor | None:
         squares = [square for square in self.squares if square.factor is factor]
@@ -183,9 +146,9 @@ class GaussianBlock(Step):
             (u.name, cells.positions(u.index) if u.index else np.zeros(1, dtype=np.intp), cells.evaluate(slope, at))
             for u, slope in square.slopes.items()
         ]
-        mean, loadings = GaussianLaw(self.linear, self.design, self.parameters, solution.heads, None).moments(form)
+        mean, variance = GaussianLaw(self.design, PrecisionRoot(solution), None).moments(form)
         precision = cells.evaluate(square.precision, at)
-        spare = 1 - precision * sum(np.square(array).sum(axis=1).T for array in loadings.values())
+        spare = 1 - precision * variance
         spare = np.where(spare > _LEAST_SPARE, spare, np.nan)
         misfit = -precision * np.square(mean + cells.evaluate(square.intercept, at)) / spare / 2
         rest = substitute(square.factor.log_density, lambda node: ZERO if head(node) == "square" else None)
@@ -197,7 +160,7 @@ class GaussianBlock(Step):
     def derive(self, page: Page, values: Values) -> None:
         names, scale, (solution, kernel) = listing(list(self.linear), 6), self.scale, self.solve_given(values)
         page.say(f"The log density holds {names} only in these squares of linear forms, each times -1/2:")
-        show_squares(page, self.squares, self.parameters, bool(self.design.nestings))
+        show_squares(page, self.squares, self.parameters, bool(self.design.problem.levels))
         complete_square(page, solution, self.count, scale.name if scale else None)
         for label, share in self.shrinkage(values).items() if self.count == 1 else ():
             page.say(f"In the posterior mean of {label}, the prior's mean has {100 * share[0]:.3g}% of the weight.")
@@ -214,22 +177,22 @@ class GaussianBlock(Step):
 
     def shrinkage(self, values: Values) -> dict[str, Floats]:
         """A prior's precision over the posterior's, given all the other unknowns, for the finest grouping."""
-        at = self._at_unit_scale(values)
-        rows, shares = self.solve_given(values)[0].heads[0], {}
-        first = self.design.nestings[0].names if self.design.nestings else self.linear if self.count == 1 else []
-        for square in self.squares:
+        at, rows, shares = self._at_unit_scale(values), self.design.problem.rows, {}
+        diagonal = np.bincount(rows.column, np.square(self.solve_given(values)[0].weighted(rows))[:, 0], self.count)
+        finest = self.parameters[next(iter(self.design.columns))]
+        first = [name for name in self.linear if self.parameters[name].plate is finest.plate]
+        for square in self.squares if finest.plate is not None or self.count == 1 else ():
             if (own := square.factor.defines) and own[0] in first and len(own) == 1:
-                index, size = unknowns_in(square.factor.targets)[0].index, self.parameters[own[0]].size
-                precision = RowSum(square.precision, square.factor.rows, self.parameters, index, size)(at)[0]
-                shares[own[0]] = precision / np.square(rows[:, :, first.index(own[0]), 0]).sum(axis=1)
+                index = unknowns_in(square.factor.targets)[0].index
+                precision = RowSum(square.precision, square.factor.rows, self.parameters, index, finest.size)(at)[0]
+                shares[own[0]] = precision / diagonal[self.design.columns_of(own[0])]
         return shares
 
     def rounding(self, values: Values) -> float:
         """Each residual is as uncertain as the last digit of the values that it is a difference of."""
-        factored = self.solve_given(values)[0]
-        noise = 4 * EPSILON * max(float(sizes[-1, 0]) for sizes in factored.sizes)
-        residuals = float(factored.residuals[0].sum())
+        factored = self.solve_given(values, False)[0]
+        noise, residuals = 4 * EPSILON * float(factored.largest_side()[0]), float(factored.residuals[0].sum())
         rows = sum(square.factor.rows.count for square in self.squares)
         if self.scale is None:
-            return noise * math.sqrt(residuals)
-        return rows * noise / math.sqrt(residuals) if residuals else 0.0
+            return factored.rounding + noise * math.sqrt(residuals)
+        return factored.rounding + (rows * noise / math.sqrt(residuals) if residuals else 0.0)

@@ -9,10 +9,10 @@ from priorly.algebra.operations import Operation
 from priorly.algebra.printing import Numeral
 from priorly.algebra.products import exponentiate, tidy
 from priorly.elimination.derivation import LONGEST, MOST_SHOWN, Page
-from priorly.elimination.gaussian.factoring import Factored
 from priorly.elimination.gaussian.squares import Square
 from priorly.model.graph import Parameter, data_in, is_known
 from priorly.model.sums import split_data
+from priorly.numerics.least_squares import Factored
 
 _WIDEST = 5
 """The largest matrix that is written out."""
@@ -34,8 +34,8 @@ def complete_square(page: Page, solution: Factored, count: int, scale: str | Non
     unit = f" At {scale} = 1:" if scale else ""
     law = f"a joint Normal of {count:,} numbers" if count > 1 else "a Normal"
     page.say(f"Completing the square gives {law}, with mean M and precision Q, and leaves a sum of squares S.{unit}")
-    if len(solution.heads) == 1 and count <= _WIDEST:
-        root, right = solution.heads[0][0, :, :-1, 0], solution.heads[0][0, :, -1, 0]
+    if not solution.problem.levels and count <= _WIDEST:
+        root, right = solution.root[:-1, :-1, 0], solution.root[:-1, -1, 0]
         page.show(page.word("M"), "=", page.matrix([np.linalg.solve(root, right).tolist()]))
         page.show(page.word("Q"), "=", page.matrix((root.T @ root).tolist()))
     apart = solution.residuals.shape[1] > 1

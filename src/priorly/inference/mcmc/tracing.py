@@ -16,7 +16,6 @@ from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import TINY
-from priorly.numerics.triangular import as_slice
 
 _HUGE = 1e30
 """Stands for infinity in data. Where a branch is not taken its gradient is multiplied by zero, and must be finite."""
@@ -27,10 +26,12 @@ class _Traced(Arithmetic):
 
     def take(self, array: Value, groups: Integers) -> Value:
         """The compiler does not see the data, and would check each index at every step. Neighbours need none."""
-        return jnp.asarray(array).at[:, as_slice(groups)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        adjacent = len(groups) and (np.diff(groups) == 1).all()
+        chosen = slice(groups[0], groups[-1] + 1) if adjacent else groups
+        return jnp.asarray(array).at[:, chosen].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def add_at(self, array: Value, where: tuple[slice, ...], addend: Value) -> Value:
-        return array.at[where].add(addend)
+    def put(self, array: Value, where: slice, values: Value) -> Value:
+        return array.at[where].set(values)
 
     def triangle(self, rows: Value) -> Value:
         """By Cholesky's method, whose gradient is several times cheaper than that of QR.

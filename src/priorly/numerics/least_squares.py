@@ -1,0 +1,214 @@
+"""A sparse least-squares problem whose rows depend on a point, factored at many points at once.
+
+Blocks of columns are cleared by rotations, level by level, for as long as the rows stay sparse. The rows that are left
+give a dense triangle. The last columns are right-hand sides: one, or one for each of several unlinked problems.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from priorly.numerics.arrays import EPSILON, Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.givens import Level, SparseRows, eliminate, independent_columns
+from priorly.numerics.normal_equations import NormalEquations
+from priorly.numerics.tape import Backend, Instruction, Numbers, distinct, joined
+from priorly.numerics.triangular import WeightedRows, triangle
+
+_WIDE = 100
+"""From so many grouped columns in the dense triangle, its rows are kept sparse."""
+_MOST_PRODUCTS = 20_000_000
+"""Numbers in the cross-products of all kinds of fixed rows."""
+_PER_CELL = 100
+"""Multiplications that BLAS does in the time of one cell of work."""
+
+
+class LeastSquares:
+    def __init__(self, rows: SparseRows, blocks: Sequence[int], sides: int, typical: Sequence[Floats], on: Backend):
+        """`blocks` are the sizes of the runs of like columns, largest first. `typical` are the inputs at one point."""
+        self.rows, self.tape, self.width, self._typical, self._on = rows, rows.entries.tape, sum(blocks), typical, on
+        self.levels: list[Level] = []
+        left, at = np.ones(self.width + sides, dtype=bool), np.arange(self.width + sides)
+        for start, end in pairwise(np.cumsum([0, *(size for size in blocks if size > 1)])):
+            block = (start <= at) & (at < end)
+            while (chosen := independent_columns(rows, left & block)).any():
+                level, rows = eliminate(rows, chosen)
+                self.levels.append(level)
+                left &= ~chosen
+            if (left & block).any():
+                break
+        self._apart: Numbers | None = None
+        if sides > 1:
+            last, rows = eliminate(rows, at >= self.width)
+            self._apart = last.pivots * last.pivots / last.heads.variances
+        self.dense = np.flatnonzero(left[: self.width])
+        """The columns of the dense triangle."""
+        grouped = int((self.dense < sum(size for size in blocks if size > 1)).sum())
+        rows = rows._replace(column=(left.cumsum() - 1)[rows.column])
+        self.remainder = _Remainder(rows, len(self.dense) + 1, grouped * (grouped >= _WIDE))
+
+        # The product of the pivots is that of some constants, and of powers of some slots.
+        pivots, variances = ([self.tape.constants(np.ones(0))] for _ in range(2))
+        for level in self.levels:
+            pivots.append(level.pivots)
+            variances.append(level.heads.variances)
+        factors = joined([*pivots, *variances])
+        powers = np.repeat([1.0, -0.5], len(factors) // 2)
+        with np.errstate(divide="ignore"):
+            self._log_constant = float(powers @ np.log(np.abs(factors.constant)))
+        first, which = distinct([factors.slot])
+        self._factors, self._powers = factors[first], np.bincount(which, powers)
+        self._wanted = [self._factors, *self.remainder.numbers, *([self._apart] if self._apart else []), *self.rows[2:]]
+
+    @cached_property
+    def sides(self) -> SparseRows:
+        return self.rows.only(self.rows.column >= self.width)
+
+    @cached_property
+    def _brief(self) -> list[Instruction]:
+        """For the pivots and the residuals."""
+        return self.tape.program(self._wanted)
+
+    @cached_property
+    def _whole(self) -> list[Instruction]:
+        gains = [numbers for level in self.levels for numbers in level.gains[2:]]
+        return self.tape.program([*self._wanted, *gains])
+
+    @cached_property
+    def cells(self) -> int:
+        """The work of the pivots and the residuals at one point."""
+        return sum(own.result.stop - own.result.start for own in self._brief) // 2 + self.remainder.cells
+
+    @cached_property
+    def whole_cells(self) -> int:
+        """The same for all that describes each column."""
+        entries = self.width + sum(len(level.heads.row) for level in self.levels)
+        return self.cells + entries * (4 + len(self.dense) // (_PER_CELL // 4)) + len(self.dense) ** 2
+
+    @cached_property
+    def _typical_slots(self) -> Floats:
+        return np.asarray(self.tape.run(self._brief, self._typical, self._on))
+
+    @quiet
+    def factor(self, inputs: Sequence[Value], whole: bool, on: Backend, slack: float = 0.0) -> Factored:
+        """With the levels' rows only if `whole`. The residuals are right to the last digits of them plus `slack`."""
+        slots, xp = self.tape.run(self._whole if whole else self._brief, inputs, on), on.xp
+        root = self.remainder.triangle(slots, lambda: self._typical_slots, on, slack)
+        log_pivots = self._log_constant + self._powers @ xp.log(xp.abs(slots[self._factors.slot]))
+        log_pivots = log_pivots + xp.log(xp.abs(root.diagonal()[:, :-1])).sum(axis=1)
+        residuals = self._apart.at(slots).T if self._apart else xp.square(root[-1:, -1]).T
+        return Factored(self, slots, root, log_pivots, residuals)
+
+
+class Factored:
+    """Arrays have the points along their last axis, but for the residuals, which are by point and right-hand side."""
+
+    def __init__(self, problem: LeastSquares, slots: Value, root: Value, log_pivots: Value, residuals: Value) -> None:
+        self.problem, self.slots, self.root = problem, slots, root
+        self.log_pivots, self.residuals = log_pivots, residuals
+
+    @quiet
+    def weighted(self, rows: SparseRows, xp: Value = np) -> Value:
+        """The entries of some of the problem's rows, over their sds."""
+        return rows.entries.at(self.slots) / xp.sqrt(rows.variances[rows.row].at(self.slots))
+
+    def largest_side(self, xp: Value = np) -> Value:
+        """The largest weighted entry of the right-hand sides, by point."""
+        return xp.abs(self.weighted(self.problem.sides, xp)).max(axis=0, initial=0)
+
+    @property
+    @quiet
+    def rounding(self) -> float:
+        """Of the log pivots at the first point, where they come from cross-products."""
+        root = self.root[: self.problem.remainder.split, : self.problem.remainder.split, 0]
+        return float(64 * EPSILON * (np.einsum("ij,ij->j", root, root) / np.square(root.diagonal())).sum())
+
+
+class _Remainder:
+    """The rows that no level has taken. A fixed one is constants times a weight, and those of a kind share that."""
+
+    def __init__(self, rows: SparseRows, width: int, split: int) -> None:
+        """The first `split` columns are kept sparse."""
+        self.width, self.split, tape, count = width, split, rows.entries.tape, len(rows.variances)
+        slot = np.full(count, -1)
+        slot[rows.row] = rows.entries.slot
+        varies = np.bincount(rows.row, rows.entries.slot != slot[rows.row], count) > 0
+        self._varying, fixed = (
+            rows.take(np.flatnonzero(varies)),
+            rows.take(chosen := np.flatnonzero(~varies & (slot >= 0))),
+        )
+        common = Numbers(tape, np.ones(len(chosen)), slot[chosen])
+        weights = common * common / fixed.variances
+        first, self._kinds = distinct([weights.slot])
+        self._weights = Numbers(tape, np.ones(len(first)), weights.slot[first])
+        self._fixed = fixed.entries.constant * np.sqrt(weights.constant)[fixed.row], (fixed.row, fixed.column)
+        self.numbers = [self._weights, self._varying.entries, self._varying.variances]
+        self._by_products = len(first) > 1 and not varies.any() and len(first) * width**2 < _MOST_PRODUCTS
+        self._quick: WeightedRows | NormalEquations | None = None
+
+    @property
+    def cells(self) -> int:
+        width, kinds, varying = self.width, len(self._weights), len(self._varying.variances)
+        if self.split:
+            pairs = [np.square(np.bincount(row)).sum() for row in (self._fixed[1][0], self._varying.row)]
+            return int(min(pairs[0], kinds * width**2) // 16 + pairs[1] + width**2 * (5 + width // 100) // 15)
+        if self._by_products:
+            return width**2 + kinds * (1 + width**2 // _PER_CELL)
+        return max(len(self._compressed[0]) + varying, width) * width * (1 + width // _PER_CELL)
+
+    @cached_property
+    def _compressed(self) -> tuple[Floats, Integers]:
+        """The fixed rows as an array, with a triangle in place of the many of one kind; and their kinds."""
+        (values, places), kinds, width = self._fixed, self._kinds, self.width
+        crowded = np.bincount(kinds) > 2 * width
+        if not crowded.any():
+            rows = np.zeros((len(kinds), width))
+            rows[places] = values
+            return rows, kinds
+        matrix, few = sparse.csr_array(self._fixed, (len(kinds), width)), np.flatnonzero(~crowded[kinds])
+        members, found = (
+            np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds))),
+            [matrix[few].toarray()],
+        )
+        for kind in np.flatnonzero(crowded):
+            blocks = np.array_split(members[kind], 1 + len(members[kind]) // (50 * width + 4_000))
+            roots = np.vstack([triangle(matrix[block].toarray()[:, :, None]) for block in blocks])
+            found.append((triangle(roots) if len(blocks) > 1 else roots)[:, :, 0])
+        return np.vstack(found), np.concatenate([kinds[few], np.repeat(np.flatnonzero(crowded), width)])
+
+    @cached_property
+    def _filled(self) -> Numbers:
+        """The other rows, with their zeros."""
+        rows = self._varying
+        return rows.entries.placed(rows.row * self.width + rows.column, len(rows.variances) * self.width)
+
+    def _sparse(self, slots: Floats) -> tuple[Floats, Value]:
+        """At one point: the weights, and the other rows."""
+        rows = self._varying
+        entries = rows.entries.at(slots) / np.sqrt(rows.variances.at(slots))[rows.row]
+        others = sparse.csr_array((entries[:, 0], (rows.row, rows.column)), (len(rows.variances), self.width))
+        return slots[self._weights.slot, 0], others
+
+    def triangle(self, slots: Value, typical: Value, on: Backend, slack: float) -> Value:
+        xp, points = on.xp, slots.shape[1]
+        if xp is np and self.split:
+            if not isinstance(quick := self._quick, NormalEquations):
+                fixed = sparse.csr_array(self._fixed, (len(self._kinds), self.width))
+                self._quick = quick = NormalEquations(fixed, self._kinds, self.split, *self._sparse(typical()))
+            roots = [quick.triangle(*self._sparse(slots[:, [at]]), slack < np.inf) for at in range(points)]
+            return (roots[0][None] if points == 1 else np.array(roots)).transpose(1, 2, 0)
+        (fixed, kinds), weights = self._compressed, slots[self._weights.slot]
+        if xp is np and self._by_products:
+            if not isinstance(quick := self._quick, WeightedRows):
+                self._quick = quick = WeightedRows(fixed, kinds, typical()[self._weights.slot])
+            return quick.triangle(weights, slack)
+        rows = fixed[:, :, None] * xp.sqrt(weights)[kinds, None]
+        if len(self._varying.row):
+            others = self._filled.at(slots).reshape(-1, self.width, points)
+            rows = xp.concatenate([rows, others / xp.sqrt(self._varying.variances.at(slots))[:, None]])
+        return on.triangle(rows) if len(rows) else xp.zeros((self.width, self.width, points))

@@ -1,0 +1,164 @@
+"""The Normal law of a factored least-squares problem: x = R⁻¹ (b + z) with standard Normal z, at many points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.least_squares import Factored
+from priorly.numerics.tape import distinct
+from priorly.numerics.triangular import NARROW, solved
+
+_AT_ONCE = 250_000
+"""Loadings on the dense columns' noise, so that they stay in the processor's cache."""
+
+
+class Forms(NamedTuple):
+    """Linear combinations of columns, as their terms in any order."""
+
+    form: Integers
+    column: Integers
+    slope: Floats
+    """By term and point."""
+
+    def only(self, chosen: Booleans | Integers) -> Forms:
+        return Forms(self.form[chosen], self.column[chosen], self.slope[chosen])
+
+    def merged(self) -> Forms:
+        """In order, with one term for each form and column."""
+        first, place = distinct([self.form * (self.column.max(initial=0) + 1) + self.column])
+        if len(first) == len(place):
+            return self.only(first)
+        return Forms(self.form[first], self.column[first], sums_by(place, self.slope, len(first)))
+
+
+def sums_by(groups: Integers, values: Floats, size: int) -> Floats:
+    """Of rows of values."""
+    adding = sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (size, len(groups)))
+    return np.asarray(adding @ values)
+
+
+def together(parts: list[Forms]) -> Forms:
+    return Forms(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class PrecisionRoot:
+    """Arrays are by column and point."""
+
+    @quiet
+    def __init__(self, factored: Factored) -> None:
+        self._problem, self._slots, root = factored.problem, factored.slots, factored.root
+        self._sds = [np.sqrt(level.gains.variances.at(self._slots)) for level in self._problem.levels]
+        self._gains = [self._slots[level.terms.slots] for level in self._problem.levels]
+        self._upper = np.ascontiguousarray(root[:-1, :-1].transpose(2, 0, 1)).transpose(1, 2, 0)
+        self.log_determinant = factored.log_pivots
+        self.mean = self._substituted(None, root[:-1, -1])
+
+    def adopt(self, other: PrecisionRoot, points: Booleans) -> None:
+        """Become the other at these points, as far as draws and gradients go."""
+        for own, new in zip(self._arrays, other._arrays, strict=True):
+            np.copyto(own, new, where=points)
+
+    @property
+    def _arrays(self) -> list[Floats]:
+        return [*self._sds, *self._gains, self._upper, self.log_determinant, self.mean]
+
+    def _substituted(self, noise: Floats | None, dense: Floats) -> Floats:
+        """Backwards from the dense columns. Without noise, the right-hand sides count."""
+        problem, points = self._problem, max(dense.shape[1], self._upper.shape[2])
+        x = np.empty((problem.levels[0].terms.matrix.shape[1] if problem.levels else problem.width, points))
+        x[problem.width :], x[problem.dense] = -(noise is None), solved(self._upper, dense[:, None])[:, 0]
+        for level, sds, gains in zip(problem.levels[::-1], self._sds[::-1], self._gains[::-1], strict=True):
+            known = gains * (level.terms.matrix @ x)
+            known = known if level.terms.sums is None else level.terms.sums @ known
+            x[level.columns] = -known if noise is None else sds * noise[level.columns] - known
+        return x[: problem.width]
+
+    @quiet
+    def deviations(self, noise: Floats) -> Floats:
+        """R⁻¹ z."""
+        return self._substituted(noise, noise[self._problem.dense])
+
+    @quiet
+    def whitened(self, gradient: Floats) -> Floats:
+        """R⁻ᵀ g, the gradient in z. The one that is given is overwritten."""
+        problem = self._problem
+        for level, sds, gains in zip(problem.levels, self._sds, self._gains, strict=True):
+            own = gradient[level.columns]
+            passed = gains * (own if level.terms.sums is None else own[level.terms.owners])
+            gradient -= (level.terms.transposed @ passed)[: problem.width]
+            gradient[level.columns] = sds * own
+        gradient[problem.dense] = solved(self._upper, gradient[problem.dense, None], transposed=True)[:, 0]
+        return gradient
+
+    def _passed_on(self, forms: Forms) -> tuple[Forms, Forms]:
+        """Their loadings on the levels' noise, and what they then have of the dense columns, by position."""
+        problem, loadings = self._problem, [forms.only(np.zeros(0, dtype=np.intp))]
+        for level, sds in zip(problem.levels, self._sds, strict=True):
+            place = np.full(problem.width, -1)
+            place[level.columns] = np.arange(len(level.columns))
+            if not (inside := place[forms.column] >= 0).any():
+                continue
+            own, gains = forms.only(inside).merged(), level.gains.only(level.gains.column < problem.width)
+            rows = place[own.column]
+            loadings.append(own._replace(slope=own.slope * sds[rows]))
+            starts, ends = np.searchsorted(gains.row, rows), np.searchsorted(gains.row, rows, "right")
+            term = np.repeat(np.arange(len(rows)), ends - starts)
+            entry = np.arange(len(term)) + (ends - np.cumsum(ends - starts))[term]
+            slopes = -own.slope[term] * gains.entries[entry].at(self._slots)
+            forms = together([forms.only(~inside), Forms(own.form[term], gains.column[entry], slopes)])
+        return together(loadings), forms._replace(column=np.searchsorted(problem.dense, forms.column))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return solved(self._upper, np.eye(len(self._upper))[:, :, None])
+
+    def _dense_loadings(self, forms: Forms, count: int) -> Iterator[tuple[slice, slice, Floats]]:
+        """For some of the forms and points at a time: by form, noise and point."""
+        width, points, every = len(self._upper), forms.slope.shape[1], slice(None)
+        if width <= NARROW:
+            rows = sums_by(forms.form * width + forms.column, forms.slope, count * width).reshape(count, width, points)
+            yield every, every, np.einsum("fjp,jkp->fkp", rows, self._inverse)
+            return
+        forms, shared = forms.merged(), self._upper.shape[2] == 1
+        starts, size = np.searchsorted(forms.form, np.arange(count + 1)), _AT_ONCE // width + 1
+        if count * width <= _AT_ONCE and not self._problem.remainder.split:
+            rows = np.zeros((points, count, width))
+            rows[:, forms.form, forms.column] = forms.slope.T
+            yield every, every, (rows @ self._inverse.transpose(2, 0, 1)).transpose(1, 2, 0)
+            return
+        for at in range(points):
+            matrix = sparse.csr_array((forms.slope[:, at], forms.column, starts), (count, width))
+            inverse = np.ascontiguousarray(self._inverse[:, :, 0 if shared else at])
+            for block in (slice(start, start + size) for start in range(0, count, size)):
+                yield block, slice(at, at + 1), (matrix[block] @ inverse)[:, :, None]
+
+    def _widened(self, forms: Forms) -> Forms:
+        shape = np.broadcast_shapes(forms.slope.shape, (1, self._upper.shape[2]))
+        return forms._replace(slope=np.broadcast_to(forms.slope, shape))
+
+    @quiet
+    def variances(self, forms: Forms, count: int) -> Floats:
+        """By form and point."""
+        loadings, dense = self._passed_on(self._widened(forms))
+        found = sums_by(loadings.form, np.square(loadings.slope), count)
+        for some, points, own in self._dense_loadings(dense, count):
+            found[some, points] += np.einsum("fkp,fkp->fp", own, own)
+        return found
+
+    @quiet
+    def loadings(self, forms: Forms, count: int) -> Forms:
+        """The same forms less their means, in the columns of z."""
+        loadings, dense = self._passed_on(self._widened(forms))
+        columns = self._problem.dense
+        found = np.empty((count, len(columns), dense.slope.shape[1]))
+        for some, points, own in self._dense_loadings(dense, count):
+            found[some, :, points] = own
+        places = np.repeat(np.arange(count), len(columns)), np.tile(columns, count)
+        return together([loadings, Forms(*places, found.reshape(-1, found.shape[2]))])
