@@ -32,6 +32,14 @@ WORDINGS = {
         "quasi-random draws from it is weighted by the posterior over the mixture. Their ESS is {ess:,.0f}, "
         "and the Pareto k of the weights is {pareto_k:.2f}. Their mean is the evidence.",
     ),
+    "hmc": Wording(
+        "sampled",
+        "Hamiltonian Monte Carlo (HMC): what has no formula ({}) was simulated by Markov chains.",
+        "Sampling {}",
+        "A Gaussian working model of the effects gave coordinates in which they are nearly independent. Chains that "
+        "move in those, and accept by the exact density, made {count:,} draws, which are worth at least {ess:,.0f} "
+        "independent ones. The largest R-hat is {r_hat:.3f}. Any evidence comes from bridge sampling.",
+    ),
     "nuts": Wording(
         "sampled",
         "the No-U-Turn sampler (NUTS): what has no formula ({}) was simulated by Markov chains.",

@@ -55,6 +55,8 @@ class Collapsed:
         self.staying = [name for factor in self.factors for name in factor.defines]
         self.fixed: Values = {}
         """The values at which some of the unknowns that stay are held."""
+        self.likelihood: Callable[[Values], Floats] | None = None
+        """What stands in for the marginals of the steps, if anything does."""
         self._collapse()
         self.formulas = [Piece(piece.factor, self._steadied(piece)) for piece in self.pieces]
         self.sums = [RowSum(expr, factor.rows, self.parameters) for factor, expr in self.formulas]
@@ -89,6 +91,21 @@ class Collapsed:
         """The density with its steps, and only some of its other terms."""
         rest, kept = copy.copy(self), [at for at, piece in enumerate(self.formulas) if wanted(piece)]
         rest.formulas, rest.sums = [self.formulas[at] for at in kept], [self.sums[at] for at in kept]
+        return rest
+
+    def replaced_by(self, step: Step, counted: bool = True) -> Collapsed:
+        """With a step in place of all that holds its unknowns, restrictions included. It may be left uncounted."""
+        rest = copy.copy(self)
+        rest.steps, rest.formulas = [*self.steps, *[step] * counted], list(step.left)
+        rest.sums = [RowSum(expr, factor.rows, self.parameters) for factor, expr in step.left]
+        rest.staying, rest.violations = [name for name in self.staying if name not in step.names], []
+        rest.cells = 1 + sum(own.cells for own in [*rest.steps, *rest.sums])
+        return rest
+
+    def given_likelihood(self, likelihood: Callable[[Values], Floats], cells: int) -> Collapsed:
+        """With a function in place of all but the priors of the unknowns that stay."""
+        rest = self.keeping(lambda piece: not set(self.free).isdisjoint(piece.factor.defines))
+        rest.likelihood, rest.cells = likelihood, cells
         return rest
 
     def with_rows(self, factor: Factor, rows: Rows) -> Collapsed:
@@ -208,8 +225,10 @@ class Collapsed:
         total = total_of(self.sums, values, on)[:, 0]
         if self.violations:
             total = on.xp.where(total_of(self.violations, values, on)[:, 0] == 0, total, -np.inf)
-        for step in self.steps:
+        for step in () if self.likelihood else self.steps:
             total = total + step.log_marginal(values, on if step.given else NUMPY)
+        if self.likelihood:
+            total = total + self.likelihood(values)
         # NaN, as where a step is infinite at an impossible point, becomes -inf.
         return on.xp.fmax(total, -np.inf)
 

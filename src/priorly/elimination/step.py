@@ -79,6 +79,8 @@ class Step(ABC):
     cells: int
     """The work of its marginal at one point, in the cells of a `RowSum` that would take as long: about 10 ns each."""
 
+    is_smooth = False
+    """Whether its marginal is an analytic function of its inputs."""
     delicate: Sequence[Piece] = ()
     """Densities within it that lose their digits once the arguments of their log-gammas are huge."""
     truncated: Sequence[str] = ()
@@ -88,6 +90,11 @@ class Step(ABC):
     def conditional_cells(self) -> int:
         """About how many numbers its conditional computes for each point, which can be far more."""
         return self.cells
+
+    @property
+    def conditional_size(self) -> int:
+        """About how many of those it keeps."""
+        return self.conditional_cells
 
     @property
     def leading(self) -> Sequence[str]:

@@ -13,7 +13,7 @@ _FOLDS = 16
 
 class _Quick(Arithmetic):
     def function(self, operation: Operation) -> Callable[..., Value]:
-        return _predictor if operation is PREDICTOR else operation.compute
+        return _predictor if operation is PREDICTOR else _VECTORISED.get(operation.name, operation.compute)
 
     def add_up_softplus(self, x: Value, runs: Runs, size: int) -> Value:
         """From products of 1 + e^x in single precision. A point at which one overflows is left to double precision."""
@@ -37,5 +37,22 @@ def _predictor(matrix: Floats, *slopes: Floats) -> Floats:
         columns[at] = slope
     return columns[:, :, 0].T @ matrix
 
+
+def _logistic(x: Floats) -> Floats:
+    work = np.exp(work := np.atleast_1d(-x), out=work)
+    return np.reciprocal(np.add(work, 1, out=work), out=work)
+
+
+def _softplus(x: Floats) -> Floats:
+    work = np.exp(work := np.atleast_1d(np.copysign(x, -1)), out=work)
+    return np.add(np.log1p(work, out=work), np.maximum(x, 0), out=work)
+
+
+def _logaddexp(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0))))
+
+
+_VECTORISED: dict[str, Callable[..., Value]] = {"logistic": _logistic, "softplus": _softplus, "logaddexp": _logaddexp}
+"""NumPy's and SciPy's own take one number at a time, and are five to ten times slower than exp and log1p."""
 
 QUICK = _Quick()

@@ -15,7 +15,7 @@ import numpy as np
 from priorly.inference.draws import Tail, TailSample, resampled
 from priorly.inference.log_density import LogDensity
 from priorly.inference.points import Ray
-from priorly.inference.structure import is_log_concave
+from priorly.inference.structure import are_bare_arguments, is_log_concave
 from priorly.inference.tails import Tails, falls, profile
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
@@ -34,6 +34,8 @@ _LOG_STRIDE = 0.75
 """The unit that caps them in a logarithmic coordinate, where they end 20 further out."""
 _DEPTH = 60.0
 """A walk ends where the log of the mass has fallen by this."""
+_SPENT = 35.0
+"""From a slice with this little log mass, no power of the distance could bring back a moment before the walk ends."""
 _PROBES, _NEARLY_NORMAL = np.array([5.0, 10.0, 15.0]), 1.5
 """Distances in sds, and the factor within which the fall there counts as a Normal's."""
 _ROUNDS, _USUAL_ROUNDS = 12, 20
@@ -54,7 +56,7 @@ class DrawnTails:
         values: Values,
         weights: Floats,
         log_evidence: float,
-        evaluations: int,
+        evaluations: float,
         log_proposal: Callable[[Floats], Floats] | None = None,
     ) -> None:
         """The sampler evaluated the density so many times, at draws from a proposal if it has one."""
@@ -112,6 +114,12 @@ class DrawnTails:
         ratios = falls(density, centre, root, _PROBES)
         misfits = np.repeat(np.where(ratios > 0, np.maximum(ratios, 1 / ratios), np.inf).max(axis=(0, 1)), 2)
         count = max(free * (not is_log_concave(density.whole)), min(affordable, int((misfits > _NEARLY_NORMAL).sum())))
+        # Towards a finite end, what grows is another unknown, which has its own walk unless it was integrated out.
+        given = [name for step in density.whole.steps for name in step.given]
+        idle = [name not in given or are_bare_arguments(density.whole, [name]) for name in density.names]
+        finite = np.array([np.isfinite(density.whole.parameters[name].range) for name in density.names])
+        misfits[(finite & np.array(idle)[:, None]).ravel()] = 0
+        count = min(count, np.count_nonzero(misfits))
         axes, sides = np.divmod(np.argsort(-misfits, kind="stable")[:count], 2)
         if not len(axes):
             return None
@@ -132,6 +140,8 @@ class DrawnTails:
             volumes = found.log_mass - found.log_density + np.log((middles * widths)[at, going] / 2 / _PAIRS)
             log_weights.append((volumes[:, None] + (noise**2 + np.log(2 * np.pi)).sum(axis=2) / 2).ravel())
             walks.append(np.repeat(going, 2 * _PAIRS))
+            if found.settled.all() and (found.log_density + volumes).max() < self._log_evidence - _SPENT - space.size:
+                break
         if not walks:
             return None
         at_points, values = density.evaluate(np.vstack(points), space.non_centred, rng)

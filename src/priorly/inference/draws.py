@@ -8,16 +8,21 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import special
 
 from priorly.distributions.base import Distribution
 from priorly.inference.points import Points, Ray
 from priorly.model.cells import Values
 from priorly.model.graph import Parameter
 from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.transforms import Stretch, Transform
 
 BATCHES = 40
 """The draws are this many runs of equal length, which are nearly independent. Their scatter gives every error."""
+_MOST_CALIBRATED, _DRAWS_PER_FEATURE = 20, 3
+_TILTS, _MOST_TILTED = 20, 8
+"""Newton's steps; and how many times its share a draw may come to weigh."""
 
 
 class Tail(NamedTuple):
@@ -86,16 +91,59 @@ class Draws(Batched):
         self.parameters, self.tails, self.diagnostics, self.statistics = parameters, tails, diagnostics, statistics
 
     @cached_property
+    def _fewer(self) -> dict[int, Draws]:
+        return {}
+
+    @cached_property
     def rays(self) -> Sequence[Ray]:  # type: ignore[override]
         return [ray._replace(values={**self.heaviest, **ray.values}) for ray in self.tails.rays()]
 
     def fewer(self, count: int) -> Draws:
-        """About so many equally weighted draws, in their order, so that batches stay nearly independent."""
+        """At most so many, in their order, so that batches stay nearly independent."""
         if count >= len(self):
             return self
-        count = count // BATCHES * BATCHES
-        values, weights = self.take(resampled(self.weights, count)), np.full(count, 1 / count)
-        return Draws(values, weights, self.parameters, self.tails, self.diagnostics)
+        count = BATCHES << max(count // BATCHES, 1).bit_length() - 1
+        if count not in self._fewer:
+            values, weights = self.take(chosen := resampled(self.weights, count)), np.full(count, 1 / count)
+            self._fewer[count] = Draws(values, weights, self.parameters, self.tails, self.diagnostics)
+            self._fewer[count]._calibrate(self, chosen)
+        return self._fewer[count]
+
+    @cached_property
+    def _features(self) -> Floats:
+        """By draw: polynomials, of mean 0, in the normal scores of the unknowns, if those are few."""
+        columns = [self.values[name] for name in self.continuous]
+        if not 0 < sum(own.shape[1] for own in columns) <= _MOST_CALIBRATED:
+            return np.zeros((len(self), 0))
+        order = np.argsort(np.hstack(columns), axis=0)
+        scores, masses = np.empty(order.shape), self.weights[order]
+        np.put_along_axis(scores, order, special.ndtri((masses.cumsum(axis=0) - masses / 2).clip(1e-4, 1 - 1e-4)), 0)
+        features = np.hstack([scores, np.square(scores), scores**3])
+        return np.asarray(features - self.weights @ features)
+
+    @quiet
+    def _calibrate(self, whole: Draws, chosen: Integers) -> None:
+        """Tilt the weights to give the features the means that all the draws do (Deville and Särndal 1992).
+
+        They then act as control variates: a smooth function has the error of its residuals, and that of all the draws.
+        """
+        used = min(whole._features.shape[1], len(self) // _DRAWS_PER_FEATURE)
+        features, tilt = whole._features[chosen, :used], np.zeros(used)
+        for _ in range(_TILTS if used else 0):
+            weights = special.softmax(features @ tilt)
+            gaps = weights @ features
+            regression = np.linalg.pinv((features - gaps).T * weights @ (features - gaps)) @ (features.T * weights)
+            if np.abs(gaps).max() < 1e-10 and weights.max() * len(self) < _MOST_TILTED:
+                within = np.repeat(np.eye(BATCHES), len(self) // BATCHES, axis=1) * weights
+                residuals = within - within.sum(axis=1, keepdims=True) * weights - within @ features @ regression
+                inflation = len(self) / (len(self) - used - 1)
+                self.weights, self.checks = (
+                    weights,
+                    residuals * inflation + whole.checks @ whole._features[:, :used] @ regression,
+                )
+                return
+            step = regression.sum(axis=1)
+            tilt -= step / max(np.abs(features @ step).max() / 2, 1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.take(rng.permutation(resampled(self.weights, count, rng.random())))

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from priorly.algebra.expression import Number
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import ImproperError
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
+from priorly.inference.work import SECOND, work_per_point
 from priorly.model.graph import Factor, Parameter, names_in
 
 _MOST_LISTED = 20
 """Groups of a discrete unknown whose combinations are worth listing."""
 _NODES_PER_AXIS, _MOST_TRUNCATED_MOMENTS = 15, 400
 """A summary takes at least so many nodes, and at each a group that is cut off needs a numerical integral of its own."""
+_EVALUATIONS, _MOST_AXES = 8_000, 12
+"""About the fewest that a method makes; and the unknowns beyond which a polynomial would save few of them."""
 
 
 def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter], method: str | None) -> Collapsed:
@@ -57,6 +62,16 @@ def is_for_sampler(collapsed: Collapsed, method: str | None) -> bool:
     scales = [p for p in parents if p in collapsed.staying and collapsed.parameters[p].range[0] >= 0]
     funnel = method is None and dimensions(collapsed) > 2 and bool(scales) and not estimated(collapsed.factors)
     return method in SAMPLERS or dimensions(collapsed) > MAX_DIMENSIONS or funnel
+
+
+def is_worth_interpolating(collapsed: Collapsed) -> bool:
+    """Whether a few bounded numbers stay, and nearly all the work is that of Gaussian steps."""
+    parameters = [collapsed.parameters[name] for name in collapsed.free]
+    plain = all(own.size == 1 and not own.discrete and np.isfinite(own.range).any() for own in parameters)
+    smooth = (
+        not collapsed.violations and 2 * sum(step.cells for step in collapsed.steps if step.is_smooth) > collapsed.cells
+    )
+    return plain and smooth and 1 < len(parameters) <= _MOST_AXES and _EVALUATIONS * work_per_point(collapsed) > SECOND
 
 
 def comes_apart(collapsed: Collapsed) -> bool:

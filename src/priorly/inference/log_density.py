@@ -37,6 +37,7 @@ _PRODUCTS_PER_NUMBER = 50
 """A matrix product does this many multiplications in the time of one number of a density."""
 _PYTHON_CALL = 500
 """As many numbers as NumPy computes in the time of one call of a small function."""
+_CALLS_OF_A_HESSIAN = 400 * _PYTHON_CALL
 _MISSED_MASS = 4.0
 """An unbiased estimate exceeds the evidence by this much, in the log, with a chance below 2% (Markov's inequality)."""
 
@@ -180,7 +181,7 @@ class LogDensity:
         size, plain = self.space.size, not (self.groups or self._objective or self.coupled or self.combinations > 1)
         if plain and size * (size + 1) * (self.cost + size) > _WORTH_THE_CHAIN_RULE:
             with suppress(NoDerivative):
-                return bool(self._by_chain_rule(self.guesses[0], np.eye(size)[:, :1]))
+                return bool(self._by_chain_rule(self.guesses[0], np.eye(size, 1)))
         return False
 
     @property
@@ -189,9 +190,8 @@ class LogDensity:
         size, in_steps = self.space.size, sum(step.cells for step in self.collapsed.steps if step.given)
         if not self._has_chain_rule:
             return size * (size + 1) * (self.cost + size)
-        return size * (self.cost + size) * (1 + size // _PRODUCTS_PER_NUMBER) + size * (size + 1) * (
-            in_steps + size * bool(in_steps)
-        )
+        by_rule = size * (self.cost + size) * (1 + size // _PRODUCTS_PER_NUMBER) + size**3 // 2 + _CALLS_OF_A_HESSIAN
+        return by_rule + size * (size + 1) * (in_steps + size * bool(in_steps))
 
     @quiet
     def derivatives(self, z: Floats, at_z: Floats, basis: Floats) -> tuple[Floats, Floats]:

@@ -55,6 +55,16 @@ _NARROWINGS = (0.0, 1.5, 3.0, 4.5)
 """By how much the logs of a factor's scales are lowered, since a mode at a root may be far narrower than the best."""
 _MOST_EXHAUSTIVE, _MOST_PAIRED = 4, 12
 """Coordinates, up to which all changes of sign and all orders are tried, and those of every two."""
+_MOST_NEWTON_WORK = 1e8
+"""Numbers for one round of Newton's method. A search takes some tens of rounds, and should cost less than a warm-up."""
+_CUBE = 4
+"""The numbers that a round computes for each cube of the number of coordinates, in decomposing its Hessians."""
+
+
+def can_search(density: LogDensity) -> bool:
+    """Whether that is affordable before Markov chains."""
+    spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
+    return spare > 0 and density.hessian_cost < spare
 
 
 def find_modes(density: LogDensity) -> Modes:

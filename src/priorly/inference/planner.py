@@ -1,11 +1,13 @@
 """Give each independent part of a model to the most accurate method that is quick, or else to one that is trustworthy.
 
-The order is a closed form, a grid within its budget of work, importance sampling, NUTS, and a grid of any size.
+The order is a closed form; a grid, and importance sampling, within their budgets of work; chains about a Gaussian
+working model; importance sampling at any cost; NUTS; and a grid of any size.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -14,14 +16,26 @@ import numpy as np
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.errors import MethodError
-from priorly.inference.keeping import dimensions, estimated
+from priorly.inference.keeping import dimensions, estimated, is_worth_interpolating
 from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part
 from priorly.inference.work import Deferred
+from priorly.numerics.threads import sharing_the_cores
+
+_LADDER = [*((name, False) for name in METHODS[:-1]), ("importance", True), ("nuts", False), ("quadrature", True)]
+"""Each method, and whether this is the turn that it gets again if it was deferred for its cost."""
+_MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 
+@sharing_the_cores()
 def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator) -> Part:
     fitted = estimated(collapsed.factors)
     try:
+        if not (fitted or method) and is_worth_interpolating(collapsed):
+            from priorly.inference.interpolation import checked, interpolated
+
+            with suppress(Declined):
+                part = _first_to_accept(interpolated(collapsed), METHODS[:3], rng)
+                return checked(part, collapsed, rng)
         if not fitted:
             return _first_to_accept(collapsed, [method] if method else METHODS, rng)
         from priorly.inference import empirical_bayes
@@ -38,20 +52,21 @@ def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generato
 def _first_to_accept(collapsed: Collapsed, methods: Sequence[str], rng: np.random.Generator) -> Part:
     """If nothing continuous is left, only the first method has anything to do."""
     continuous = any(not collapsed.parameters[name].discrete for name in collapsed.free)
-    waiting, refusal = list(methods if continuous else METHODS[:1]), None
-    reasons: dict[str, str] = {}
-    while waiting:
-        name = waiting.pop(0)
-        engine = import_module(f"priorly.inference.{'mcmc' if name == 'nuts' else name}")
-        solve = partial(engine.solve, budgeted=bool(waiting)) if name == "quadrature" else engine.solve
+    turns = [(name, again) for name, again in _LADDER if name in (methods if continuous else METHODS[:1])]
+    refusal, reasons = None, dict[str, Declined]()
+    for name, again in turns:
+        if (again and not isinstance(reasons.get(name), Deferred)) or (refusal and name != "quadrature"):
+            continue
+        engine = import_module(f"priorly.inference.{_MODULES.get(name, name)}")
+        budgeted = (name, True) in turns and not again and name != methods[-1]
         try:
-            part: Part = solve(collapsed, rng)
-            return part._replace(passed_over=[reasons[own] for own in METHODS[: METHODS.index(name)] if own in reasons])
+            part: Part = engine.solve(collapsed, rng, **{"budgeted": True} if budgeted else {})
+            earlier = METHODS[: METHODS.index(name)]
+            return part._replace(passed_over=[str(reasons[own]) for own in earlier if own in reasons])
         except Declined as reason:
-            reasons[name] = str(reason)
-            waiting += [name] * isinstance(reason, Deferred)
+            reasons[name] = reason
         except MethodError as error:
-            if "quadrature" not in waiting:
+            if refusal or not isinstance(reasons.get("quadrature"), Deferred) or name == "quadrature":
                 raise
-            waiting, refusal = ["quadrature"], error
-    raise refusal or Declined("; and ".join(dict.fromkeys(reasons.values())))
+            refusal = error
+    raise refusal or Declined("; and ".join(dict.fromkeys(map(str, reasons.values()))))

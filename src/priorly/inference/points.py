@@ -15,7 +15,7 @@ from priorly.elimination.step import Conditional, Step
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats, Integers
 
-METHODS = ("exact", "quadrature", "importance", "nuts")
+METHODS = ("exact", "quadrature", "importance", "hmc", "nuts")
 """The ladder, most exact first."""
 SAMPLERS = METHODS[2:]
 MAX_DIMENSIONS = 4
@@ -137,7 +137,7 @@ class Points:
         """A step's conditional at some of the points. A small one is kept for the next question."""
         key = step, block.start, block.stop
         found = self._conditionals.get(key) or step.condition(self.take(block))
-        if len(self) * step.conditional_cells <= _MOST_KEPT:
+        if len(self) * step.conditional_size <= _MOST_KEPT:
             self._conditionals[key] = found
         return found
 

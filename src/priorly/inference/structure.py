@@ -20,6 +20,7 @@ from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
+from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown, is_known, names_in, ranges_in, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
@@ -183,6 +184,17 @@ def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
         for unknown in unknowns:
             if (places := residual_roots(factor.log_density, unknown, ranges)) and not concave(unknown.name):
                 yield Roots(factor, unknown, places)
+
+
+def may_have_rival_modes(collapsed: Collapsed) -> bool:
+    """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
+    if is_log_concave(collapsed, [n for n in collapsed.free if np.isfinite(collapsed.parameters[n].range).any()]):
+        return False
+    laws = [factor.law for factor in collapsed.factors]
+    nodes = (node for law in laws for expr in law.expressions for node in walk(expr) if head(node) in ("*", "/", "^"))
+    curved = any(head(node) == "^" or all(names_in([arg]) for arg in node.args) for node in nodes if names_in([node]))
+    mixed = any(isinstance(law, Mixed) and not law.points for law in laws)
+    return curved or mixed or any(rival_roots(collapsed))
 
 
 def _is_concave_in(expr: Expr, ranges: Ranges, name: str) -> bool:

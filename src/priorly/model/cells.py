@@ -12,6 +12,7 @@ from priorly.algebra.operations import Operation
 from priorly.model.graph import Unknown, data_in, is_known
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import floats, spread
+from priorly.numerics.threads import in_threads
 from priorly.numerics.triangular import triangle
 
 Values: TypeAlias = Mapping[str, Floats]
@@ -33,8 +34,11 @@ def in_blocks(function: Callable[[Values], Floats], values: Values, cells: int) 
     count, size = max(map(len, values.values()), default=1), max(_CELLS_AT_ONCE // cells, 1)
     if count <= size:
         return floats(spread(function(values), (count,)))
-    blocks = (slice(start, min(start + size, count)) for start in range(0, count, size))
-    return np.concatenate([spread(function(take_points(values, own)), (own.stop - own.start,)) for own in blocks])
+
+    def of_block(start: int) -> Value:
+        return spread(function(take_points(values, slice(start, start + size))), (min(size, count - start),))
+
+    return np.concatenate(in_threads(of_block, range(0, count, size)))
 
 
 class Runs(NamedTuple):
@@ -115,6 +119,7 @@ class Arithmetic:
 
 NUMPY = Arithmetic()
 PREDICTOR = Operation("predictor", lambda matrix, *slopes: np.hstack(np.broadcast_arrays(*slopes)) @ matrix)
+_TOGETHER = Operation("together", lambda *arrays: arrays)
 
 
 def keys_of(expressions: Iterable[Expr]) -> list[Expr]:
@@ -158,6 +163,13 @@ class CellValues:
 
     def evaluate(self, expr: Expr, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The value by point and cell."""
+        return _by_point(self._run(expr, values, on))
+
+    def evaluate_all(self, expressions: Sequence[Expr], values: Values, on: Arithmetic = NUMPY) -> list[Floats]:
+        """What they share is computed once."""
+        return list(map(_by_point, self._run(Call(_TOGETHER, tuple(expressions)), values, on)))
+
+    def _run(self, expr: Expr, values: Values, on: Arithmetic) -> Value:
         if expr not in self._programs:
             self._programs[expr] = self._compile(expr)
         constants, unknowns, steps = self._programs[expr]
@@ -169,8 +181,7 @@ class CellValues:
             with np.errstate(all="ignore"):
                 for operation, arguments in steps:
                     slots.append(on.function(operation)(*[slots[at] for at in arguments]))
-        result: Floats = slots[-1]
-        return result if result.ndim == 2 else result.reshape(1, -1)
+        return slots[-1]
 
     def _compile(self, expr: Expr) -> _Program:
         """The expression as a flat list of operations, since an engine evaluates it many times."""
@@ -187,6 +198,10 @@ class CellValues:
             [(node.name, self.positions(node.index) if node.index else None) for node in unknowns],
             [(node.operation, [slot[arg] for arg in node.args]) for node in calls],
         )
+
+
+def _by_point(array: Floats) -> Floats:
+    return array if array.ndim == 2 else array.reshape(1, -1)
 
 
 def _with_predictors(expr: Expr, keys: dict[Expr, Floats]) -> Expr:

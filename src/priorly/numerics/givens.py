@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from priorly.numerics.arrays import Booleans, Integers, Value
+from priorly.numerics.arrays import Booleans, Floats, Integers, Value
 from priorly.numerics.tape import Numbers, distinct, joined
 
 _LEAST_SHARE, _FEWEST_LINKED = 1 / 6, 30
@@ -113,6 +113,11 @@ class Terms(NamedTuple):
     sums: Value
     """The matrix that adds up the terms of each row, if that is needed."""
 
+    def applied(self, slots: Floats, x: Floats) -> Floats:
+        """Σ gain × x, given the value of each term's slot."""
+        terms = slots * (self.matrix @ x)
+        return np.asarray(terms if self.sums is None else self.sums @ terms)
+
 
 def eliminate(rows: SparseRows, chosen: Booleans) -> tuple[Level, SparseRows]:
     """Clear columns that share no row from all but one row each. Also the other rows."""
@@ -141,17 +146,24 @@ def _pairs(groups: Integers) -> tuple[Integers, Integers]:
 
 def _rotated(a: Numbers, upper: SparseRows, b: Numbers, lower: SparseRows) -> tuple[Numbers, SparseRows, SparseRows]:
     """With the larger of a and b scaled to 1, nothing overflows. If both are 0, the rows stay as they are."""
-    size, u, v = a.apply(lambda x, y: abs(x).clip(min=abs(y)), b), upper.variances, lower.variances
+    scale, a, b = _without_common_slot(a, b)
+    shared, u, v = _without_common_slot(upper.variances, lower.variances)
+    size = a.apply(lambda x, y: abs(x).clip(min=abs(y)), b)
     a = a.apply(lambda x, size: (x + (size == 0)) / (size + (size == 0)), size)
     b = b.apply(lambda x, size: x / (size + (size == 0)), size)
-    # A slot that both variances share is set aside, so that the weights are constants.
-    shared = Numbers(a.tape, np.ones(len(a)), u.slot * (u.slot == v.slot))
-    a_weight, b_weight = a / (u / shared), b / (v / shared)
+    a_weight, b_weight = a / u, b / v
     w = a.tape.constants(np.ones(len(a))) / (a * a_weight + b * b_weight)
     row, column = np.concatenate([upper.row, lower.row]), np.concatenate([upper.column, lower.column])
     first, place = distinct([row * (column.max(initial=0) + 1) + column])
     row, column, count = row[first], column[first], len(upper.row)
     y, z = upper.entries.placed(place[:count], len(first)), lower.entries.placed(place[count:], len(first))
     merged = SparseRows(row, column, (w * a_weight)[row] * y + (w * b_weight)[row] * z, w * shared)
-    cleared = SparseRows(row, column, a[row] * z + b.times(-1)[row] * y, a * a * v + b * b * u)
-    return size, merged.without_zeros(), cleared.without_zeros()
+    cleared = SparseRows(row, column, a[row] * z + b.times(-1)[row] * y, (a * a * v + b * b * u) * shared)
+    return size * scale, merged.without_zeros(), cleared.without_zeros()
+
+
+def _without_common_slot(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    """That slot, and what it multiplies. Numbers that are proportional leave constants."""
+    common = x.slot * (x.slot == y.slot)
+    rests = (Numbers(x.tape, own.constant, own.slot - common) for own in (x, y))
+    return Numbers(x.tape, np.ones(len(x)), common), next(rests), next(rests)

@@ -63,7 +63,7 @@ class NormalEquations:
     def _projected(self, gram: Floats, weights: Floats, others: Value) -> tuple[Floats, Floats, Floats]:
         """The R of the sparse columns, the dense ones' regression on them, and the R of what that leaves."""
         gram[np.diag_indices(self._split)] *= 1 + RIDGE
-        root, shift = cholesky(gram), np.zeros((self._split, self._width - self._split))
+        root, shift = cholesky(gram[None])[0], np.zeros((self._split, self._width - self._split))
         blocks = list(self._weighted(weights, others))
         for _ in range(2):
             pull = sum(rows.T @ self._residuals(rows, shift) for rows in blocks)[: self._split]  # type: ignore[index]
@@ -80,7 +80,7 @@ class NormalEquations:
             products += (rows.T @ rows).toarray()
         before = products.diagonal().copy()
         products[np.diag_indices(split)] *= 1 + RIDGE
-        root = cholesky(products)
+        root = cholesky(products[None])[0]
         if corrected and not (np.square(root.diagonal()) > _LEAST_KEPT * before)[split:].all():
             gram = (self._products @ weights).reshape(self._width, -1)[:split, :split]
             gram = gram + (others[:, :split].T @ others[:, :split]).toarray()

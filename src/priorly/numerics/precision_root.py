@@ -13,7 +13,7 @@ from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.least_squares import Factored
 from priorly.numerics.tape import distinct
-from priorly.numerics.triangular import NARROW, solved
+from priorly.numerics.triangular import NARROW, inverted, solved
 
 _AT_ONCE = 250_000
 """Loadings on the dense columns' noise, so that they stay in the processor's cache."""
@@ -75,8 +75,7 @@ class PrecisionRoot:
         x = np.empty((problem.levels[0].terms.matrix.shape[1] if problem.levels else problem.width, points))
         x[problem.width :], x[problem.dense] = -(noise is None), solved(self._upper, dense[:, None])[:, 0]
         for level, sds, gains in zip(problem.levels[::-1], self._sds[::-1], self._gains[::-1], strict=True):
-            known = gains * (level.terms.matrix @ x)
-            known = known if level.terms.sums is None else level.terms.sums @ known
+            known = level.terms.applied(gains, x)
             x[level.columns] = -known if noise is None else sds * noise[level.columns] - known
         return x[: problem.width]
 
@@ -84,6 +83,16 @@ class PrecisionRoot:
     def deviations(self, noise: Floats) -> Floats:
         """R⁻¹ z."""
         return self._substituted(noise, noise[self._problem.dense])
+
+    @quiet
+    def standardised(self, x: Floats) -> Floats:
+        """The z of an x."""
+        problem, gaps = self._problem, x - self.mean
+        z, padded = np.empty(gaps.shape), np.vstack([gaps, np.zeros((1, gaps.shape[1]))])
+        z[problem.dense] = np.einsum("ijp,jp->ip", self._upper, gaps[problem.dense])
+        for level, sds, gains in zip(problem.levels, self._sds, self._gains, strict=True):
+            z[level.columns] = (gaps[level.columns] + level.terms.applied(gains, padded)) / sds
+        return z
 
     @quiet
     def whitened(self, gradient: Floats) -> Floats:
@@ -117,7 +126,7 @@ class PrecisionRoot:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return solved(self._upper, np.eye(len(self._upper))[:, :, None])
+        return inverted(self._upper)
 
     def _dense_loadings(self, forms: Forms, count: int) -> Iterator[tuple[slice, slice, Floats]]:
         """For some of the forms and points at a time: by form, noise and point."""
@@ -151,6 +160,12 @@ class PrecisionRoot:
         for some, points, own in self._dense_loadings(dense, count):
             found[some, points] += np.einsum("fkp,fkp->fp", own, own)
         return found
+
+    @property
+    def sds(self) -> Floats:
+        """Of each column."""
+        every = np.arange(self._problem.width)
+        return np.sqrt(self.variances(Forms(every, every, np.ones((len(every), 1))), len(every)))
 
     @quiet
     def loadings(self, forms: Forms, count: int) -> Forms:

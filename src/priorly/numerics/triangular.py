@@ -75,7 +75,7 @@ def _cholesky(products: Floats, basis: Floats, slack: float) -> tuple[Floats, Bo
             root[i + 1 :, i + 1 :] -= row[1:, None] * row[1:]
         root[-1, -1] = np.sqrt(np.maximum(root[-1, -1], 0))
     else:
-        root = np.array([cholesky(own) for own in products.transpose(2, 0, 1)]).transpose(1, 2, 0)
+        root = cholesky(products.transpose(2, 0, 1)).transpose(1, 2, 0)
     after = np.square(root.diagonal())
     after[:, -1] = np.minimum(after[:, -1] + slack, before[:, -1])
     kept = (after / before).prod(axis=1) if narrow else (after / before).min(axis=1)
@@ -83,13 +83,21 @@ def _cholesky(products: Floats, basis: Floats, slack: float) -> tuple[Floats, Bo
     return root, ~(kept > _LEAST_KEPT)
 
 
+@quiet
 def cholesky(products: Floats) -> Floats:
-    """The R of one matrix, from its upper half, which may be overwritten. NaN if any pivot but the last vanishes."""
-    spare = products[-1, -1] or 1.0
-    products[-1, -1] += spare
-    lower, failed = lapack.dpotrf(products.T, lower=True, overwrite_a=True)
-    lower[-1, -1] = np.sqrt(max(lower[-1, -1] ** 2 - spare, 0))
-    return np.asarray(lower.T * np.nan if failed else lower.T)
+    """The R of each matrix, from its upper half, which is overwritten. NaN if any pivot but the last vanishes.
+
+    Here the points come first. NumPy's routine lets other threads run, and SciPy's does not.
+    """
+    spare = np.where(products[:, -1, -1] > 0, products[:, -1, -1], 1.0)
+    products[:, -1, -1] += spare
+    try:
+        root = np.linalg.cholesky(products.mT).mT
+    except np.linalg.LinAlgError:
+        products[:, -1, -1] -= spare
+        return products * np.nan if len(products) == 1 else np.vstack([cholesky(own[None]) for own in products])
+    root[:, -1, -1] = np.sqrt(np.maximum(np.square(root[:, -1, -1]) - spare, 0))
+    return np.asarray(root)
 
 
 class WeightedRows:
@@ -114,6 +122,13 @@ class WeightedRows:
         if lost.any():
             root[:, :, lost] = _householder(self._rows * np.sqrt(weights[:, lost])[self._kinds, None])
         return root
+
+
+def inverted(upper: Floats) -> Floats:
+    if len(upper) <= NARROW:
+        return solved(upper, np.eye(len(upper))[:, :, None])
+    each = (lapack.dtrtri(own.T, lower=True) for own in upper.transpose(2, 0, 1))
+    return np.array([lower.T * np.nan if singular else lower.T for lower, singular in each]).transpose(1, 2, 0)
 
 
 @quiet

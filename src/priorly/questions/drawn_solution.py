@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from priorly.errors import QuestionError
-from priorly.inference.draws import Draws
+from priorly.inference.draws import Draws, TailSample
 from priorly.model.cells import take_points
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
@@ -20,11 +20,13 @@ from priorly.questions.integrals.existence import SLACK, Growth
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical
 from priorly.questions.sampled import Sampled
-from priorly.questions.solution import UNDEFINED, Solution, Spread
+from priorly.questions.solution import PLENTY, UNDEFINED, Solution, Spread
 from priorly.questions.work import NoIntegral
 
 _MOST_REPEATS = 10
 """Draws at each point. With so many, the error is that of the points."""
+_OVER_BUDGET, _COSTLY = 2, 8
+"""Budgets: for draws, of which a power of two are taken; and beyond which not even the usual fewest are."""
 _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
@@ -48,8 +50,15 @@ class DrawnSolution(Solution):
         return Draws(values, first.weights, first.parameters, first.tails, first.diagnostics)
 
     def _within_budget(self, each: float, fewest: int) -> Draws:
-        """The draws that can be afforded, at this work for each. The fit's own quantities have them all."""
-        return self._draws.fewer(max(int(self._budget / each), fewest)) if self.query.chain.variables else self._draws
+        """The draws that can be afforded, at this work for each. An unknown that was sampled has them all."""
+        if not self.query.variables:
+            return self._draws
+        affordable = int(_OVER_BUDGET * self._budget / each)
+        return self._draws.fewer(max(affordable, min(fewest, int(_COSTLY * work.BUDGET / self._cells_of_steps))))
+
+    @property
+    def _cells_of_steps(self) -> int:
+        return 1 + sum(step.conditional_cells for step in self.query.steps)
 
     @cached_property
     def _at_draws(self) -> PosteriorMixture | None:
@@ -84,7 +93,7 @@ class DrawnSolution(Solution):
 
     @property
     def _scarce(self) -> bool:
-        return bool(self.query.chain.variables) and super()._scarce
+        return bool(self.query.variables) and (super()._scarce or PLENTY * self._cells_of_steps > self._budget)
 
     @cached_property
     def spread(self) -> Spread:
@@ -116,12 +125,22 @@ class DrawnSolution(Solution):
         """By group, what the far tails add to the mean and to the variance; and what their last slices add to each."""
         query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((4, self.query.groups))
         for points in (part.points for part in query.parts if not query.is_event):
-            if isinstance(points, Draws) and (far := points.tails.tail_sample):
+            if isinstance(points, Draws) and (far := points.tails.tail_sample) and self._is_worth(points, far):
                 values = {**self._draws.heaviest, **far.values}
                 gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
                 by_walk = [weights @ gaps**k for weights in (far.weights, far.weights * far.last) for k in (1, 2)]
                 found += np.abs(by_walk).max(axis=1)
         return found
+
+    def _is_worth(self, draws: Draws, far: TailSample) -> bool:
+        """A costly conditional grows no faster than its scales, so it is followed only where those gain by it."""
+        if self._cells_of_steps * len(far.last) < self._budget:
+            return True
+        near, beyond = (np.hstack([own[name] for name in self.query.given]) for own in (draws.values, far.values))
+        mean = draws.weights @ near
+        return bool(
+            (far.weights @ np.square(beyond - mean) > _SOME_WIDENING * draws.weights @ np.square(near - mean)).any()
+        )
 
     def _growth(self) -> tuple[Growth, Floats, bool]:
         """How the quantity grows in the tails; the largest Pareto shape that this or the draws suggest; and whether it

@@ -36,7 +36,7 @@ _TRIFLE = 1 / 30
 """Work below this share of a budget is not worth saving."""
 _NEAR_ENOUGH = 30
 """Times the goal. A table that costs more than a trifle is not made again for an error below this."""
-_PLENTY = 4_000
+PLENTY = 4_000
 """Draws, about as many as a sampler makes."""
 _TABLE_OF_DRAWS = 1e-4
 """The error aimed at in the table of a mixture over draws, well below their own."""
@@ -304,7 +304,7 @@ class Solution:
     @property
     def _scarce(self) -> bool:
         """Whether so few draws can be afforded that a mixture of the exact laws at them is worth making."""
-        return self._budget < _PLENTY * work.DRAW * self.query.groups
+        return self._budget < PLENTY * work.DRAW * self.query.groups
 
     @cached_property
     def _at_draws(self) -> PosteriorMixture | None:

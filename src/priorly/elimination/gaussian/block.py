@@ -18,7 +18,7 @@ from priorly.elimination.conjugate.kernel import LOG, Power
 from priorly.elimination.conjugate.recognition import Coefficients, GammaPower
 from priorly.elimination.conjugate.update import Update
 from priorly.elimination.derivation import Page
-from priorly.elimination.gaussian.conditional import GaussianLaw, Scale
+from priorly.elimination.gaussian.conditional import GaussianLaw, OnDemand, Scale
 from priorly.elimination.gaussian.derivation import complete_square, show_squares
 from priorly.elimination.gaussian.design import Design
 from priorly.elimination.gaussian.squares import Square
@@ -32,7 +32,7 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.least_squares import Factored
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.numerics.normal_equations import RIDGE
-from priorly.numerics.precision_root import Forms, PrecisionRoot
+from priorly.numerics.precision_root import PrecisionRoot
 from priorly.wording import listing
 
 _SINGULAR = 2e-13
@@ -44,6 +44,8 @@ _LEAST_SPARE = 1e-10
 
 
 class GaussianBlock(Step):
+    is_smooth = True
+
     def __init__(
         self,
         names: Sequence[str],
@@ -80,6 +82,10 @@ class GaussianBlock(Step):
         return self.design.problem.whole_cells
 
     @property
+    def conditional_size(self) -> int:
+        return 2 * self.count if self.design.problem.remainder.split and not self.scale else self.conditional_cells
+
+    @property
     def leading(self) -> Sequence[str]:
         return self.linear
 
@@ -94,8 +100,7 @@ class GaussianBlock(Step):
         if flat.keys().isdisjoint(self.linear):
             return
         factored, problem = self.design.factor(trial_point(self.given, self.parameters), True), self.design.problem
-        every = np.arange(self.count)
-        sds = np.sqrt(PrecisionRoot(factored).variances(Forms(every, every, np.ones((self.count, 1))), self.count))
+        sds = PrecisionRoot(factored).sds
         sizes, least = np.zeros(self.count + 1), np.full(self.count, _SINGULAR)
         np.maximum.at(sizes, problem.rows.column, np.abs(factored.weighted(problem.rows))[:, 0])
         least[problem.dense[: problem.remainder.split]] = _SINGULAR_PRODUCTS
@@ -127,9 +132,22 @@ class GaussianBlock(Step):
     def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Value:
         factored, kernel = self.solve_given(values, False, on)
         rest = self.scale.log_marginal(values, on, kernel) if self.scale else -factored.residuals[:, 0] / 2
-        return self.count * LOG_ROOT_TWO_PI - factored.log_pivots + rest
+        return self._log_volume(factored) + rest
+
+    def conditioned(self, values: Values) -> tuple[Floats, PrecisionRoot]:
+        """The log marginal and the law of a block without a scale, from one factorisation."""
+        factored = self.solve_given(values)[0]
+        return self._log_volume(factored) - factored.residuals[:, 0] / 2, PrecisionRoot(factored)
+
+    def _log_volume(self, factored: Factored) -> Value:
+        return self.count * LOG_ROOT_TWO_PI - factored.log_pivots
 
     def condition(self, values: Values) -> Conditional:
+        if self.conditional_size < self.conditional_cells:
+            return OnDemand(self.design, partial(self._law, values))
+        return self._law(values)
+
+    def _law(self, values: Values) -> GaussianLaw:
         factored, kernel = self.solve_given(values)
         scale = Scale(self.scale.name, self.scale.law(values, kernel), -self.power / 2) if self.scale else None
         return GaussianLaw(self.design, PrecisionRoot(factored), scale)

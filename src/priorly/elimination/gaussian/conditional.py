@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -137,3 +138,28 @@ class GaussianLaw(Conditional):
         deviations = self.root.deviations(rng.standard_normal((self.design.width, shape[0]))).T
         columns = {name: self.design.columns_of(name) for name in self.linear}
         return draws | {name: self.root.mean[own].T + spread * deviations[:, own] for name, own in columns.items()}
+
+
+class OnDemand(Conditional):
+    """A law whose factors are too large to keep. It keeps the marginals, and is factored again for anything else."""
+
+    def __init__(self, design: Design, law: Callable[[], GaussianLaw]) -> None:
+        self.names, self._design, self._law = list(design.columns), design, law
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        root = self._law().root
+        return root.mean.T, root.sds.T
+
+    def marginal(self, name: str, groups: Integers) -> Distribution | None:
+        mean, sd = (own[:, self._design.columns[name] + groups] for own in self._moments)
+        return Normal(mean, sd) if sd.min() > 0 else None
+
+    def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
+        return self._law().parts(names, groups, chain)
+
+    def represent(self, expressions: Sequence[Expr], chain: Chain) -> list[Expr]:
+        return self._law().represent(expressions, chain)
+
+    def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> dict[str, Floats]:
+        return self._law().draw(shape, rng)

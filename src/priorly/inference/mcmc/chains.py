@@ -17,13 +17,13 @@ from blackjax.adaptation.step_size import dual_averaging_adaptation
 from priorly.inference.coordinates import Centring
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.compiling import caching, lift_data
+from priorly.inference.mcmc.diagnosis import CHAINS
 from priorly.inference.mcmc.metric import Metric
 from priorly.inference.mcmc.tracing import TRACED
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.threads import in_threads
 
-CHAINS = 4
 RUN = 50
 """Draws in one call. Ctrl-C and the budget are heeded between calls."""
 GOALS = (0.8, 0.95, 0.995)

@@ -11,16 +11,20 @@ from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import Draws
 from priorly.inference.groups import integrable_groups
 from priorly.inference.log_density import LogDensity
-from priorly.inference.mcmc.bridge import log_evidence
-from priorly.inference.mcmc.chains import CHAINS, GOALS, RUN, Chains, Trace
-from priorly.inference.mcmc.diagnosis import LEAST_ESS, MOST_DIVERGENT, Diagnosis, complaint, diagnose
+from priorly.inference.mcmc.bridge import bridge
+from priorly.inference.mcmc.chains import GOALS, RUN, Chains, Trace
+from priorly.inference.mcmc.diagnosis import CHAINS, LEAST_ESS, Diagnosis, complaint, diagnose, labels_of
+from priorly.inference.mcmc.metric import Metric
 from priorly.inference.mcmc.warm_up import start, warm_up
 from priorly.inference.points import Part
 from priorly.model.cells import Values
 from priorly.numerics.arrays import Floats
-from priorly.numerics.threads import sharing_the_cores
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.progress import stage
 
+MOST_DIVERGENT = 5e-4
+"""The share of draws. That much lost mass is far below the error of any probability that the draws can give."""
 MAX_COORDINATES = 10_000
 MAX_DRAWS = 20_000
 """Of each chain."""
@@ -30,11 +34,9 @@ MAX_GRADIENTS, MAX_WORK = 10_000_000, 5e10
 _FIRST_DRAWS = 1_000
 _LEAST_GRADIENTS = 30_000
 """Fewer cannot give the ESS that is asked for."""
-_HOPELESS_R_HAT = 1.5
-"""Chains that far apart are in different places, which more draws will not change."""
+_MOST_BRIDGED = 8_000
 
 
-@sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     density = LogDensity(collapsed)
     budget = min(MAX_GRADIENTS, MAX_WORK / density.cost)
@@ -52,24 +54,20 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
         trace, values, diagnosis = _sample(chains, goal == GOALS[-1], rng)
         if trace.divergent.mean() <= MOST_DIVERGENT or chains.exhausted:
             break
-    if fault := complaint(trace.divergent, diagnosis, _labelled(density, values)):
+    if fault := complaint(trace.divergent, diagnosis, _labelled(density, values), MOST_DIVERGENT):
         raise ConvergenceError(
             f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {fault}"
             + ConvergenceError.HOW_TO_INSPECT,
             {"divergent__": trace.divergent, **_labelled(density, values, True)},
         )
-    count, divergences = trace.divergent.size, int(trace.divergent.sum())
-    weights = np.full(count, 1 / count)
-    diagnostics = {"draws": count, "ess": diagnosis.bulk_ess, "tail_ess": diagnosis.tail_ess}
-    diagnostics |= {"r_hat": diagnosis.r_hat, "divergences": divergences}
+    weights = np.full(trace.divergent.size, 1 / trace.divergent.size)
     statistics = {"diverging": trace.divergent, "energy": trace.energy, "n_steps": trace.steps, "lp": trace.log_density}
     with stage("bridge sampling"):
-        evidence, error = log_evidence(chains, trace, rng)
+        evidence, error = _log_evidence(chains, trace, rng)
     density.refuse_missed_mass(evidence)
-    tails = DrawnTails(
-        LogDensity(collapsed, integrable_groups(collapsed)), values, weights, evidence, trace.steps.sum()
-    )
-    points = Draws(values, weights, collapsed.parameters, tails, diagnostics, statistics)
+    integrated = LogDensity(collapsed, integrable_groups(collapsed))
+    tails = DrawnTails(integrated, values, weights, evidence, trace.steps.sum() * density.cost / integrated.cost)
+    points = Draws(values, weights, collapsed.parameters, tails, diagnosis.of(trace.divergent), statistics)
     return Part(collapsed, points, "nuts", evidence, error)
 
 
@@ -92,17 +90,13 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
             if density.counts
             else density.space.values(z, chains.centring)[0]
         )
-        diagnosis, length = (
-            diagnose(_labelled(density, values) | {"the log density": trace.log_density}),
-            RUN * len(runs),
-        )
-        diverges = trace.divergent.mean() > (3 if last else 1) * MOST_DIVERGENT
-        hopeless = diagnosis.r_hat > _HOPELESS_R_HAT or (
+        draws, length = _labelled(density, values) | {"the log density": trace.log_density}, RUN * len(runs)
+        diagnosis = diagnose(list(draws), np.array(list(draws.values())))
+        hopeless = not diagnosis.tolerates(trace.divergent, MOST_DIVERGENT / (1 if last else 3)) or (
             length >= 4 * _FIRST_DRAWS and diagnosis.ess * most / length < LEAST_ESS / 2
         )
         if (
-            not complaint(trace.divergent, diagnosis, {})
-            or diverges
+            not complaint(trace.divergent, diagnosis, {}, MOST_DIVERGENT)
             or hopeless
             or chains.exhausted
             or length + RUN > most
@@ -113,9 +107,23 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
 
 def _labelled(density: LogDensity, values: Values, with_counts: bool = False) -> dict[str, Floats]:
     """By chain and draw."""
-    labelled: dict[str, Floats] = {}
-    for name in (name for name in density.whole.free if with_counts or name not in density.counts):
-        plate = density.whole.parameters[name].plate
-        labels = [name] if plate is None else [f"{name}[{level}]" for level in plate.levels]
-        labelled |= dict(zip(labels, values[name].T.reshape(len(labels), CHAINS, -1), strict=True))
-    return labelled
+    names = [name for name in density.whole.free if with_counts or name not in density.counts]
+    columns = np.hstack([values[name] for name in names]).T
+    return dict(zip(labels_of(names, density.whole.parameters), columns.reshape(len(columns), CHAINS, -1), strict=True))
+
+
+@quiet
+def _log_evidence(chains: Chains, trace: Trace, rng: np.random.Generator) -> tuple[float, float]:
+    """By a bridge to a Normal, from the density made symmetric about its mean (Meng and Schilling's warp III)."""
+    half, size = trace.z.shape[1] // 2, trace.z.shape[2]
+    z, gradients = (field[:, :half].reshape(-1, size) for field in (trace.z, trace.gradient))
+    metric, later = Metric.learn(z, gradients, chains.metric.scales), trace.z[:, half:].reshape(-1, size)
+    count = min(len(later), _MOST_BRIDGED)
+
+    def log_ratio(white: Floats) -> Floats:
+        ahead, behind = (chains.density.evaluate(metric.place(own), chains.centring)[0] for own in (white, -white))
+        normal = -np.square(white).sum(axis=1) / 2 - size * LOG_ROOT_TWO_PI
+        return np.asarray(np.logaddexp(ahead, behind) - np.log(2) + metric.log_volume - normal)
+
+    white = metric.whiten(later[np.linspace(0, len(later) - 1, count).astype(int)])
+    return bridge(log_ratio(white), log_ratio(rng.standard_normal((count, size))))

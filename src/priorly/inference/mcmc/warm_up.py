@@ -8,18 +8,15 @@ import numpy as np
 
 from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
-from priorly.inference.mcmc.chains import CHAINS, GOALS, Chains, Trace
+from priorly.inference.mcmc.chains import GOALS, Chains, Trace
+from priorly.inference.mcmc.diagnosis import CHAINS
 from priorly.inference.mcmc.metric import Metric
-from priorly.inference.modes import RIVAL, find_modes
+from priorly.inference.modes import RIVAL, can_search, find_modes
 from priorly.inference.propriety import refuse_improper, refuse_separation
 from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 
-_MOST_NEWTON_WORK = 1e8
-"""Numbers for one round of Newton's method. A search takes some tens of rounds, and should cost less than a warm-up."""
-_CUBE = 4
-"""The numbers that a round computes for each cube of the number of coordinates, in decomposing its Hessians."""
 _WINDOWS = (1, 1, 1, 2, 3)
 """In runs. Each ends with new coordinates."""
 _MOST_BURN_IN = 15
@@ -31,7 +28,7 @@ _GOOD_FIT = 0.5
 def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chains:
     """Overdispersed about the Laplace fit, if that is affordable, and otherwise about the middle of the prior."""
     size = density.space.size
-    if _can_search(density):
+    if can_search(density):
         modes = find_modes(density)
         metric = Metric.of_root(modes.u[0], modes.basis[0])
         # With a chain at each mode that has mass, R-hat shows whether they can reach each other.
@@ -49,11 +46,6 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
         if not (lost := ~(density(z) > density(centres) - 10 * size - 100)).any():
             return Chains(density, z, metric, rng, budget)
     raise Declined("NUTS finds no place to start; narrow the priors to where the data are possible")
-
-
-def _can_search(density: LogDensity) -> bool:
-    spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
-    return spare > 0 and density.hessian_cost < spare
 
 
 @quiet

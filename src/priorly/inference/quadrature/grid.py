@@ -29,6 +29,8 @@ _TO_CHECK_A_NODE = 1_000
 """Operations, beside those of its density."""
 _AS_QUICK_AS_SAMPLING = 40_000
 """Nodes. With its search for modes and its pilot runs, a sampler evaluates the density nearly as often."""
+_GAUSS_NODES = 200 * 10
+"""Times the work of a cell."""
 _SWEEPS_IN_BUDGET, _MOST_SWEEPS = 1.5e8, 2e9
 """Cells of a lattice's box, over all its waves. Each takes about 15 operations."""
 _WORST_ERROR = 1e-3
@@ -68,7 +70,7 @@ def integrate(target: LogDensity, budgeted: bool, modes: Modes | None = None, cu
     size, names = len(target.names), listing(target.names)
     step, depth, _, usual_nodes, beats_sampling = _DESIGNS[size]
     too_slow = Deferred(f"a grid over {names} would take longer than sampling")
-    if budgeted and _affordable_nodes(target, size) < usual_nodes:
+    if budgeted and (_affordable_nodes(target, size) < usual_nodes or _summaries_cost_more(target)):
         raise too_slow
     tails = Tails(target, modes or find_modes(target))
     layout = Layout(target, tails, step, cuts or {}, budgeted)
@@ -89,6 +91,14 @@ def integrate(target: LogDensity, budgeted: bool, modes: Modes | None = None, cu
             return grid
         fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
     raise too_slow if budgeted else Declined(fault)
+
+
+def _summaries_cost_more(target: LogDensity) -> bool:
+    """Than a sampler's whole answer: by the conditionals at a Gauss rule, which for groups is refined to many nodes."""
+    collapsed, size = target.collapsed, len(target.names)
+    steps = [step for step in collapsed.steps if step.given]
+    grouped = any(collapsed.parameters[name].size > 1 for step in steps for name in step.names)
+    return size > 2 and ((grouped and size > 3) or _GAUSS_NODES * sum(own.conditional_cells for own in steps) > _BUDGET)
 
 
 def _most_nodes(target: LogDensity) -> int:

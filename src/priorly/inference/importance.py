@@ -14,22 +14,29 @@ from priorly.elimination.step import Declined
 from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import BATCHES, Draws
 from priorly.inference.groups import GroupRule, integrable_groups
-from priorly.inference.importance.proposal import Proposal
 from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import find_modes, modes_note
 from priorly.inference.points import Part
-from priorly.inference.work import SECOND, work_per_point
+from priorly.inference.proposal import Proposal
+from priorly.inference.structure import may_have_rival_modes
+from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights, tail_shape
 from priorly.numerics.quasi_random import shifted_lattices
-from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 from priorly.wording import listing
 
 MAX_COORDINATES = 100
-LEAST_ESS, _WANTED_ESS = 4_000, 5_000
+WANTED_ESS, _LEAST_WANTED_ESS, _ENOUGH = 5_000, 1_400, 0.8
+"""The second holds where many groups make each draw costly. The share of either that has to be reached."""
+_PER_NUMBER, _PER_GROUP = 2.5, 600
+"""The work of a number of the density, and of a group's integral beyond its numbers."""
+_FEW_EFFECTS = 20
+"""Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
+_HESSIANS, _OF_CHAINS, _QUICK = 40, 200_000, 1.5 * SECOND
+"""Those of a search; the work of Markov chains for each number of the density; and work that is not worth saving."""
 MAX_DRAWS = 120_000
 MAX_WORK = 5e10
 """Draws times the numbers computed for each."""
@@ -58,27 +65,31 @@ _COSTLY = 10_000
 """The numbers computed for a draw, from which it is worth trying to do without a fit for each group."""
 
 
-@sharing_the_cores()
-def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
+def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False) -> Part:
+    """If it is `budgeted`, a multilevel model that Markov chains would sample sooner is deferred."""
     density = LogDensity(collapsed, integrable_groups(collapsed))
     names, size = listing(list(dict.fromkeys(density.names)), 6), density.space.size
     width = sum(collapsed.parameters[name].size for name in collapsed.free)
+    each = _PER_NUMBER * density.cost + (_PER_GROUP * density.groups.size if density.groups else 0)
+    wanted = float(np.clip(SECOND / each, _LEAST_WANTED_ESS, WANTED_ESS)) if density.groups else WANTED_ESS
     most = min(MAX_DRAWS, MAX_WORK / density.cost, MAX_KEPT / width)
-    if size > MAX_COORDINATES or most < max(1.5 * LEAST_ESS, size**2):
+    if size > MAX_COORDINATES or most < max(1.2 * wanted, size**2):
         raise Declined(f"importance sampling over {width:,} unknowns ({names}) and these rows would take too long")
+    if budgeted and _suits_chains(density, wanted * each):
+        raise Deferred(f"importance sampling over {width:,} unknowns ({names}) would take longer than Markov chains")
     with stage("searching for modes"):
         modes = find_modes(density)
     if not (np.isfinite(modes.log_mass[0]) and np.linalg.norm(modes.basis, axis=2).all()):
         raise Declined(f"the posterior of {names} has no mode with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
         sample = _adapted(density, Proposal.around(modes, density), rng)
-        while sample.ess < _WANTED_ESS or sample.k >= MAX_K:
-            progress.done, count = min(sample.ess / _WANTED_ESS, 1), sample.logs.size
-            needed = max(1.03 * _WANTED_ESS / sample.efficiency, 2 * count * (sample.ess >= _WANTED_ESS))
+        while sample.ess < wanted or sample.k >= MAX_K:
+            progress.done, count = min(sample.ess / wanted, 1), sample.logs.size
+            needed = max(1.03 * wanted / sample.efficiency, 2 * count * (sample.ess >= wanted))
             if count + BATCHES > most or needed > 1.5 * most or (sample.k >= MAX_K and count > _K_IS_SETTLED):
                 break
             sample.extend(min(needed, most, 8 * count) - count)
-    if not (sample.k < MAX_K and sample.ess > LEAST_ESS):
+    if not (sample.k < MAX_K and sample.ess > _ENOUGH * wanted):
         raise Declined(
             f"the posterior of {names} is too far from Normal for importance sampling (Pareto k {sample.k:.2f}, "
             f"and an ESS of {sample.ess:,.0f} from {sample.logs.size:,} draws)"
@@ -86,6 +97,14 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     part = sample.part(modes_note(density, modes))
     density.refuse_missed_mass(part.log_evidence)
     return part
+
+
+def _suits_chains(density: LogDensity, work: float) -> bool:
+    collapsed = density.whole
+    effects = sum(collapsed.parameters[name].size > 1 for name in density.names)
+    work += _HESSIANS * _PER_NUMBER * density.hessian_cost
+    slow = effects > _FEW_EFFECTS or work > max(_QUICK, _OF_CHAINS * collapsed.cells)
+    return slow and bool(effects or density.groups) and not may_have_rival_modes(collapsed)
 
 
 class _Sample:
@@ -169,7 +188,7 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
             break
         grow = few and done > 1 and not (settled and sample.covers_tails)
         # With draws to spare, the aim is the variances. That widens the proposal, which also suits a lattice.
-        aim = sample.logs + np.log(sample.leverage) if whole > 2 * _WANTED_ESS else sample.logs
+        aim = sample.logs + np.log(sample.leverage) if whole > 2 * WANTED_ESS else sample.logs
         pilot *= 3 if done == _PILOTS else 1
         sample = sample.afresh(whole if settled else pilot, sample.proposal.adapted(sample.z, aim, grow))
         spent += sample.logs.size * (work + _PER_COMPONENT * sample.proposal.shares.size)
