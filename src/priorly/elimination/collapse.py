@@ -210,7 +210,8 @@ class Collapsed:
     def _steadied(self, piece: Piece) -> Expr:
         factor = piece.factor
         steady = set(factor.unknowns) <= set(self.staying) and accuracy.prefers_steady(factor, bool(self.staying))
-        return accuracy.steady_log_density(factor) if steady else piece.expr
+        expr = accuracy.steady_log_density(factor) if steady else piece.expr
+        return expr + accuracy.unless_rounded(factor, self.staying)
 
     def log_density(self, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The log of prior × likelihood at each point, with the steps' unknowns integrated out."""

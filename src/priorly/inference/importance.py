@@ -25,14 +25,15 @@ from priorly.numerics.arrays import Floats
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights, tail_shape
 from priorly.numerics.quasi_random import shifted_lattices
+from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 from priorly.wording import listing
 
 MAX_COORDINATES = 100
 WANTED_ESS, _LEAST_WANTED_ESS, _ENOUGH = 5_000, 1_400, 0.8
 """The second holds where many groups make each draw costly. The share of either that has to be reached."""
-_PER_NUMBER, _PER_GROUP = 2.5, 600
-"""The work of a number of the density, and of a group's integral beyond its numbers."""
+_PER_NUMBER, _PER_STEP, _PER_GROUP = 2.5, 4.5, 600
+"""The work of a number of the density; what one in an exact step takes beyond that; and a group's integral."""
 _FEW_EFFECTS = 20
 """Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
 _HESSIANS, _OF_CHAINS, _QUICK = 40, 200_000, 1.5 * SECOND
@@ -65,13 +66,16 @@ _COSTLY = 10_000
 """The numbers computed for a draw, from which it is worth trying to do without a fit for each group."""
 
 
+@sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False) -> Part:
     """If it is `budgeted`, a multilevel model that Markov chains would sample sooner is deferred."""
     density = LogDensity(collapsed, integrable_groups(collapsed))
     names, size = listing(list(dict.fromkeys(density.names)), 6), density.space.size
     width = sum(collapsed.parameters[name].size for name in collapsed.free)
     each = _PER_NUMBER * density.cost + (_PER_GROUP * density.groups.size if density.groups else 0)
-    wanted = float(np.clip(SECOND / each, _LEAST_WANTED_ESS, WANTED_ESS)) if density.groups else WANTED_ESS
+    each += _PER_STEP * min(sum(step.cells for step in collapsed.steps), collapsed.cells)
+    grouped = any(parameter.size > 1 for parameter in collapsed.parameters.values())
+    wanted = float(np.clip(SECOND / each, _LEAST_WANTED_ESS, WANTED_ESS)) if grouped else WANTED_ESS
     most = min(MAX_DRAWS, MAX_WORK / density.cost, MAX_KEPT / width)
     if size > MAX_COORDINATES or most < max(1.2 * wanted, size**2):
         raise Declined(f"importance sampling over {width:,} unknowns ({names}) and these rows would take too long")

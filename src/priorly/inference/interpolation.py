@@ -7,6 +7,8 @@ posterior, and counts in theirs.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -21,6 +23,7 @@ from priorly.model.cells import Values
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import clip, quiet
 from priorly.numerics.sparse_grid import SparseGrid
+from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 
 _MOST_TERMS = 2_500
@@ -31,33 +34,32 @@ _FIRST_PROBE, _FARTHEST = 6.0, 24.0
 _LEVELLED, _LEVEL = 4.0, 0.05
 """So far out, a likelihood with less slope is all but at its limit, and the polynomial serves for the rest."""
 _ROUNDS, _RESTARTS = 40, 4
-_TOLERANCES = 10.0 ** -np.arange(2, 9)
-"""For terms over the whole box. The first is always met, and the others while they take under a second."""
-_CHECKS, _WORST_ERROR = 16, 3e-3
+_FIRST_TOLERANCE, _LAST_TOLERANCE, _TIGHTENING = 0.03, 1e-8, 5
+"""For terms over the whole box. It is tightened until the error is tolerable, and further while that is quick."""
+_CHECKS, _TOLERABLE = 16, 5e-3
 
 
+@sharing_the_cores()
 @quiet
-def interpolated(collapsed: Collapsed) -> Collapsed:
+def solve(collapsed: Collapsed, method: Callable[[Collapsed], Part], rng: np.random.Generator) -> Part:
     with stage("interpolating the likelihood"):
-        likelihood = _Likelihood(collapsed)
+        likelihood, tolerance = _Likelihood(collapsed), _FIRST_TOLERANCE
         quick = int(SECOND / work_per_point(collapsed))
-        if not likelihood.grid.refine(_TOLERANCES[0], _MOST_TERMS):
-            raise Declined("its likelihood is not smooth enough to interpolate")
-        for tolerance in _TOLERANCES[1:]:
-            if not likelihood.grid.refine(tolerance, quick):
-                break
-    return collapsed.given_likelihood(likelihood, 50 + len(likelihood.grid))
-
-
-def checked(part: Part, collapsed: Collapsed, rng: np.random.Generator) -> Part:
-    """With the polynomial's error, which bounds that of a mean in sds (by Cauchy and Schwarz) and of the evidence."""
-    values = part.points.draw(_CHECKS, rng)
-    error = 2 * float(np.sqrt(np.mean(np.square(collapsed.log_density(values) - part.collapsed.log_density(values)))))
-    if not error < _WORST_ERROR:
-        raise Declined("its likelihood is not smooth enough to interpolate")
-    part.points.error += error
-    note = f"The marginal likelihood is costly, so it was interpolated, with an error of {error:.0e} in its logarithm."
-    return part._replace(error=part.error + error, notes=[*part.notes, note])
+        while tolerance > _LAST_TOLERANCE and likelihood.grid.refine(tolerance, quick):
+            tolerance /= _TIGHTENING
+    tolerance = min(tolerance * _TIGHTENING, _FIRST_TOLERANCE)
+    while likelihood.grid.refine(tolerance, _MOST_TERMS):
+        part = method(collapsed.given_likelihood(likelihood, 50 + len(likelihood.grid)))
+        values = part.points.draw(_CHECKS, rng)
+        gaps = collapsed.log_density(values) - part.collapsed.log_density(values)
+        # Their root mean square bounds the error of the log evidence and, by Cauchy and Schwarz, of a mean in sds.
+        if (error := 2 * float(np.sqrt(np.mean(np.square(gaps))))) < _TOLERABLE:
+            part.points.error += error
+            note = f"The likelihood of the scales is costly, and was interpolated to {error:.0e} in its logarithm."
+            return part._replace(error=part.error + error, notes=[*part.notes, note])
+        if not (tolerance := tolerance / _TIGHTENING) > _LAST_TOLERANCE:
+            break
+    raise Declined("its likelihood is not smooth enough to interpolate")
 
 
 class _Likelihood:
@@ -100,7 +102,10 @@ class _Likelihood:
                     if ends or abs(self._slopes[side, axis]) < _LEVEL:
                         break
                 distance = min(distance * clip(1.05 * _DEPTH / falls.min(), 1.2, 2.5), distance + _LEVELLED)
-            self._edges[side, axis], self._reach[side, axis] = points[0, axis], points[0, axis] if ends else sign * np.inf
+            self._edges[side, axis], self._reach[side, axis] = (
+                points[0, axis],
+                points[0, axis] if ends else sign * np.inf,
+            )
         # The likelihood levels off on the side where a scale is 0, or a precision infinite.
         self._flat_side = np.where(np.abs(self._slopes[0]) <= np.abs(self._slopes[1]), 1.0, -1.0)
         self._reach = np.where(self._bounded | (self._flat_side == [[1], [-1]]), self._reach, self._edges)

@@ -17,8 +17,9 @@ _MOST_LISTED = 20
 """Groups of a discrete unknown whose combinations are worth listing."""
 _NODES_PER_AXIS, _MOST_TRUNCATED_MOMENTS = 15, 400
 """A summary takes at least so many nodes, and at each a group that is cut off needs a numerical integral of its own."""
-_EVALUATIONS, _MOST_AXES = 8_000, 12
-"""About the fewest that a method makes; and the unknowns beyond which a polynomial would save few of them."""
+_EVALUATIONS, _FEW_AXES, _MOST_AXES, _PER_TERM = 8_000, 5, 12, 1e6
+"""About the fewest that a method makes; and the unknowns of a polynomial that saves most of those. More are tried only
+where a point takes so many cells, since that many groups make the posterior narrow and the degree low."""
 
 
 def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter], method: str | None) -> Collapsed:
@@ -71,7 +72,12 @@ def is_worth_interpolating(collapsed: Collapsed) -> bool:
     smooth = (
         not collapsed.violations and 2 * sum(step.cells for step in collapsed.steps if step.is_smooth) > collapsed.cells
     )
-    return plain and smooth and 1 < len(parameters) <= _MOST_AXES and _EVALUATIONS * work_per_point(collapsed) > SECOND
+    return (
+        plain
+        and smooth
+        and 1 < len(parameters) <= (_MOST_AXES if collapsed.cells > _PER_TERM else _FEW_AXES)
+        and _EVALUATIONS * work_per_point(collapsed) > SECOND
+    )
 
 
 def comes_apart(collapsed: Collapsed) -> bool:

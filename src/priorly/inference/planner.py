@@ -19,23 +19,20 @@ from priorly.errors import MethodError
 from priorly.inference.keeping import dimensions, estimated, is_worth_interpolating
 from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part
 from priorly.inference.work import Deferred
-from priorly.numerics.threads import sharing_the_cores
 
 _LADDER = [*((name, False) for name in METHODS[:-1]), ("importance", True), ("nuts", False), ("quadrature", True)]
 """Each method, and whether this is the turn that it gets again if it was deferred for its cost."""
 _MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 
-@sharing_the_cores()
 def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator) -> Part:
     fitted = estimated(collapsed.factors)
     try:
         if not (fitted or method) and is_worth_interpolating(collapsed):
-            from priorly.inference.interpolation import checked, interpolated
+            from priorly.inference import interpolation
 
             with suppress(Declined):
-                part = _first_to_accept(interpolated(collapsed), METHODS[:3], rng)
-                return checked(part, collapsed, rng)
+                return interpolation.solve(collapsed, partial(_first_to_accept, methods=METHODS[:3], rng=rng), rng)
         if not fitted:
             return _first_to_accept(collapsed, [method] if method else METHODS, rng)
         from priorly.inference import empirical_bayes

@@ -22,7 +22,8 @@ MAX_DIMENSIONS = 4
 """Of quadrature."""
 RUNG = 0.1
 """In the logarithm of a distance."""
-_MOST_KEPT = 20_000_000
+MOST_KEPT = 20_000_000
+"""Numbers in the conditionals of a step that are kept for the next question."""
 
 
 class Ray(NamedTuple):
@@ -137,7 +138,7 @@ class Points:
         """A step's conditional at some of the points. A small one is kept for the next question."""
         key = step, block.start, block.stop
         found = self._conditionals.get(key) or step.condition(self.take(block))
-        if len(self) * step.conditional_size <= _MOST_KEPT:
+        if len(self) * step.conditional_size <= MOST_KEPT:
             self._conditionals[key] = found
         return found
 

@@ -1,10 +1,14 @@
 """When a textbook formula loses its digits, and what to use then."""
 
 import math
+from collections.abc import Container
 
-from priorly.algebra.expression import Expr
+import numpy as np
+
+from priorly.algebra.expression import ZERO, Expr, call
+from priorly.algebra.operations import Operation
 from priorly.model.built_laws import Bounded, Censored, Mixed
-from priorly.model.graph import Factor, is_known
+from priorly.model.graph import Factor, is_known, names_in
 from priorly.model.laws import Named
 from priorly.model.vector_laws import Multinomial, MultivariateNormal
 from priorly.numerics.arrays import EPSILON
@@ -16,6 +20,14 @@ _WORTH_PULLING = 1e9
 """The steady form needs each distinct row, which is costly if they are not in memory."""
 _ROWS_FOR_EACH_ENTRY = 10
 """Of a covariance matrix. With more, its factor's entries times the sufficient statistics are the less work."""
+_LEAST_LOG_MASS = -1e12
+"""A Normal is then cut off a million sds from its mean, and its log density still has four decimals."""
+_UNLESS_ROUNDED = Operation(
+    "unless_rounded",
+    lambda x: np.where(x < _LEAST_LOG_MASS, -np.inf, 0.0),
+    jax=lambda jnp, x: jnp.where(x < _LEAST_LOG_MASS, -np.inf, 0.0),
+    differential=lambda *_: 0,
+)
 
 
 def _largest_count(factor: Factor) -> float:
@@ -50,6 +62,14 @@ def steady_log_density(factor: Factor) -> Expr:
     if isinstance(factor.law, Multinomial | MultivariateNormal):
         return factor.law.steady_log_density(*factor.targets)
     return factor.law.method("log_density", factor.targets[0])
+
+
+def unless_rounded(factor: Factor, staying: Container[str]) -> Expr:
+    """0, or -inf where the bounds of a prior lie so far in its tail that the density is a difference of roundings."""
+    if factor.observed or not isinstance(factor.law, Bounded):
+        return ZERO
+    names = names_in([normaliser := factor.law.log_normaliser()])
+    return call(_UNLESS_ROUNDED, normaliser) if names and all(name in staying for name in names) else ZERO
 
 
 def rounding(factor: Factor, many_points: bool, of_constants: bool) -> float:

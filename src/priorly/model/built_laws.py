@@ -87,12 +87,13 @@ class Bounded(Law):
         self.expressions = (*base.expressions, lower, upper)
 
     def log_density(self, *x: Expr) -> Expr:
+        return self.base.log_density(*x) - self.log_normaliser()
+
+    def log_normaliser(self) -> Expr:
         if self.upper == INFINITY and isinstance(self.base, Named) and self.base.family.survival_formula is not None:
-            normaliser = self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
-        else:
-            # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
-            normaliser = self.opaque("log_mass", lambda law: np.where(law.log_mass == -np.inf, np.inf, law.log_mass))
-        return self.base.log_density(*x) - normaliser
+            return self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
+        # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
+        return self.opaque("log_mass", lambda law: np.where(law.log_mass == -np.inf, np.inf, law.log_mass))
 
     def map(self, rewrite: Rewriter) -> Law:
         return Bounded(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper))

@@ -20,10 +20,8 @@ from priorly.numerics.normal_equations import NormalEquations
 from priorly.numerics.tape import Backend, Instruction, Numbers, distinct, joined
 from priorly.numerics.triangular import WeightedRows, triangle
 
-_WIDE = 100
+_WIDE, _WIDE_IF_VARYING = 100, 250
 """From so many grouped columns in the dense triangle, its rows are kept sparse."""
-_MOST_PRODUCTS = 20_000_000
-"""Numbers in the cross-products of all kinds of fixed rows."""
 _PER_CELL = 100
 """Multiplications that BLAS does in the time of one cell of work."""
 
@@ -50,7 +48,7 @@ class LeastSquares:
         """The columns of the dense triangle."""
         grouped = int((self.dense < sum(size for size in blocks if size > 1)).sum())
         rows = rows._replace(column=(left.cumsum() - 1)[rows.column])
-        self.remainder = _Remainder(rows, len(self.dense) + 1, grouped * (grouped >= _WIDE))
+        self.remainder = _Remainder(rows, len(self.dense) + 1, grouped)
 
         # The product of the pivots is that of some constants, and of powers of some slots.
         pivots, variances = ([self.tape.constants(np.ones(0))] for _ in range(2))
@@ -132,9 +130,9 @@ class Factored:
 class _Remainder:
     """The rows that no level has taken. A fixed one is constants times a weight, and those of a kind share that."""
 
-    def __init__(self, rows: SparseRows, width: int, split: int) -> None:
-        """The first `split` columns are kept sparse."""
-        self.width, self.split, tape, count = width, split, rows.entries.tape, len(rows.variances)
+    def __init__(self, rows: SparseRows, width: int, grouped: int) -> None:
+        """The first columns are those of groups."""
+        self.width, tape, count = width, rows.entries.tape, len(rows.variances)
         slot = np.full(count, -1)
         slot[rows.row] = rows.entries.slot
         varies = np.bincount(rows.row, rows.entries.slot != slot[rows.row], count) > 0
@@ -148,7 +146,8 @@ class _Remainder:
         self._weights = Numbers(tape, np.ones(len(first)), weights.slot[first])
         self._fixed = fixed.entries.constant * np.sqrt(weights.constant)[fixed.row], (fixed.row, fixed.column)
         self.numbers = [self._weights, self._varying.entries, self._varying.variances]
-        self._by_products = len(first) > 1 and not varies.any() and len(first) * width**2 < _MOST_PRODUCTS
+        self.split = grouped * (grouped >= (_WIDE_IF_VARYING if varies.any() else _WIDE))
+        """The columns that are kept sparse."""
         self._quick: WeightedRows | NormalEquations | None = None
 
     @property
@@ -157,9 +156,7 @@ class _Remainder:
         if self.split:
             pairs = [np.square(np.bincount(row)).sum() for row in (self._fixed[1][0], self._varying.row)]
             return int(min(pairs[0], kinds * width**2) // 16 + pairs[1] + width**2 * (5 + width // 100) // 15)
-        if self._by_products:
-            return width**2 + kinds * (1 + width**2 // _PER_CELL)
-        return max(len(self._compressed[0]) + varying, width) * width * (1 + width // _PER_CELL)
+        return int(width**2 * (1 + (kinds + 3 * varying + width) / _PER_CELL) + kinds + 2 * varying * width)
 
     @cached_property
     def _compressed(self) -> tuple[Floats, Integers]:
@@ -200,15 +197,19 @@ class _Remainder:
             if not isinstance(quick := self._quick, NormalEquations):
                 fixed = sparse.csr_array(self._fixed, (len(self._kinds), self.width))
                 self._quick = quick = NormalEquations(fixed, self._kinds, self.split, *self._sparse(typical()))
-            roots = [quick.triangle(*self._sparse(slots[:, [at]]), slack < np.inf) for at in range(points)]
+            roots = [quick.triangle(*self._sparse(slots[:, [at]])) for at in range(points)]
             return (roots[0][None] if points == 1 else np.array(roots)).transpose(1, 2, 0)
-        (fixed, kinds), weights = self._compressed, slots[self._weights.slot]
-        if xp is np and self._by_products:
+        (fixed, kinds), (weights, others) = self._compressed, self._dense(slots, xp)
+        if xp is np and len(weights) + len(others) > 1:
             if not isinstance(quick := self._quick, WeightedRows):
-                self._quick = quick = WeightedRows(fixed, kinds, typical()[self._weights.slot])
-            return quick.triangle(weights, slack)
-        rows = fixed[:, :, None] * xp.sqrt(weights)[kinds, None]
-        if len(self._varying.row):
-            others = self._filled.at(slots).reshape(-1, self.width, points)
-            rows = xp.concatenate([rows, others / xp.sqrt(self._varying.variances.at(slots))[:, None]])
+                self._quick = quick = WeightedRows(fixed, kinds, *self._dense(typical(), np))
+            return quick.triangle(weights, others, slack)
+        rows = xp.concatenate([fixed[:, :, None] * xp.sqrt(weights)[kinds, None], others])
         return on.triangle(rows) if len(rows) else xp.zeros((self.width, self.width, points))
+
+    def _dense(self, slots: Value, xp: Value) -> tuple[Value, Value]:
+        """The weights by kind and point, and the other rows."""
+        if not len(self._varying.row):
+            return slots[self._weights.slot], xp.zeros((0, self.width, slots.shape[1]))
+        others = self._filled.at(slots).reshape(-1, self.width, slots.shape[1])
+        return slots[self._weights.slot], others / xp.sqrt(self._varying.variances.at(slots))[:, None]

@@ -72,8 +72,8 @@ class NormalEquations:
         return root, shift, triangle(left[:, :, None])[:, :, 0]
 
     @quiet
-    def triangle(self, weights: Floats, others: Value, corrected: bool) -> Floats:
-        """At one point. Unless it is `corrected`, the dense columns may lose digits."""
+    def triangle(self, weights: Floats, others: Value) -> Floats:
+        """At one point."""
         products, split = (self._products @ weights).reshape(self._width, -1), self._split
         if others.shape[0]:
             rows = self._in_basis(others)
@@ -81,7 +81,7 @@ class NormalEquations:
         before = products.diagonal().copy()
         products[np.diag_indices(split)] *= 1 + RIDGE
         root = cholesky(products[None])[0]
-        if corrected and not (np.square(root.diagonal()) > _LEAST_KEPT * before)[split:].all():
+        if not (np.square(root.diagonal()) > _LEAST_KEPT * before)[split:].all():
             gram = (self._products @ weights).reshape(self._width, -1)[:split, :split]
             gram = gram + (others[:, :split].T @ others[:, :split]).toarray()
             leading, shift, left = self._projected(gram, weights, others)

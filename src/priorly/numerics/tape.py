@@ -86,7 +86,7 @@ class Numbers:
 
     def at(self, slots: Value) -> Value:
         """By number and point."""
-        return self.constant[:, None] * slots[self.slot]
+        return self.constant[:, None] * slots.take(self.slot, axis=0)
 
 
 def joined(parts: Sequence[Numbers]) -> Numbers:
@@ -159,6 +159,6 @@ class Tape:
         for where, values in zip(self._inputs, inputs, strict=True):
             slots = on.put(slots, where, values)
         for function, (x, y), constants, result in program:
-            operands = (slots[x] * constants[0], slots[y] * constants[1]) if constants else (slots[x], slots[y])
-            slots = on.put(slots, result, function(*operands))
+            a, b = slots.take(x, axis=0), slots.take(y, axis=0)
+            slots = on.put(slots, result, function(a * constants[0], b * constants[1]) if constants else function(a, b))
         return slots

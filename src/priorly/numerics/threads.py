@@ -21,11 +21,12 @@ def sharing_the_cores() -> Iterator[None]:
 
 def in_threads(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
     """The results in order, which must not depend on the number of cores."""
-    if len(items) == 1:
-        return [function(items[0])]
+    if len(items) <= 1:
+        return list(map(function, items))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(min(cores or 1, len(items)))
     try:
-        return list(pool.map(function, items))
+        with sharing_the_cores():
+            return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)

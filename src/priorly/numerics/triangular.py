@@ -3,6 +3,8 @@
 Arrays are by row, column and point. One that is the same at all points holds just one.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -13,31 +15,17 @@ _UNEQUAL = 1e3
 """Rows whose sizes differ by less lose under three digits to Householder's method, in any order."""
 _LEAST_KEPT = 1e-3
 """The least share of a column's squares that its pivot keeps. Its reciprocal bounds the loss of digits."""
-_MANY_POINTS, NARROW = 100, 12
-"""From so many points, and up to so many columns, arithmetic across the points is quicker than LAPACK at each."""
+_MOST_PRODUCTS = 4_000_000
+"""Numbers in the cross-products of all kinds of fixed rows."""
+NARROW = 12
+"""Up to so many columns, arithmetic across the points is quicker than LAPACK at each."""
 _SAFE_WEIGHT = 1e240
 """Up to this, and down to its reciprocal, weighted squares of data are doubles."""
 
 
 @quiet
 def triangle(rows: Floats) -> Floats:
-    """The square R of a QR factorisation at each point.
-
-    In a basis that makes the columns orthonormal at one point, the Cholesky factor of the cross-products at others
-    seldom loses digits. The points at which it does are left to Householder's method.
-    """
-    if rows.shape[2] < _MANY_POINTS or rows.shape[1] > NARROW:
-        return _householder(rows)
-    basis = _householder(rows[:, :, rows.shape[2] // 2, None])[:, :, 0]
-    columns = _in_basis(rows, basis)
-    root, lost = _cholesky(np.einsum("irp,jrp->ijp", columns, columns), basis, 0.0)
-    if lost.any():
-        root[:, :, lost] = _householder(rows[:, :, lost])
-    return root
-
-
-def _householder(rows: Floats) -> Floats:
-    """Heavy rows go first, or they would swamp the light ones."""
+    """The square R at each point, by Householder's method. Heavy rows go first, or they would swamp the light ones."""
     count, width, points = rows.shape
     result = np.zeros((points, width, width))
     if count and width:
@@ -50,37 +38,6 @@ def _householder(rows: Floats) -> Floats:
         result[:, : min(count, width)] = np.linalg.qr(matrices, mode="r")
         result[~usable] = np.nan
     return result.transpose(1, 2, 0)
-
-
-def _in_basis(rows: Floats, basis: Floats) -> Floats:
-    """Rows times the inverse of a triangular matrix, by column, row and point."""
-    columns = rows.swapaxes(0, 1).copy()
-    for j, column in enumerate(columns):
-        column -= np.tensordot(basis[:j, j], columns[:j], 1)
-        column /= basis[j, j]
-    return columns
-
-
-def _cholesky(products: Floats, basis: Floats, slack: float) -> tuple[Floats, Booleans]:
-    """R, from cross-products in the basis, which are overwritten; and the points at which it has lost digits.
-
-    The last pivot needs only as many digits as its square has once `slack` is added.
-    """
-    before, root = products.diagonal().copy(), products
-    if narrow := len(basis) <= NARROW:
-        for i in range(len(basis) - 1):
-            row = root[i, i:]
-            row /= np.sqrt(row[0])
-            root[i + 1 :, i] = 0
-            root[i + 1 :, i + 1 :] -= row[1:, None] * row[1:]
-        root[-1, -1] = np.sqrt(np.maximum(root[-1, -1], 0))
-    else:
-        root = cholesky(products.transpose(2, 0, 1)).transpose(1, 2, 0)
-    after = np.square(root.diagonal())
-    after[:, -1] = np.minimum(after[:, -1] + slack, before[:, -1])
-    kept = (after / before).prod(axis=1) if narrow else (after / before).min(axis=1)
-    root = basis.T @ root if narrow else (root.transpose(2, 0, 1) @ basis).transpose(1, 2, 0)
-    return root, ~(kept > _LEAST_KEPT)
 
 
 @quiet
@@ -101,27 +58,70 @@ def cholesky(products: Floats) -> Floats:
 
 
 class WeightedRows:
-    """Fixed rows, of kinds whose weights differ from point to point. Their cross-products are one matrix product."""
+    """Fixed rows, of kinds whose weights differ from point to point, and other rows that are given at each.
+
+    In a basis that makes the columns orthonormal at a typical point, the Cholesky factor of the cross-products at
+    others seldom loses digits. The points at which it does are left to Householder's method.
+    """
 
     @quiet
-    def __init__(self, rows: Floats, kinds: Integers, typical: Floats) -> None:
-        """`typical` holds the weights at one point."""
-        self._rows, self._kinds = rows[:, :, None], kinds
-        self._basis = triangle(self._rows * np.sqrt(typical[kinds, None]))[:, :, 0]
-        upright = _in_basis(self._rows, self._basis)[:, :, 0].T
-        self._products = np.zeros((len(typical), *self._basis.shape))
-        for block in np.array_split(np.arange(len(rows)), 1 + rows.size * len(self._basis) // 4_000_000):
-            np.add.at(self._products, kinds[block], upright[block, :, None] * upright[block, None])
+    def __init__(self, rows: Floats, kinds: Integers, weights: Floats, others: Floats) -> None:
+        """The weights and the other rows are those of the typical point."""
+        self._rows, self._kinds, width = rows, kinds, rows.shape[1]
+        self._basis = triangle(self._all(weights, others))[:, :, 0]
+        self._upright, self._products = solved(self._basis[:, :, None], rows.T[:, :, None], True)[:, :, 0].T, None
+        if len(weights) * width**2 <= _MOST_PRODUCTS:
+            self._products = np.zeros((len(weights), width, width))
+            for block in np.array_split(np.arange(len(rows)), 1 + rows.size * width // _MOST_PRODUCTS):
+                np.add.at(self._products, kinds[block], self._upright[block, :, None] * self._upright[block, None])
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return inverted(self._basis[:, :, None])[:, :, 0]
+
+    def _all(self, weights: Floats, others: Floats) -> Floats:
+        return np.concatenate([self._rows[:, :, None] * np.sqrt(weights)[self._kinds, None], others])
 
     @quiet
-    def triangle(self, weights: Floats, slack: float) -> Floats:
+    def triangle(self, weights: Floats, others: Floats, slack: float) -> Floats:
         """For weights by kind and point. The last pivot's square is right to the last digits of itself plus `slack`."""
-        products = self._products.reshape(len(weights), -1).T @ weights
-        root, lost = _cholesky(products.reshape(*self._basis.shape, -1), self._basis, slack)
+        width, points = others.shape[1:]
+        if self._products is None:
+            products = np.array([self._upright.T * own @ self._upright for own in weights[self._kinds].T]).T
+        else:
+            products = (self._products.reshape(len(weights), width**2).T @ weights).reshape(width, width, points)
+        if len(others) and width <= NARROW:
+            columns = others.swapaxes(0, 1).copy()
+            for j, column in enumerate(columns):
+                column -= np.tensordot(self._basis[:j, j], columns[:j], 1)
+                column /= self._basis[j, j]
+            products += np.einsum("irp,jrp->ijp", columns, columns)
+        elif len(others):
+            rows = np.ascontiguousarray(others.transpose(2, 0, 1)) @ self._inverse
+            products = (rows.mT @ rows + products.transpose(2, 0, 1)).transpose(1, 2, 0)
+        root, lost = self._factored(products, slack)
         lost |= ~((weights > 1 / _SAFE_WEIGHT) & (weights < _SAFE_WEIGHT)).all(axis=0)
         if lost.any():
-            root[:, :, lost] = _householder(self._rows * np.sqrt(weights[:, lost])[self._kinds, None])
+            root[:, :, lost] = triangle(self._all(weights[:, lost], others[:, :, lost]))
         return root
+
+    def _factored(self, root: Floats, slack: float) -> tuple[Floats, Booleans]:
+        """R, from cross-products in the basis, which are overwritten; and the points at which it has lost digits."""
+        before = root.diagonal().copy()
+        if narrow := len(root) <= NARROW:
+            for i in range(len(root) - 1):
+                row = root[i, i:]
+                row /= np.sqrt(row[0])
+                root[i + 1 :, i] = 0
+                root[i + 1 :, i + 1 :] -= row[1:, None] * row[1:]
+            root[-1, -1] = np.sqrt(np.maximum(root[-1, -1], 0))
+        else:
+            root = cholesky(root.transpose(2, 0, 1)).transpose(1, 2, 0)
+        after = np.square(root.diagonal())
+        after[:, -1] = np.minimum(after[:, -1] + slack, before[:, -1])
+        kept = (after / before).prod(axis=1) if narrow else (after / before).min(axis=1)
+        root = self._basis.T @ root if narrow else (root.transpose(2, 0, 1) @ self._basis).transpose(1, 2, 0)
+        return root, ~(kept > _LEAST_KEPT) | ~(before.min(axis=1) > 1 / _SAFE_WEIGHT)
 
 
 def inverted(upper: Floats) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 
 from priorly.errors import QuestionError
 from priorly.inference.draws import Draws, TailSample
+from priorly.inference.points import MOST_KEPT
 from priorly.model.cells import take_points
 from priorly.model.graph import Unknown, picked
 from priorly.numerics.arrays import Floats
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.pareto import FINITE_VARIANCE_K
 from priorly.questions import work
 from priorly.questions.drawn_moments import judged, judged_mixture, simulated_growth
@@ -25,8 +26,10 @@ from priorly.questions.work import NoIntegral
 
 _MOST_REPEATS = 10
 """Draws at each point. With so many, the error is that of the points."""
-_OVER_BUDGET, _COSTLY = 2, 8
-"""Budgets: for draws, of which a power of two are taken; and beyond which not even the usual fewest are."""
+_OVER_BUDGET = 2
+"""Since the count of draws is then rounded down to a power of two."""
+_FEWEST_FAR, _NO_GAIN = 16, 5e-3
+"""Points beyond the draws that are always afforded; and the share of a variance that is not worth one."""
 _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
@@ -49,12 +52,10 @@ class DrawnSolution(Solution):
             values |= part.points.beside(len(first), rng)
         return Draws(values, first.weights, first.parameters, first.tails, first.diagnostics)
 
-    def _within_budget(self, each: float, fewest: int) -> Draws:
+    def _within_budget(self, each: float, fewest: int, most: float = np.inf) -> Draws:
         """The draws that can be afforded, at this work for each. An unknown that was sampled has them all."""
-        if not self.query.variables:
-            return self._draws
-        affordable = int(_OVER_BUDGET * self._budget / each)
-        return self._draws.fewer(max(affordable, min(fewest, int(_COSTLY * work.BUDGET / self._cells_of_steps))))
+        count = min(max(_OVER_BUDGET * self._budget / each, fewest), most)
+        return self._draws.fewer(int(count)) if self.query.variables else self._draws
 
     @property
     def _cells_of_steps(self) -> int:
@@ -68,15 +69,15 @@ class DrawnSolution(Solution):
             each = query.work(0, [])
             closed = query.variables and not isinstance(query.typical, Numerical)
             if closed or (query.variables and each * len(self._draws) <= self._first_budget):
-                draws = self._within_budget(query.work(work.TABLE, []) if closed else each, work.FEWEST_POINTS)
-                return self._mixture_at(draws)
+                each = query.work(work.TABLE, []) if closed else each
+                return self._mixture_at(self._within_budget(each, work.FEWEST_POINTS, MOST_KEPT / self._cells_of_steps))
         return None
 
     @cached_property
     def _sampled(self) -> Sampled:
         query, rng = self.query, np.random.default_rng(self._seed)
         each = work.DRAW * query.groups * max(query.variables, 1)
-        draws, exact = self._within_budget(each + query.cells, work.FEWEST_DRAWS), self._at_draws
+        draws, exact = self._within_budget(each + query.cells, _OVER_BUDGET * work.FEWEST_DRAWS), self._at_draws
         closed = exact and exact.points is draws and not exact.cdf_tolerance
         repeats = self._budget / len(draws) / (8 * each if closed else each + 15 * query.cells)
         repeats = int(np.clip(repeats, 1, _MOST_REPEATS)) if query.variables else 1
@@ -93,7 +94,7 @@ class DrawnSolution(Solution):
 
     @property
     def _scarce(self) -> bool:
-        return bool(self.query.variables) and (super()._scarce or PLENTY * self._cells_of_steps > self._budget)
+        return bool(self.query.variables) and (super()._scarce or PLENTY * self._cells_of_steps > MOST_KEPT)
 
     @cached_property
     def spread(self) -> Spread:
@@ -111,7 +112,9 @@ class DrawnSolution(Solution):
             found = judged_mixture(self._at_draws, suspect | (shapes >= FINITE_VARIANCE_K))._replace(method=self.method)
         shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
         sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
-        found = found._replace(mean_error=found.mean_error + shift, sd_error=found.sd_error + np.fmax(shift, widening))
+        bias = sum(part.points.error for part in self.query.parts) * finite_or(sd, 0.0)
+        sd_error = found.sd_error + np.fmax(shift, widening) + bias
+        found = found._replace(mean_error=found.mean_error + shift + bias, sd_error=sd_error)
         # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
         scale = np.where(np.isfinite(sd), sd, found.mean_error * np.sqrt(len(self._draws)))
         blurred = (widening > _SOME_WIDENING * sd) & (found.sd_error > _MOST_ERROR * sd)
@@ -125,22 +128,26 @@ class DrawnSolution(Solution):
         """By group, what the far tails add to the mean and to the variance; and what their last slices add to each."""
         query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((4, self.query.groups))
         for points in (part.points for part in query.parts if not query.is_event):
-            if isinstance(points, Draws) and (far := points.tails.tail_sample) and self._is_worth(points, far):
+            if isinstance(points, Draws) and (far := self._affordable(points)):
                 values = {**self._draws.heaviest, **far.values}
                 gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
                 by_walk = [weights @ gaps**k for weights in (far.weights, far.weights * far.last) for k in (1, 2)]
                 found += np.abs(by_walk).max(axis=1)
         return found
 
-    def _is_worth(self, draws: Draws, far: TailSample) -> bool:
-        """A costly conditional grows no faster than its scales, so it is followed only where those gain by it."""
-        if self._cells_of_steps * len(far.last) < self._budget:
-            return True
-        near, beyond = (np.hstack([own[name] for name in self.query.given]) for own in (draws.values, far.values))
+    def _affordable(self, draws: Draws) -> TailSample | None:
+        """A costly conditional grows no faster than its scales, so it is followed only where those gain most."""
+        far, most = draws.tails.tail_sample, int(self._budget / self._cells_of_steps) + _FEWEST_FAR
+        if far is None or len(far.last) <= most or not (given := [n for n in self.query.given if n in far.values]):
+            return far
+        near, beyond = (np.hstack([own[name] for name in given]) for own in (draws.values, far.values))
         mean = draws.weights @ near
-        return bool(
-            (far.weights @ np.square(beyond - mean) > _SOME_WIDENING * draws.weights @ np.square(near - mean)).any()
+        gains = far.weights.sum(axis=0) * (np.square(beyond - mean) / (draws.weights @ np.square(near - mean))).max(
+            axis=1
         )
+        order = np.argsort(gains)
+        kept = order[np.cumsum(gains[order]) > _NO_GAIN][-most:]
+        return TailSample(take_points(far.values, kept), far.weights[:, kept], far.last[kept]) if kept.size else None
 
     def _growth(self) -> tuple[Growth, Floats, bool]:
         """How the quantity grows in the tails; the largest Pareto shape that this or the draws suggest; and whether it

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 
 import numpy as np
@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 from priorly.algebra.operations import weigh
 from priorly.distributions.base import Distribution, Indexed
 from priorly.distributions.finite import merged_atoms
+from priorly.distributions.normal import Normal
 from priorly.inference.points import Points
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
+from priorly.numerics.threads import in_threads
 from priorly.questions import work
 from priorly.questions.divergence import beyond
 from priorly.questions.moments import Moments, Numerical, moments_of
@@ -41,13 +43,15 @@ class PosteriorMixture(Numerical, Indexed):
     @quiet
     def __init__(self, law_at: LawAt, points: Points, groups: int, cells: int) -> None:
         self.points, self._law_at, self._groups = points, law_at, groups
-        size = max(8 * _AT_ONCE // max(cells, groups), 1)
+        size = 1 << max(8 * _AT_ONCE // max(cells, groups), 1).bit_length() - 1  # So that quantities share blocks.
         self._slices = [slice(start, min(start + size, len(points))) for start in range(0, len(points), size)]
         self._kept: dict[int, Distribution] = {}
         self._whole, self.is_kept = self, len(points) * groups <= _MOST_KEPT
         self._found: dict[int, Moments] = {}
         self.far = False
         """Whether its moments are in doubt because of what lies beyond the points, and not between them."""
+        if self.is_kept:
+            self._kept = dict(enumerate(in_threads(quiet(partial(law_at, points)), self._slices)))
         ends, self.discrete, self.cost, self.moment_cost = [], True, 0.0, 0.0
         for _, law in self.blocks():
             ends.append([law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0)])
@@ -55,6 +59,9 @@ class PosteriorMixture(Numerical, Indexed):
             self.cdf_tolerance = max(self.cdf_tolerance, law.cdf_tolerance)
             self.cost += law.batch[0] * work.cost_of(law)
             self.moment_cost += law.batch[0] * work.moment_cost_of(law)
+        if len(normals := [law for law in self._kept.values() if type(law) is Normal]) == len(self._slices) > 1:
+            means, sds = (np.vstack([getattr(law, moment) for law in normals]) for moment in ("mean", "sd"))
+            self._slices, self._kept = [slice(0, len(points))], {0: Normal(means, sds)}
         (lowest, _, lowest_upper, _), (_, highest_lower, _, highest) = np.min(ends, axis=0), np.max(ends, axis=0)
         self._ends = lowest, highest
         fixed_ends = (highest_lower == lowest) & (lowest_upper == highest) & np.isfinite(highest - lowest)
@@ -63,10 +70,7 @@ class PosteriorMixture(Numerical, Indexed):
 
     def blocks(self) -> Iterator[tuple[slice, Distribution]]:
         for at, block in enumerate(self._slices):
-            law = self._kept.get(at) or self._law_at(self.points, block)
-            if self.is_kept:
-                self._kept[at] = law
-            yield block, law
+            yield block, self._kept.get(at) or self._law_at(self.points, block)
 
     @cached_property
     def heaviest(self) -> Distribution:

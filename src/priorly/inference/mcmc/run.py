@@ -21,6 +21,7 @@ from priorly.model.cells import Values
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
+from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 
 MOST_DIVERGENT = 5e-4
@@ -37,6 +38,7 @@ _LEAST_GRADIENTS = 30_000
 _MOST_BRIDGED = 8_000
 
 
+@sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     density = LogDensity(collapsed)
     budget = min(MAX_GRADIENTS, MAX_WORK / density.cost)

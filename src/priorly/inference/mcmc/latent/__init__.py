@@ -8,16 +8,15 @@ import numpy as np
 
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
-from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import BATCHES, Draws
-from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.bridge import bridge
 from priorly.inference.mcmc.diagnosis import CHAINS, LEAST_ESS, Diagnosis, complaint, diagnose, labels_of
 from priorly.inference.mcmc.latent.chains import Trace
 from priorly.inference.mcmc.latent.model import LatentModel
+from priorly.inference.mcmc.latent.tails import ChainTails
 from priorly.inference.mcmc.latent.warm_up import MOST_DIVERGENT, Sampler
 from priorly.inference.points import Part
-from priorly.inference.structure import may_have_rival_modes
+from priorly.numerics.threads import sharing_the_cores
 from priorly.progress import stage
 
 MAX_KEPT, MAX_WORK = 400_000_000, 1e11
@@ -28,6 +27,7 @@ _WEIGHED = 500
 """Of the first draws, for the evidence."""
 
 
+@sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     model = LatentModel(collapsed)
     if model.is_bilinear:
@@ -45,7 +45,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     values = {name: values[name] for name in collapsed.free}
     weights, statistics = np.full(count, 1 / count), {"diverging": trace.divergent, "lp": trace.log_density}
     statistics = {name: own.reshape(CHAINS, -1) for name, own in statistics.items()}
-    tails = DrawnTails(LogDensity(collapsed), values, weights, evidence, count * may_have_rival_modes(collapsed))
+    tails = ChainTails(sampler.chains[0], trace.theta.reshape(count, -1), values, evidence)
     points = Draws(values, weights, collapsed.parameters, tails, diagnosis.of(trace.divergent), statistics)
     return Part(collapsed, points, "hmc", evidence, error)
 

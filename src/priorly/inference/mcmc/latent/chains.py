@@ -16,6 +16,7 @@ from priorly.elimination.step import Declined
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.mcmc.latent.working import Slice, WorkingModel
 from priorly.inference.proposal import Proposal
+from priorly.model.cells import Values
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 
@@ -137,6 +138,13 @@ class Chains:
         ]:
             np.copyto(old, new, where=taken)
         return chance
+
+    def moved_to(self, theta: Floats) -> tuple[Floats, Values]:
+        """What the log density would gain there with z held, and all the unknowns."""
+        marginal, values, root = self.working.at(theta)
+        x = root.mean + root.deviations(self.z)
+        gain = marginal + self.working.remainder(x, values, gradient=False)[0] - self._marginal - self._remainder
+        return gain, {**values, **self.working.model.values(x)}
 
     def _walk(self, root: Floats) -> Floats:
         """A random walk of θ with the field held, which suits effects that the data pin down (Yu and Meng 2011)."""

@@ -74,7 +74,7 @@ class Sampler:
 
     def _start(self, theta: Floats, z: Floats) -> None:
         teams = zip(np.split(theta, self._teams), np.hsplit(z, self._teams), self._rng.spawn(self._teams), strict=True)
-        self._chains = [Chains(self.working, theta.copy(), z.copy(), rng) for theta, z, rng in teams]
+        self.chains = [Chains(self.working, theta.copy(), z.copy(), rng) for theta, z, rng in teams]
 
     @property
     def work(self) -> float:
@@ -83,7 +83,7 @@ class Sampler:
         return self.model.cells * (self.tuning.steps + moves) + self.working.block.cells * moves
 
     def run(self, length: int, thinning: int = 1, weigh_every: int = 0) -> Trace:
-        traces = in_threads(lambda chains: chains.run(length, self.tuning, thinning, weigh_every), self._chains)
+        traces = in_threads(lambda chains: chains.run(length, self.tuning, thinning, weigh_every), self.chains)
         return traces[0] if len(traces) == 1 else Trace(*map(np.concatenate, zip(*traces, strict=True)))
 
     def warm_up(self) -> None:
@@ -91,7 +91,7 @@ class Sampler:
         length, before, fallback, refitting = max(_PHASE_LENGTH, _PHASE_DRAWS // self.count), None, None, True
         for phase in range(_PHASES):
             trace = Trace(*(field[:, length // 3 :] for field in self.run(length)))
-            theta, z = trace.theta.reshape(trace.divergent.size, -1), np.hstack([chains.z for chains in self._chains])
+            theta, z = trace.theta.reshape(trace.divergent.size, -1), np.hstack([chains.z for chains in self.chains])
             of_field, independent, _ = trace.accepted.mean(axis=(0, 1))
             quality = of_field * (max(independent, _POOR) if theta.size else 1)
             if fallback and quality < _WORSE * fallback[0]:
