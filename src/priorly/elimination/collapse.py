@@ -99,7 +99,7 @@ class Collapsed:
         rest.steps, rest.formulas = [*self.steps, *[step] * counted], list(step.left)
         rest.sums = [RowSum(expr, factor.rows, self.parameters) for factor, expr in step.left]
         rest.staying, rest.violations = [name for name in self.staying if name not in step.names], []
-        rest.cells = 1 + sum(own.cells for own in [*rest.steps, *rest.sums])
+        rest.cells = 1 + sum(own.cells for own in rest.steps) + sum(own.cells for own in rest.sums)
         return rest
 
     def given_likelihood(self, likelihood: Callable[[Values], Floats], cells: int) -> Collapsed:

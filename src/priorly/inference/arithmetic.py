@@ -45,7 +45,7 @@ def _logistic(x: Floats) -> Floats:
 
 def _softplus(x: Floats) -> Floats:
     work = np.exp(work := np.atleast_1d(np.copysign(x, -1)), out=work)
-    return np.add(np.log1p(work, out=work), np.maximum(x, 0), out=work)
+    return np.asarray(np.add(np.log1p(work, out=work), np.maximum(x, 0), out=work))
 
 
 def _logaddexp(a: Floats, b: Floats) -> Floats:

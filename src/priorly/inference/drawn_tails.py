@@ -119,7 +119,7 @@ class DrawnTails:
         idle = [name not in given or are_bare_arguments(density.whole, [name]) for name in density.names]
         finite = np.array([np.isfinite(density.whole.parameters[name].range) for name in density.names])
         misfits[(finite & np.array(idle)[:, None]).ravel()] = 0
-        count = min(count, np.count_nonzero(misfits))
+        count = min(count, int(np.count_nonzero(misfits)))
         axes, sides = np.divmod(np.argsort(-misfits, kind="stable")[:count], 2)
         if not len(axes):
             return None

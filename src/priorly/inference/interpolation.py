@@ -74,11 +74,12 @@ class _Likelihood:
             modes = newton(density, start, basis, _ROUNDS)
             if not modes.settled[0]:
                 break
-            if (start := self._probe(modes)) is None:
+            if (higher := self._probe(modes)) is None:
                 self._mode = modes.u[0]
                 self._ends = self._analytic(self._edges)
                 self.grid = SparseGrid(self._at_nodes, self._in_box(modes.u)[0])
                 return
+            start = higher
         raise Declined("its likelihood has no single mode to interpolate about")
 
     def _probe(self, modes: Modes) -> Floats | None:

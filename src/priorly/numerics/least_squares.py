@@ -195,8 +195,8 @@ class _Remainder:
         xp, points = on.xp, slots.shape[1]
         if xp is np and self.split:
             if not isinstance(quick := self._quick, NormalEquations):
-                fixed = sparse.csr_array(self._fixed, (len(self._kinds), self.width))
-                self._quick = quick = NormalEquations(fixed, self._kinds, self.split, *self._sparse(typical()))
+                matrix = sparse.csr_array(self._fixed, (len(self._kinds), self.width))
+                self._quick = quick = NormalEquations(matrix, self._kinds, self.split, *self._sparse(typical()))
             roots = [quick.triangle(*self._sparse(slots[:, [at]])) for at in range(points)]
             return (roots[0][None] if points == 1 else np.array(roots)).transpose(1, 2, 0)
         (fixed, kinds), (weights, others) = self._compressed, self._dense(slots, xp)

@@ -30,7 +30,7 @@ class NormalEquations:
         gram = sum(own.T @ own for own in (rows[:, :split] for rows in self._weighted(weights, others)))
         _, self._shift, self._scale = self._projected(gram.toarray(), weights, others)  # type: ignore[union-attr]
         self._scale[np.diag(~(np.abs(self._scale.diagonal()) > 0))] = 1
-        self._products = sparse.csc_array((self._width**2, len(weights)))
+        self._products: Value = sparse.csc_array((self._width**2, len(weights)))
         for block in self._blocks(fixed):
             rows = self._in_basis(fixed[block])
             entries = rows.tocoo()
@@ -80,7 +80,7 @@ class NormalEquations:
             products += (rows.T @ rows).toarray()
         before = products.diagonal().copy()
         products[np.diag_indices(split)] *= 1 + RIDGE
-        root = cholesky(products[None])[0]
+        root: Floats = cholesky(products[None])[0]
         if not (np.square(root.diagonal()) > _LEAST_KEPT * before)[split:].all():
             gram = (self._products @ weights).reshape(self._width, -1)[:split, :split]
             gram = gram + (others[:, :split].T @ others[:, :split]).toarray()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from priorly.numerics.arrays import Booleans, Floats, Integers
+from priorly.numerics.arrays import Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.least_squares import Factored
 from priorly.numerics.tape import distinct
@@ -143,7 +143,7 @@ class PrecisionRoot:
             yield every, every, (rows @ self._inverse.transpose(2, 0, 1)).transpose(1, 2, 0)
             return
         for at in range(points):
-            matrix = sparse.csr_array((forms.slope[:, at], forms.column, starts), (count, width))
+            matrix: Value = sparse.csr_array((forms.slope[:, at], forms.column, starts), (count, width))
             inverse = np.ascontiguousarray(self._inverse[:, :, 0 if shared else at])
             for block in (slice(start, start + size) for start in range(0, count, size)):
                 yield block, slice(at, at + 1), (matrix[block] @ inverse)[:, :, None]

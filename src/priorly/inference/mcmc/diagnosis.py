@@ -73,7 +73,7 @@ def _stickiness(draws: Floats) -> Floats:
         found.append(
             np.maximum(gaps.mean(axis=2).var(axis=1) / squares, sizes.var(axis=1) / (squares - sizes.mean(axis=1) ** 2))
         )
-    return np.nan_to_num(np.concatenate(found), nan=np.inf)
+    return np.asarray(np.nan_to_num(np.concatenate(found), nan=np.inf))
 
 
 def _normal_scores(chains: Floats) -> Floats:
@@ -105,7 +105,8 @@ def _ess(chains: Floats) -> Floats:
     correlations = 1 - (within[:, None] - covariances) / total[:, None]
     correlations[:, 0] = 1
     pairs = np.minimum.accumulate(correlations.reshape(len(chains), -1, 2).sum(axis=2), axis=1)
-    return np.nan_to_num(count / np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1 / np.log10(count)))
+    times = np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1 / np.log10(count))
+    return np.asarray(np.nan_to_num(count / times))
 
 
 def complaint(

@@ -49,7 +49,7 @@ class LatentModel:
         """Of the field, in the order of its columns."""
         edges = np.cumsum([0, *(given[name].size for name in self.names)]).tolist()
         self.columns = {name: slice(*edges[at : at + 2]) for at, name in enumerate(self.names)}
-        self.width = edges[-1]
+        self.width: int = edges[-1]
         self.transforms = {name: Transform(*given[name].range) for name in field}
         self.parameters = {**given, **{name: given[name]._replace(range=_REAL.range) for name in field}}
         self.squares: list[Square] = []
@@ -155,7 +155,7 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
 
 
 def _roles(factor: Factor) -> Sequence[str]:
-    return (factor.law.family.attributes or factor.law.family.parameters) if isinstance(factor.law, Named) else ()
+    return list(factor.law.family.attributes or factor.law.family.parameters) if isinstance(factor.law, Named) else ()
 
 
 def _constrained(transform: Transform, u: Expr) -> tuple[Expr, Expr]:

@@ -59,7 +59,7 @@ class Term:
         self.size = len(known[keys[0]]) if keys else 1
         self.slopes = [[Slope(u, self.cells.evaluate(data, {})[0], f) for u, data, f in own] for own in split]
         self._matrices = [list(self._by_function(own, columns)) for own in self.slopes]
-        parts = []
+        parts: list[Expr] = []
         for function, coefficient in terms.items():
             totals = rows.totals(keys, coefficient)
             known[symbol := Symbol("total", len(parts))] = totals

@@ -200,7 +200,7 @@ def fit(model: LatentModel, rng: np.random.Generator) -> tuple[WorkingModel, Mod
         logs = model.log_density(np.hstack([x, tried[:, :1]]), values)
         # A mean lies below the mode, though less far than a draw does.
         whole = logs[1] > logs[0] - (model.width / 4 if cloud.any() else 1)
-        x = tried[:, [0 if whole else np.argmax(model.log_density(tried, values))]]
+        x = tried[:, [0 if whole else int(np.argmax(model.log_density(tried, values)))]]
         if cloud.any() or moves < _NEAR:
             cloud = (cloud + 3 * np.hstack([deviations, -deviations])) / (4 if whole else 8)
         working = WorkingModel(model, x + cloud, values)
