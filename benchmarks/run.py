@@ -74,6 +74,20 @@ def growth() -> Iterator[Row]:
         yield at_most("the same, peak memory", ours, "a tenth of that", tenth, 12, "MB")
 
 
+def multilevel(folder: Path) -> Iterator[Row]:
+    small = partial(summarise, *workloads.mixed_logistic(5_000, 500))
+    for what, large in [("rows", (50_000, 500)), ("groups and rows", (50_000, 5_000))]:
+        ours, tenth = seconds(partial(summarise, *workloads.mixed_logistic(*large)), small, runs=2)
+        yield at_most(f"`mixed_logistic`, ten times the {what}", ours, "5,000 rows in 500 groups", tenth, 12)
+    model, table = workloads.crossed()
+    np.savetxt(
+        folder / "crossed.csv", np.column_stack([*table.values()]), "%g", ",", header=",".join(table), comments=""
+    )
+    run = process(Path(sys.executable).with_name("priorly"), "fit", model, "crossed.csv", "--json", folder=folder)
+    what = f"1,000,000 rows with 50,000 by 1,000 crossed effects, peak memory in {run.seconds:.0f} s"
+    yield at_most(what, run.megabytes, "the limit", 2_000, 1, "MB")
+
+
 def large_files(folder: Path) -> Iterator[Row]:
     def measure(way: str, rows: int, *flags: str) -> np.ndarray:
         words = sys.executable, streaming.__file__, way, f"{rows}.parquet", *flags
@@ -102,6 +116,7 @@ def main() -> None:
             "closed-forms": closed_forms(),
             "report": report(Path(folder)),
             "growth": growth(),
+            "multilevel": multilevel(Path(folder)),
             "files": large_files(Path(folder)),
         }
         for name in options.parts or parts:

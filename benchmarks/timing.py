@@ -12,6 +12,8 @@ import numpy as np
 
 import priorly
 
+_TIMED_OUT = 124
+
 
 def seconds(*jobs: Callable[[], object], runs: int = 7) -> list[float]:
     """The best time of each job. They take turns, so that a busy spell slows all of them."""
@@ -35,14 +37,16 @@ class Process(NamedTuple):
     output: str
 
 
-def process(*words: object, folder: Path) -> Process:
-    """Run under GNU time, since a child of this process would start with its peak memory."""
+def process(*words: object, folder: Path) -> Process | None:
+    """Run under GNU time, since a child of this process would start with its peak memory. None if `timeout` ends it."""
     with tempfile.NamedTemporaryFile("r") as usage:
         start = time.perf_counter()
         done = subprocess.run(
             ["time", "-f", "%M", "-o", usage.name, *map(str, words)], cwd=folder, capture_output=True, text=True
         )
         elapsed = time.perf_counter() - start
+        if done.returncode == _TIMED_OUT:
+            return None
         if done.returncode:
             raise SystemExit(f"{words[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return Process(elapsed, int(usage.read()) * 1024 / 1e6, done.stdout)

@@ -63,6 +63,15 @@ def mixed_logistic(rows=5_000, groups=100):
     return f"{_GROUPED}; y ~ Bernoulli(logistic(a[g] + dot(b, x1..x3)))", table
 
 
+def crossed(rows=1_000_000, first=50_000, second=1_000):
+    rng = np.random.default_rng(0)
+    table = {"i": rng.integers(first, size=rows), "j": rng.integers(second, size=rows), "x": rng.standard_normal(rows)}
+    effects = rng.normal(0, 0.7, first)[table["i"]] + rng.normal(0, 0.4, second)[table["j"]]
+    table["y"] = rng.normal(1 + 0.5 * table["x"] + effects)
+    priors = "a, b ~ Normal(0, 5); s, t, sigma ~ HalfNormal(2); u[i] ~ Normal(0, s); v[j] ~ Normal(0, t)"
+    return f"{priors}; y ~ Normal(a + b * x + u[i] + v[j], sigma)", table
+
+
 def regression(rows=1_000_000, predictors=20):
     rng = np.random.default_rng(4)
     table = {f"x{k + 1}": rng.standard_normal(rows) for k in range(predictors)}

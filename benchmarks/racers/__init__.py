@@ -34,9 +34,13 @@ def peer_data(table: Arrays) -> Arrays:
     return {name: np.asarray(value) for name, value in data.items()}
 
 
-def in_python(python: str, script: str, workload: str, data: Arrays, names: Sequence[str], folder: Path) -> Lap:
+def in_python(
+    python: str, script: str, workload: str, data: Arrays, names: Sequence[str], folder: Path, limit: float = 0
+) -> Lap | None:
+    """None if it was stopped at a limit in seconds."""
     np.savez(folder / "data.npz", **data)
-    run = process(python, _HERE / script, workload, folder=folder)
+    if (run := process("timeout", limit, python, _HERE / script, workload, folder=folder)) is None:
+        return None
     draws = np.load(folder / "draws.npz")
     shaped = {name: draws[name].reshape(_CHAINS, _DRAWS, -1) for name in names}
     return Lap(run.seconds, float(run.output.split()[-1]), run.megabytes, shaped)

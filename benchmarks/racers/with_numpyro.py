@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 
 import jax
 import numpy as np
@@ -47,12 +48,31 @@ def mixed_logistic(data):
     sample("y", dist.Bernoulli(logits=_grouped(data)), obs=data["y"])
 
 
+def multilevel(data):
+    scale, groups, slopes = float(data["scale"]), data["groups"], bool(data["has_slopes"])
+    predictor = data["X"] @ sample("b", dist.Normal(0, 5 * scale).expand([data["X"].shape[1]]))
+    s = sample("s", dist.HalfNormal(2.5 * scale).expand([len(groups) + slopes]))
+    for at, group in enumerate(groups):
+        z = sample(f"z{at}", dist.Normal(0, 1).expand([group.max() + 1, 2] if slopes else [group.max() + 1]))
+        if slopes:
+            predictor += ((s * (z @ sample("L", dist.LKJCholesky(2, 2.0)).T))[group] * data["X"]).sum(axis=1)
+        else:
+            predictor += (s[at] * z)[group]
+    if data["family"] == "gaussian":
+        law = dist.Normal(predictor, sample("sigma", dist.HalfNormal(2.5 * scale)))
+    else:
+        law = (
+            dist.Poisson(jax.numpy.exp(predictor)) if data["family"] == "poisson" else dist.Bernoulli(logits=predictor)
+        )
+    sample("y", law, obs=data["y"])
+
+
 numpyro.set_host_device_count(4)
-kernel, data = numpyro.infer.NUTS(globals()[sys.argv[1]]), dict(np.load("data.npz"))
+kernel = numpyro.infer.NUTS(partial(globals()[sys.argv[1]], dict(np.load("data.npz"))))
 chains = numpyro.infer.MCMC(kernel, num_warmup=1000, num_samples=1000, num_chains=4, progress_bar=False)
 key = jax.random.key(1)
 start = time.perf_counter()
-chains.run(key, data)
+chains.run(key)
 draws = jax.device_get(chains.get_samples(group_by_chain=True))
 print(time.perf_counter() - start)
 np.savez("draws.npz", **draws)

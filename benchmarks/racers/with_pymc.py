@@ -40,6 +40,25 @@ def mixed_logistic(data):
     pm.Bernoulli("y", logit_p=_grouped(data), observed=data["y"])
 
 
+def multilevel(data):
+    scale, groups = float(data["scale"]), data["groups"]
+    predictor = data["X"] @ pm.Normal("b", 0, 5 * scale, shape=data["X"].shape[1])
+    if data["has_slopes"]:
+        root, _, s = pm.LKJCholeskyCov("L", n=2, eta=2, sd_dist=pm.HalfNormal.dist(2.5 * scale, shape=2))
+        effects = pm.Normal("z", shape=(groups.max() + 1, 2)) @ root.T
+        predictor += (effects[groups[0]] * data["X"]).sum(axis=1)
+        pm.Deterministic("s", s)
+    else:
+        s = pm.HalfNormal("s", 2.5 * scale, shape=len(groups))
+        predictor += sum((s[at] * pm.Normal(f"z{at}", shape=own.max() + 1))[own] for at, own in enumerate(groups))
+    if data["family"] == "gaussian":
+        pm.Normal("y", predictor, pm.HalfNormal("sigma", 2.5 * scale), observed=data["y"])
+    elif data["family"] == "poisson":
+        pm.Poisson("y", pm.math.exp(predictor), observed=data["y"])
+    else:
+        pm.Bernoulli("y", logit_p=predictor, observed=data["y"])
+
+
 with pm.Model() as model:
     globals()[sys.argv[1]](np.load("data.npz"))
 compiled = nutpie.compile_pymc_model(model)

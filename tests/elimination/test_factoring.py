@@ -51,7 +51,9 @@ def test_the_marginal_density_keeps_its_digits_at_any_scales(loading, offset, wi
 def test_many_rows_of_one_kind_give_the_triangle_of_them_all():
     rows, kinds = RNG.normal(3, 1, (200, 3)), np.minimum(np.arange(200), 4)
     weights = np.exp(RNG.normal(0, 4, (5, 30)))
-    found = WeightedRows(rows, kinds, np.ones((5, 1)), np.zeros((0, 3, 1))).triangle(weights**2, np.zeros((0, 3, 30)), 0.0)
+    found = WeightedRows(rows, kinds, np.ones((5, 1)), np.zeros((0, 3, 1))).triangle(
+        weights**2, np.zeros((0, 3, 30)), 0.0
+    )
     for at in range(30):
         expected = np.linalg.qr(rows * weights[kinds, at, None], mode="r")
         assert np.abs(found[:, :, at]) == pytest.approx(np.abs(expected), rel=1e-9, abs=1e-11)

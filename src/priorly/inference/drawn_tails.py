@@ -15,7 +15,7 @@ import numpy as np
 from priorly.inference.draws import Tail, TailSample, resampled
 from priorly.inference.log_density import LogDensity
 from priorly.inference.points import Ray
-from priorly.inference.structure import are_bare_arguments, is_log_concave
+from priorly.inference.structure import are_bare_arguments, is_log_concave, positive_names
 from priorly.inference.tails import Tails, falls, profile
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
@@ -38,6 +38,8 @@ _SPENT = 35.0
 """From a slice with this little log mass, no power of the distance could bring back a moment before the walk ends."""
 _PROBES, _NEARLY_NORMAL = np.array([5.0, 10.0, 15.0]), 1.5
 """Distances in sds, and the factor within which the fall there counts as a Normal's."""
+_STEEP = 0.3
+"""Of the fall of a Normal at the last probe, which leaves no mass there."""
 _ROUNDS, _USUAL_ROUNDS = 12, 20
 """Of Newton's method: at most at one stop, and usually in one walk."""
 _PAIRS = 8
@@ -119,6 +121,10 @@ class DrawnTails:
         idle = [name not in given or are_bare_arguments(density.whole, [name]) for name in density.names]
         finite = np.array([np.isfinite(density.whole.parameters[name].range) for name in density.names])
         misfits[(finite & np.array(idle)[:, None]).ravel()] = 0
+        if density.groups and is_log_concave(density.whole, scales := positive_names(density.whole)):
+            # At any scales there is no ridge, so that only they need a walk, and what falls slowly in a line.
+            steep = np.repeat(~np.isin(density.names, scales), 2) & (ratios[-1].T.ravel() > _STEEP)
+            misfits[steep] = 0
         count = min(count, int(np.count_nonzero(misfits)))
         axes, sides = np.divmod(np.argsort(-misfits, kind="stable")[:count], 2)
         if not len(axes):

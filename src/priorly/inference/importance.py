@@ -36,6 +36,7 @@ _PER_NUMBER, _PER_STEP, _PER_GROUP = 2.5, 4.5, 600
 """The work of a number of the density; what one in an exact step takes beyond that; and a group's integral."""
 _FEW_EFFECTS = 20
 """Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
+_SLOW_SEARCH = 4 * SECOND
 _HESSIANS, _OF_CHAINS, _QUICK = 40, 200_000, 1.5 * SECOND
 """Those of a search; the work of Markov chains for each number of the density; and work that is not worth saving."""
 MAX_DRAWS = 120_000
@@ -79,8 +80,8 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     most = min(MAX_DRAWS, MAX_WORK / density.cost, MAX_KEPT / width)
     if size > MAX_COORDINATES or most < max(1.2 * wanted, size**2):
         raise Declined(f"importance sampling over {width:,} unknowns ({names}) and these rows would take too long")
-    if budgeted and _suits_chains(density, wanted * each):
-        raise Deferred(f"importance sampling over {width:,} unknowns ({names}) would take longer than Markov chains")
+    if budgeted:
+        _give_way_to_chains(density, wanted * each, f"importance sampling over {width:,} unknowns ({names})")
     with stage("searching for modes"):
         modes = find_modes(density)
     if not (np.isfinite(modes.log_mass[0]) and np.linalg.norm(modes.basis, axis=2).all()):
@@ -103,12 +104,16 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     return part
 
 
-def _suits_chains(density: LogDensity, work: float) -> bool:
-    collapsed = density.whole
+def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
+    """For now, to those about a working model; or for good, if there are many effects and even the search is slow."""
+    collapsed, search = density.whole, _HESSIANS * _PER_NUMBER * density.hessian_cost
     effects = sum(collapsed.parameters[name].size > 1 for name in density.names)
-    work += _HESSIANS * _PER_NUMBER * density.hessian_cost
-    slow = effects > _FEW_EFFECTS or work > max(_QUICK, _OF_CHAINS * collapsed.cells)
-    return slow and bool(effects or density.groups) and not may_have_rival_modes(collapsed)
+    reason = f"{subject} would take longer than Markov chains"
+    if effects > _FEW_EFFECTS and search > _SLOW_SEARCH:
+        raise Declined(reason)
+    slow = effects > _FEW_EFFECTS or work + search > max(_QUICK, _OF_CHAINS * collapsed.cells)
+    if slow and (effects or density.groups) and not may_have_rival_modes(collapsed):
+        raise Deferred(reason)
 
 
 class _Sample:

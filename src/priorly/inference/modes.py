@@ -22,6 +22,7 @@ from priorly.inference.structure import (
     are_bare_arguments,
     has_light_prior,
     is_log_concave,
+    may_have_rival_modes,
     positive_names,
     rival_roots,
 )
@@ -55,8 +56,9 @@ _NARROWINGS = (0.0, 1.5, 3.0, 4.5)
 """By how much the logs of a factor's scales are lowered, since a mode at a root may be far narrower than the best."""
 _MOST_EXHAUSTIVE, _MOST_PAIRED = 4, 12
 """Coordinates, up to which all changes of sign and all orders are tried, and those of every two."""
-_MOST_NEWTON_WORK = 1e8
-"""Numbers for one round of Newton's method. A search takes some tens of rounds, and should cost less than a warm-up."""
+_MOST_NEWTON_WORK, _STARTS = 1e8, 50
+"""Numbers for one round of Newton's method, from so many starts if there may be rival modes. A search takes some tens
+of rounds, and should cost less than a warm-up."""
 _CUBE = 4
 """The numbers that a round computes for each cube of the number of coordinates, in decomposing its Hessians."""
 
@@ -64,7 +66,7 @@ _CUBE = 4
 def can_search(density: LogDensity) -> bool:
     """Whether that is affordable before Markov chains."""
     spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
-    return spare > 0 and density.hessian_cost < spare
+    return spare > 0 and density.hessian_cost * (_STARTS if may_have_rival_modes(density.whole) else 1) < spare
 
 
 def find_modes(density: LogDensity) -> Modes:

@@ -34,7 +34,9 @@ def triangle(rows: Floats) -> Floats:
             matrices = np.where(usable[:, None, None], matrices, 0.0)
         sizes = np.abs(rows[:, : max(width - 1, 1)]).max(axis=1).T
         if not sizes.max() < _UNEQUAL * sizes[:, :width].min():
-            matrices = matrices[np.arange(points)[:, None], np.argsort(-sizes, axis=1)]
+            # Rows of like size keep their order, in which they may be triangular already.
+            orders = np.floor(np.log(sizes.max(axis=1, keepdims=True) / sizes) / np.log(_UNEQUAL**0.5))
+            matrices = matrices[np.arange(points)[:, None], np.argsort(orders, axis=1, kind="stable")]
         result[:, : min(count, width)] = np.linalg.qr(matrices, mode="r")
         result[~usable] = np.nan
     return result.transpose(1, 2, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -10,6 +11,7 @@ from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.chains import GOALS, Chains, Trace
 from priorly.inference.mcmc.diagnosis import CHAINS
+from priorly.inference.mcmc.latent.working import rough_draws
 from priorly.inference.mcmc.metric import Metric
 from priorly.inference.modes import RIVAL, can_search, find_modes
 from priorly.inference.propriety import refuse_improper, refuse_separation
@@ -17,6 +19,8 @@ from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 
+_TRIED = 40
+"""Points, of which the best is the start."""
 _WINDOWS = (1, 1, 1, 2, 3)
 """In runs. Each ends with new coordinates."""
 _MOST_BURN_IN = 15
@@ -26,7 +30,7 @@ _GOOD_FIT = 0.5
 
 
 def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chains:
-    """Overdispersed about the Laplace fit, if that is affordable, and otherwise about the middle of the prior."""
+    """Overdispersed about the Laplace fit, if that is affordable; else a Gaussian working model, or the prior."""
     size = density.space.size
     if can_search(density):
         modes = find_modes(density)
@@ -34,12 +38,16 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
         # With a chain at each mode that has mass, R-hat shows whether they can reach each other.
         centres = np.resize(modes.rivals(RIVAL), (CHAINS, size))
     else:
-        tried = density.guesses + np.vstack([np.zeros(size), rng.normal(size=(40, size))])
+        tried = density.guesses + np.vstack([np.zeros(size), rng.normal(size=(_TRIED, size))])
+        rough = tried[:0]
+        with suppress(Declined):
+            rough = density.space.coordinates(rough_draws(density.whole, _TRIED, rng), density.space.non_centred)
+        tried = rough if (fitted := len(rough) and np.isfinite(density(rough)).all()) else tried
         density.whole.refuse_impossible(logs := density(tried))
         centres = np.tile(tried[np.argmax(logs)], (CHAINS, 1))
         if not refuse_separation(density.whole):
             refuse_improper(Tails.at(density, density.values(centres[:1])))
-        metric = Metric.diagonal(centres[0], _widths(density, centres[0]))
+        metric = Metric.diagonal(centres[0], rough.std(axis=0) if fitted else _widths(density, centres[0]))
     z, lost = centres.copy(), np.ones(CHAINS, dtype=bool)
     for reach in 1.5 * 0.5 ** np.arange(30):
         z[lost] = (centres + metric.place(reach * rng.normal(size=z.shape)) - metric.centre)[lost]

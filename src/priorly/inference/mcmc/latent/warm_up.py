@@ -14,7 +14,7 @@ from priorly.inference.mcmc.latent.chains import Chains, Trace, Tuning, response
 from priorly.inference.mcmc.latent.model import LatentModel
 from priorly.inference.mcmc.latent.signed_roots import SignedRoots
 from priorly.inference.mcmc.latent.working import WorkingModel, cloud_size, fit
-from priorly.inference.modes import RIVAL, find_modes
+from priorly.inference.modes import RIVAL, can_search, find_modes
 from priorly.inference.proposal import Proposal
 from priorly.inference.propriety import refuse_improper, refuse_separation
 from priorly.inference.structure import may_have_rival_modes
@@ -29,8 +29,6 @@ _COUNTS = {40: 4_000, 20: 30_000, 8: 300_000, 4: math.inf}
 """Chains, and the cells of one up to which so many are run. More share Python's calls, but each has to warm up."""
 _WORTH_A_THREAD = 40_000
 """Cells of all the chains in it."""
-_MOST_SEARCHED, _QUICK_HESSIAN = 100, 1e6
-"""Unknowns, and the numbers in their Hessian, up to which the modes of the model itself are sought."""
 _MOST_MIRRORED = 12
 """Unknowns, of which each three have their signs changed: hyperparameters first, and then the largest."""
 _PHASES, _PHASE_DRAWS, _PHASE_LENGTH = 10, 120, 10
@@ -52,8 +50,7 @@ class Sampler:
         self.model, self._rng, proved_proper = model, rng, refuse_separation(model.collapsed)
         density = LogDensity(model.collapsed)
         doubtful = may_have_rival_modes(model.collapsed)
-        quick = doubtful and density.space.size <= _MOST_SEARCHED and density.hessian_cost < _QUICK_HESSIAN
-        if quick and len(find_modes(density).rivals(RIVAL)) > 1:
+        if doubtful and can_search(density) and len(find_modes(density).rivals(RIVAL)) > 1:
             raise Declined("it has several modes, and a Gaussian working model has one")
         self.working, modes = fit(model, rng)
         _, values, root = self.working.at(modes.u)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import ONE, Expr, add
+from priorly.elimination.collapse import Collapsed
 from priorly.elimination.gaussian.block import GaussianBlock
 from priorly.elimination.gaussian.squares import Square
 from priorly.elimination.step import Declined
@@ -165,6 +166,13 @@ class WorkingModel:
         if value and (violations := self.model.collapsed.violations):
             total[total_of(violations, {**values, **self.model.values(x)})[:, 0] != 0] = -np.inf
         return np.fmax(total, -np.inf), pull
+
+
+def rough_draws(collapsed: Collapsed, count: int, rng: np.random.Generator) -> Values:
+    """Of all the unknowns, from the working model and a Normal about the mode of its hyperparameters."""
+    working, modes = fit(model := LatentModel(collapsed), rng)
+    _, values, root = working.at(modes.u + rng.standard_normal((count, modes.u.size)) @ modes.basis[0].T)
+    return {**values, **model.values(root.mean + root.deviations(rng.standard_normal((model.width, count))))}
 
 
 @quiet

@@ -1,0 +1,127 @@
+"""Sparse least squares at many points, against dense linear algebra."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from priorly.model.cells import NUMPY
+from priorly.numerics.givens import SparseRows
+from priorly.numerics.least_squares import LeastSquares
+from priorly.numerics.precision_root import Forms, PrecisionRoot
+from priorly.numerics.sparse_grid import SparseGrid
+from priorly.numerics.tape import Tape
+
+POINTS, KINDS = 3, 4
+
+
+def design(shape, rng, size, offset=0.0):
+    """The blocks, and rows with a right-hand side. Each column also gets a row of its own, as a prior."""
+    count = 3 * size
+    first = rng.integers(size, size=count)
+    if shape in ("chain", "lattice"):
+        step = 1 if shape == "chain" else int(size**0.5)
+        links = [np.eye(size, k=gap)[:-gap] - np.eye(size)[:-gap] for gap in {1, step}]
+        blocks, grouped = [size], np.vstack([np.eye(size)[first], *links])
+    else:
+        other = size // 2
+        second = first % other if shape == "nested" else rng.integers(other, size=count)
+        slopes = [np.eye(size)[first] * rng.normal(size=(count, 1))] * (shape == "slopes")
+        blocks = [size] * (1 + len(slopes)) + [other]
+        grouped = np.hstack([np.eye(size)[first], *slopes, np.eye(other)[second]])
+    rows = np.column_stack([grouped, np.ones(len(grouped)), offset + rng.normal(size=(len(grouped), 2))])
+    priors = np.eye(rows.shape[1])[:-1]
+    priors[-2:] /= 1 + 100 * offset
+    return [*blocks, 1, 1], np.vstack([rows, priors])
+
+
+def factored(blocks, matrix, rng, varying):
+    """And the weighted dense rows at each point. Some entries may be multiplied by an input."""
+    tape, inputs = Tape(), [np.exp(rng.normal(size=(KINDS, POINTS))), rng.normal(size=(1, POINTS))]
+    variances, factor, kind = tape.input(KINDS), tape.input(1), rng.integers(KINDS, size=len(matrix))
+    row, column = np.nonzero(matrix)
+    scaled = (column < blocks[0] // 2) & varying
+    entries = factor[np.zeros(scaled.sum(), dtype=int)].placed(np.flatnonzero(scaled), len(row), 1.0)
+    rows = SparseRows(row, column, entries.times(matrix[row, column]), variances[kind])
+    problem = LeastSquares(rows, blocks, 1, [own[:, :1] for own in inputs], NUMPY)
+    dense = np.repeat(matrix[None], POINTS, axis=0) / np.sqrt(inputs[0][kind].T)[:, :, None]
+    dense[:, row[scaled], column[scaled]] *= inputs[1].T
+    return problem.factor(inputs, True, NUMPY), dense
+
+
+def assert_agrees(found, dense, rng, tolerance):
+    root, width = PrecisionRoot(found), dense.shape[2] - 1
+    weights = rng.normal(size=(3, width)) * (rng.random((3, width)) < 0.2)
+    forms = Forms(*np.nonzero(weights), weights[weights != 0][:, None])
+    variances, terms = root.variances(forms, 3), root.loadings(forms, 3)
+    noise, gradient = rng.normal(size=(2, width, POINTS))
+    deviations, whitened = root.deviations(noise), root.whitened(gradient.copy())
+    assert root.standardised(root.mean + deviations) == pytest.approx(noise, abs=1e3 * tolerance)
+    for at, rows in enumerate(dense):
+        upper = np.linalg.qr(rows, mode="r")
+        inverse = np.linalg.inv(upper[:-1, :-1])
+        sds, covariance = np.linalg.norm(inverse, axis=1), (weights @ inverse) @ (weights @ inverse).T
+        assert found.log_pivots[at] == pytest.approx(np.log(np.abs(upper.diagonal()[:-1])).sum(), abs=tolerance)
+        assert found.residuals[at, 0] == pytest.approx(upper[-1, -1] ** 2, rel=tolerance)
+        assert root.mean[:, at] / sds == pytest.approx(inverse @ upper[:-1, -1] / sds, abs=tolerance)
+        assert root.sds[:, at] == pytest.approx(sds, rel=tolerance)
+        loadings = np.zeros((3, width))
+        loadings[terms.form, terms.column] = terms.slope[:, at]
+        scale = tolerance * covariance.max()
+        assert loadings @ loadings.T == pytest.approx(covariance, abs=scale)
+        assert variances[:, at] == pytest.approx(covariance.diagonal(), abs=scale)
+        assert np.linalg.norm(rows[:, :-1] @ deviations[:, at]) == pytest.approx(
+            np.linalg.norm(noise[:, at]), rel=tolerance
+        )
+        assert whitened[:, at] @ noise[:, at] == pytest.approx(gradient[:, at] @ deviations[:, at], rel=1e3 * tolerance)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(["nested", "crossed", "slopes", "chain", "lattice"]),
+    st.integers(4, 70),
+    st.booleans(),
+    st.integers(0, 1000),
+)
+def test_any_pattern_gives_the_dense_answer(shape, size, varying, seed):
+    rng = np.random.default_rng(seed)
+    assert_agrees(*factored(*design(shape, rng, size), rng, varying), rng, 1e-9)
+
+
+@pytest.mark.parametrize(("size", "varying", "offset"), [(260, False, 0), (260, False, 1e6), (520, True, 0)])
+def test_crossed_groups_keep_their_digits_in_sparse_cross_products(size, varying, offset):
+    rng = np.random.default_rng(1)
+    blocks, matrix = design("crossed", rng, size, offset)
+    more = matrix[rng.permutation(3 * size)]
+    more[:, :size] = matrix[: 3 * size, :size]
+    found, dense = factored(blocks, np.vstack([matrix, more, more[::-1]]), rng, varying)
+    assert found.problem.remainder.split
+    assert_agrees(found, dense, rng, 1e-7)
+
+
+def test_a_chain_of_neighbours_takes_few_levels_and_does_not_fill_in():
+    rng = np.random.default_rng(2)
+    problem = factored(*design("chain", rng, 1000), rng, False)[0].problem
+    assert len(problem.levels) < 15
+    assert len(problem.dense) < 35
+    assert sum(len(level.heads.row) for level in problem.levels) < 6 * 1000
+
+
+def test_equal_operations_share_a_slot():
+    tape = Tape()
+    x, y = tape.input(1)[np.zeros(500, dtype=int)], tape.input(1)[np.zeros(500, dtype=int)]
+    sizes = np.arange(500) % 3 + 1.0
+    total = (x.times(sizes) + y) / x
+    slots = tape.run(tape.program([total]), [np.array([[2.0, 5.0]]), np.array([[3.0, 7.0]])], NUMPY)
+    assert total.at(slots) == pytest.approx(sizes[:, None] + [1.5, 1.4])
+    assert tape.size == 1 + 2 + 3 + 3
+
+
+def test_a_sparse_grid_interpolates_with_few_points_and_is_not_fooled_by_symmetry():
+    def function(x):
+        return np.cos(2 * x[:, 0]) + np.exp(0.3 * x[:, 1] * x[:, 2] + 0.2 * x[:, 2]) + 1 / (3 + x[:, 3] + 0.1 * x[:, 0])
+
+    grid, x = SparseGrid(function, np.array([0.0, 0.1, -0.2, 0.3])), np.random.default_rng(3).uniform(-1, 1, (200, 4))
+    assert grid.refine(1e-7, 500)
+    assert grid(x) == pytest.approx(function(x), abs=1e-5)
+    assert not SparseGrid(lambda x: np.abs(x[:, 0] - 0.3), np.zeros(1)).refine(1e-7, 500)
