@@ -78,5 +78,5 @@ def test_the_exact_method_says_what_stands_in_the_way():
 
 
 def test_an_unknown_method_is_refused():
-    with pytest.raises(priorly.MethodError, match="exact, quadrature, importance, nuts"):
+    with pytest.raises(priorly.MethodError, match="exact, quadrature, importance, hmc, nuts"):
         priorly.fit("t ~ Gamma(1, 1); y ~ Poisson(t); y = 3", method="magic")

@@ -7,6 +7,7 @@ from scipy import special, stats
 import priorly
 from priorly.elimination.step import Declined
 from priorly.inference import importance, mcmc
+from priorly.inference.mcmc import latent
 from priorly.inference.quadrature import grid
 
 RNG = np.random.default_rng(0)
@@ -35,10 +36,10 @@ def test_a_grid_that_outgrows_its_budget_is_given_up_unless_it_is_forced(small_b
 
 @pytest.mark.parametrize("refusal", [Declined, priorly.MethodError])
 def test_it_is_taken_up_again_if_the_samplers_fail(small_budget, refusal, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise refusal("no")
 
-    for engine in (importance, mcmc):
+    for engine in (importance, latent, mcmc):
         monkeypatch.setattr(engine, "solve", refuse)
     assert priorly.fit(small_budget).to_dict() == priorly.fit(small_budget, method="quadrature").to_dict()
 

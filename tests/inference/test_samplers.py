@@ -279,13 +279,13 @@ def test_moments_that_do_not_exist():
     assert math.isfinite(fit.ask("E(exp(b))").value)
 
 
-def test_what_importance_sampling_declines_goes_on_to_nuts():
+def test_what_importance_sampling_declines_goes_on_to_the_chains():
     model = "v ~ Normal(0, 3); a[g] ~ Normal(0, exp(v / 2)); b[g] ~ Normal(0, 1); "
     model += "won ~ Bernoulli(logistic(a[g] + b[g] * x1))"
     with pytest.raises(priorly.MethodError, match="over 121 unknowns"):
         priorly.fit(model, DATA | {"g": np.arange(120) // 2}, method="importance")
     fit = priorly.fit(model, DATA | {"g": np.arange(120) // 2})
-    assert fit.method == "nuts"
+    assert fit.method == "hmc"
     assert "passed over" in fit.explain()
 
 

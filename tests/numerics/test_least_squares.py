@@ -35,10 +35,11 @@ def design(shape, rng, size, offset=0.0):
     return [*blocks, 1, 1], np.vstack([rows, priors])
 
 
-def factored(blocks, matrix, rng, varying):
+def factored(blocks, matrix, rng, varying, only_priors_differ=False):
     """And the weighted dense rows at each point. Some entries may be multiplied by an input."""
     tape, inputs = Tape(), [np.exp(rng.normal(size=(KINDS, POINTS))), rng.normal(size=(1, POINTS))]
     variances, factor, kind = tape.input(KINDS), tape.input(1), rng.integers(KINDS, size=len(matrix))
+    kind[np.count_nonzero(matrix, axis=1) > 1] *= not only_priors_differ
     row, column = np.nonzero(matrix)
     scaled = (column < blocks[0] // 2) & varying
     entries = factor[np.zeros(scaled.sum(), dtype=int)].placed(np.flatnonzero(scaled), len(row), 1.0)
@@ -94,7 +95,7 @@ def test_crossed_groups_keep_their_digits_in_sparse_cross_products(size, varying
     blocks, matrix = design("crossed", rng, size, offset)
     more = matrix[rng.permutation(3 * size)]
     more[:, :size] = matrix[: 3 * size, :size]
-    found, dense = factored(blocks, np.vstack([matrix, more, more[::-1]]), rng, varying)
+    found, dense = factored(blocks, np.vstack([matrix, more, more[::-1]]), rng, varying, not varying)
     assert found.problem.remainder.split
     assert_agrees(found, dense, rng, 1e-7)
 

@@ -59,7 +59,7 @@ def priorly() -> None:
 @wanted_options
 @click.option("--latex", is_flag=True, help="Print only the derivation, as LaTeX.")
 @click.option("--prior", is_flag=True, help="Answer before seeing the observations.")
-@click.option("--method", metavar="NAME", help="Force a method: exact, quadrature, importance or nuts.")
+@click.option("--method", metavar="NAME", help="Force a method: exact, quadrature, importance, hmc or nuts.")
 @click.option("--save", metavar="FILE", help="Keep the model and its statistics, for priorly update.")
 @force_option
 @click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if NUTS is refused.")

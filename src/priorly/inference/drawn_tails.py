@@ -40,6 +40,8 @@ _PROBES, _NEARLY_NORMAL = np.array([5.0, 10.0, 15.0]), 1.5
 """Distances in sds, and the factor within which the fall there counts as a Normal's."""
 _STEEP = 0.3
 """Of the fall of a Normal at the last probe, which leaves no mass there."""
+_WIDE_SCALE = 0.15
+"""An sd of its logarithm. A smaller one takes over twenty groups, each of which steepens its tail by a power."""
 _ROUNDS, _USUAL_ROUNDS = 12, 20
 """Of Newton's method: at most at one stop, and usually in one walk."""
 _PAIRS = 8
@@ -122,9 +124,9 @@ class DrawnTails:
         finite = np.array([np.isfinite(density.whole.parameters[name].range) for name in density.names])
         misfits[(finite & np.array(idle)[:, None]).ravel()] = 0
         if density.groups and is_log_concave(density.whole, scales := positive_names(density.whole)):
-            # At any scales there is no ridge, so that only they need a walk, and what falls slowly in a line.
-            steep = np.repeat(~np.isin(density.names, scales), 2) & (ratios[-1].T.ravel() > _STEEP)
-            misfits[steep] = 0
+            # At any scales there is no ridge, so only wide scales need a walk, and what falls slowly in a line.
+            wide = np.isin(density.names, scales) & (np.linalg.norm(root, axis=1) > _WIDE_SCALE)
+            misfits[np.repeat(~wide, 2) & (ratios[-1].T.ravel() > _STEEP)] = 0
         count = min(count, int(np.count_nonzero(misfits)))
         axes, sides = np.divmod(np.argsort(-misfits, kind="stable")[:count], 2)
         if not len(axes):

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _BEND, _BEND_OF_FEW = 3.0, 6.0
 """Beyond this many widths the nodes spread out exponentially. Three nodes are only for what is all but Normal."""
 _CAUCHY_SCALE = 2.0
 """In widths."""
+_SHIFTS = 256
 _SETTLED = 0.3
 """A fit ends with a step of less than this many widths, and as small a change in the width's logarithm."""
 _SMOOTH_NODES, _SMOOTH_ERROR = (3, 5, 9, 17, 33, 65), 2e-3
@@ -268,9 +270,17 @@ class GroupIntegral:
             roots, weights = (own[:, None, None] for own in np.polynomial.hermite_e.hermegauss(nodes))
             u, log_weights = centre + width * roots, np.log(weights * width) + roots**2 / 2
         else:
-            z, bend = special.ndtri((strata + shift) / nodes), _BEND if nodes > 3 else _BEND_OF_FEW
-            u = centre + width * bend * (bent := np.sinh(_WIDENING / bend * z))
-            log_weights = (np.log((1 + bent**2) * 2 * np.pi) + z**2) / 2 + np.log(width * _WIDENING / nodes)
+            # The groups pick their shifts from a short list, for which the nodes are worked out.
+            shifts, picks = np.array([0.5]), np.zeros((1, 1), dtype=np.intp)
+            if rng:
+                shifts, picks = (
+                    (np.arange(_SHIFTS) + rng.random()) / _SHIFTS,
+                    np.asarray(shift * _SHIFTS).astype(np.intp),
+                )
+            z, bend = special.ndtri((strata[:, 0] + shifts) / nodes), _BEND if nodes > 3 else _BEND_OF_FEW
+            bent = np.sinh(_WIDENING / bend * z)
+            logs = (np.log((1 + bent**2) * 2 * np.pi) + z**2) / 2 + np.log(_WIDENING / nodes)
+            u, log_weights = centre + bend * width * bent.take(picks, axis=1), logs.take(picks, axis=1) + np.log(width)
         return u, np.fmax(self._log_density(values, u) + log_weights, -np.inf)
 
     @quiet
@@ -303,7 +313,9 @@ class GroupIntegral:
         components = self._components(values, count, iterations)
         u, logs = self._weigh(values, components, nodes, rng)
         top = logs.max(axis=0)
-        masses = np.cumsum(np.exp(logs - np.where(np.isfinite(top), top, 0.0)), axis=0)
+        masses = np.exp(logs - np.where(np.isfinite(top), top, 0.0))
+        for before, own in pairwise(masses):  # NumPy's running sum is slow along a first axis.
+            own += before
         chosen = (masses < masses[-1] * rng.random(top.shape)).sum(axis=0) if rng else np.argmax(logs, axis=0)
         total = np.where(self._unresolved(components[0]), -np.inf, (top + np.log(masses[-1])).sum(axis=1))
         return total, self._transform.constrain(np.take_along_axis(u, chosen[None], 0)[0])

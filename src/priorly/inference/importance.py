@@ -76,7 +76,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     each = _PER_NUMBER * density.cost + (_PER_GROUP * density.groups.size if density.groups else 0)
     each += _PER_STEP * min(sum(step.cells for step in collapsed.steps), collapsed.cells)
     grouped = any(parameter.size > 1 for parameter in collapsed.parameters.values())
-    wanted = float(np.clip(SECOND / each, _LEAST_WANTED_ESS, WANTED_ESS)) if grouped else WANTED_ESS
+    wanted = _LEAST_WANTED_ESS if grouped and WANTED_ESS * each > _QUICK else WANTED_ESS
     most = min(MAX_DRAWS, MAX_WORK / density.cost, MAX_KEPT / width)
     if size > MAX_COORDINATES or most < max(1.2 * wanted, size**2):
         raise Declined(f"importance sampling over {width:,} unknowns ({names}) and these rows would take too long")

@@ -189,7 +189,9 @@ def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
 def may_have_rival_modes(collapsed: Collapsed) -> bool:
     """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
     given = collapsed.parameters
-    if is_log_concave(collapsed, [n for n in collapsed.free if given[n].size == 1 and np.isfinite(given[n].range).any()]):
+    if is_log_concave(
+        collapsed, [n for n in collapsed.free if given[n].size == 1 and np.isfinite(given[n].range).any()]
+    ):
         return False
     laws = [factor.law for factor in collapsed.factors]
     nodes = (node for law in laws for expr in law.expressions for node in walk(expr) if head(node) in ("*", "/", "^"))

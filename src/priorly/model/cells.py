@@ -143,7 +143,8 @@ class _Program(NamedTuple):
 
     constants: list[Floats]
     unknowns: list[tuple[str, Integers | None]]
-    steps: list[tuple[Operation, list[int]]]
+    steps: list[tuple[Operation, list[int], list[int]]]
+    """With its arguments, and those that nothing later needs. Their memory is used again while it is in the cache."""
 
 
 class CellValues:
@@ -179,8 +180,10 @@ class CellValues:
             slots.append(value if positions is None or value.shape[1] == 1 else on.take(value, positions))
         if steps:
             with np.errstate(all="ignore"):
-                for operation, arguments in steps:
+                for operation, arguments, spent in steps:
                     slots.append(on.function(operation)(*[slots[at] for at in arguments]))
+                    for at in spent:
+                        slots[at] = None
         return slots[-1]
 
     def _compile(self, expr: Expr) -> _Program:
@@ -193,10 +196,14 @@ class CellValues:
         unknowns = [node for node in nodes if isinstance(node, Unknown)]
         calls = [node for node in nodes if isinstance(node, Call) and node not in keys]
         slot = {node: at for at, node in enumerate([*known, *unknowns, *calls])}
+        last_use = {arg: node for node in calls for arg in node.args}
         return _Program(
             [np.asarray(node.value if isinstance(node, Number) else keys[node]) for node in known],
             [(node.name, self.positions(node.index) if node.index else None) for node in unknowns],
-            [(node.operation, [slot[arg] for arg in node.args]) for node in calls],
+            [
+                (node.operation, [slot[a] for a in node.args], [slot[a] for a in node.args if last_use[a] is node])
+                for node in calls
+            ],
         )
 
 

@@ -24,6 +24,7 @@ from priorly.tables.symbols import Datum
 
 _WEIGH = OPERATIONS["weigh"]
 _MANY_CELLS = 200
+_OPERATIONS_PER_CELL = 3
 _LONG_EXPRESSION = 2_000
 """Terms. The work for a cell is counted once more for each so many."""
 
@@ -62,6 +63,13 @@ class _Batch(NamedTuple):
     runs: Runs
     products: list[tuple[Floats, Expr]]
     squares: list[_Square]
+
+    @property
+    def cells_of_work(self) -> int:
+        """A cell counts for more if its functions take many operations, beside those of linear predictors."""
+        nodes = {node for _, function in self.products for node in walk(function, self.cells.keys.__contains__)}
+        operations = sum(head(node) not in ("", "+", "neg", "*") and node not in self.cells.keys for node in nodes)
+        return self.runs.length * max(operations // _OPERATIONS_PER_CELL, 1)
 
     def total(self, values: Values, size: int, on: Arithmetic) -> Floats:
         cells, runs, weigh = self.cells, self.runs, on.function(_WEIGH)
@@ -133,7 +141,7 @@ class RowSum:
         """How many numbers are computed for each point."""
         if self.alike or not self._varies:
             return 1 + self._work
-        return sum(batch.runs.length for batch in self._batches.values()) * self._length + self._work
+        return sum(batch.cells_of_work for batch in self._batches.values()) * self._length + self._work
 
     @cached_property
     def alike(self) -> bool:

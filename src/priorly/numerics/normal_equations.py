@@ -39,7 +39,7 @@ class NormalEquations:
             kind, i = (own[found.row] for own in np.divmod(pairs, self._width))
             upper = i <= found.col
             places = (i * self._width + found.col)[upper].astype(np.int32), kind[upper].astype(np.int32)
-            self._products += sparse.csc_array((found.data[upper], places), self._products.shape)
+            self._products = self._products + sparse.csc_array((found.data[upper], places), self._products.shape)
         self.entries = self._products.nnz
 
     def _blocks(self, rows: Value) -> Iterator[slice]:

@@ -64,10 +64,12 @@ class PrecisionRoot:
         """Become the other at these points, as far as draws and gradients go."""
         for own, new in zip(self._arrays, other._arrays, strict=True):
             np.copyto(own, new, where=points)
+        for at in np.flatnonzero(points):
+            self._upper[:, :, at] = other._upper[:, :, at]
 
     @property
     def _arrays(self) -> list[Floats]:
-        return [*self._sds, *self._gains, self._upper, self.log_determinant, self.mean]
+        return [*self._sds, *self._gains, self.log_determinant, self.mean]
 
     def _substituted(self, noise: Floats | None, dense: Floats) -> Floats:
         """Backwards from the dense columns. Without noise, the right-hand sides count."""

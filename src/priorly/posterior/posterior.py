@@ -32,6 +32,8 @@ from priorly.tables.rows import Rows
 
 _FULL_BUDGETS = 3
 """What all the quantities of a summary share. Together they may also cost as much as the fit did."""
+_MOST_DRAWN = 8_000
+"""Groups in one block under a sampler, where each takes memory for every batch of the draws."""
 
 
 class NoEvidence(NamedTuple):
@@ -154,7 +156,8 @@ class Posterior:
         runs = [
             run
             for groups in self.alike(quantity, np.arange(quantity.size)[:most])
-            for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1)
+            for whole in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1)
+            for run in np.array_split(whole, 1 + len(whole) // _MOST_DRAWN * (self.method in SAMPLERS))
         ]
         share = min(_FULL_BUDGETS / max(len(self.model.quantities), 1), 1) / (
             quantity.size if len(runs) > 1 else len(runs[0])

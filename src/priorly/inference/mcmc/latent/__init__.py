@@ -24,7 +24,8 @@ _FIRST_DRAWS, _DRAWS_PER_ESS = 2_000, 3
 """Chains that mix more slowly are thinned, since their draws cost more to summarise than they add."""
 _TAIL_SHARE = 0.5
 """Of the least ESS, for the tails. Theirs is a noisy estimate, and its minimum over thousands of effects is low."""
-_MOST_DRAWS = 200_000
+_MOST_DRAWS = 40_000
+"""Chains that need more mix so slowly that NUTS does better."""
 _WEIGHED = 500
 """Of the first draws, for the evidence."""
 
@@ -67,7 +68,7 @@ def _sample(sampler: Sampler) -> tuple[Trace, Diagnosis]:
             if not (fault := complaint(trace.divergent, judged, {}, MOST_DIVERGENT)):
                 return trace._replace(ratios=ratios[~np.isnan(ratios[:, 0])]), diagnosis
             growth = 1.1 * LEAST_ESS / max(judged.ess, 1)
-            if made * growth > 2 * most or made >= most or not diagnosis.tolerates(trace.divergent, MOST_DIVERGENT):
+            if made * growth > 1.5 * most or made >= most or not diagnosis.tolerates(trace.divergent, MOST_DIVERGENT):
                 raise Declined(f"chains about a Gaussian working model cannot be trusted: {fault.split('. ')[0]}")
             progress.done, growth = min(1 / growth, 1), min(max(growth**0.7, 1.2), 3)
             kept = trace.divergent.size * growth

@@ -183,7 +183,9 @@ def fit(model: LatentModel, rng: np.random.Generator) -> tuple[WorkingModel, Mod
     fitted to a cloud of draws. A scale changes by at most a factor of e in a round, and steps shorten if they turn.
     """
     space = Coordinates(model.collapsed, model.collapsed.free)
-    start = space.values(space.guess(), space.non_centred)[0]
+    # A multiplier of 0, with effects of 0, would be a saddle.
+    off_centre = np.isin(space.names, model.hyperparameters) & ~space.logarithmic
+    start = space.values(space.guess() + off_centre / 2, space.non_centred)[0]
     x, values = model.field(start), {name: start[name] for name in model.hyperparameters}
     if not np.isfinite(model.log_density(x, values)[0]):
         raise Declined("its density is 0 at the middle of the priors")
