@@ -106,6 +106,8 @@ def sampled(
 ) -> tuple[float, str]:
     """The seconds to a smallest ESS of 1,000, with the sampling drawn out or cut in proportion; and what was seen."""
     lap = racers.in_python(python, script, "multilevel", workload.arrays, ["b", "s"], folder, limit)
+    if lap and script == "with_pymc.py":  # A second run finds its compiled functions.
+        lap = racers.in_python(python, script, "multilevel", workload.arrays, ["b", "s"], folder, limit)
     if lap is None:
         return limit, f"over {limit:.0f}"
     sizes = []

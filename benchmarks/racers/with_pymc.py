@@ -45,12 +45,12 @@ def multilevel(data):
     predictor = data["X"] @ pm.Normal("b", 0, 5 * scale, shape=data["X"].shape[1])
     if data["has_slopes"]:
         root, _, s = pm.LKJCholeskyCov("L", n=2, eta=2, sd_dist=pm.HalfNormal.dist(2.5 * scale, shape=2))
-        effects = pm.Normal("z", shape=(groups.max() + 1, 2)) @ root.T
+        effects = pm.Normal("z", shape=(int(groups.max()) + 1, 2)) @ root.T
         predictor += (effects[groups[0]] * data["X"]).sum(axis=1)
         pm.Deterministic("s", s)
     else:
         s = pm.HalfNormal("s", 2.5 * scale, shape=len(groups))
-        predictor += sum((s[at] * pm.Normal(f"z{at}", shape=own.max() + 1))[own] for at, own in enumerate(groups))
+        predictor += sum((s[at] * pm.Normal(f"z{at}", shape=int(own.max()) + 1))[own] for at, own in enumerate(groups))
     if data["family"] == "gaussian":
         pm.Normal("y", predictor, pm.HalfNormal("sigma", 2.5 * scale), observed=data["y"])
     elif data["family"] == "poisson":
