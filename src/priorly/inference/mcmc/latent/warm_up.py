@@ -59,8 +59,8 @@ class Sampler:
             refuse_improper(Tails.at(density, centre))
         if doubtful:
             _refuse_mirror_images(model.collapsed, centre)
-        self.working.warp = SignedRoots.about(self.working.density, modes.u[0], modes.basis[0])
-        spread = modes.basis / np.linalg.norm(modes.basis, axis=2, keepdims=True)
+        self.working.warp = SignedRoots.about(self.working.density, modes)
+        spread = self.working.warp.spread(modes.basis[0])[None]
         proposal = Proposal(0 * modes.u, spread, np.zeros(0, dtype=np.intp), _SHARES) if spread.size else None
         self.tuning = Tuning(proposal, 3, 0.0, None)
         cells = model.cells + self.working.block.cells // 4
