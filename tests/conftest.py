@@ -1,5 +1,6 @@
 """`--reseed N` runs the tests on other random numbers, to show that none rests on a lucky seed."""
 
+import os
 import sys
 
 import numpy as np
@@ -8,6 +9,12 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--reseed", type=int, metavar="N", help="join N to each seed that priorly gives to NumPy")
+
+
+def pytest_configure(config):
+    """Workers that each have a core gain nothing from BLAS's threads, which spin while they wait for one."""
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True, scope="session")

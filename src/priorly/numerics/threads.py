@@ -14,7 +14,7 @@ B = TypeVar("B")
 
 @contextmanager
 def sharing_the_cores() -> Iterator[None]:
-    """For work that uses `in_threads`, with which BLAS's own threads would fight."""
+    """For work that uses `in_threads`, or many thin products: BLAS's threads would spin, waiting for a free core."""
     with threadpool_limits(1, "blas"):
         yield
 

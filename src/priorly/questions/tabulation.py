@@ -9,6 +9,7 @@ from priorly.distributions.finite import Finite
 from priorly.distributions.tabulated import Table, Tabulated
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import finite_or, quiet
+from priorly.numerics.threads import sharing_the_cores
 from priorly.numerics.transforms import Stretch, Transform
 from priorly.questions import work
 from priorly.questions.funnel import find_funnel
@@ -31,6 +32,7 @@ _EXACT_TABLE, _USEFUL_TABLE = 1e-10, 1e-4
 
 
 @quiet
+@sharing_the_cores()
 def condense(mixture: PosteriorMixture, budget: float, goal: float) -> tuple[Distribution, float]:
     """A law that stands in for the mixture, and the error of its cdf."""
     values, probabilities = mixture.atoms()
