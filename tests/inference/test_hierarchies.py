@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from inference.dense_grid import DenseGrid, assert_matches, even, gauss_panels, geometric
+from mpmath import mp
 from scipy import optimize, special, stats
 
 import priorly
+from priorly.inference.parts import collapse
 
 # Rubin (1981).
 SCHOOLS = {"school": list("ABCDEFGH"), "y": [28, 8, -3, 7, -1, 1, 18, 12], "se": [15, 10, 16, 11, 9, 11, 10, 18]}
@@ -351,3 +353,17 @@ def test_weibull_rates_collapse_under_an_unknown_shape():
         return stats.gamma.logpdf(k, 3, 0, 0.5) + sum(special.logsumexp(group + prior, axis=0) for group in groups)
 
     assert_matches(fit, DenseGrid(log_joint, even(0.03, 8)), ["k"])
+
+
+@pytest.mark.parametrize(("s", "error"), [(1, 1e-11), (1e-2, 1e-9), (1e-4, 1e-5), (1e-8, None), (1e-10, None)])
+def test_truncated_groups_have_no_false_mode_far_in_the_tail(s, error):
+    """The density and its normaliser cancel. Where no digit is left, the point must count for nothing."""
+    y, g, m = np.random.default_rng(0).normal(size=60), np.arange(60) % 6, -3.0
+    model = "m ~ Normal(0, 3); s ~ HalfNormal(1); u[g] ~ Truncated(Normal(m, s), lower=0); y ~ Normal(u[g], 1)"
+    (collapsed,) = collapse(priorly.fit(model, {"y": y, "g": g}, prior=True).posterior.model).parts
+    u = s**2 / 3 * np.arange(1, 7)
+    (found,) = collapsed.log_density({"m": np.array([[m]]), "s": np.array([[s]], dtype=float), "u": u[None]})
+    with mp.workdps(60):
+        groups = mp.fprod(mp.npdf((mp.mpf(own) - m) / s) / s / mp.ncdf(mp.mpf(m) / s) for own in u)
+        expected = float(mp.log(2 * mp.npdf(m, 0, 3) * mp.npdf(s) * groups * mp.fprod(map(mp.npdf, y - u[g]))))
+    assert found == pytest.approx(expected, abs=error or 1e-3) or (error is None and found == -np.inf)
