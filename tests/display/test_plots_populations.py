@@ -117,6 +117,18 @@ def test_an_overridden_group_is_no_part_of_the_population():
         np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
+def test_intercepts_and_slopes_have_a_forest_each():
+    table = {"g": list("aabbcc"), "x": [0, 100] * 3, "y": [1, 2, 4, 3, 9, 12]}
+    model = "a, b ~ Flat(); u[g] ~ MVN([a, b], cov=[[9, 0], [0, 1e-4]]); y ~ Normal(u[g][1] + u[g][2] * x, 1)"
+    fit = priorly.fit(model, table)
+    found = pictures(fit.posterior, 0.95, "forest")
+    assert [picture.title for picture in found] == ["Each u[g][1]", "Each u[g][2]"]
+    for part, (picture, centre) in enumerate(zip(found, "ab", strict=True), 1):
+        assert list(picture.y.tick_labels) == [*"abc", "pooled", "new group"]
+        assert marks_of(picture, Dots)[0].x == pytest.approx([fit[f"u[{g},{part}]"].median for g in "abc"])
+        assert foot(picture)[0][0][1] == pytest.approx(fit[centre].median)
+
+
 def test_a_fixed_centre_has_no_interval():
     picture = picture_of(f"{HYPER}; u[row] ~ Normal(0, tau); y ~ Normal(mu + u[row], s)", SCHOOLS, "forest")
     assert foot(picture)[0][0].tolist() == [0, 0, 0]

@@ -65,7 +65,8 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
     )
     window = window.towards(np.fmin.reduce(alone), np.fmax.reduce(alone), 1.0)
     labels = [label for block in blocks for label in block.labels]
-    asked = [own for quantity in quantities[: MOST_STRATA + 1] for own in _populations(source, quantity)]
+    parts = [f"part {own.part}" * bool(own.part and quantities[1:]) for own in quantities[: MOST_STRATA + 1]]
+    asked = [own for pair in zip(quantities, parts, strict=False) for own in _populations(source, *pair)]
     pooled = [
         Pooled(label, *(_interval(source, expr, tail) for expr in pair))
         for label, *pair in (asked if len(asked) <= MOST_STRATA else ())
@@ -77,7 +78,7 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
     return Forest(labels, size, lower, median, upper, alone, window, pooled)
 
 
-def _populations(source: Source, quantity: Quantity) -> list[tuple[str, Expr, Expr]]:
+def _populations(source: Source, quantity: Quantity, part: str) -> list[tuple[str, Expr, Expr]]:
     """For each stratum of the groups: its label, the quantity at the centre of the population, and in a new group."""
     if (level := quantity.level) is None or (rows := quantity.rows) is None:
         return []
@@ -97,7 +98,7 @@ def _populations(source: Source, quantity: Quantity) -> list[tuple[str, Expr, Ex
     for label, chosen in strata(few, data, quantity.size)[: MOST_STRATA + 1]:
         numbers: dict[Expr, Expr] = {d: Number(means.get(d, float(data[d][chosen][0]))) for d in left}
         numbers |= {u: Unknown(u.name, numbers[u.index]) for u in fixed if u.index in numbers}
-        words = [quantity.part and f"part {quantity.part}", label, *(f"mean {datum.name}" for datum in means)]
+        words = [part, label, *(f"mean {datum.name}" for datum in means)]
         centre, new = (population.replaced(usual, own, numbers) for own in (_centre, _new))
         found.append((", ".join(filter(None, words)), centre, new))
     return found

@@ -62,6 +62,16 @@ class Subjects:
         chosen = [own for own in several if not self._names or own[0].name.partition("[")[0] in self._names]
         return sorted(chosen, key=lambda own: own[0].name in self.source.model.parameters)
 
+    @property
+    def forests(self) -> list[list[Quantity]]:
+        """Intercepts and slopes have units of their own, so each part of a vector by group has its own axis."""
+        shares = {part for own in self.source.model.factors if own.law.name == "Dirichlet" for part in own.targets}
+        found: list[list[Quantity]] = []
+        for own in self.families:
+            apart = all(quantity.part and quantity.size > 1 and quantity.expr not in shares for quantity in own)
+            found += [[part] for part in own] if apart else [own]
+        return found
+
     @cached_property
     def singles(self) -> list[Scalar]:
         """The numbers that belong to no family, or that were asked for by their label."""
@@ -161,7 +171,7 @@ KINDS = {
     "posterior": Kind(posterior_picture, lambda s: s.scalars, "an unknown", lambda s: min(len(s.singles), 4)),
     "survival": Kind(survival_picture, lambda s: s.lifetimes, "a censored or positive observation", _followed_up),
     "predictive": Kind(predictive_picture, lambda s: s.observed, "an observed name", lambda s: 2),
-    "forest": Kind(forest_picture, lambda s: s.families, "a name with groups or parts", lambda s: 2),
+    "forest": Kind(forest_picture, lambda s: s.forests, "a name with groups or parts", lambda s: 2),
     "overlay": Kind(overlay_picture, lambda s: s.families, "a name with groups or parts", _few_groups),
     "regression": Kind(regression_picture, lambda s: s.regressions, "rows with a numeric predictor", _shared_lines),
     "trace": Kind(trace_picture, lambda s: s.sampled, "the method hmc or nuts", lambda s: 1),
@@ -203,7 +213,7 @@ def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Pictu
     columns = [pair for pair in subjects.regressions if pair[1].name in names]
     wanted: dict[str, Sequence[Any]] = {
         "posterior": subjects.singles,
-        "forest": subjects.families,
+        "forest": subjects.forests,
         "predictive": subjects.observed,
         "regression": columns,
         "survival": [(f, by) for f, by in subjects.lifetimes if is_followed_up(f) or (by and not columns)],

@@ -19,7 +19,10 @@ _POOLED, _NEW = Pen("#000000"), Pen("#009E73", width=4.0)
 
 def forest_picture(source: Source, quantities: Sequence[Quantity], level: float) -> Picture:
     found, name = forest(source, quantities, level), quantities[0].name.partition("[")[0]
-    count, word = len(found.labels), source.word
+    count, word, lead = len(found.labels), source.word, quantities[0]
+    part = f",{lead.part}" if lead.part and len(quantities) == 1 else ""
+    labels = [label.removeprefix(f"{name}[").removesuffix(f"{part}]") for label in found.labels]
+    name += f"[{lead.level.name}][{lead.part}]" if part and lead.level else ""
     labelled = count <= _MOST_LABELLED
     ranks = np.argsort(np.argsort(found.median, kind="stable"))
     at = np.arange(count, 0.0, -1) if labelled else 1 + ranks * (found.size - 1) / (count - 1)
@@ -39,10 +42,7 @@ def forest_picture(source: Source, quantities: Sequence[Quantity], level: float)
         marks = [*[shrinkage] * labelled, *marks, Dots("own data alone", found.alone, above, PRIOR, size)]
         ends = figure(np.nanmin(found.alone)), figure(np.nanmax(found.alone))
         alt += f" From each group's own data alone, the estimates run from {ends[0]} to {ends[1]}."
-    ticks = {
-        place: label.removeprefix(f"{name}[").removesuffix("]")
-        for place, label in zip(at.tolist(), found.labels, strict=True)
-    }
+    ticks = dict(zip(at.tolist(), labels, strict=True))
     # The population has rows of its own beneath the groups, as tall as those of twelve labelled groups.
     row, top = (1.0, count + 0.7) if labelled else (found.size / 12, 1.03 * found.size)
     bottom = 0.4 if labelled else -0.02 * found.size
