@@ -141,7 +141,9 @@ class Posterior:
             steps = [step for part in self.parts for step in part.collapsed.steps if step.names == [quantity.expr.name]]
             groups, kinds = (steps and steps[0].twins()) or (groups, None)
         expr, chain = self._expanded(quantity, groups)
+        # An alias may hold a part of a vector, as the sd s[2] of a slope, whose constant index must become a Pick too.
         (expr,) = chain.substitute([expr], self.aliases.resolve)
+        (expr,) = chain.rewrite([expr], lambda inputs: [at_groups(own, None, None, groups, chain) for own in inputs])
         query = Query(expr, chain, len(groups), self.parts)
         fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / UNIT
         budget = share * max(BUDGET, fitting / _FULL_BUDGETS)
