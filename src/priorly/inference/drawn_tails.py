@@ -90,6 +90,13 @@ class DrawnTails:
             self._found[name] = Tail(indices, shapes)
         return self._found[name]
 
+    @quiet
+    def prior_order(self, name: str) -> float:
+        if self._collapsed.parameters[name].range != (0, np.inf) or not (prior := self._collapsed.known_prior(name)):
+            return 0.0
+        near, far = prior.log_sf(prior.upper_quantile(0.01) * np.array([1e3, 2e3]))
+        return float(np.nan_to_num(np.log2(far / near)))
+
     def rays(self) -> list[Ray]:
         collapsed = self._collapsed
         given = {name for step in collapsed.steps for name in step.given if not collapsed.parameters[name].discrete}

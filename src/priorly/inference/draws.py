@@ -50,6 +50,9 @@ class Tails(Protocol):
 
     def of(self, name: str) -> Tail: ...
 
+    def prior_order(self, name: str) -> float:
+        """The p with which the upper tail of a positive unknown's prior falls like exp(-x^p); 0 if it is not known."""
+
     def rays(self) -> list[Ray]:
         """Into those heavy tails on which a conditional depends."""
 
@@ -160,10 +163,21 @@ class Draws(Batched):
 
     def marginal(self, name: str) -> tuple[Distribution, float]:
         """Only a stand-in, with the right place, spread and tails, on which a function's growth can be probed."""
+        from priorly.distributions.gamma import Gamma
+        from priorly.distributions.mixture import Mixture
+        from priorly.distributions.normal import Normal
         from priorly.distributions.tabulated import Table, Tabulated
+        from priorly.distributions.truncated import Truncated
 
         transform, (lower, upper) = Transform(*self.parameters[name].range), self.tails.of(name).indices.min(axis=0)
         u = np.clip(transform.unconstrain(self.values[name][resampled(self.weights, 500)]), *transform.limits())
         stretch, t = Stretch(np.full((1, 1), u.mean()), np.full((1, 1), u.std())), np.arange(-7.0, 7.1, 0.5)
         logs = -np.square((stretch.forward(t, np.zeros(1, dtype=np.intp))[0] - u.mean()) / u.std()) / 2
-        return Tabulated(Table(transform, stretch, t[0], 0.5, logs[None]), tails=lambda: (lower, upper)), math.nan
+        law = Tabulated(Table(transform, stretch, t[0], 0.5, logs[None]), tails=lambda: (lower, upper))
+        if (order := round(self.tails.prior_order(name), 1)) < 1:
+            return law, math.nan
+        # A log-normal tail would be heavier than the prior's, and would make the mean of exp(s z) infinite.
+        x = transform.constrain(u)
+        mean, sd = (own[[x.std(axis=0).argmax()]] for own in (x.mean(axis=0), x.std(axis=0)))
+        light = Normal(mean, sd) if order >= 2 else Gamma((mean / sd) ** 2, mean / sd**2)
+        return Mixture([Truncated(law, upper=mean), Truncated(light, lower=mean)], np.zeros(2)), math.nan
