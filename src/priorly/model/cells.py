@@ -150,8 +150,9 @@ class _Program(NamedTuple):
 class CellValues:
     """The keys of some cells, with which functions of the unknowns are evaluated there."""
 
-    def __init__(self, keys: Mapping[Expr, Floats]) -> None:
-        self.keys = keys
+    def __init__(self, keys: Mapping[Expr, Floats], by_cell: bool = False) -> None:
+        """If `by_cell`, an unknown with no index may have a value in each cell, and so is no slope for a matrix."""
+        self.keys, self._by_cell = keys, by_cell
         self._programs: dict[Expr, _Program] = {}
         self._positions: dict[Expr, Integers] = {}
 
@@ -189,7 +190,7 @@ class CellValues:
     def _compile(self, expr: Expr) -> _Program:
         """The expression as a flat list of operations, since an engine evaluates it many times."""
         keys = dict(self.keys)
-        if any(len(column) >= _WORTH_A_MATRIX for column in keys.values()):
+        if not self._by_cell and any(len(column) >= _WORTH_A_MATRIX for column in keys.values()):
             expr = _with_predictors(expr, keys)
         nodes = list(walk(expr, keys.__contains__))
         known = [node for node in nodes if node in keys or isinstance(node, Number)]

@@ -55,7 +55,7 @@ class Term:
         self.factor, rows, self._width = factor, factor.rows, max(own.stop for own in columns.values())
         self._predictors, split = list(slopes), list(slopes.values())
         keys = keys_of([*terms, *(expr for own in split for slope in own for expr in slope)])
-        self.cells = CellValues(known := dict(zip(keys, rows.keys(keys), strict=True)))
+        self.cells = CellValues(known := dict(zip(keys, rows.keys(keys), strict=True)), by_cell=True)
         self.size = len(known[keys[0]]) if keys else 1
         self.slopes = [[Slope(u, self.cells.evaluate(data, {})[0], f) for u, data, f in own] for own in split]
         self._matrices = [list(self._by_function(own, columns)) for own in self.slopes]
