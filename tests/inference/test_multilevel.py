@@ -269,3 +269,36 @@ def test_the_diagnostics_are_those_of_arviz(correlation):
     assert found.r_hat == pytest.approx(array_stats.rhat(chains), abs=1e-4)
     assert found.bulk_ess == pytest.approx(array_stats.ess(chains, method="bulk"), rel=0.02)
     assert found.tail_ess == pytest.approx(array_stats.ess(chains, method="tail", prob=(0.05, 0.95)), rel=0.02)
+
+
+@pytest.fixture(scope="module")
+def slopes_fit():
+    rng, g = np.random.default_rng(2), np.repeat(np.arange(25), 8)
+    table = {"g": g, "x": rng.normal(size=200), "y": rng.poisson(np.exp(1 + rng.normal(size=25)[g]))}
+    groups = "s ~ HalfNormal(1)^2; R ~ LKJ(2); u[g] ~ MVN(0, sd=s, cor=R)"
+    return priorly.fit(f"a ~ Normal(0, 2); {groups}; y ~ Poisson(exp(a + u[g][1] + u[g][2] * x))", table)
+
+
+def test_each_slope_has_its_own_part_of_a_vector_of_sds(slopes_fit):
+    assert slopes_fit.method == "hmc"
+    draws = slopes_fit.draws(2000)["u"]
+    assert [own.mean for own in slopes_fit["u"].values()] == pytest.approx(draws.mean(axis=0), abs=0.03)
+    assert [own.sd for own in slopes_fit["u"].values()] == pytest.approx(draws.std(axis=0), rel=0.1)
+
+
+def test_a_scale_near_zero_leaves_a_new_count_its_mean(slopes_fit):
+    draws, found = slopes_fit.draws(2000), slopes_fit.ask("E(exp(next(u)[2]))")
+    assert found.value == pytest.approx(np.exp(draws["s"][:, 1] ** 2 / 2).mean(), abs=0.01)
+    rates = np.exp(draws["a"] + draws["u"][:, 0] + draws["u"][:, 25])
+    assert slopes_fit.ask("E(next(y, g=0, x=1))").value == pytest.approx(rates.mean(), rel=0.03)
+
+
+def test_ratings_in_many_cells_agree_with_importance_sampling():
+    rng, g = np.random.default_rng(3), np.arange(240) % 8
+    x = rng.normal(size=240)
+    table = {"g": g, "x": x, "y": 1 + np.digitize(x + rng.normal(size=8)[g] + rng.logistic(size=240), [-1, 0, 1])}
+    model = "b, u[g] ~ Normal(0, 1); c ~ Ordered(Normal(0, 2)^3); y ~ OrderedLogistic(b * x + u[g], c)"
+    chains, weighted = (priorly.fit(model, table, method=method) for method in ("hmc", "importance"))
+    for name in ("b", "c[1]", "c[3]", "u[2]"):
+        assert_moments(chains[name], weighted[name].mean, weighted[name].sd, 0.03)
+    assert_evidence(chains, weighted.log_evidence.value, 0.03)

@@ -186,12 +186,17 @@ def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
                 yield Roots(factor, unknown, places)
 
 
+def ungrouped_names(collapsed: Collapsed) -> list[str]:
+    """The single unknowns, and the vectors that are used only part by part, as the sds s[1] and s[2]."""
+    used = unknowns_in(expr for factor in collapsed.factors for expr in factor.law.expressions)
+    by_part = set(names_in(used)) - {u.name for u in used if not isinstance(u.index, Number)}
+    return [name for name in collapsed.free if name in by_part or collapsed.parameters[name].size == 1]
+
+
 def may_have_rival_modes(collapsed: Collapsed) -> bool:
     """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
     given = collapsed.parameters
-    if is_log_concave(
-        collapsed, [n for n in collapsed.free if given[n].size == 1 and np.isfinite(given[n].range).any()]
-    ):
+    if is_log_concave(collapsed, [name for name in ungrouped_names(collapsed) if np.isfinite(given[name].range).any()]):
         return False
     laws = [factor.law for factor in collapsed.factors]
     nodes = (node for law in laws for expr in law.expressions for node in walk(expr) if head(node) in ("*", "/", "^"))

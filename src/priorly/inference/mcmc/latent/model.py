@@ -18,6 +18,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.gaussian.squares import Square, find_squares
 from priorly.elimination.step import Declined, Piece
 from priorly.inference.mcmc.latent.terms import Term
+from priorly.inference.structure import ungrouped_names
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
 from priorly.model.laws import Named
@@ -135,7 +136,7 @@ class LatentModel:
 def _hyperparameters(collapsed: Collapsed) -> list[str]:
     """The unknowns in a prior other than in its location, those that multiply standard effects, and their parents."""
     parameters, found = collapsed.parameters, set[str]()
-    scalars = {name for name in collapsed.free if parameters[name].size == 1}
+    scalars = set(ungrouped_names(collapsed))
     for factor in reversed(collapsed.factors):
         law, parents = factor.law, names_in(factor.law.expressions)
         if factor.observed:
