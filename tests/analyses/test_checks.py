@@ -120,6 +120,13 @@ def test_the_priors_of_groups_with_shared_unknowns_stay():
     assert priorly.fit(model, {"g": list("aab"), "y": [1, 2, 4]}).check().findings.sensitivity.varied == ["m"]
 
 
+def test_standardised_effects_are_structure_but_those_of_a_factor_are_not():
+    model = "s ~ HalfNormal(1); z[g], k[h] ~ Normal(0, 1); y ~ Normal(k[h] + s * z[g], 1)"
+    findings = priorly.fit(model, {"g": list("aabb"), "h": list("xyxy"), "y": [1, 2, 4, 3]}).check().findings
+    assert sorted(findings.sensitivity.varied) == ["k", "s"]
+    assert sorted(own.name[0] for own in findings.priors) == ["k", "s"]
+
+
 @pytest.mark.parametrize("mean", [0.5, 4.0])
 def test_conflict_is_the_prior_predictive_tail_of_the_mean(mean):
     model = f"m ~ Normal(0, 1); y ~ Normal(m, 2); y = [{mean - 1}, {mean}, {mean}, {mean + 1}] "

@@ -7,7 +7,7 @@ from scipy import special
 
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.analyses.review.residuals import ALARM
-from priorly.analyses.review.sensitivity import MOST_GROUPS
+from priorly.analyses.review.sensitivity import MOST_GROUPS, is_standardised
 from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
@@ -49,6 +49,7 @@ def influences(posterior: Posterior) -> list[Influence]:
         if not (prior.observed or prior in posterior.unseen or names_in(prior.law.expressions))
         and prior.law.proper
         and not (prior.law.discrete or prior.law.atomic or isinstance(prior.law, VectorLaw))
+        and not is_standardised(prior, posterior.model)
     ]
 
 

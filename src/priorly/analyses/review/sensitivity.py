@@ -3,7 +3,7 @@
 A prior is raised to that power on the scale where its unknown is unbounded. So Beta(a, b) and Gamma(a, b) have both
 parameters halved or doubled. A Normal has its precision halved or doubled, and any other family with a centre and a
 scale is widened or narrowed as much. The priors of groups that share unknown parameters are part of the model's
-structure, and stay.
+structure, and stay, in a non-centred spelling too.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from priorly.algebra.expression import Number, add, call
+from priorly.algebra.expression import INFINITY, Expr, Number, add, call, head, walk
 from priorly.binding.scope import Scope
 from priorly.errors import PriorlyError
 from priorly.inference.draws import Draws
@@ -62,6 +62,7 @@ class Sensitivity(NamedTuple):
 def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -> Sensitivity:
     model = posterior.model
     priors = [factor for factor in model.factors if not factor.observed and factor not in posterior.unseen]
+    priors = [prior for prior in priors if not is_standardised(prior, model)]
     varied = [factor.name for factor in priors if _powered(factor, 2)]
     if not varied:
         return Sensitivity([], [], [])
@@ -82,6 +83,20 @@ def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -
 
 def _by_group(prior: Factor) -> bool:
     return any(not isinstance(unknown.index, Number | None) for unknown in unknowns_in(prior.targets))
+
+
+def is_standardised(prior: Factor, model: Model) -> bool:
+    """Whether its groups are used times an unknown scale, as in `s * z[g]`. It is then structure, like Normal(0, s)."""
+
+    def is_scaled(effect: Expr, scale: Expr) -> bool:
+        names = names_in([scale])
+        positive = all(model.parameters[name].range[0] >= 0 and name not in prior.defines for name in names)
+        return bool(names) and positive and names_in([effect]) == prior.defines
+
+    if not (_by_group(prior) and prior.law.bounds()[0] == -INFINITY):
+        return False
+    nodes = (node for factor in model.factors for expr in factor.law.expressions for node in walk(expr))
+    return any(is_scaled(*node.args) or is_scaled(*node.args[::-1]) for node in nodes if head(node) in ("*", "/"))
 
 
 def _powered(prior: Factor, power: float) -> Law | None:
