@@ -21,6 +21,7 @@ from priorly.inference.draws import BATCHES, Batched
 from priorly.inference.points import CERTAIN, METHODS, Points, product
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
+from priorly.numerics.threads import sharing_the_cores
 from priorly.questions import work
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical, moments_of
@@ -79,6 +80,7 @@ class Solution:
         self._moments: dict[bool, Moments] = {}
         self._noise = 1e-14 + sum(part.noise for part in query.touched if not part.points.continuous)
 
+    @sharing_the_cores()
     def moments(self, with_sd: bool) -> Moments:
         if not self._moments.keys() & {with_sd, True}:
             self._moments[with_sd] = self._find_moments(with_sd)
