@@ -11,7 +11,7 @@ from priorly.inference.derivatives import differences
 from priorly.inference.log_density import LogDensity
 from priorly.inference.parts import collapse
 from priorly.inference.separation import design_of
-from priorly.inference.structure import is_log_concave
+from priorly.inference.structure import has_light_prior, is_log_concave, scales_for_concavity
 from priorly.study import Study
 from priorly.tables.reading import Reading
 
@@ -82,3 +82,32 @@ def test_separation_among_many_predictors_is_refused():
     table = TABLE | {"y": TABLE["x1"] + TABLE["x2"] - TABLE["x7"] > 0}
     with pytest.raises(priorly.ImproperError, match="separate the data"):
         priorly.fit("b ~ Flat()^24; y ~ Bernoulli(logistic(dot(b, x1..x24)))", table)
+
+
+@pytest.mark.parametrize(
+    ("mean", "light"),
+    [
+        ("a * b + a^3 / 2", True),
+        ("b * logistic(a)", True),
+        ("exp(a)", False),
+        ("b / a", False),
+        ("a^-2", False),
+        ("abs(a)^b", False),
+        ("a * h", False),
+    ],
+)
+def test_a_polynomial_in_light_unknowns_is_light(mean, light):
+    priors = f"a, b ~ Normal(0, 1); h ~ Cauchy(0, 1); c ~ Normal({mean}, 1)"
+    assert has_light_prior(collapsed(f"{priors}; y ~ Bernoulli(logistic(a + b + c + h))"), "c") == light
+
+
+@pytest.mark.parametrize(
+    ("rest", "scales"),
+    [
+        ("c ~ Ordered(Normal(0, 5)^2); u[g] ~ Normal(0, s); k ~ OrderedLogistic(u[g], c)", ["s"]),
+        ("u[g] ~ Normal(0, 1); y ~ Bernoulli(logistic(s * u[g]))", ["s"]),
+        ("u[g] ~ StudentT(3, 0, s); y ~ Bernoulli(logistic(u[g]))", None),
+    ],
+)
+def test_the_scales_given_which_a_density_is_log_concave(rest, scales):
+    assert scales_for_concavity(collapsed(f"s ~ HalfNormal(1); {rest}", TABLE | {"k": TABLE["g"] % 3 + 1})) == scales

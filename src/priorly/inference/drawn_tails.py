@@ -15,7 +15,7 @@ import numpy as np
 from priorly.inference.draws import Tail, TailSample, resampled
 from priorly.inference.log_density import LogDensity
 from priorly.inference.points import Ray
-from priorly.inference.structure import are_bare_arguments, is_log_concave, positive_names
+from priorly.inference.structure import are_bare_arguments, is_log_concave, scales_for_concavity
 from priorly.inference.tails import Tails, falls, profile
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats
@@ -130,7 +130,7 @@ class DrawnTails:
         idle = [name not in given or are_bare_arguments(density.whole, [name]) for name in density.names]
         finite = np.array([np.isfinite(density.whole.parameters[name].range) for name in density.names])
         misfits[(finite & np.array(idle)[:, None]).ravel()] = 0
-        if density.groups and is_log_concave(density.whole, scales := positive_names(density.whole)):
+        if density.groups and (scales := scales_for_concavity(density.whole)) is not None:
             # At any scales there is no ridge, so only wide scales need a walk, and what falls slowly in a line.
             wide = np.isin(density.names, scales) & (np.linalg.norm(root, axis=1) > _WIDE_SCALE)
             misfits[np.repeat(~wide, 2) & (ratios[-1].T.ravel() > _STEEP)] = 0

@@ -6,7 +6,7 @@ function, but never accept another.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
@@ -18,11 +18,12 @@ from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, ad
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
+from priorly.distributions.base import Distribution
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
-from priorly.model.graph import Factor, Unknown, is_known, names_in, ranges_in, unknowns_in
+from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
@@ -216,12 +217,40 @@ def are_bare_arguments(collapsed: Collapsed, names: Sequence[str]) -> bool:
     return bare and set(names) <= set(positive_names(collapsed))
 
 
+def scales_for_concavity(collapsed: Collapsed) -> list[str] | None:
+    """Positive unknowns given which the density is log-concave. A gap between cutpoints need not be among them."""
+    positive = positive_names(collapsed)
+    bare = [name for name in positive if are_bare_arguments(collapsed, [name])]
+    return next((own for own in [bare, positive][bare == positive :] if is_log_concave(collapsed, own)), None)
+
+
+def is_polynomial(expr: Expr, variables: Collection[Symbol], ranges: Ranges) -> bool:
+    """Whether it grows no faster than one in these variables, and has no pole. What is bounded counts as a constant."""
+
+    def is_constant(node: Expr) -> bool:
+        return node.symbols.keys().isdisjoint(variables)
+
+    def is_plain(node: Expr) -> bool:
+        if head(node) == "^":
+            return isinstance(power := node.args[1], Number) and power.value >= 0
+        return not node.args or head(node) in _POLYNOMIAL or (head(node) == "/" and is_constant(node.args[1]))
+
+    others = [node for node in walk(expr, lambda node: is_constant(node) or not is_plain(node)) if not is_plain(node)]
+    return all(is_constant(node) or np.isfinite(range_of(node, ranges)).all() for node in others)
+
+
+def has_light_tails(law: Distribution) -> bool:
+    """Whether every law of the batch has every moment."""
+    return bool(np.isinf(np.where(np.isinf([law.lower, law.upper]), law.tail_indices, np.inf)).all())
+
+
 def has_light_prior(collapsed: Collapsed, name: str) -> bool:
     """Whether its prior has every moment, as a Normal has whose mean and sd are polynomials in such unknowns."""
     prior, ends = collapsed.known_prior(name), collapsed.parameters[name].range
     if prior is not None or np.isfinite(ends).all():
-        return prior is None or bool(np.isinf(prior.tail_indices)[np.isinf([prior.lower, prior.upper])].all())
+        return prior is None or has_light_tails(prior)
     law = collapsed.prior(name).law
-    nodes = [node for expr in law.expressions for node in walk(expr, is_known) if node.args and not is_known(node)]
-    plain = law.name in _LIGHT_FAMILIES and np.isinf(ends).all() and all(head(node) in _POLYNOMIAL for node in nodes)
-    return bool(plain) and all(has_light_prior(collapsed, parent) for parent in names_in(law.expressions))
+    parents = unknowns_in(law.expressions)
+    plain = law.name in _LIGHT_FAMILIES and np.isinf(ends).all()
+    polynomial = plain and all(is_polynomial(expr, parents, lambda _: None) for expr in law.expressions)
+    return bool(polynomial) and all(has_light_prior(collapsed, parent) for parent in names_in(law.expressions))

@@ -158,6 +158,9 @@ class DrawnSolution(Solution):
             indices, shapes = (array[picked(expr.index)] for array in self._draws.tails.of(expr.name))
             growth = Growth(*((1 + 10 * SLACK) / np.maximum(indices[:, ::-1].T, 1e-9)))
             return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate), False
+        if self._at_draws and not query.continuous and not any(part.points.rays for part in query.parts):
+            # Only the laws at the draws can then have a heavy tail, and they know their own.
+            return Growth(none := np.zeros(query.groups), none), none, False
         sampled = [part.points for part in query.parts if isinstance(part.points, Draws)]
         tails = (own.tails.of(name) for own in sampled for name in own.continuous if name in query.continuous)
         return (

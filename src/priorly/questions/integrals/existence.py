@@ -17,7 +17,9 @@ from priorly.algebra.expression import Expr, Symbol
 from priorly.algebra.ranges import log_magnitude
 from priorly.distributions.base import Distribution
 from priorly.distributions.tabulated import Tabulated
-from priorly.model.chain import Fixed
+from priorly.inference.structure import has_light_tails, is_polynomial
+from priorly.model.chain import Chain, Fixed
+from priorly.model.laws import Law
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.questions.integrals.cases import Cases, from_score
@@ -56,12 +58,25 @@ class Growth(NamedTuple):
 
 def growth(expr: Expr, variables: Sequence[Symbol], cases: Cases) -> Growth:
     up, down = np.zeros(len(cases)), np.zeros(len(cases))
+    if _has_every_moment(expr, variables, cases.chain):
+        return Growth(up, down)
     with np.errstate(all="ignore"):
         for sign, ratio in _paths(expr, variables, cases):
             ratio = np.nan_to_num(ratio, nan=0.0, posinf=np.inf)
             up = np.where(sign < 0, up, np.maximum(up, ratio))
             down = np.where(sign > 0, down, np.maximum(down, ratio))
     return Growth(up, down)
+
+
+def _has_every_moment(expr: Expr, variables: Sequence[Symbol], chain: Chain) -> bool:
+    """By Hölder's inequality, a polynomial has them all if each of its variables does."""
+
+    def is_light(law: Law) -> bool:
+        if isinstance(law, Fixed):
+            return has_light_tails(law.distribution)
+        return law.name == "Normal" and all(is_polynomial(own, variables, chain.ranges) for own in law.expressions)
+
+    return is_polynomial(expr, variables, chain.ranges) and all(is_light(chain.variables[v]) for v in variables)
 
 
 class _Approach(NamedTuple):
