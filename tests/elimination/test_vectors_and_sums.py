@@ -127,6 +127,7 @@ def one_row_at_a_time(weight):
     return total, df, scale, centre, weight
 
 
+ONE_ROW = "x ~ MVN([0, 0, 0], cov=S); x = [1, 5, 1]"
 INVERSE_WISHART, WISHART = (
     f"S ~ InverseWishart(6, {SCALE.tolist()})",
     f"Q ~ Wishart(6, {np.linalg.inv(SCALE).tolist()})",
@@ -158,6 +159,36 @@ def test_an_unknown_covariance(model, weight):
     if np.isfinite(weight):
         marginal = stats.t(df - 2, centre[2], np.sqrt(scale[2, 2] / weight / (df - 2)))
         assert fit["m[3]"].interval() == pytest.approx(marginal.interval(0.95), rel=1e-9)
+
+
+@pytest.mark.parametrize(("df", "mean"), [(2.5, np.nan), (3, np.nan), (4, 1.0), (5, 0.5)])
+def test_a_covariance_has_moments_below_its_tail_index(df, mean):
+    entry = priorly.fit(f"S ~ InverseWishart({df}, [[1, 0, 0], [0, 1, 0], [0, 0, 1]]); {ONE_ROW}")["S[1,3]"]
+    assert [entry.mean, entry.sd] == pytest.approx([mean, np.inf if df > 3 else np.nan], nan_ok=True)
+    assert f"tail index {(df - 1) / 2:g}" in entry.reason
+
+
+def test_a_sampled_mean_leaves_a_covariance_its_heavy_tails():
+    model = "S ~ InverseWishart(3, [[1, 0], [0, 1]]); a ~ Normal(0, 1); x ~ MVN([a, 0], cov=S); x = [1, 2]"
+    entries = priorly.fit(model, method="importance")["S"]
+    assert np.isfinite(entries.mean).all()
+    assert np.isinf(entries.sd).all()
+    assert "tail index 1.5" in entries["1,2"].reason
+
+
+@pytest.mark.parametrize("method", [None, "importance"])
+@pytest.mark.parametrize(("prior", "role"), [(INVERSE_WISHART, "cov=S"), (WISHART, "precision=Q")], ids=["S", "Q"])
+def test_the_entries_of_a_matrix_are_averaged_over_an_unknown_mean(prior, role, method):
+    fit = priorly.fit(f"{prior}; a ~ Normal(0, 2); [u, v, w] ~ MVN([a, 2 * a, 0], {role})", TABLE, method=method)
+    grid, df = np.linspace(-8, 8, 321), 6 + len(ROWS)
+    scales = np.array([SCALE + (ROWS - [a, 2 * a, 0]).T @ (ROWS - [a, 2 * a, 0]) for a in grid])
+    weights = stats.norm(0, 2).pdf(grid) * np.linalg.det(scales) ** (-df / 2)
+    laws = [stats.invwishart(df, own) if "S" in role else stats.wishart(df, np.linalg.inv(own)) for own in scales]
+    mean, square = np.average([(law.mean(), law.var() + law.mean() ** 2) for law in laws], axis=0, weights=weights)
+    found, upper = fit[prior[0]], np.triu_indices(3)
+    slack = found.error * (4 if method == "importance" else 1)
+    assert (np.abs(found.mean - mean[upper]) < slack).all()
+    assert (np.abs(found.sd - np.sqrt(square - mean**2)[upper]) < slack).all()
 
 
 def test_a_flat_mean_beside_an_unknown_covariance():

@@ -49,6 +49,10 @@ class Conditional(ABC):
         """The law of one unknown by point and group, if it is at hand without a chain."""
         return None
 
+    def closed_moments(self, name: str) -> tuple[Floats, Floats, Floats] | None:
+        """By point: the mean, the sd and the index of both tails, if they have formulas where the law has none."""
+        return None
+
     def represent(self, expressions: Sequence[Expr], chain: Chain) -> list[Expr]:
         """The expressions, with this step's unknowns written in variables of the chain."""
         by_group: dict[bytes, list[Unknown]] = {}

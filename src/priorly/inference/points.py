@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,6 +66,7 @@ class Points:
     def __init__(self, values: Values, weights: Floats, checks: Floats | None = None) -> None:
         self.values, self.weights = values, weights
         self._conditionals: dict[tuple[Step, int, int], Conditional] = {}
+        self._resampled: tuple[object, Values, Mapping[str, Any]] | None = None
         self.checks = np.zeros((0, len(weights))) if checks is None else checks
         """Each row is the difference between the weights of a cruder rule and these."""
         self.is_exact = not len(self.checks)
@@ -101,6 +102,14 @@ class Points:
     def resample(self, count: int, rng: np.random.Generator) -> Values:
         """Draws that may repeat their neighbours, if those are quicker to get."""
         return self.draw(count, rng)
+
+    def shared_resample(self, count: int, rng: np.random.Generator) -> Values:
+        """The same, kept for the next quantity of a summary, which starts from the same seed."""
+        key = count, rng.bit_generator.state
+        if not self._resampled or self._resampled[0] != key:
+            self._resampled = key, self.resample(count, rng), rng.bit_generator.state
+        _, values, rng.bit_generator.state = self._resampled
+        return values
 
     def in_order(self, count: int, rng: np.random.Generator) -> Values:
         """Draws that keep the order of Markov chains, if the points are such."""

@@ -22,6 +22,7 @@ from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.questions import work
+from priorly.questions.moments import Numerical
 from priorly.questions.reduction import law_of, simplify
 from priorly.questions.slicing import Cuts, Slicing, best_slicing, cuts_at
 from priorly.questions.work import NoIntegral
@@ -130,6 +131,12 @@ class Query:
             law = law_of_winning(expr, chain, self.tolerance)
         if law is None:
             raise NoIntegral
+        if isinstance(self.expr, Unknown) and self.steps and isinstance(law, Numerical):
+            from priorly.questions.integrals.integrated import Integrated
+
+            known = points.condition(self.steps[0], block).closed_moments(self.expr.name)
+            if known and isinstance(law, Integrated):
+                law.adopt_moments(*(own[:, None] for own in known))
         return law
 
     @cached_property
@@ -171,7 +178,7 @@ class Query:
         return self.draw_at(self.draw_points(count, rng), count, rng)
 
     def draw_points(self, count: int, rng: np.random.Generator) -> Values:
-        return {name: value for part in self.parts for name, value in part.points.resample(count, rng).items()}
+        return {name: own for part in self.parts for name, own in part.points.shared_resample(count, rng).items()}
 
     def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:
         """One draw at each of some points."""

@@ -21,6 +21,8 @@ DRAW = 15
 """Drawing one variable, with its share of sorting the result."""
 ALGEBRA = 10
 """Putting one variable into a sum of several."""
+FORMULA = 10
+"""The moments of a law, in closed form."""
 ROOT = 300
 """A probability of a function of one variable, which solves for that variable."""
 QUADRATURE = 40_000
@@ -46,7 +48,7 @@ def cost_of(law: Distribution) -> float:
 
 
 def moment_cost_of(law: Distribution) -> float:
-    return law.moment_cost if isinstance(law, Numerical) else 10
+    return law.moment_cost if isinstance(law, Numerical) else FORMULA
 
 
 def error_of_draws(count: int, of_cdf: bool) -> float:

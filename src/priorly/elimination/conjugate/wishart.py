@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -170,8 +171,28 @@ class _NormalWishart(Conditional):
         self.covariances = self.own if step.law.inverse else [inverse_entry(name) for name in self.own]
         self.names = list(dict.fromkeys([*step.names, *self.covariances]))
 
+    @cached_property
+    def _precision_scale(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.scale))
+
+    def closed_moments(self, name: str) -> tuple[Floats, Floats, Floats] | None:
+        """Of an entry off the diagonal. Those on it are Gamma or inverse Gamma."""
+        if name in self.step.mean:
+            return None
+        inverse = name in self.covariances
+        i, j = self.step.law.entries[(self.covariances if inverse else self.own).index(name)]
+        if i == j:
+            return None
+        scale = self.scale if inverse else self._precision_scale
+        entry, diagonal = scale[:, i, j], np.sqrt(scale[:, i, i]) * np.sqrt(scale[:, j, j])
+        if not inverse:
+            return self.df * entry, np.sqrt(self.df) * np.hypot(entry, diagonal), np.full(len(entry), np.inf)
+        n = self.df - self.step.law.order
+        sd = np.hypot(np.sqrt(n + 1) * entry, np.sqrt(n - 1) * diagonal) / ((n - 1) * np.sqrt(n * (n - 3)))
+        return entry / (n - 1), sd, (n + 1) / 2
+
     def _law(self, chain: Chain, inverse: bool) -> Wishart:
-        scale = self.scale if inverse else np.linalg.inv(self.scale)
+        scale = self.scale if inverse else self._precision_scale
         entries = [[chain.constant(scale[:, i, j, None]) for j in range(len(scale[0]))] for i in range(len(scale[0]))]
         return Wishart(chain.constant(self.df[:, None]), entries, inverse)
 

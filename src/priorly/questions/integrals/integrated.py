@@ -175,6 +175,11 @@ class Integrated(Numerical, Indexed):
         between = np.floor(between) if self.discrete else between
         return scan_turning_points(self, np.concatenate([self.lower[None], grid, between, self.upper[None]]))
 
+    def adopt_moments(self, mean: Floats, sd: Floats, tail_index: Floats) -> None:
+        """From a formula, in place of integrals. Both tails have this index, which says whether they exist."""
+        mean, sd, rate = (np.broadcast_to(own, self._shape).ravel() for own in (mean, sd, 1 / tail_index))
+        self._found[2], self.moment_cost = Growth(rate, rate).settle(Moments.of(mean, sd)), work.FORMULA
+
     def moments(self, order: int) -> Moments:
         found = self._found.get(2) or self._found.get(order) or self._found.setdefault(order, self._moments(order))
         return found.map(lambda column: column[self._rows])
