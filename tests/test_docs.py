@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import math
 import os
 import re
 import shlex
@@ -22,6 +23,7 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 STATED_ERROR = re.compile(r"(±|errors below )[0-9][0-9.e+-]*")
+SAMPLED = re.compile(r"(?<![\w\[=(])-?[0-9][0-9,.e-]*(?<!,)|(?<=\[)-?[0-9.]+(?=, )|[▁-█]+")
 NUMBER = re.compile(r"[0-9]+\.[0-9]+")
 
 
@@ -62,6 +64,12 @@ def portable(output):
     return re.sub(r" +", " ", STATED_ERROR.sub(r"\1", output))
 
 
+def estimates(output):
+    """Each sampled mean and answer, with its error and that of its rounding. The last bit of a sum changes a chain."""
+    for name, digits, error in re.findall(r"^(\S.*?)(?:  +| = )(-?[0-9.]+) .*±([0-9.e-]+)\)?$", output, re.MULTILINE):
+        yield name, (float(digits), float(error) + 10.0 ** -len(digits.partition(".")[2]) / 8)
+
+
 def six_digits(text):
     return NUMBER.sub(lambda number: f"{float(number[0]):.6g}", text)
 
@@ -70,10 +78,16 @@ def six_digits(text):
 def test_a_command_prints_what_is_shown(arguments, shown):
     result = CliRunner().invoke(commands.priorly, arguments, catch_exceptions=False)
     assert result.exit_code == (commands.REFUSED if shown.startswith("priorly:") else 0)
+    output = result.output
+    if "\nChecks " in shown:
+        ours = dict(estimates(output))
+        for name, (value, error) in estimates(shown):
+            assert ours[name][0] == pytest.approx(value, abs=4 * math.hypot(error, ours[name][1])), name
+        shown, output = (SAMPLED.sub("#", text) for text in (shown, output))
     pattern = "".join(
         r"(?:.*\n)*" if line == "...\n" else re.escape(line) for line in portable(shown).splitlines(keepends=True)
     )
-    assert re.fullmatch(pattern, portable(result.output)), result.output
+    assert re.fullmatch(pattern, portable(output)), result.output
 
 
 def test_the_readme_shows_the_output_of_its_first_command():

@@ -18,10 +18,12 @@ from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import find_modes, modes_note
 from priorly.inference.points import Part
 from priorly.inference.proposal import Proposal
+from priorly.inference.propriety import refuse_exact_fit
 from priorly.inference.structure import may_have_rival_modes
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights, tail_shape
 from priorly.numerics.quasi_random import shifted_lattices
@@ -94,6 +96,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
             if count + BATCHES > most or needed > 1.5 * most or (sample.k >= MAX_K and count > _K_IS_SETTLED):
                 break
             sample.extend(min(needed, most, 8 * count) - count)
+    refuse_exact_fit(collapsed, sample.values, sample.weights)
     if not (sample.k < MAX_K and sample.ess > _ENOUGH * wanted):
         raise Declined(
             f"the posterior of {names} is too far from Normal for importance sampling (Pareto k {sample.k:.2f}, "
@@ -149,12 +152,14 @@ class _Sample:
         self.efficiency = self.ess / self.logs.size
 
     @property
+    @quiet
     def leverage(self) -> Floats:
         """By draw, how much more it counts towards the variances than one at the mean."""
         squares = np.square(self.z - self.weights @ self.z)
         return np.asarray(1 + (squares / np.maximum(self.weights @ squares, 1e-300)).mean(axis=1))
 
     @property
+    @quiet
     def covers_tails(self) -> bool:
         return bool(self.k < FINITE_VARIANCE_K and (self.weights * self.leverage).max() * self.logs.size < _DOMINANT)
 

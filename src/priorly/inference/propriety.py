@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from priorly.algebra.expression import call
+from priorly.distributions.location_scale import LocationScale
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.errors import ImproperError
@@ -18,8 +20,10 @@ from priorly.inference.newton import Modes
 from priorly.inference.separation import design_of
 from priorly.inference.structure import Roots, has_bounded_likelihood, positive_names
 from priorly.inference.tails import Tails, along_a_level_ridge
-from priorly.model.graph import Factor, is_known
-from priorly.numerics.arrays import Booleans
+from priorly.model.cells import CellValues, Values
+from priorly.model.graph import Factor, data_in, is_known, names_in
+from priorly.model.laws import Named
+from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 
 _LEVEL, _LEVEL_ON_A_RIDGE = 5e-4, 0.03
@@ -34,6 +38,8 @@ _OTHER_SHIFTS = np.array([0.0, 1, 2, 3, 4, 6, 9])
 """By how much the log of another unknown, such as the degrees of freedom, may have to fall for a spike to show."""
 _UNSEEN = 12.0
 """A spike whose log mass is still this far below the mode's changes none of the digits that are given."""
+_LAST_DIGITS, _SPIKE = 1e-14, 0.01
+"""Of the largest value; and the share of the posterior that may have a spread below that."""
 
 
 def _improper_priors(collapsed: Collapsed) -> list[Factor]:
@@ -122,6 +128,18 @@ def refuse_collapsing_scale(density: LogDensity, modes: Modes, roots: Sequence[R
                     f"{count:,} values of {own.factor.name} are tied, which makes an endless spike where {scale} is 0. "
                     f"It has no weight down to 1e-13 of the {scale} found, and is left out."
                 )
+
+
+def refuse_exact_fit(collapsed: Collapsed, values: Values, weights: Floats) -> None:
+    """Draws of a spread that are below the digits of the data show a spike which only rounding has bounded."""
+    for factor in (factor for factor in collapsed.factors if factor.observed and isinstance(factor.law, Named)):
+        spread, names = factor.law.expressions[-1], names_in(factor.law.expressions[-1:])
+        if issubclass(factor.law.family, LocationScale) and names and {*names} <= {*values} and not data_in([spread]):
+            size = float(factor.rows.maxima([], call("abs", factor.targets[0]))[0])
+            if not any(collapsed.parameters[name].plate for name in names):
+                spreads = np.ravel(CellValues({}).evaluate(spread, values))
+                if weights[spreads < _LAST_DIGITS * size].sum() > _SPIKE:
+                    raise _refusal(names[0], 0, [], f", since the model can fit {factor.name} exactly")
 
 
 def _refusal(name: str, end: float, priors: Sequence[Factor], cause: str = "") -> ImproperError:

@@ -12,6 +12,7 @@ from priorly.inference.newton import Modes
 from priorly.inference.tails import Tails
 from priorly.model.graph import Unknown, is_known, ranges_in
 from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.transforms import Stretch
 
 Cuts = Mapping[str, Sequence[float]]
@@ -95,6 +96,7 @@ def _jumps(target: LogDensity, axis: int, centre: float, given: Sequence[float])
     return np.sort(u[np.argsort(np.abs(u - centre))[:_MOST_JUMPS]])
 
 
+@quiet
 def _shear(target: LogDensity, modes: Modes, cuts: Sequence[Sequence[float]]) -> Floats:
     """Each unknown follows its regression on those before, unless it jumps or the mass does not follow.
 
