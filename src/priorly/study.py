@@ -14,6 +14,7 @@ from priorly.binding.script import Script, lone_column, mentioned_names
 from priorly.errors import DataError, ModelError
 from priorly.inference.intake import batches_of, take_in
 from priorly.inference.parts import collapse
+from priorly.notation.blackboard import lowered
 from priorly.notation.parser import parse_model
 from priorly.posterior.posterior import solve
 from priorly.tables.data import Data
@@ -31,16 +32,17 @@ _MOST_BATCHES = 8
 
 def open_for(texts: Sequence[str], data: object, reading: Reading) -> tuple[Table | None, list[Script]]:
     """The columns that some models name, and each model beside them."""
-    parsed = list(map(parse_model, texts))
+    parsed = [parse_model(text, blackboard=True) for text in texts]
     lone = {lone_column(statements) for statements in parsed} if data is not None else set()
     wanted = {name for statements in parsed for name in mentioned_names(statements)}
     table = reading.open(data, wanted, lone.pop() if len(lone) == 1 else None)
-    return table, [Script(statements, table.names if table else ()) for statements in parsed]
+    columns = table.names if table else ()
+    return table, [Script(lowered(statements, Header(columns).has), columns) for statements in parsed]
 
 
 class Study:
-    def __init__(self, text: str, script: Script, data: Data, reading: Reading, files: Sequence[FedFile]) -> None:
-        self.text, self.script, self.data, self.reading, self.files = text, script, data, reading, files
+    def __init__(self, script: Script, data: Data, reading: Reading, files: Sequence[FedFile]) -> None:
+        self.text, self.script, self.data, self.reading, self.files = script.text, script, data, reading, files
         self._updated = False
         self._includes: ChainMap[str, None] = ChainMap()
         """The checksums of the files that this study, or one that it has gone on from, was read from or written to."""
@@ -49,17 +51,17 @@ class Study:
     def several(cls, texts: Sequence[str], data: object, reading: Reading) -> list[Study]:
         """Models of one table."""
         table, scripts = open_for(texts, data, reading)
-        return [cls._of(text, script, table, reading) for text, script in zip(texts, scripts, strict=True)]
+        return [cls._of(script, table, reading) for script in scripts]
 
     @classmethod
-    def _of(cls, text: str, script: Script, table: Table | None, reading: Reading, again: bool | None = None) -> Study:
+    def _of(cls, script: Script, table: Table | None, reading: Reading, again: bool | None = None) -> Study:
         """`again` is None outside an update."""
         data = take_in(script, table, reading)
         _refuse_split_labels(table, script, data)
         files = _files(table, script, data.weights, data)
         if not again:
             refuse_overlaps(files, again is not None)
-        return cls(text, script, data, reading, files)
+        return cls(script, data, reading, files)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Study:
@@ -71,7 +73,7 @@ class Study:
         columns, weights, case = saved.columns, saved.weights, saved.case
         data = SummedData(columns, Ledger([saved.statistics]), weights, case) if columns else Data(None, case=case)
         script = Script(parse_model(saved.model), columns)
-        study = cls(saved.model, script, data, Reading(saved.decimal, None, weights, case), saved.files)
+        study = cls(script, data, Reading(saved.decimal, None, weights, case), saved.files)
         study._updated, study._includes[checksum] = saved.updated, None
         return study
 
@@ -123,9 +125,13 @@ class Study:
         table = reading.open(rows, mentioned_names(statements), lone)
         assert table is not None
         text, columns = untyped(self.text, Header(table.names)) if typed else (self.text, {})
+        statements = parse_model(text)
         if not columns:
-            return Study._of(text, Script(parse_model(text), table.names), table, reading, again)
-        (first,) = Study.several([text], columns, Reading(case=reading.case))
+            # A model with no data had no rows for its subscripts to stand for.
+            plain = statements if typed else lowered(statements, Header(table.names).has)
+            return Study._of(Script(plain, table.names), table, reading, again)
+        own = Reading(case=reading.case)
+        first = Study._of(Script(statements, list(columns)), own.open(columns, ()), own)
         return first._adding(table, reading, again)
 
     def _with_more(self, rows: object, reading: Reading, again: bool) -> Study:
@@ -163,7 +169,7 @@ class Study:
         if not again:
             refuse_repeats(files, self.files)
             refuse_overlaps(files, True)
-        return Study(self.text, script, data, reading, [*self.files, *files])
+        return Study(script, data, reading, [*self.files, *files])
 
 
 def _overridden(script: Script, columns: Sequence[str]) -> list[str]:

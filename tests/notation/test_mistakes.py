@@ -30,7 +30,7 @@ def refusal(model, data=None, kind=PriorlyError):
         ('p ~ Beta(1, "a)', "never closed", '"'),
         ("p ~ Beta(1, *)", "should come first", "*"),
         ("p ~ Beta(1, 1)\nx ~ Binomail(9, p)", "Did you mean Binomial?", "Binomail(9, p)"),
-        ("p ~ beta(1, 1)", "Did you mean Beta?", "beta(1, 1)"),
+        ("p ~ Betta(1, 1)", "Did you mean Beta?", "Betta(1, 1)"),
         ("p ~ Beta", "needs brackets", "Beta"),
         ("p ~ 3", "use =", "3"),
         ("p = Beta(1, 1); x ~ Bernoulli(p); x = 1", "~", "Beta(1, 1)"),
@@ -240,8 +240,8 @@ def test_any_text_is_answered_or_refused(text):
 @pytest.mark.parametrize(
     ("model", "advice"),
     [
-        ("m ~ Flat(); minutes[i] ~ Normal(m, 1)", "columns take no index"),
-        ("a ~ Flat(); log(m) = a; minutes ~ Normal(m, 1)", "write m = exp(a)"),
+        ("m ~ Flat(); minutes[k] ~ Normal(m, 1)", "columns take no index"),
+        ("a ~ Flat(); abs(m) = a; minutes ~ Normal(m, 1)", "as in m = exp(a)"),
         ("c ~ Flat(); minutes ~ Normal(c * g, 1)", "as in b[g]"),
     ],
 )

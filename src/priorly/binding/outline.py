@@ -114,7 +114,7 @@ class Outline:
     def _add_summary(self, target: Node, value: Node) -> None:
         if target.callee not in SUMMARIES or [child.kind for child in target.children] != ["name", "name"]:
             raise ModelError(
-                "A definition has a name on its left: in place of log(m) = a, write m = exp(a). "
+                "A definition has a name on its left, or a function of one new name, as in log(m) = a. "
                 "Data can be summarised as n(x), sum(x), mean(x) and sd(x), for a name x.",
                 target.place,
             )

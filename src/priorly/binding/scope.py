@@ -137,8 +137,8 @@ class Scope(Declared):
             return tuple(parts.values())
         if column := self.header.find(name, node.place) or (name if name == "row" else None):
             return Column(column)
-        if name in ("pi", "π"):
-            return Number(math.pi)
+        if name in ("pi", "π", "Inf"):
+            return Number(math.inf if name == "Inf" else math.pi)
         offer = self.header.offer(name, [*self.bindings, *self.definitions])
         raise ModelError(f"{name} has no distribution, value or column.{offer or ' Give it one, or give a table.'}")
 

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from priorly.binding.outline import Outline
 from priorly.binding.roles import Header, Roles
+from priorly.errors import NotationError
+from priorly.notation.blackboard import lowered
+from priorly.notation.blackboard.draft import split_subscript
 from priorly.notation.syntax import Node, Statement
 
-_BUILT_IN = ("row", "pi", "π", "NA")
+_BUILT_IN = ("row", "pi", "π", "NA", "Inf")
 
 
 class Script:
     """`numbers` and `labels` are the columns that the model reads in each way, so that one pass can fetch them all."""
 
     def __init__(self, statements: Sequence[Statement], columns: Sequence[str]) -> None:
+        self.text = statements[0].place.text
         self.header = header = Header(columns)
         self.outline = outline = Outline(statements, header.has)
         self.roles = roles = Roles(outline, header)
@@ -38,11 +42,16 @@ class Script:
 
 
 def mentioned_names(statements: Sequence[Statement]) -> set[str]:
-    return {name.word for s in statements for node in (*s.targets, s.value) for name in node.names()}
+    names = {name.word for s in statements for node in (*s.targets, s.value) for name in node.names()}
+    return names | {split_subscript(name)[0] for name in names}
 
 
 def lone_column(statements: Sequence[Statement]) -> str | None:
     """The one name that a table would have to supply: something observed, or used and given nothing."""
+    try:
+        statements = lowered(statements, lambda _: False)
+    except NotationError:
+        return None
     if any(target.kind == "index" for statement in statements for target in statement.targets):
         return None
     outline = Outline(statements, lambda _: False)

@@ -21,6 +21,7 @@ from priorly.model.graph import data_in, is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
 from priorly.model.ordered import LINKS
 from priorly.model.vectors import fold
+from priorly.notation.blackboard.laws import SHORT
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column, Filled, Missing
 from priorly.wording import listing, nearest
@@ -53,7 +54,6 @@ _FORMS = {
     "InverseWishart": (["df", "scale"], 2),
     **{name: ([], 0) for name in IMPROPER},
 }
-_SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", "InvWishart": "InverseWishart"}
 
 
 class LawReader:
@@ -72,7 +72,7 @@ class LawReader:
             )
         if node.kind in ("sum", "product"):
             return self._mixture(node, layer)
-        name = _SHORT.get(node.callee, node.callee)
+        name = SHORT.get(node.callee, node.callee)
         if name in _FORMS:
             return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
@@ -139,7 +139,8 @@ class LawReader:
     def _refuse_ambiguity(self, family: type[Family], node: Node, spread: Node | None) -> None:
         positional, _ = node.arguments()
         has_variance = "var" in family.alternatives
-        if node.callee in family.ambiguous and len(positional) > has_variance:
+        is_one = has_variance and spread is not None and spread.kind == "number" and float(spread.word) == 1
+        if node.callee in family.ambiguous and len(positional) > has_variance and not is_one:
             first, last = positional[0].source, positional[-1].source
             ways = [f"{first}, {keyword}={last}" for keyword in ("sd", "var")] if has_variance else []
             ways = ways or [", ".join(f"{keyword}=..." for keyword in family.parameters)]

@@ -1,6 +1,6 @@
 """Observations that were typed into a model, taken out of its text so that a table can bring more of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from priorly.binding.binder import bind
@@ -8,6 +8,7 @@ from priorly.binding.roles import Header
 from priorly.binding.script import Script
 from priorly.errors import DataError, Place
 from priorly.model.graph import data_in
+from priorly.notation.editing import edited
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Statement
 from priorly.tables.data import Data
@@ -70,7 +71,7 @@ def untyped(text: str, new: Header) -> Untyped:
     edits = [(statement.place, "") for statement in gone] + [(d.value.place, d.law.place.quote) for d in counted]
     for statement in statements:
         edits += _apart(statement, summarised)
-    return Untyped(_edited(text, set(edits)), columns)
+    return Untyped(edited(text, set(edits)), columns)
 
 
 def _apart(statement: Statement, summarised: Sequence[str]) -> list[tuple[Place, str]]:
@@ -78,11 +79,5 @@ def _apart(statement: Statement, summarised: Sequence[str]) -> list[tuple[Place,
     nodes = [node for part in (*statement.targets, statement.value) for node in part.names() if node.word in summarised]
     edits, (text, start, end) = [(node.place, f"`earlier {node.word}`") for node in nodes], statement.place
     if edits and statement.random:
-        return [(Place(text, start, start), f"{_edited(text[:end], edits)[start:]}\n")]
+        return [(Place(text, start, start), f"{edited(text[:end], edits)[start:]}\n")]
     return edits
-
-
-def _edited(text: str, edits: Iterable[tuple[Place, str]]) -> str:
-    for place, new in sorted(edits, key=lambda edit: -edit[0].start):
-        text = text[: place.start] + new + text[place.end :]
-    return text

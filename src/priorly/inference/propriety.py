@@ -132,14 +132,15 @@ def refuse_collapsing_scale(density: LogDensity, modes: Modes, roots: Sequence[R
 
 def refuse_exact_fit(collapsed: Collapsed, values: Values, weights: Floats) -> None:
     """Draws of a spread that are below the digits of the data show a spike which only rounding has bounded."""
-    for factor in (factor for factor in collapsed.factors if factor.observed and isinstance(factor.law, Named)):
-        spread, names = factor.law.expressions[-1], names_in(factor.law.expressions[-1:])
-        if issubclass(factor.law.family, LocationScale) and names and {*names} <= {*values} and not data_in([spread]):
-            size = float(factor.rows.maxima([], call("abs", factor.targets[0]))[0])
-            if not any(collapsed.parameters[name].plate for name in names):
-                spreads = np.ravel(CellValues({}).evaluate(spread, values))
-                if weights[spreads < _LAST_DIGITS * size].sum() > _SPIKE:
-                    raise _refusal(names[0], 0, [], f", since the model can fit {factor.name} exactly")
+    for factor in collapsed.factors:
+        if not (factor.observed and isinstance(law := factor.law, Named) and issubclass(law.family, LocationScale)):
+            continue
+        names, spread = names_in(law.expressions[-1:]), law.expressions[-1]
+        single = all(name in values and not collapsed.parameters[name].plate for name in names)
+        if names and single and not data_in([spread]):
+            least = _LAST_DIGITS * factor.rows.maxima([], call("abs", factor.targets[0]))[0]
+            if weights[np.ravel(CellValues({}).evaluate(spread, values)) < least].sum() > _SPIKE:
+                raise _refusal(names[0], 0, [], f", since the model can fit {factor.name} exactly")
 
 
 def _refusal(name: str, end: float, priors: Sequence[Factor], cause: str = "") -> ImproperError:

@@ -4,6 +4,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from priorly.errors import NotationError, Place
+from priorly.notation.editing import after, edited
 from priorly.notation.syntax import Node, Statement
 
 MAX_CHARACTERS = 500_000
@@ -21,10 +23,44 @@ MAX_SPAN = 2_000
 MAX_SPANS = 100
 
 _SHORTEN = "Put the data in a table, and write one statement for all groups, as in theta[group]."
-_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×": "*", "·": "*"}
-_WORDS = {"NAME", "QUOTED", "TEXT", "NUMBER", "COMPARE", "TILDE", "EQUALS", "PLUS", "MINUS", "TIMES"}
+_FORMS = "A statement reads `name ~ Distribution(...)` or `name = value`; a question reads like P(x > 0)."
+_FOR_CHARACTERS = {
+    **dict.fromkeys("`\"'", "It is never closed."),
+    **dict.fromkeys("&!", "Write events with the words and, or, not."),
+    **dict.fromkeys(
+        "∈{}", "Give a range as in θ ~ Uniform(0, 1), and a few values as in P(θ = 1) = 0.5; P(θ = 2) = 0.5."
+    ),
+    ":": "Leave out any label, and write only the statements.",
+    "≈": "Write = for a value, and ~ for a distribution.",
+    "±": "Write the mean and the sd, as in Normal(10, 2).",
+    "%": "Write 5% as 0.05; or, in the name of a table's column, put that in `backticks`.",
+}
+_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×": "*", "·": "*", "∼": "~"}
+_FUNCTIONS = {
+    **dict.fromkeys(["expit", "invlogit", "inv_logit", "ilogit", "plogis", "sigmoid"], "logistic"),
+    "ln": "log",
+    "qlogis": "logit",
+    "Φ": "Phi",
+    "pnorm": "Phi",
+    "qnorm": "probit",
+    "ifelse": "where",
+}
+_WORDS = {
+    "NAME",
+    "QUOTED",
+    "TEXT",
+    "NUMBER",
+    "COMPARE",
+    "TILDE",
+    "EQUALS",
+    "PROPORTIONAL",
+    "LOOP",
+    "PLUS",
+    "MINUS",
+    "TIMES",
+}
 """The tokens that a node keeps. The others only give it its place."""
-_CONTINUING = {"TILDE", "EQUALS", "PLUS", "MINUS", "TIMES", "COMPARE", "COMMA", "AND", "OR"}
+_CONTINUING = {"TILDE", "EQUALS", "PROPORTIONAL", "PLUS", "MINUS", "TIMES", "COMPARE", "COMMA", "AND", "OR"}
 
 
 class _Lines(PostLex):
@@ -57,19 +93,33 @@ def _parser() -> Lark:
     )
 
 
-def parse_model(text: str) -> list[Statement]:
-    trees = [tree for tree in _parse(text, "model").children if isinstance(tree, Tree)]
-    if not trees:
+def parse_model(text: str, blackboard: bool = False) -> list[Statement]:
+    """With `blackboard`, the statements need not be plain. Their places may be in a text that has been repaired."""
+    statements = list(map(_statement, _parse(text, "model")))
+    if not statements:
         raise NotationError("The model is empty. Write statements such as: p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7")
-    nodes = [_node(tree, text) for tree in trees]
-    statements = [
-        Statement(node.children[0].children, node.word != "=", node.children[1], node.place) for node in nodes
-    ]
+    for statement in statements:
+        if not blackboard and (statement.given or statement.relation not in ("~", "=")):
+            raise NotationError("Here a statement reads `name ~ Distribution(...)` or `name = value`.", statement.place)
     if (count := sum(map(_count, statements))) > MAX_STATEMENTS:
         raise NotationError(f"The model has {count:,} statements; the limit is {MAX_STATEMENTS:,}. {_SHORTEN}")
     if sum(len(s.targets) * _length(s.value) for s in statements if len(s.targets) > 1) > MAX_CHARACTERS:
         raise NotationError(f"With a statement for each name, this has over {MAX_CHARACTERS:,} characters. {_SHORTEN}")
     return statements
+
+
+def _statement(node: Node) -> Statement:
+    if node.kind == "loop":
+        _, subscript, _, last = node.word.replace("1..", "", 1).split()
+        return Statement(
+            (Node("name", (subscript,), (), node.place),), "for", node._replace(kind="name", words=(last,)), node.place
+        )
+    if node.kind == "event":
+        if (event := node.children[0]).kind not in ("comparison", "both", "either", "not"):
+            raise NotationError(f"Did not expect the end of the statement here. {_FORMS}", after(node.place))
+        return Statement((event,), "event", event, node.place)
+    targets, *conditions, value = node.children
+    return Statement(targets.children, node.word, value, node.place, conditions[0].children if conditions else ())
 
 
 def _count(statement: Statement) -> int:
@@ -94,15 +144,31 @@ def parse_question(text: str) -> Node:
         raise NotationError("The question is empty. Ask something such as P(rate < 0.01) or E(1 / rate).")
     if len(text) > MAX_QUESTION:
         raise NotationError(f"The question has {len(text):,} characters; the limit is {MAX_QUESTION:,}. Shorten it.")
-    return _node(_parse(text, "question"), text).children[0]
+    return _parse(text, "question")[0]
 
 
 def parse_assessment(text: str) -> list[Node]:
     """Statements that may be bare comparisons. Each is a `claim`: its sides, with any `=` or `~` between as words."""
-    return [_node(tree, text) for tree in _parse(text, "assessment").children if isinstance(tree, Tree)]
+    return _nodes(text, "assessment")
 
 
-def _parse(text: str, start: str) -> Tree[Token]:
+def _parse(text: str, start: str) -> list[Node]:
+    """Only a text that the grammar refuses is taken for typeset mathematics."""
+    try:
+        return _nodes(text, start)
+    except NotationError:
+        if len(text) > MAX_CHARACTERS:
+            raise
+    from priorly.notation.punctuation import punctuation
+    from priorly.notation.typography import typed
+
+    text = typed(text)
+    with suppress(UnexpectedCharacters):
+        text = edited(text, list(punctuation(text, list(_parser().lex(text)))))
+    return _nodes(text, start)
+
+
+def _nodes(text: str, start: str) -> list[Node]:
     if len(text) > MAX_CHARACTERS:
         raise NotationError(
             f"The {start} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Put the data in a table."
@@ -111,9 +177,9 @@ def _parse(text: str, start: str) -> Tree[Token]:
         tree = _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
         at = error.pos_in_stream or 0
-        advice = "It is never closed." if error.char in "`\"'" else "Put an awkward column name in `backticks`."
-        if error.char in "&!":
-            advice = "Write events with the words and, or, not."
+        advice = _FOR_CHARACTERS.get(
+            error.char, "Leave it out; or, in the name of a table's column, put that in `backticks`."
+        )
         if start == "assessment" and error.char not in "`\"'":
             advice = "Write a price as 0.6 or 3/5, join events with and, or, not, and put awkward names in `backticks`."
         raise NotationError(
@@ -126,18 +192,24 @@ def _parse(text: str, start: str) -> Tree[Token]:
         raise NotationError(f"Did not expect {found} here. {_advice(error, text[: place.end])}", place) from None
     if text.count("..") > MAX_SPANS and len(list(tree.find_data("span"))) > MAX_SPANS:
         raise NotationError(f"The {start} has over {MAX_SPANS} runs such as x1..x24. Give them names in definitions.")
-    return tree
+    return [_node(child, text, -(start != "question")) for child in tree.children if isinstance(child, Tree)]
 
 
 def _advice(error: UnexpectedToken, before: str) -> str:
+    if error.token.type in ("NAME", "LPAR") and re.search(r"[/^]-?[\d.]+ ?[^\d\s]\w*$", before[-1000:]):
+        return "Write * and brackets, as in 1 / (2 * a) or (1 / 2) * a."
     if error.token.type in ("NAME", "NUMBER", "LPAR"):
-        return "An operator such as *, a comma or a semicolon may be missing; a name with spaces needs `backticks`."
+        spaced = error.token.type != "LPAR" and re.search(r"[A-Za-z]{2} +\w+$", before)
+        column = "; the name of a table's column needs `backticks` if it has spaces" * bool(spaced)
+        return f"An operator such as *, a comma or a semicolon may be missing{column}."
+    if error.token.type in ("TILDE", "EQUALS") and re.search("[~=∼][^;\n]*.$", before[-1000:]):
+        return "A semicolon may be missing between two statements."
     if "NUMBER" in error.expected:
         return "A number, a name or a distribution should come first."
     for opening, closing in ("()", "[]"):
         if excess := before.count(opening) - before.count(closing):
             return f"A {opening} is still open: close it with {closing}." if excess > 0 else f"Remove a {closing}."
-    return "A statement reads `name ~ Distribution(...)` or `name = value`; a question reads like P(x > 0)."
+    return _FORMS
 
 
 def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
@@ -158,6 +230,8 @@ def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
     children, place = tuple(nodes), Place(text, ends[0], ends[-1])
     if kind == "tuple" and len(children) == 1:
         return children[0]._replace(place=place)
+    if kind == "call" and children[0].word in _FUNCTIONS:
+        children = (children[0]._replace(words=(_FUNCTIONS[children[0].word],)), *children[1:])
     if kind == "span":
         return Node("list", (), _span(children[0].word, children[1].word, place), place)
     if kind == "keyword" and children[0].kind != "name":

@@ -50,9 +50,19 @@ class Node(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """`targets ~ value` if `random`, else `targets = value`."""
+    """`targets ~ value` or `targets = value`.
+
+    Until a model is made plain, the relation may also be `∝`; `event`, for a bare comparison; or `for`, with a
+    subscript and its last value.
+    """
 
     targets: tuple[Node, ...]
-    random: bool
+    relation: str
     value: Node
     place: Place
+    given: tuple[Node, ...] = ()
+    """What stands after a bar."""
+
+    @property
+    def random(self) -> bool:
+        return self.relation == "~"

@@ -1,0 +1,85 @@
+"""Distributions that are given by their probabilities: p(θ) ∝ θ(1 - θ), P(θ = 0.5) = 0.3, and y | z = 1 ~ D."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from priorly.distributions.catalogue import find_family
+from priorly.errors import NotationError
+from priorly.notation.blackboard.draft import Draft, bracketed, words
+from priorly.notation.editing import Edit
+from priorly.notation.syntax import Node, Statement
+
+_DENSITIES = ("p", "π", "pi", "f", "g", "h", "P", "Pr", "prior")
+
+
+def densities(draft: Draft) -> Iterator[Edit]:
+    points = defaultdict[str, list[tuple[Statement, str]]](list)
+    for statement in draft.statements:
+        target = statement.targets[0]
+        if statement.relation != "∝" and not (statement.relation == "=" and target.callee in _DENSITIES):
+            continue
+        if len(statement.targets) > 1 or len(target.children) < 2 or target.kind != "call":
+            raise NotationError("Write a prior by its formula as in p(θ) ∝ θ * (1 - θ), 0 < θ < 1.", target.place)
+        subjects, given = _split(target.children[1:])
+        if any(subject.kind in ("keyword", "comparison") for subject in subjects):
+            if given or len(subjects) > 1 or subjects[0].kind != "keyword" or statement.relation == "∝":
+                raise NotationError(_BY_CASES, target.place)
+            name, value = subjects[0].children
+            points[name.source].append((statement, f"{bracketed(statement.value.source)} * Point({value.source})"))
+        else:
+            yield statement.place, _density(statement, subjects, given)
+    for subject, terms in points.items():
+        if len(terms) == 1:
+            raise NotationError(_BY_CASES, terms[0][0].place)
+        yield from _joined(subject, terms)
+
+
+_BY_CASES = (
+    "Give the probability of each value, as in P(θ = 0.5) = 0.3; P(θ = 0.7) = 0.7, or a distribution for each case, as "
+    "in d ~ Bernoulli(0.01); t | d = 1 ~ Bernoulli(0.95); t | d = 0 ~ Bernoulli(0.1)."
+)
+
+
+def _split(arguments: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """Those before a bar, and those after it."""
+    for at, argument in enumerate(arguments):
+        if argument.kind == "given":
+            return [*arguments[:at], argument.children[0]], [argument.children[1], *arguments[at + 1 :]]
+    return list(arguments), []
+
+
+def _density(statement: Statement, subjects: list[Node], given: list[Node]) -> str:
+    value, bar = statement.value, f" | {', '.join(node.source for node in given)}" * bool(given)
+    if len(subjects) == 1 and value.callee and find_family(value.callee):
+        first, rest = _split(value.children[1:])
+        return f"{subjects[0].source}{bar} ~ {value.callee}({', '.join(node.source for node in rest or first)})"
+    if given and statement.relation == "∝":
+        raise NotationError(
+            f"With ∝, the factor that is left out may depend on {given[0].source}. Write the whole density after =, or "
+            "name its distribution after ~.",
+            statement.place,
+        )
+    held = [subject for subject in subjects if not set(words(subject)).isdisjoint(words(value))] or subjects[:1]
+    joint = held[0].source if len(held) == 1 else f"[{', '.join(subject.source for subject in held)}]"
+    flat = [f"{subject.source}{bar} ~ Density(1)" for subject in subjects if subject not in held]
+    return "; ".join([*flat, f"{joint}{bar} ~ Density({value.source})"])
+
+
+def cases(draft: Draft) -> Iterator[Edit]:
+    """A mixture whose weights are the conditions. That they cover every case once is proved as for any weights."""
+    found = defaultdict[str, list[tuple[Statement, str]]](list)
+    for statement in draft.statements:
+        if tests := [node for node in statement.given if node.kind in ("keyword", "comparison")]:
+            spelt = [t.source if t.kind == "comparison" else " == ".join(c.source for c in t.children) for t in tests]
+            law = statement.value.source if statement.value.kind == "call" else f"({statement.value.source})"
+            subject = ", ".join(target.source for target in statement.targets)
+            found[subject].append((statement, f"({' and '.join(spelt)}) * {law}"))
+    for subject, terms in found.items():
+        if len(terms) == 1:
+            raise NotationError(f"{subject} has a distribution in one case only. {_BY_CASES}", terms[0][0].place)
+        yield from _joined(subject, terms)
+
+
+def _joined(subject: str, terms: list[tuple[Statement, str]]) -> Iterator[Edit]:
+    yield terms[0][0].place, f"{subject} ~ {' + '.join(term for _, term in terms)}"
+    yield from ((statement.place, "") for statement, _ in terms[1:])

@@ -1,0 +1,191 @@
+"""The names and arguments that books, R and Stan give to distributions."""
+
+import re
+from collections.abc import Iterator
+
+from priorly.algebra.operations import OPERATIONS
+from priorly.distributions.catalogue import families, find_family
+from priorly.errors import NotationError
+from priorly.notation.blackboard.draft import Draft, base_of
+from priorly.notation.editing import Edit, after, before, between
+from priorly.notation.syntax import Node
+
+CONSTRUCTIONS = [
+    "Point",
+    "Truncated",
+    "Censored",
+    "Ordered",
+    "OrderedLogistic",
+    "OrderedProbit",
+    "Categorical",
+    "Multinomial",
+    "Dirichlet",
+    "LKJ",
+    "Wishart",
+    "MultivariateNormal",
+    "InverseWishart",
+    "Density",
+    "Flat",
+    "HalfFlat",
+    "LogFlat",
+    "Jeffreys",
+    "Estimated",
+]
+SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", "InvWishart": "InverseWishart"}
+
+_OTHER_NAMES = {
+    "Gamma": "γ g",
+    "Beta": "β",
+    "ChiSquared": "χ2",
+    "ScaledInverseChiSquared": "invχ2 invchi2 invchisq invchisquare inverseχ2 scaledinvχ2 scaleinvχ2 scaledinvchi2",
+    "InverseGamma": "invγ iga",
+    "HalfNormal": "halfn",
+    "HalfCauchy": "halfc",
+    "LogNormal": "ln",
+    "Multinomial": "mult multi multin multinom",
+    "MultivariateNormal": "multinormal",
+    "Dirichlet": "diri",
+    "InverseWishart": "iw",
+    "DiscreteUniform": "du",
+    "Point": "δ",
+}
+_IN_R = {
+    "dnorm": "Normal mean:mean:0 sd:sd:1",
+    "dlnorm": "LogNormal meanlog:mean:0 sdlog:sd:1",
+    "dbinom": "Binomial size:n prob:p",
+    "dbern": "Bernoulli prob:p",
+    "dpois": "Poisson lambda:rate",
+    "dbeta": "Beta shape1:a shape2:b",
+    "dgamma": "Gamma shape:shape rate:rate:1 scale:scale",
+    "dexp": "Exponential rate:rate:1",
+    "dunif": "Uniform min:lower:0 max:upper:1",
+    "dcauchy": "Cauchy location:location:0 scale:scale:1",
+    "dlogis": "Logistic location:location:0 scale:scale:1",
+    "dweibull": "Weibull shape:shape scale:scale:1",
+    "dgeom": "Geometric prob:p",
+    "dnbinom": "NegativeBinomial size:r prob:p mu:mean",
+    "dchisq": "ChiSquared df:df",
+    "dt": "StudentT df:df :location:0 :scale:1",
+    "dmultinom": "Multinomial size:n prob:p",
+}
+"""The family, and for each argument in R's order: its name there, its name here, and any default."""
+_KEYWORDS = {
+    **dict.fromkeys(["Normal", "LogNormal", "HalfNormal"], "μ,mu:mean σ,sigma:sd σ²,σ^2,variance:var"),
+    **dict.fromkeys(["Beta", "BetaBinomial"], "α,alpha:a β,beta:b"),
+    **dict.fromkeys(["Poisson", "Exponential"], "λ,lambda:rate"),
+    **dict.fromkeys(["Binomial", "Bernoulli"], "size:n prob,θ,π:p"),
+    "Gamma": "α,alpha:shape λ,lambda:rate",
+    "Uniform": "a,min:lower b,max:upper",
+}
+"""Those on whose meaning books agree, which they do not for the β of a Gamma."""
+_REFUSED = {
+    "B": "may be a Beta or a Binomial. Write one of those",
+    "dbin": "is BUGS's, with the probability first. Write Binomial(n, p)",
+    "dhyper": "counts the two kinds of ball. Write Hypergeometric(population, successes, draws)",
+    "neg_binomial": "has Stan's parameters. Write NegativeBinomial(r=alpha, mean=alpha / beta)",
+    "neg_binomial_2": "has Stan's parameters. Write NegativeBinomial(r=phi, mean=mu)",
+    "Neg-bin": "has Gelman's parameters. Write NegativeBinomial(r=alpha, mean=alpha / beta)",
+}
+_HYPHENATED = re.compile(
+    r"(?<=[~∼])(\s*)((?:(?:half|inv|inverse|neg|negative|log|scaled?|beta|chi|student|discrete)-)*"
+    r"(?:(?:χ|chi)(?:\^2|²)|(?<=-)\w+|t(?=_)))(?:_(\w+?)\b)?(\s*\()?",
+    re.IGNORECASE,
+)
+
+
+def law_nodes(node: Node) -> Iterator[Node]:
+    """The places right of ~ where a distribution stands."""
+    if node.kind == "call" or (node.kind == "index" and base_of(node) in ("U", "Unif", "Uniform")):
+        yield node
+    if node.kind in ("sum", "tensor"):
+        inner = node.children
+    elif node.kind == "product":
+        inner = node.children[-1:]
+    elif node.callee in ("Truncated", "Censored", "Ordered"):
+        inner = node.children[1:2]
+    else:
+        inner = node.children[:1] if node.kind in ("copies", "power") else ()
+    for child in inner:
+        yield from law_nodes(child)
+
+
+def hyphens(draft: Draft) -> Iterator[Edit]:
+    """Names that parse as arithmetic, such as Inv-χ^2, and degrees of freedom that are written as a subscript."""
+    for statement in (statement for statement in draft.statements if statement.random):
+        start = len(draft.text[: statement.value.place.start].rstrip())
+        if found := _HYPHENATED.match(draft.text, start, statement.place.end):
+            space, name, df, opening = found.groups()
+            place = statement.place._replace(start=start, end=found.end())
+            if name in _REFUSED:
+                raise NotationError(f"{name} {_REFUSED[name]}.", place)
+            if (plain := _plain_name(name)) and (df or opening):
+                yield place, f"{space}{plain}({df or ''}{', ' * bool(df and opening)}{')' * (not opening)}"
+
+
+def spellings(draft: Draft) -> Iterator[Edit]:
+    for statement in (statement for statement in draft.statements if statement.random):
+        for node in law_nodes(statement.value):
+            if node.kind == "index":
+                yield from (
+                    (between(*(own.place for own in node.children[:2])), "("),
+                    (between(node.children[-1].place, after(node.place)), ")"),
+                )
+                continue
+            if node.callee in _REFUSED:
+                raise NotationError(f"{node.callee} {_REFUSED[node.callee]}.", node.place)
+            if node.callee in _IN_R:
+                yield from _from_r(node)
+                continue
+            name = SHORT.get(node.callee, node.callee)
+            if name not in CONSTRUCTIONS and not find_family(name) and (name := _plain_name(name)):
+                yield node.children[0].place, name
+            yield from _arguments(node, family.name if name and (family := find_family(name)) else name)
+
+
+def _plain_name(name: str) -> str:
+    """In any letter case, and with or without hyphens. Empty if there is none, or if it is a function."""
+    if (name in OPERATIONS and OPERATIONS[name].spoken) or name in ("n", "g", "γ", "β"):
+        return ""
+    known = {key: plain for plain, keys in _OTHER_NAMES.items() for key in keys.split()}
+    known |= {own.lower(): own for family in families() for own in (*family.aliases, family.name)}
+    known |= {own.lower(): own for own in (*CONSTRUCTIONS, *SHORT)}
+    return known.get(re.sub(r"[-_.^]", "", name.lower().replace("²", "2")), "")
+
+
+def _arguments(node: Node, name: str) -> Iterator[Edit]:
+    positional, named = node.arguments()
+    keywords = _KEYWORDS.get(name, "").split()
+    for argument in (child for child in node.children[1:] if child.kind == "keyword" or child.words == ("==",)):
+        key = argument.children[0]
+        own = [pair.partition(":")[2] for pair in keywords if key.source in pair.partition(":")[0].split(",")]
+        yield from [(key.place, keyword) for keyword in own if "==" not in argument.source]
+    given = [argument.source.replace(" ", "") for argument in positional]
+    if named or not given:
+        return
+    whole = between(before(positional[0].place), after(positional[-1].place))
+    if name in ("Dirichlet", "Categorical") and len(given) > 1:
+        yield from ((before(whole), "["), (after(whole), "]"))
+    elif name == "Multinomial" and len(given) > 2:
+        yield from ((before(positional[1].place), "["), (after(whole), "]"))
+    elif name in ("HalfNormal", "HalfCauchy") and len(given) == 2 and given[0] == "0":
+        yield between(before(whole), positional[1].place), ""
+    elif name == "StudentT" and len(given) == 1:
+        yield after(whole), ", 0, 1"
+    elif name == "Uniform" and len(given) == 2 and given[1].lstrip("+") == "Inf" and given[0] in ("0", "-Inf", "−Inf"):
+        yield node.place, "HalfFlat()" if given[0] == "0" else "Flat()"
+
+
+def _from_r(node: Node) -> Iterator[Edit]:
+    """With keywords, so that dnorm(0, 10^2) has an sd of 100, as in R."""
+    family, *specifications = _IN_R[node.callee].split()
+    arguments = [specification.split(":") for specification in specifications]
+    ours = {theirs: own for theirs, own, *_ in arguments if theirs}
+    positional, named = node.arguments()
+    given = {keyword.word: value for keyword, value in named}
+    given |= zip([name for name in ours if name not in given], positional, strict=False)
+    if len(given) < len(positional) + len(named) or not given.keys() <= ours.keys():
+        raise NotationError(f"In a model, R's {node.callee} takes {', '.join(ours)}, and no x.", node.place)
+    values = {own: default[0] for _, own, *default in arguments if default and (own != "rate" or "scale" not in given)}
+    values |= {ours[name]: value.source for name, value in given.items()}
+    order = [own for _, own, *_ in arguments if own in values]
+    yield node.place, f"{family}({', '.join(f'{own}={values[own]}' for own in order)})"

@@ -1,0 +1,55 @@
+"""The ways in which a book gives the values of a sample X: as x, as x_1 = 3, x_2 = 5, or by n, Σx, x̄ and s."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+
+from priorly.notation.blackboard.draft import SUMMARIES, Draft, split_subscript
+from priorly.notation.editing import Edit
+from priorly.notation.syntax import Statement
+
+_STATISTIC = re.compile("Σ(.+?)(²?)|(.+?)(?:\u0304|_?bar)")
+_NUMBERED = re.compile(r"(\D+?)_?([0-9]{1,4})")
+
+
+def values(draft: Draft) -> Iterator[Edit]:
+    """Only a value that nothing uses is read so, and only as one of a name that has none."""
+    samples = {split_subscript(name)[0] for name in draft.laws if not draft.has_values(name)}
+    samples = {name for name in samples if not draft.has_values(name) or name in draft.summarised}
+    samples |= {split_subscript(name)[0] for name in draft.summarised & draft.laws.keys()}
+
+    def sample_of(name: str) -> str:
+        base = split_subscript(name)[0]
+        lower_case = len(base) == 1 and not {name, base} & draft.used and base.upper() not in draft.used
+        return base if base in samples else base.upper() if lower_case and base.upper() in samples else ""
+
+    given, idle = set[tuple[str, str]](), dict[str, Statement]()
+    numbered = defaultdict[str, dict[int, Statement]](dict)
+    for target, statement in (pair for pair in draft.targets if not pair[1].random):
+        if target.callee in SUMMARIES:
+            for node in target.names():
+                given.add((target.callee, sample := sample_of(node.word)))
+                if sample not in ("", node.word) and node.word not in draft.laws:
+                    yield node.place, sample
+        elif target.kind == "name" and (name := target.word) not in draft.used and name not in draft.laws:
+            idle[name] = statement
+            if len(name) == 1 and sample_of(name) not in ("", name):
+                yield target.place, sample_of(name)
+            elif (found := _STATISTIC.fullmatch(unicodedata.normalize("NFD", name))) and (
+                sample := sample_of(found[1] or found[3])
+            ):
+                given.add((statistic := "sum" if found[1] else "mean", sample))
+                yield target.place, f"{statistic}({sample}{'^2' * bool(found[2])})"
+            elif (found := _NUMBERED.fullmatch(unicodedata.normalize("NFKC", name))) and len(statement.targets) == 1:
+                numbered[sample_of(found[1])][int(found[2])] = statement
+    for sample, by_number in numbered.items():
+        if sample and sorted(by_number) == list(range(1, len(by_number) + 1)):
+            first, *others = (by_number[number] for number in sorted(by_number))
+            yield first.place, f"{sample} = [{', '.join(own.value.source for own in (first, *others))}]"
+            yield from ((other.place, "") for other in others)
+    if len(summarised := {sample for _, sample in given}) == 1 and (sample := summarised.pop()):
+        own = next((name for name in draft.summarised & draft.laws.keys()), sample)
+        for name, statistic in (("n", "n"), ("s", "sd"), ("s²", "var")):
+            if name in idle and (statistic, sample) not in given and len(idle[name].targets) == 1:
+                yield idle[name].targets[0].place, f"{statistic}({own})"
