@@ -240,7 +240,7 @@ def test_any_text_is_answered_or_refused(text):
 @pytest.mark.parametrize(
     ("model", "advice"),
     [
-        ("m ~ Flat(); minutes[k] ~ Normal(m, 1)", "columns take no index"),
+        ("m ~ Flat(); minutes[z] ~ Normal(m, 1)", "columns take no index"),
         ("a ~ Flat(); abs(m) = a; minutes ~ Normal(m, 1)", "as in m = exp(a)"),
         ("c ~ Flat(); minutes ~ Normal(c * g, 1)", "as in b[g]"),
     ],

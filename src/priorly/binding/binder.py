@@ -99,7 +99,10 @@ class _Binder:
         reader = LawReader(self.scope)
         law, text = reader.read(node)
         if copies:
-            text = f"{text if node.kind == 'call' else f'({text})'}^⊗{copies:.0f}"
+            count = (
+                declaration.value.children[1].source if declaration.value.children[1].kind == "name" else int(copies)
+            )
+            text = f"{text if node.kind == 'call' else f'({text})'}^⊗{count}"
         remarks = "".join(f"  # {remark}" for remark in dict.fromkeys(reader.remarks))
         self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{remarks}"
         if observed or self._is_by_row(declaration):

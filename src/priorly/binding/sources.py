@@ -1,10 +1,13 @@
 """A model's text, given as itself or as a file."""
 
 import os
+import re
 from pathlib import Path
 
 from priorly.errors import NotationError
 from priorly.notation.parser import MAX_CHARACTERS
+
+_RELATION = re.compile(r"[~∼∝]|\\(sim|propto)\b|\)\s*=")
 
 
 def source_text(source: str | os.PathLike[str], what: str, example: str, signs: str = "~∼=#;(<>") -> str:
@@ -26,8 +29,9 @@ def source_text(source: str | os.PathLike[str], what: str, example: str, signs: 
 
 
 def model_text(source: str | os.PathLike[str]) -> str:
-    text = source_text(source, "model", "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7", "~∼=#;")
-    if text != source and text.strip() and not set(text) & set("~∼"):
+    signs = "~∼∝=#;" + "\\" * bool(_RELATION.search(str(source)))
+    text = source_text(source, "model", "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7", signs)
+    if text != source and text.strip() and not _RELATION.search(text):
         raise NotationError(
             f"{source} holds no statement with ~, so it is not a model. The model comes before the table, "
             "and compare takes the table with --data."

@@ -45,6 +45,8 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
         previous, following, place = kinds[at], kinds[at + 2], places[at]
         if not depth and token.type in _RELATIONS:
             relation = at
+        elif not depth and token == "," and relation >= 0 and following and tokens[at + 1] in _INDEPENDENT:
+            yield place, ""
         elif not depth and token in _INDEPENDENT and _is_remark(previous, following, relation >= 0):
             dropped.add(at)
             yield place, ""
@@ -61,6 +63,7 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
         elif previous in _CLOSING and at - 1 not in dropped and brackets[-1] != "[":
             # At the top, a second relation shows that a semicolon is missing.
             inside = depth > 0 or not relations or (relation == relations[-1] and tokens[relation].type != "TILDE")
+            inside |= relation < 0 and (previous != "NAME" or bool(_LETTER.fullmatch(tokens[at - 1])))
             if inside and _is_product(tokens[at - 1], token, products[-1]):
                 yield after(places[at - 1])._replace(end=place.start), " * "
                 products[-1] = "*"

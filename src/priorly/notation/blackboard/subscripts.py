@@ -46,7 +46,7 @@ class _Subscripts:
             return name if all(draft.has_values(word) or word == "NA" for word in self._sources(name)) else ""
         if draft.has_values(name) and base not in draft.summarised:
             return name
-        if name != base and base in draft.laws and name in draft.laws:
+        if name != base and name in draft.laws and (base in draft.laws or {name, base} <= draft.used):
             return ""
         in_function = base in draft.on_the_left and not draft.declares(base)
         return (
