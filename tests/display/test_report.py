@@ -165,8 +165,9 @@ def test_an_unwritable_path_is_refused(tmp_path):
         priorly.fit(COIN).report(tmp_path / "missing" / "fit.html")
 
 
-def test_a_plain_fit_imports_neither_matplotlib_nor_jinja():
-    script = f"import priorly, sys; repr(priorly.fit({COIN!r})); print(*{{'matplotlib', 'jinja2'}} & {{*sys.modules}})"
+def test_a_plain_fit_imports_nothing_that_it_does_not_use():
+    heavy = {"matplotlib", "jinja2", "scipy.linalg"}
+    script = f"import priorly, sys; repr(priorly.fit({COIN!r})); print(*{heavy} & {{*sys.modules}})"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
 
 

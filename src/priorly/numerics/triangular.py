@@ -6,7 +6,7 @@ Arrays are by row, column and point. One that is the same at all points holds ju
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy  # Its linalg loads on first use, which most fits never make.
 
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -129,7 +129,7 @@ class WeightedRows:
 def inverted(upper: Floats) -> Floats:
     if len(upper) <= NARROW:
         return solved(upper, np.eye(len(upper))[:, :, None])
-    each = (lapack.dtrtri(own.T, lower=True) for own in upper.transpose(2, 0, 1))
+    each = (scipy.linalg.lapack.dtrtri(own.T, lower=True) for own in upper.transpose(2, 0, 1))
     return np.array([lower.T * np.nan if singular else lower.T for lower, singular in each]).transpose(1, 2, 0)
 
 
@@ -141,7 +141,7 @@ def solved(upper: Floats, right: Floats, transposed: bool = False) -> Floats:
     if size > NARROW or 1 < points < 4 * size:
         wide = np.broadcast_to(right, x.shape) if points > 1 else right.reshape(size, -1, 1)
         for at in range(points):
-            found = blas.dtrsm(1.0, upper[:, :, at].T, wide[:, :, at], lower=True, trans_a=not transposed)
+            found = scipy.linalg.blas.dtrsm(1.0, upper[:, :, at].T, wide[:, :, at], lower=True, trans_a=not transposed)
             x[:, :, at if points > 1 else slice(None)] = found if points > 1 else found.reshape(x.shape)
         return x
     for i in range(size) if transposed else reversed(range(size)):
