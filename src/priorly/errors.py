@@ -58,6 +58,10 @@ class DataError(PriorlyError):
     """The table cannot be read, or its values do not suit the model."""
 
 
+class ImpossibleError(DataError):
+    """The data have no probability, whatever the unknowns are."""
+
+
 class QuestionError(PriorlyError):
     """A question has no answer under this model."""
 

@@ -37,7 +37,7 @@ def code_in(page, name):
 @pytest.fixture
 def report(tmp_path, monkeypatch):
     """Without the slow parts, which are pictures and checks."""
-    monkeypatch.setattr("priorly.display.report.called_for", lambda *_: [])
+    monkeypatch.setattr("priorly.display.report.called_for", lambda *_, **__: [])
 
     def page(fit, asks=(), checks=()):
         write_report(fit._subject(0.95, asks)._replace(checks=lambda: checks), tmp_path / "page.html")
@@ -223,9 +223,3 @@ def test_a_derivation_is_well_formed(model):
 def test_a_notebook_that_strips_markup_keeps_the_meaning_of_the_formulas():
     shown = words(priorly.fit(FAILURES, EXAMPLES / "aircondit.csv")._repr_html_())
     assert "rate^13 exp(-1497 rate) drate = Γ(14) / 1497^14" in shown
-
-
-def test_a_notebook_shows_how_far_an_elicited_prior_is_from_the_judgements():
-    prior = priorly.elicit("t ~ Exponential; median(t) = 10; P(t < 9) = 0.1; P(t > 11) = 0.05")
-    assert prior._repr_html_() is None
-    assert "far from the judgements" in repr(prior)

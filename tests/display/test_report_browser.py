@@ -76,7 +76,7 @@ def test_a_report_stands_alone_and_fits_the_screen(browser, tmp_path, kind):
     priorly.fit(model, table, method=method).report(tmp_path / "fit.html")
     with opened(browser, tmp_path / "fit.html") as (page, faults):
         assert faults == []
-        headings = ["Model and derivation", "Plots", "Checks", "Method and error", "How to reproduce"]
+        headings = ["Plots", "Model and derivation", "Checks", "Method and error", "How to reproduce"]
         assert page.locator("h2").all_inner_texts() == headings
         assert "with a probability of 95%" in page.inner_text("#result li")
         assert set(page.locator("img").evaluate_all("all => all.map(e => e.naturalWidth > 0 && !!e.alt)")) == {True}

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from priorly.display.plots.picture import Picture
+
 
 def compare(
     *models: ModelSource,
@@ -85,9 +87,13 @@ class Comparison(Result):
 
     def plot(self, *, ax: Axes | None = None, path: str | os.PathLike[str] | None = None) -> Figure:
         """The models' probabilities and, for a point null, its Bayes factor against the width of the other prior."""
-        from priorly.display.plots.comparison import comparison_pictures
         from priorly.display.plots.sheet import figure_of
 
         if not self.models:
             raise QuestionError("The plot of a comparison shows evidences, which --loo leaves out.")
-        return figure_of(comparison_pictures(self.models, self.lindley), ax, path)
+        return figure_of(self._pictures(), ax, path)
+
+    def _pictures(self) -> list[Picture]:
+        from priorly.display.plots.comparison import comparison_pictures
+
+        return comparison_pictures(self.models, self.lindley) if self.models else []

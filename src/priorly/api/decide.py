@@ -13,6 +13,7 @@ from priorly.api.fitting import ModelSource, fit
 from priorly.api.posterior import Fit
 from priorly.api.result import Result, Text, several
 from priorly.display.decide import decision_record, decision_text
+from priorly.display.layout import join
 from priorly.errors import QuestionError
 from priorly.posterior.marginal import Estimate
 from priorly.progress import stage
@@ -72,7 +73,7 @@ class Decision(Result):
 
     def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
         decision = decision_text(self._choice, self.evsi, self.bayes_estimates)
-        return Text(f"{self.fit.summary(level, asks)}\n\n{decision}")
+        return Text(join(self.fit.summary(level, asks), decision))
 
     def to_dict(self, level: float = 0.95, asks: Sequence[str] = ()) -> dict[str, Any]:
         return {**self.fit.to_dict(level, asks), **decision_record(self._choice, self.evsi, self.bayes_estimates)}

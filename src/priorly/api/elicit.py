@@ -7,6 +7,7 @@ from priorly.analyses.elicit.reading import read_beliefs
 from priorly.analyses.elicit.solving import Ranking, rank
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
+from priorly.api.result import Result
 from priorly.binding.sources import source_text
 from priorly.display.elicit import elicitation_record, elicitation_text, notes
 from priorly.posterior.asking import Answer
@@ -39,5 +40,6 @@ class Elicitation(Fit):
         record = super()._record(answers, level)
         return {**record, **elicitation_record(self._ranking), "notes": [*notes(self._ranking), *record["notes"]]}
 
-    def _repr_html_(self) -> None:
-        """A notebook shows the text, since a fit's page has neither the line nor the misfits."""
+    def _repr_html_(self) -> str | None:
+        """A fit's own view has neither the line nor the misfits."""
+        return Result._repr_html_(self)

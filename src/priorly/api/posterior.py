@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from priorly.analyses.bayes_box import BayesBox, bayes_boxes
 from priorly.api.answering import Answering
 from priorly.api.result import Text, several, whole_number
 from priorly.binding.binder import bind
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from priorly.api.review import Review
+    from priorly.display.plots.picture import Picture
     from priorly.display.report.findings import Subject
 
 
@@ -85,15 +88,19 @@ class Fit(Answering):
             return Marginals(name, blocks, self.scope.data.case)
         raise NoSuchName(f"The model has no {name}.{nearest(name, self.names)} It has {listing(self.names)}.")
 
+    @cached_property
+    def _boxes(self) -> list[BayesBox]:
+        return bayes_boxes(self.posterior)
+
     def _answer(self, question: str) -> Answer:
         return ask(question, self.posterior, self.scope)
 
     def _text(self, answers: Sequence[Answer], level: float) -> str:
-        return fit_text(self.posterior, answers, level)
+        return fit_text(self.posterior, self._boxes, answers, level)
 
     def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
         blocks = [block for name in self.names for block in self._blocks_of(name)]
-        return fit_record(self.posterior, blocks, answers, level)
+        return fit_record(self.posterior, blocks, self._boxes, answers, level)
 
     def update(
         self,
@@ -220,7 +227,12 @@ class Fit(Answering):
     def _repr_html_(self) -> str | None:
         from priorly.display.report import notebook_html
 
-        return notebook_html(self._subject(0.95, ()))
+        return notebook_html(self._subject(0.95, ()), self._pictures())
+
+    def _pictures(self) -> Iterable[Picture]:
+        from priorly.display.plots.choice import called_for
+
+        return called_for(self.posterior, 0.95, equal_tailed=True)
 
     def _subject(self, level: float, asks: Sequence[str]) -> Subject:
         from priorly.display.report.findings import Subject
@@ -229,6 +241,7 @@ class Fit(Answering):
         study = self._study
         return Subject(
             self.posterior,
+            self._boxes,
             self._ask_all(asks),
             level,
             lambda: self.check(asks).sections if self.posterior.observations else [],

@@ -4,14 +4,21 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from priorly.display.layout import Screen, sections_of
 from priorly.display.plain import plain
 from priorly.errors import QuestionError
 
+if TYPE_CHECKING:
+    from priorly.display.plots.picture import Picture
 
-class Text(str):
+
+class Text(Screen):
     """A string that shows itself without quotes at a prompt, and can be printed in the encoding of standard output."""
+
+    def __init__(self, text: str) -> None:
+        self.sections = text.sections if isinstance(text, Screen) else ()
 
     def __str__(self) -> str:
         return plain(super().__str__(), getattr(sys.stdout, "encoding", None))
@@ -34,6 +41,15 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str | None:
+        """In a notebook: what the summary says, with real tables, and any pictures."""
+        from priorly.display.report import sections_html
+
+        return sections_html(sections_of(self.summary()), self._pictures())
+
+    def _pictures(self) -> Iterable["Picture"]:
+        return ()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return pickled(self)

@@ -37,7 +37,7 @@ def bootstrap_text(analysis: Analysis, answers: Sequence[Answer], level: float) 
 def _heading(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[str]:
     sample = analysis.sample
     if set(sample.usages.values()) == {sample.usage}:
-        yield f"Rows      {_rows(sample.usage)}"
+        yield from wrap("Rows      ", _rows(sample.usage))
     else:
         yield from wrap("Rows      ", listing([f"{name} ({_rows(own)})" for name, own in sample.usages.items()]))
     if analysis.by:
@@ -46,7 +46,7 @@ def _heading(analysis: Analysis, blocks: Sequence[Block]) -> Iterator[str]:
     if simulated := [block for block in blocks if block.method == SIMULATION]:
         known = all(block.solved.moments(with_sd=True).method == EXACT for block in simulated)
         way = f"{sample.replicates:,} draws of the weights{'; means and sds are exact' * known}"
-    yield f"Method    Bayesian bootstrap ({way})"
+    yield from wrap("Method    ", f"Bayesian bootstrap ({way})")
 
 
 def _rows(usage: Usage) -> str:

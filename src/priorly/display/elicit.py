@@ -22,7 +22,7 @@ def elicitation_text(ranking: Ranking, prior: Marginal, answers: Sequence[Answer
         shown = probability(implied, 0) if judgement.kind == "probability" else number(implied, 0, _width(best.law))
         rows.append([f"  {judgement.text}", shown, f"{misfit:+.3f}" * bool(best.misfit)])
     return join(
-        [ranking.line],
+        ranking.line,
         table(rows),
         summary_table([prior.block], level, "Prior"),
         _families(ranking, level),

@@ -3,8 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from priorly.analyses.bayes_box import BayesBox
+from priorly.display.bayes_box import box_record, box_section
 from priorly.display.digits import Record, counted, estimate_record, json_number, number, rounded, uncertainty
-from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, WIDTH, join, left_out, note_lines, table, wrap
+from priorly.display.layout import (
+    MOST_ROWS,
+    SHOWN_ROWS,
+    WIDTH,
+    Section,
+    join,
+    left_out,
+    note_lines,
+    section_lines,
+    table,
+    wrap,
+)
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
 from priorly.display.summaries import (
     answer_lines,
@@ -45,17 +58,19 @@ def notes_of(posterior: Posterior, answers: Sequence[Answer]) -> list[str]:
     return list(dict.fromkeys([*posterior.notes, *(note for answer in answers for note in answer.notes)]))
 
 
-def fit_text(posterior: Posterior, answers: Sequence[Answer], level: float) -> str:
+def fit_text(posterior: Posterior, boxes: Sequence[BayesBox], answers: Sequence[Answer], level: float) -> str:
     shown = list(_shown(posterior))
     marginals = marginals_of(entry for entry in shown if isinstance(entry, Block))
     title = "Posterior" if posterior.parts else "Prior"
     named = [marginal for marginal in marginals if marginal.distribution]
     named = named if len(named) <= _MOST_NAMED else []
+    laws = [line for marginal in named for line in law_lines(marginal, 2)]
     return join(
         [*_heading(posterior, marginals)],
         model_lines(posterior.model.echo),
         _fitted_prior(posterior),
-        [title, *(line for marginal in named for line in law_lines(marginal, "  "))] if named else [],
+        *(section_lines(box_section(box)) for box in boxes),
+        section_lines(Section(title, [], statements=laws)) if named else [],
         summary_table(shown, level, "" if named else title, posterior.shrinkage()),
         _evidence(posterior),
         answer_lines(answers, level),
@@ -66,7 +81,7 @@ def fit_text(posterior: Posterior, answers: Sequence[Answer], level: float) -> s
 def model_lines(echo: Sequence[str], title: str = "Model") -> list[str]:
     lines = [line if len(line) <= WIDTH or " ~ " in line else f"{line[: WIDTH - 5]} ..." for line in echo]
     more = [f"... and {len(lines) - _MOST_STATEMENTS} more statements"] if len(lines) > _MOST_STATEMENTS else []
-    return [title, *(f"  {line}" for line in [*lines[:_MOST_STATEMENTS], *more])]
+    return section_lines(Section(title, [], statements=[*lines[:_MOST_STATEMENTS], *more]))
 
 
 def _heading(posterior: Posterior, marginals: Sequence[Marginal]) -> Iterator[str]:
@@ -77,12 +92,18 @@ def _heading(posterior: Posterior, marginals: Sequence[Marginal]) -> Iterator[st
         observed.append(f"{factor.name} ({counted(count, 'row')}{gaps})")
     yield from wrap("Observed  ", listing(observed) or ("nothing yet" if posterior.is_prior else "nothing"))
     yield from wrap("Unknown   ", listing(posterior.model.unknown_names()) or "nothing")
-    relative = max((m.error / m.sd for m in marginals if 0 < m.sd < math.inf and m.method != SIMULATION), default=0)
+    relative = max((m.error / m.sd for m in marginals if has_spread(m) and m.method != SIMULATION), default=0)
     errors = "Monte Carlo errors" if posterior.method in SAMPLERS else "errors"
     accuracy = f"; {errors} below {uncertainty(relative)} sd" if relative > 0 else ""
     yield from wrap("Method    ", f"{posterior.method} ({_ways(posterior) or 'closed form'}{accuracy})")
     checks = [DIAGNOSTICS[name].briefly(value) for name, value in posterior.diagnostics.items()]
     yield from wrap("Checks    ", ", ".join(checks))
+
+
+def has_spread(marginal: Marginal) -> bool:
+    """Whether its sd can serve as the unit of its error. That of a value which is all but certain cannot."""
+    certain = marginal.sd < 1e-6 * abs(marginal.mean) and len(set(marginal.interval(1 - 1e-9))) == 1
+    return 0 < marginal.sd < math.inf and not certain
 
 
 def _ways(posterior: Posterior) -> str:
@@ -126,7 +147,7 @@ def _evidence(posterior: Posterior) -> list[str]:
     if not posterior.parts:
         return []
     if evidence := posterior.log_evidence:
-        return [f"Log evidence  {rounded(evidence, 0.1)}  (±{uncertainty(evidence.error)})"]
+        return wrap("Log evidence  ", f"{rounded(evidence, 0.1)}  (±{uncertainty(evidence.error)})")
     return wrap("Log evidence  ", f"undefined: {posterior.no_evidence}")
 
 
@@ -136,7 +157,9 @@ def row_records(posterior: Posterior) -> Record:
     return {"rows": {"used": used, "skipped": skipped}, "observed": observed}
 
 
-def fit_record(posterior: Posterior, blocks: Sequence[Block], answers: Sequence[Answer], level: float) -> Record:
+def fit_record(
+    posterior: Posterior, blocks: Sequence[Block], boxes: Sequence[BayesBox], answers: Sequence[Answer], level: float
+) -> Record:
     model = posterior.model
     estimates = fitted(posterior).items()
     return {
@@ -151,6 +174,7 @@ def fit_record(posterior: Posterior, blocks: Sequence[Block], answers: Sequence[
         "estimates": {name: value for name, (value, _) in estimates},
         "standard_errors": {name: json_number(error) for name, (_, error) in estimates},
         "shrinkage": posterior.shrinkage(),
+        "bayes_boxes": {box.name: box_record(box) for box in boxes},
         "asks": answer_records(answers, level),
         "notes": notes_of(posterior, answers),
     }

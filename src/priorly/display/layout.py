@@ -3,6 +3,7 @@
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from priorly.errors import printable
@@ -23,10 +24,52 @@ class Section(NamedTuple):
     table: Sequence[Sequence[str]] = ()
     """With its heading as the first row."""
     alarming: bool = False
+    statements: Sequence[str] = ()
+    """In the notation."""
 
 
-def join(*sections: Sequence[str]) -> str:
-    return "\n\n".join("\n".join(printable(line).rstrip() for line in section) for section in sections if section)
+class Line(str):
+    """A line that knows what it was laid out from."""
+
+    source: Section
+
+
+class Screen(str):
+    """Lines joined into one text. From its `sections`, a notebook lays the same content out as HTML."""
+
+    sections: Sequence[Section] = ()
+
+
+def laid_out(source: Section, texts: Iterable[str]) -> list[str]:
+    lines = list(map(Line, texts))
+    for line in lines:
+        line.source = source
+    return [*lines]
+
+
+def join(*parts: Sequence[str]) -> Screen:
+    """With an empty line between the parts, each of which is some lines or a whole text."""
+    screens = [part if isinstance(part, str) else _screen(part) for part in parts if part]
+    whole = Screen("\n\n".join(screens))
+    whole.sections = [section for screen in screens for section in sections_of(screen)]
+    return whole
+
+
+def sections_of(text: str) -> Sequence[Section]:
+    """A text that was not laid out here keeps its lines."""
+    return (isinstance(text, Screen) and text.sections) or [Section("", [], statements=text.split("\n"))]
+
+
+def _screen(lines: Sequence[str]) -> Screen:
+    screen = Screen("\n".join(printable(line).rstrip() for line in lines))
+    sources = (line.source if isinstance(line, Line) else Section("", [line]) for line in lines)
+    screen.sections = [source for source, _ in groupby(sources)]
+    return screen
+
+
+def section_lines(section: Section) -> list[str]:
+    body = [*wrap("  ", " ".join(section.sentences)), *(f"  {line}" for line in table(section.table))]
+    return laid_out(section, [section.title, *(f"  {line}" for line in section.statements), *body])
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -35,7 +78,8 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(width, column)) for column in zip(*(row for row in cells if len(row) > 1), strict=True)]
     if not widths:
         return [row[0] for row in cells]
-    return ["  ".join(c + " " * (own - width(c)) for c, own in zip(row, widths, strict=False)) for row in cells]
+    lines = ("  ".join(c + " " * (own - width(c)) for c, own in zip(row, widths, strict=False)) for row in cells)
+    return laid_out(Section("", [], rows), lines)
 
 
 def width(text: str) -> int:
@@ -50,7 +94,8 @@ def cut_name(name: str) -> str:
 
 
 def wrap(label: str, text: str) -> list[str]:
-    return textwrap.wrap(printable(text), WIDTH, initial_indent=label, subsequent_indent=" " * len(label))
+    lines = textwrap.wrap(printable(text), WIDTH, initial_indent=label, subsequent_indent=" " * len(label))
+    return laid_out(Section("", [f"{label.strip(' :')}: {text}" if label.strip() else text]), lines)
 
 
 def note_lines(notes: Iterable[str]) -> list[str]:

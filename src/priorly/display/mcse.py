@@ -26,12 +26,12 @@ def _span(values: Sequence[float] | Floats) -> str:
 def _heading(analysis: Analysis) -> Iterator[str]:
     lengths, warm_up, estimator = analysis.draws.lengths, analysis.draws.warm_up, analysis.estimator
     dropped = f", after dropping {warm_up:,} of warm-up in all" * bool(warm_up)
-    yield f"Draws   {counted(len(lengths), 'chain')} of {_span(lengths)}{dropped}"
+    yield from wrap("Draws   ", f"{counted(len(lengths), 'chain')} of {_span(lengths)}{dropped}")
     parts = [TITLES[estimator.method], *[f"lugsail {estimator.lugsail}"] * (estimator.lugsail > 1)]
     if len(sizes := analysis.each.size[analysis.moving]):
         optimal = " (optimal)" * (estimator.batch_size is None)
         parts.append(f"{_span(sizes)} lags" if estimator.is_sequence else f"batch size {_span(sizes)}{optimal}")
-    yield f"Method  {', '.join(parts)}"
+    yield from wrap("Method  ", ", ".join(parts))
 
 
 def _with_error(value: float, error: float, sd: float) -> str:
@@ -68,11 +68,11 @@ def _together(analysis: Analysis, precision: float) -> list[str]:
     if isinstance(joint := analysis.joint, str):
         return wrap("Multivariate ESS  ", f"undefined. {joint}")
     count, level = len(analysis.moving), analysis.level
-    return [
-        *[f"Multivariate ESS  {_rough(joint.ess)}, for {count} parameters"] * (count > 1),
-        f"Precision         {relative_precision(count, level, joint.ess):.2g} sd at {percent(level)} confidence; "
+    return wrap("Multivariate ESS  ", f"{_rough(joint.ess)}, for {count} parameters") * (count > 1) + wrap(
+        "Precision         ",
+        f"{relative_precision(count, level, joint.ess):.2g} sd at {percent(level)} confidence; "
         f"{precision:g} needs an ESS of {needed_ess(count, level, precision):,}",
-    ]
+    )
 
 
 def _json_numbers(values: Floats) -> list[object]:

@@ -132,12 +132,12 @@ def _noise(row: Row) -> str:
     return f"±{uncertainty(row.mean.error)}" if row.mean.method in SAMPLERS and 0 < row.mean.error < math.inf else ""
 
 
-def law_lines(marginal: Marginal, indent: str = "") -> list[str]:
-    """The law by name, if it has one. A long mixture has a line for each component."""
+def law_lines(marginal: Marginal, indent: int = 0) -> list[str]:
+    """The law by name, if it has one. A long mixture has a line for each component, to fit beside the indent."""
     if not marginal.distribution:
         return []
-    start, law = f"{indent}{cut_name(marginal.name)} ~ ", shortened(marginal.distribution, marginal.median, marginal.sd)
-    first, *others = law.split(" + ") if len(start + law) > WIDTH else [law]
+    start, law = f"{cut_name(marginal.name)} ~ ", shortened(marginal.distribution, marginal.median, marginal.sd)
+    first, *others = law.split(" + ") if indent + len(start + law) > WIDTH else [law]
     return [start + first, *(f"{'+ ':>{len(start)}}{term}" for term in others)]
 
 

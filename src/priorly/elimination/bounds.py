@@ -7,7 +7,7 @@ import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Number, call
 from priorly.algebra.separation import affine_form
-from priorly.errors import DataError
+from priorly.errors import ImpossibleError
 from priorly.model.cells import CellValues, keys_of
 from priorly.model.graph import Factor, Parameter, Restriction, is_known, ranges_in, unknowns_in
 from priorly.numerics.arrays import Floats
@@ -37,7 +37,7 @@ def tighten(factors: Sequence[Factor], parameters: Mapping[str, Parameter]) -> t
     for name, (lower, upper) in bounds.items():
         if (lower > upper).any() or ((lower == upper).any() and not _has_atoms(name, factors, parameters)):
             at = int(np.argmax(lower >= upper))
-            raise DataError(
+            raise ImpossibleError(
                 f"No value of {name} suits both its prior and the data: it would have to be at least "
                 f"{lower[at]:.15g} and at most {upper[at]:.15g}. Widen the prior, or check the data."
             )

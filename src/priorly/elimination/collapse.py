@@ -16,7 +16,7 @@ from priorly.elimination.bounds import tighten
 from priorly.elimination.conjugate.update import Update
 from priorly.elimination.gaussian.squares import common_scale, linear_unknowns
 from priorly.elimination.step import Declined, Piece, Predictor, Step
-from priorly.errors import DataError, ImproperError
+from priorly.errors import DataError, ImpossibleError, ImproperError
 from priorly.model import accuracy
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import NUMPY, Arithmetic, Values, in_blocks, keys_of
@@ -268,7 +268,7 @@ class Collapsed:
             for factor in observed:
                 for part in keys_of(factor.law.expressions):
                     check(Condition(part, REAL, "must be a finite number"), factor.rows, {}, factor.place, spell(part))
-            raise DataError(
+            raise ImpossibleError(
                 f"Under this model the values of {', '.join(dict.fromkeys(f.name for f in observed))} are impossible, "
                 "whatever the unknowns are. Look for a count where the rate is 0, or a prior that is too narrow.",
                 observed[0].place,

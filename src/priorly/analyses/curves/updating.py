@@ -27,7 +27,7 @@ class Updating(NamedTuple):
     window: Window
     posterior: Shape
     region: Floats
-    """Of highest density, by interval and end."""
+    """By interval and end: of highest density, or else the one with equal tails."""
     prior: Shape | None = None
     improper: bool = False
     """If so, the prior is a kernel with an arbitrary height."""
@@ -36,9 +36,9 @@ class Updating(NamedTuple):
 
 
 @quiet
-def updating(source: Source, scalar: Scalar, level: float) -> Updating:
+def updating(source: Source, scalar: Scalar, level: float, equal_tailed: bool = False) -> Updating:
     law = source.law(scalar)
-    region = law.hpd(level)
+    region = np.reshape(law.interval(level), (1, 2)) if equal_tailed else law.hpd(level)
     window, region = window_of(law), region[~np.isnan(region[:, 0])]
     window = window.towards(region.min(initial=np.inf), region.max(initial=-np.inf), 0.0 if window.log else 1.0)
     prior = None if source.is_prior else _prior_law(source, scalar)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -169,6 +169,7 @@ def _accumulates(subjects: Subjects) -> bool:
 
 KINDS = {
     "posterior": Kind(posterior_picture, lambda s: s.scalars, "an unknown", lambda s: min(len(s.singles), 4)),
+    "interval": Kind(partial(posterior_picture, equal_tailed=True), lambda s: s.scalars, "an unknown", lambda s: 0),
     "survival": Kind(survival_picture, lambda s: s.lifetimes, "a censored or positive observation", _followed_up),
     "predictive": Kind(predictive_picture, lambda s: s.observed, "an observed name", lambda s: 2),
     "forest": Kind(forest_picture, lambda s: s.forests, "a name with groups or parts", lambda s: 2),
@@ -194,12 +195,13 @@ def pictures(posterior: Posterior, level: float, kinds: str | None = None, names
     return asked[:_MOST_PICTURES]
 
 
-def called_for(posterior: Posterior, level: float) -> Iterator[Picture]:
-    """Each is made only when it is reached."""
+def called_for(posterior: Posterior, level: float, equal_tailed: bool = False) -> Iterator[Picture]:
+    """Each is made only when it is reached. Beside a table of `equal_tailed` intervals, those are what is shaded."""
     subjects = Subjects(Source(posterior), ())
+    kinds = KINDS | {"posterior": KINDS["posterior"]._replace(make=KINDS["interval"].make)} if equal_tailed else KINDS
 
     def each() -> Iterator[Picture]:
-        for kind in KINDS.values():
+        for kind in kinds.values():
             with np.errstate(all="ignore"):
                 chosen = kind.subjects(subjects)[:count] if (count := kind.how_many(subjects)) else ()
             for subject in chosen:

@@ -31,17 +31,17 @@ from priorly.tables.symbols import Level
 _STAGES = (Pen("#999999", (0, (1, 1.2)), marker="x"), SERIES[2], Pen("#56B4E9", (0, (7, 1.5)), marker="v"))
 
 
-def posterior_picture(source: Source, scalar: Scalar, level: float) -> Picture:
-    found, name, law = updating(source, scalar, level), scalar.label, source.law(scalar)
-    word = source.word
-    marks = _shaded(found, word + " (draws)" * found.posterior.binned, f"{percent(level)} HPD region", law.discrete)
+def posterior_picture(source: Source, scalar: Scalar, level: float, equal_tailed: bool = False) -> Picture:
+    found, name, law = updating(source, scalar, level, equal_tailed), scalar.label, source.law(scalar)
+    word, shaded = source.word, f"{percent(level)} {'interval' if equal_tailed else 'HPD region'}"
+    marks = _shaded(found, word + " (draws)" * found.posterior.binned, shaded, law.discrete)
     if found.prior:
         marks += _marks_of("prior (improper)" if found.improper else "prior", found.prior, PRIOR)
     if found.likelihood:
         marks += _marks_of("likelihood (scaled)", found.likelihood, LIKELIHOOD)
     region = " and ".join(stretch(*ends) for ends in found.region[:4].tolist()) + " and more" * (len(found.region) > 4)
     median = figure(float(law.median), found.window.upper - found.window.lower)
-    alt = f"The {word} of {name} has median {median}, and its {percent(level)} HPD region is {region}."
+    alt = f"The {word} of {name} has median {median}, and its {shaded} is {region}."
     if found.prior:
         prior = "the improper prior, at an arbitrary height" if found.improper else "the prior"
         alt += f" Beside it {'are the scaled likelihood and' if found.likelihood else 'is'} {prior}."

@@ -1,7 +1,8 @@
-"""A fit as one self-contained HTML page, or as a fragment of one for a notebook. Neither has a script."""
+"""A fit as one self-contained HTML page, and any result as a fragment of one for a notebook. Neither has a script."""
 
 import base64
 import os
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import metadata
 from itertools import islice
@@ -10,7 +11,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from priorly.display.derivation import typeset
+from priorly.display.layout import Section
 from priorly.display.plots.choice import called_for
+from priorly.display.plots.picture import Picture
 from priorly.display.plots.sheet import svg
 from priorly.display.report.findings import Findings, Subject, method_sections
 from priorly.display.report.recipe import recipe
@@ -27,7 +30,8 @@ def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
     format_of("report", path)
     page = _render(
         "page.html",
-        subject,
+        called_for(subject.posterior, subject.level, equal_tailed=True),
+        **_about(subject),
         derivation=typeset(subject.posterior, MathPage),
         checks=subject.checks(),
         recipe=recipe(subject),
@@ -36,21 +40,28 @@ def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
     write_file("report", path, page.encode(errors="backslashreplace"))
 
 
-def notebook_html(subject: Subject) -> str:
+def notebook_html(subject: Subject, pictures: Iterable[Picture]) -> str:
     """A notebook shows this unasked, so it leaves out what is slow: the checks, and all but the first pictures.
 
     The formulas are plain text. Until a notebook is trusted Jupyter strips MathML, and 1497^14 would read 149714.
     """
-    return _render("notebook.html", subject, _IN_NOTEBOOK, derivation=typeset(subject.posterior, Page))
+    derivation = typeset(subject.posterior, Page)
+    return _render("fit.html", islice(pictures, _IN_NOTEBOOK), **_about(subject), derivation=derivation)
 
 
-def _render(template: str, subject: Subject, most_pictures: int | None = None, **more: Any) -> str:
+def sections_html(sections: Sequence[Section], pictures: Iterable[Picture] = ()) -> str:
+    """Any other result, for a notebook."""
+    return _render("notebook.html", islice(pictures, _IN_NOTEBOOK), sections=sections)
+
+
+def _about(subject: Subject) -> dict[str, Any]:
     findings = Findings(subject)
-    chosen = islice(called_for(subject.posterior, subject.level), most_pictures)
-    pictures = [(picture, base64.b64encode(svg(picture).encode()).decode()) for picture in chosen]
-    method = method_sections(subject, findings.marginals)
-    page = _templates().get_template(template)
-    return page.render(subject=subject, findings=findings, pictures=pictures, method=method, **more)
+    return {"subject": subject, "findings": findings, "method": method_sections(subject, findings.marginals)}
+
+
+def _render(template: str, pictures: Iterable[Picture], **content: Any) -> str:
+    encoded = [(picture, base64.b64encode(svg(picture).encode()).decode()) for picture in pictures]
+    return _templates().get_template(template).render(pictures=encoded, **content)
 
 
 @cache

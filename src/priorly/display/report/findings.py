@@ -8,8 +8,10 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from priorly.analyses.bayes_box import BayesBox
+from priorly.display.bayes_box import box_section
 from priorly.display.digits import counted, percent, rounded, shortened, uncertainty
-from priorly.display.fit import by_name, fitted, notes_of
+from priorly.display.fit import by_name, fitted, has_spread, notes_of
 from priorly.display.layout import MOST_ROWS, Section
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
 from priorly.display.report.sentences import code, estimate, figures, listed, reply, sentence, strong, written
@@ -37,6 +39,7 @@ class Subject(NamedTuple):
     """What a report is about."""
 
     posterior: Posterior
+    boxes: Sequence[BayesBox]
     answers: Sequence[Answer]
     level: float
     checks: Callable[[], Sequence[Section]]
@@ -72,6 +75,8 @@ class Findings:
         self._shown = [_choose(self._posterior, named[name], self._level) for name in [*named][:_MOST_NAMES]]
         self._others = [*named][_MOST_NAMES:]
         self._shrinkage = self._posterior.shrinkage()
+        self.boxes = list(map(box_section, subject.boxes))
+        self.word = "posterior" if self._posterior.parts else "prior"
 
     @property
     def marginals(self) -> list[Marginal]:
@@ -152,8 +157,11 @@ class Findings:
         return left_out + ["The option --json gives them all."] * bool(left_out) + [shrunk] * bool(self._shrinkage)
 
     def laws(self) -> list[str]:
-        named = [(m.name, shortened(law, m.median, m.sd)) for m in self.marginals if (law := m.distribution)]
-        return [f"{name} ~ {law}" for name, law in named] if len(named) <= MOST_ROWS else []
+        """By name. Of many, those that belong to no group."""
+        single = [row.marginal for shown in self._shown if shown.total == 1 for row in shown.rows]
+        named = [marginal for marginal in self.marginals if marginal.distribution]
+        chosen = named if len(named) <= MOST_ROWS else single
+        return [f"{m.name} ~ {shortened(law, m.median, m.sd)}" for m in chosen if (law := m.distribution)]
 
 
 def _choose(posterior: Posterior, quantities: Sequence[Quantity], level: float) -> Shown:
@@ -195,7 +203,7 @@ def method_sections(subject: Subject, marginals: Sequence[Marginal]) -> list[Sec
 def _accuracy(marginals: Sequence[Marginal]) -> list[str]:
     """The largest error of a mean, apart for those that were computed and those that were simulated."""
     worst = {False: 0.0, True: 0.0}
-    for marginal in (marginal for marginal in marginals if marginal.sd > 0):
+    for marginal in (marginal for marginal in marginals if has_spread(marginal)):
         drawn = marginal.method in (*SAMPLERS, SIMULATION)
         worst[drawn] = max(worst[drawn], marginal.error / marginal.sd)
     patterns = {
