@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from priorly.analyses.bayes_box import BayesBox, bayes_boxes
 from priorly.api.answering import Answering
 from priorly.api.result import Text, several, whole_number
 from priorly.binding.binder import bind
@@ -19,6 +18,7 @@ from priorly.errors import QuestionError
 from priorly.model.graph import Model
 from priorly.numerics.arrays import Floats
 from priorly.posterior.asking import Answer, ask
+from priorly.posterior.bayes_box import BayesBox, bayes_boxes
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
 from priorly.posterior.posterior import solve
 from priorly.progress import stage

@@ -2,9 +2,9 @@
 
 import math
 
-from priorly.analyses.bayes_box import BayesBox, Logarithm
 from priorly.display.digits import Record, from_log, json_number, probability, rounding, uncertainty
 from priorly.display.layout import Section, cut_name
+from priorly.posterior.bayes_box import BayesBox, Logarithm
 
 
 def box_section(box: BayesBox) -> Section:

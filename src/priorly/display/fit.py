@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from priorly.analyses.bayes_box import BayesBox
 from priorly.display.bayes_box import box_record, box_section
 from priorly.display.digits import Record, counted, estimate_record, json_number, number, rounded, uncertainty
 from priorly.display.layout import (
@@ -30,6 +29,7 @@ from priorly.display.summaries import (
 from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
 from priorly.posterior.asking import Answer
+from priorly.posterior.bayes_box import BayesBox
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior
 from priorly.questions.solution import SIMULATION

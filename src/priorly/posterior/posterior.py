@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from priorly.inference.work import work_per_point
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_group_test, picked, unknowns_in
-from priorly.model.laws import Law
+from priorly.model.laws import Law, PointMass
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.posterior.marginal import Block, Estimate
@@ -79,6 +79,13 @@ class Posterior:
     @property
     def notes(self) -> list[str]:
         return list(dict.fromkeys([*self.model.notes, *(note for part in self.parts for note in part.notes)]))
+
+    @cached_property
+    def prior(self) -> Posterior:
+        """Before the observations. What was `Estimated()` keeps its fitted value."""
+        fitted = {name: PointMass(Number(value)) for part in self.parts for name, value, _ in part.estimates}
+        factors = tuple(factor._replace(law=fitted.get(factor.name, factor.law)) for factor in self.model.factors)
+        return solve(self.model._replace(factors=factors), prior=True, seed=self.seed)
 
     def shrinkage(self) -> dict[str, float]:
         """Under a fitted prior, the weight of that prior's mean in each group's."""

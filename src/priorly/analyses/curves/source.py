@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Number
 from priorly.analyses.curves.shapes import point_masses
 from priorly.analyses.draws import draws_of
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Quantity, Unknown
-from priorly.model.laws import PointMass
 from priorly.numerics.arrays import Floats
-from priorly.posterior.posterior import Posterior, solve
+from priorly.posterior.posterior import Posterior
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
 
@@ -71,10 +69,7 @@ class Source:
 
     @cached_property
     def prior(self) -> Source:
-        """Before the observations. What was `Estimated()` keeps its fitted value."""
-        fitted = {name: PointMass(Number(value)) for part in self.posterior.parts for name, value, _ in part.estimates}
-        factors = tuple(factor._replace(law=fitted.get(factor.name, factor.law)) for factor in self.model.factors)
-        return Source(solve(self.model._replace(factors=factors), prior=True, seed=self.posterior.seed))
+        return Source(self.posterior.prior)
 
     def rng(self) -> np.random.Generator:
         """Always at the same start, so that no picture depends on which were made before it."""

@@ -8,7 +8,6 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from priorly.analyses.bayes_box import BayesBox
 from priorly.display.bayes_box import box_section
 from priorly.display.digits import counted, percent, rounded, shortened, uncertainty
 from priorly.display.fit import by_name, fitted, has_spread, notes_of
@@ -19,6 +18,7 @@ from priorly.display.summaries import Row, answer_value, rows_of, share_of
 from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
 from priorly.posterior.asking import Answer
+from priorly.posterior.bayes_box import BayesBox
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior
 from priorly.questions.solution import SIMULATION

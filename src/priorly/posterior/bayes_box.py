@@ -16,7 +16,7 @@ from priorly.errors import ImpossibleError, PriorlyError
 from priorly.inference.parts import independent
 from priorly.inference.points import SAMPLERS
 from priorly.model.built_laws import Mixed
-from priorly.model.graph import Factor, Model, Quantity, Restriction
+from priorly.model.graph import Factor, Quantity, Restriction
 from priorly.model.laws import Categorical
 from priorly.numerics.arrays import EPSILON
 from priorly.posterior.posterior import Posterior, solve
@@ -65,12 +65,10 @@ def bayes_boxes(posterior: Posterior) -> list[BayesBox]:
     few = [(factor, values) for factor in seen if len(values := _values(posterior, factor)) > 1]
     if posterior.is_prior or not 0 < len(few) <= MOST_BOXES or not any(f.observed for f in posterior.model.factors):
         return []
-    from priorly.analyses.curves.source import Source
-
-    source, boxes = Source(posterior), []
+    boxes = []
     for factor, values in few:
         with suppress(PriorlyError):  # The prior may be improper, or beyond the methods where the posterior is not.
-            boxes.append(_box(source.prior.posterior, posterior, factor, values))
+            boxes.append(_box(posterior, factor, values))
     return boxes
 
 
@@ -86,9 +84,9 @@ def _values(posterior: Posterior, factor: Factor) -> list[float]:
     return np.arange(lower, upper + 1.0).tolist() if parameter.discrete and upper - lower < MOST_VALUES else []
 
 
-def _box(before: Posterior, after: Posterior, factor: Factor, values: list[float]) -> BayesBox:
-    priors = {value: prior for value in values if (prior := _chance(before, factor, value)).log > -math.inf}
-    chances = _posterior_chances(before.model, after, factor, list(priors))
+def _box(after: Posterior, factor: Factor, values: list[float]) -> BayesBox:
+    priors = {value: prior for value in values if (prior := _chance(after.prior, factor, value)).log > -math.inf}
+    chances = _posterior_chances(after, factor, list(priors))
     if evidence := after.log_evidence:
         total = Logarithm(evidence.value, evidence.error)
     else:
@@ -116,9 +114,7 @@ def _chance(posterior: Posterior, factor: Factor, value: float) -> Logarithm:
     return Logarithm(math.log(chance), error / chance) if chance > 0 else Logarithm(-math.inf, 0.0)
 
 
-def _posterior_chances(
-    model: Model, posterior: Posterior, factor: Factor, values: list[float]
-) -> dict[float, Logarithm]:
+def _posterior_chances(posterior: Posterior, factor: Factor, values: list[float]) -> dict[float, Logarithm]:
     """A value that underflows, or is lost beside the others, is weighed against the best one. That takes a fit of each,
     which is not asked of a sampler.
     """
@@ -131,25 +127,26 @@ def _posterior_chances(
     sampled = {own.place for part in posterior.parts if part.method in SAMPLERS for own in part.collapsed.factors}
     scale = _UNKNOWN
     if rough and factor.place not in sampled:
-        scale = chances[best].times(_joint(model, factor, best, posterior.seed), -1)
+        scale = chances[best].times(_joint(posterior, factor, best), -1)
     for value in rough:
-        again = _joint(model, factor, value, posterior.seed).times(scale) if math.isfinite(scale.log) else _UNKNOWN
+        again = _joint(posterior, factor, value).times(scale) if math.isfinite(scale.log) else _UNKNOWN
         usable = [own for own in (again, chances[value]) if own.error < _LOST and (own is again or own.log > _LOG_TINY)]
         chances[value] = min(usable, key=lambda own: own.error, default=_UNKNOWN)
     return chances
 
 
-def _joint(model: Model, factor: Factor, value: float, seed: int) -> Logarithm:
+def _joint(posterior: Posterior, factor: Factor, value: float) -> Logarithm:
     """The evidence of the statements that are linked to the unknown, with the unknown restricted to this value.
 
     The model keeps its form, so it needs no sum over the rows that a saved fit lacks.
     """
+    model = posterior.prior.model
     linked = next(group for group in independent(model.factors) if any(own.defines == factor.defines for own in group))
     gap = factor.targets[0] - value
     held = factor._replace(restrictions=(*factor.restrictions, Restriction(gap, False), Restriction(-gap, False)))
     factors = tuple(held if own.defines == factor.defines else own for own in linked)
     try:
-        parts = solve(model._replace(factors=factors), seed=seed).parts
+        parts = solve(model._replace(factors=factors), seed=posterior.seed).parts
     except ImpossibleError:
         return Logarithm(-math.inf, 0.0)
     except PriorlyError:
