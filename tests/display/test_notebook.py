@@ -87,3 +87,24 @@ def test_the_bayes_box_is_in_view_and_in_the_report(tmp_path):
     for page in (in_view(fit), (tmp_path / "fit.html").read_text(encoding="utf-8")):
         assert cells(page)[1:3] == [[LABEL, "0.2", "1", "0.2", "0.5"], ["b", "0.8", "0.25", "0.2", "0.5"]]
         assert "<b>" not in page
+        assert f"No value of u is more probable than {LABEL} , whose probability has gone from 20" in " ".join(
+            words(page)
+        )
+        assert ["", "mean", "sd", "median", "95% interval"] not in cells(page)
+    assert [tick.get_text() for tick in fit.plot("posterior").axes[0].get_xticklabels()] == [LABEL, "b"]
+
+
+def test_an_answer_and_a_marginal_are_shown():
+    fit = priorly.fit(COIN)
+    assert words(in_view(fit.ask("P(p > 0.1)")))[:5] == ["P(p", ">", "0.1)", "=", f"{0.9**11:.4f}"]
+    assert "p ~ Beta(a=1, b=11)" in in_view(fit["p"])
+    assert cells(in_view(fit["p"]))[1][:2] == ["p", "0.08333"]
+
+
+def test_predictions_keep_their_order_and_a_long_list_is_cut():
+    fit = priorly.fit("p[g] ~ Beta(1, 1); y ~ Bernoulli(p[g])", {"g": [LABEL, "b"], "y": [1, 0]})
+    rows = cells(in_view(fit.predict({"g": [LABEL, "new", "b", LABEL] * 10})))
+    assert [row[:2] for row in rows[1:4]] == [["y[1]", "0.6667"], ["y[2]", "0.5000"], ["y[3]", "0.3333"]]
+    assert rows[31:] == [["... and 10 more"]]
+    assert cells(in_view(fit["p"][LABEL]))[1][0] == f"p[{LABEL}]"
+    assert priorly.fit("p[row] ~ Beta(1, 1); y ~ Bernoulli(p[row])", {"y": [1] * 1001})["p"]._repr_html_() is None

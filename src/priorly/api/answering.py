@@ -11,9 +11,17 @@ from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Marginal, Marginals, check_level
 from priorly.progress import stage
 
-# What users take from a result, they may pickle as they do the result.
+
+def _part_html(part: Answer | Marginal | Marginals) -> str | None:
+    from priorly.display.report.parts import part_html
+
+    return part_html(part)
+
+
+# What users take from a result is pickled and displayed as the result is, though its own layer can do neither.
 for _part in (Answer, Marginal, Marginals):
     copyreg.pickle(_part, pickled)
+    _part._repr_html_ = _part_html  # type: ignore[union-attr]
 
 
 class Answering(Result):

@@ -18,9 +18,10 @@ def box_section(box: BayesBox) -> Section:
         return f"{float(text):.12g}" if is_round else text
 
     rows = [[cut_name(box.name), "prior", "likelihood", "prior × likelihood", "posterior"]]
-    for value, prior, likelihood, product, posterior in box.rows:
-        label = cut_name(value) if isinstance(value, str) else f"{value:.12g}"
-        rows.append([label, cell(prior, True), cell(likelihood), cell(product), cell(posterior, True)])
+    rows += [
+        [cut_name(row.label), cell(row.prior, True), cell(row.likelihood), cell(row.product), cell(row.posterior, True)]
+        for row in box.rows
+    ]
     rows.append(["total", "1", "", cell(box.total), "1"])
     error = max(own.error for row in box.rows for own in row[1:] if math.isfinite(own.log))
     remarks = ["The likelihoods are scaled to a largest of 1, since the evidence is undefined."] * box.relative

@@ -72,15 +72,16 @@ def rows_of(block: Block, level: float) -> list[Row]:
 
 
 def summary_table(
-    entries: Sequence[Block | str], level: float, title: str = "", shrinkage: Mapping[str, float] | None = None
+    entries: Sequence[Block | Row | str], level: float, title: str = "", shrinkage: Mapping[str, float] | None = None
 ) -> list[str]:
     """An entry that is text is a remark between the rows."""
-    sampled = any(isinstance(entry, Block) and entry.method in SAMPLERS for entry in entries)
+    solved = [entry.marginal if isinstance(entry, Row) else entry for entry in entries if not isinstance(entry, str)]
+    sampled = any(own.method in SAMPLERS for own in solved)
     regions = f"{percent(level)} interval", f"{percent(level)} HPD region"
     lines = [[title, "mean", "sd", "median", *regions, "sketch", *["shrinkage"] * bool(shrinkage), "error" * sampled]]
     remarks: dict[str, list[str]] = {}
     for entry in entries:
-        rows = [] if isinstance(entry, str) else rows_of(entry, level)
+        rows = [] if isinstance(entry, str) else [entry] if isinstance(entry, Row) else rows_of(entry, level)
         lines += [[entry]] if isinstance(entry, str) else [_cells(row, level, shrinkage) for row in rows]
         for row in rows:
             reason = row.marginal.reason

@@ -48,6 +48,10 @@ class Hypothesis(NamedTuple):
     product: Logarithm
     posterior: Logarithm
 
+    @property
+    def label(self) -> str:
+        return self.value if isinstance(self.value, str) else f"{self.value:.12g}"
+
 
 class BayesBox(NamedTuple):
     name: str

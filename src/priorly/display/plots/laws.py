@@ -26,8 +26,11 @@ from priorly.display.plots.marks import (
 from priorly.display.plots.picture import Picture, Scale
 from priorly.distributions.base import Distribution
 from priorly.model.graph import Factor, data_in
+from priorly.model.laws import Categorical
 from priorly.tables.symbols import Level
 
+_MOST_TICKS = 8
+"""Labels along an axis."""
 _STAGES = (Pen("#999999", (0, (1, 1.2)), marker="x"), SERIES[2], Pen("#56B4E9", (0, (7, 1.5)), marker="v"))
 
 
@@ -49,7 +52,11 @@ def posterior_picture(source: Source, scalar: Scalar, level: float, equal_tailed
         alt += " There is no proper prior to draw."
     peaks = [shape.peak for shape in (None if found.improper else found.prior, found.likelihood) if shape]
     title = f"{'Prior and posterior' if found.prior else word.capitalize()} of {name}"
-    return Picture("posterior", title, alt, *_scales(name, found.window, found.posterior, peaks, law.discrete), marks)
+    x, y = _scales(name, found.window, found.posterior, peaks, law.discrete)
+    own = next((factor.law for factor in source.model.factors if factor.defines == [scalar.unknown]), None)
+    if isinstance(own, Categorical) and own.labels and len(own.labels) <= _MOST_TICKS:
+        x = Scale(name, Window(0.4, len(own.labels) + 0.6), ticks=dict(enumerate(own.labels, 1)))
+    return Picture("posterior", title, alt, x, y, marks)
 
 
 def _shaded(found: Updating, label: str, region_label: str, discrete: bool) -> list[Mark]:
@@ -98,7 +105,7 @@ def predictive_picture(source: Source, factor: Factor, level: float) -> Picture:
     marks += _marks_of(word, found.after, PRIOR if source.is_prior else POSTERIOR)
     x, y = _scales(name, found.window, found.after, peaks, factor.law.discrete)
     if levels := [datum.plate.levels for datum in data_in(factor.targets) if isinstance(datum, Level)]:
-        x = x._replace(ticks=dict(enumerate(levels[0], 1))) if len(levels[0]) <= 8 else x
+        x = x._replace(ticks=dict(enumerate(levels[0], 1))) if len(levels[0]) <= _MOST_TICKS else x
     return Picture("predictive", f"One observation of {name}", alt, x, y, marks)
 
 

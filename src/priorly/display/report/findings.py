@@ -13,7 +13,17 @@ from priorly.display.digits import counted, percent, rounded, shortened, uncerta
 from priorly.display.fit import by_name, fitted, has_spread, notes_of
 from priorly.display.layout import MOST_ROWS, Section
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
-from priorly.display.report.sentences import code, estimate, figures, listed, reply, sentence, strong, written
+from priorly.display.report.sentences import (
+    code,
+    estimate,
+    figures,
+    likeliest,
+    listed,
+    reply,
+    sentence,
+    strong,
+    written,
+)
 from priorly.display.summaries import Row, answer_value, rows_of, share_of
 from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
@@ -105,8 +115,11 @@ class Findings:
 
     def results(self) -> Iterator[Markup]:
         yield from (reply(answer, self._level) for answer in self._subject.answers)
+        boxes = {box.name: box for box in self._subject.boxes}
         for shown in sorted(self._shown, key=lambda shown: shown.total > 1)[:_MOST_TOLD]:
-            if shown.total <= _FEW:
+            if shown.name in boxes:
+                yield likeliest(boxes[shown.name])
+            elif shown.total <= _FEW:
                 yield from map(self._estimate, shown.rows)
             else:
                 yield self._span(shown)
@@ -141,7 +154,8 @@ class Findings:
     def table(self) -> list[list[str]]:
         shrinkage, level = self._shrinkage, self._level
         asked = [rows_of(answer.marginal.block, level)[0] for answer in self._subject.answers if answer.marginal]
-        rows = [*(row for shown in self._shown for row in shown.rows), *asked]
+        labelled = {box.name for box in self._subject.boxes if isinstance(box.rows[0].value, str)}
+        rows = [*(row for shown in self._shown if shown.name not in labelled for row in shown.rows), *asked]
         lines = [["", "mean", "sd", "median", f"{percent(level)} interval", *["shrinkage"] * bool(shrinkage)]]
         for row in rows:
             name, (*middle, lower, upper) = row.marginal.name, figures(row)

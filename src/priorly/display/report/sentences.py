@@ -11,6 +11,7 @@ from priorly.errors import printable
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import Answer
+from priorly.posterior.bayes_box import BayesBox
 from priorly.questions.sampled import Sampled
 
 _USEFUL = 3
@@ -72,6 +73,16 @@ def estimate(subject: Markup, row: Row, level: float) -> Markup:
         "at least " * lumpy + percent(level),
         "" if math.isfinite(mean.value + sd.value) else f" Extreme values are likely enough that its {lacking}.",
     )
+
+
+def likeliest(box: BayesBox) -> Markup:
+    best = max(box.rows, key=lambda row: -math.inf if math.isnan(row.posterior.log) else row.posterior.log)
+    before, after = (
+        _chance(math.exp(log), math.exp(log) * rounding(error, box.method))
+        for log, error in (best.prior, best.posterior)
+    )
+    pattern = "No value of {} is more probable than {}, whose probability has gone from {} to {}."
+    return sentence(pattern, code(box.name), strong(best.label), before, strong(after))
 
 
 def reply(answer: Answer, level: float) -> Markup:
