@@ -92,7 +92,7 @@ def test_a_notebook_can_show_the_figure():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kind": "forrest"}, "Did you mean forest.*posterior, survival, predictive"),
+        ({"kind": "forrest"}, "Did you mean forest.*posterior, interval, survival, predictive"),
         ({"kind": "trace"}, "needs the method hmc or nuts"),
         ({"kind": "joint"}, "needs two names"),
         ({"names": "q"}, "The names are p"),
