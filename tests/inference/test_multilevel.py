@@ -302,3 +302,13 @@ def test_ratings_in_many_cells_agree_with_importance_sampling():
     for name in ("b", "c[1]", "c[3]", "u[2]"):
         assert_moments(chains[name], weighted[name].mean, weighted[name].sd, 0.03)
     assert_evidence(chains, weighted.log_evidence.value, 0.03)
+
+
+def test_a_second_small_grouping_goes_to_the_chains_beside_a_shape():
+    rng = np.random.default_rng(0)
+    g, h = np.divmod(np.arange(200) // 2, 10)
+    y = rng.gamma(3, np.exp(rng.normal(0, 0.6, 10)[g] + rng.normal(0, 0.4, 10)[h]) / 3)
+    priors = "a ~ Normal(0, 3); s, t ~ HalfNormal(1); k ~ LogNormal(1, 2); u[g] ~ Normal(0, s); v[h] ~ Normal(0, t)"
+    fit = priorly.fit(f"{priors}; y ~ Gamma(k, k / exp(a + u[g] + v[h]))", {"g": g, "h": h, "y": y})
+    assert fit.method == "hmc"
+    assert abs(fit["k"].mean - 3) < 3 * fit["k"].sd < 1.2

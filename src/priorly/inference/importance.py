@@ -9,6 +9,8 @@ import math
 import numpy as np
 from scipy import special
 
+from priorly.algebra.expression import head, walk
+from priorly.algebra.operations import OPERATIONS
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.inference.drawn_tails import DrawnTails
@@ -22,6 +24,7 @@ from priorly.inference.propriety import refuse_exact_fit
 from priorly.inference.structure import may_have_rival_modes
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
+from priorly.model.graph import names_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
@@ -41,6 +44,8 @@ _FEW_EFFECTS = 20
 _SLOW_SEARCH = 4 * SECOND
 _HESSIANS, _OF_CHAINS, _QUICK = 40, 200_000, 1.5 * SECOND
 """Those of a search; the work of Markov chains for each number of the density; and work that is not worth saving."""
+_PER_SPECIAL_FUNCTION, _PER_SCANNED = 2, 3.5
+"""Measured factors: for a log-gamma or a tail area in each row, and for groups whose modes have to be sought."""
 MAX_DRAWS = 120_000
 MAX_WORK = 5e10
 """Draws times the numbers computed for each."""
@@ -114,9 +119,26 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     reason = f"{subject} would take longer than Markov chains"
     if effects > _FEW_EFFECTS and search > _SLOW_SEARCH:
         raise Declined(reason)
-    slow = effects > _FEW_EFFECTS or work + search > max(_QUICK, _OF_CHAINS * collapsed.cells)
-    if slow and (effects or density.groups) and not may_have_rival_modes(collapsed):
+    if not (effects or density.groups):
+        return
+    # The cost of a row is the same for the chains, so it only decides whether either takes long enough to matter.
+    slower, total = work + search > _OF_CHAINS * collapsed.cells, (work + search) * _cost_of_a_row(density)
+    drawn = {name for name in density.names if collapsed.parameters[name].size > 1}
+    in_a_funnel = any(drawn & {*own.defines} and names_in(own.law.expressions) for own in collapsed.factors)
+    if density.groups and ((slower and total > _SLOW_SEARCH) or in_a_funnel):
         raise Deferred(reason)
+    if (effects > _FEW_EFFECTS or (slower and total > _QUICK)) and not may_have_rival_modes(collapsed):
+        raise Deferred(reason)
+
+
+def _cost_of_a_row(density: LogDensity) -> float:
+    """Beside that of a logistic regression."""
+    grouped = {name for name, parameter in density.whole.parameters.items() if parameter.size > 1}
+    nodes = {node for factor in density.whole.factors if factor.observed for node in walk(factor.log_density)}
+    heads = [head(node) for node in nodes if not grouped.isdisjoint(names_in([node]))]
+    special_functions = sum(own == "gammaln" or (bool(own) and own not in OPERATIONS) for own in heads)
+    scanned = bool(density.groups) and not (density.groups and density.groups.concave)
+    return (1 + _PER_SPECIAL_FUNCTION * special_functions) * (_PER_SCANNED if scanned else 1)
 
 
 class _Sample:

@@ -197,11 +197,13 @@ def ungrouped_names(collapsed: Collapsed) -> list[str]:
 def may_have_rival_modes(collapsed: Collapsed) -> bool:
     """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
     given = collapsed.parameters
-    if is_log_concave(collapsed, [name for name in ungrouped_names(collapsed) if np.isfinite(given[name].range).any()]):
+    scales = {name for name in ungrouped_names(collapsed) if np.isfinite(given[name].range).any()}
+    if is_log_concave(collapsed, scales):
         return False
     laws = [factor.law for factor in collapsed.factors]
     nodes = (node for law in laws for expr in law.expressions for node in walk(expr) if head(node) in ("*", "/", "^"))
-    curved = any(head(node) == "^" or all(names_in([arg]) for arg in node.args) for node in nodes if names_in([node]))
+    held = [(head(node), [not scales.issuperset(names_in([arg])) for arg in node.args]) for node in nodes]
+    curved = any(any(own) if operation == "^" else all(own) for operation, own in held)
     mixed = any(isinstance(law, Mixed) and not law.points for law in laws)
     return curved or mixed or any(rival_roots(collapsed))
 
