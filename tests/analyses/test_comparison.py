@@ -8,6 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import priorly
+from priorly.api.comparing import Comparison
 from priorly.errors import ImproperError, ModelError
 
 FAIR = "x ~ Binomial(20, 0.5); x = 15"
@@ -189,3 +190,91 @@ def test_no_p_value_where_the_unknown_moves_the_support():
 @pytest.mark.parametrize("models", [(BENT, HEADS), (FAIR, BENT, HEADS), (FAIR, "r ~ Exp(1); x ~ Poisson(r); x = 15")])
 def test_no_table_without_a_point_null(models):
     assert priorly.compare(*models).lindley is None
+
+
+def log_bayes_factor(first, second, **options):
+    """For the second."""
+    models = priorly.compare(first, second, **options).models
+    return models[1].log_bayes_factor - models[0].log_bayes_factor
+
+
+@pytest.mark.parametrize(
+    ("null", "rival", "values"),
+    [
+        ("y ~ Normal(0, 2)", "m ~ Normal(0, 1); y ~ Normal(m, 2)", Y),
+        ("y ~ Poisson(2)", "r ~ Gamma(2, 1); y ~ Poisson(r)", X),
+        ("y ~ Binomial(3, 0.5)", "p ~ Beta(2, 3); y ~ Binomial(3, p)", X),
+        ("r ~ Exp(1); y ~ Gamma(3, r)", "r ~ LogNormal(0, 1); y ~ Gamma(3, r)", Y),
+    ],
+)
+def test_what_shared_summaries_leave_open_cancels(null, rival, values):
+    summaries = f"; n(y) = 8; sum(y) = {values.sum()}"
+    expected = log_bayes_factor(null, rival, data={"y": values})
+    assert log_bayes_factor(null + summaries, rival + summaries) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("prior", ["LogFlat()", "Jeffreys()", "Gamma(0, 0)"])
+def test_the_default_t_test_is_a_ratio_of_t_densities(prior):
+    null, rival = f"s ~ {prior}; y ~ Normal(0, s)", "s ~ LogFlat(); e ~ Cauchy(0, 0.7); y ~ Normal(e * s, s)"
+    t = stats.ttest_1samp(Y, 0).statistic
+    mixed = integrate.quad(lambda e: stats.nct.pdf(t, 7, e * 8**0.5) * stats.cauchy.pdf(e, 0, 0.7), -3, 8)[0]
+    posteriors = [priorly.fit(model, data={"y": Y}).posterior for model in (null, rival)]
+    result = Comparison(posteriors, None)
+    assert -result.models[0].log_bayes_factor == pytest.approx(math.log(mixed / stats.t.pdf(t, 7)), abs=1e-5)
+    assert result.cancelled == ["the improper prior of s"]
+
+
+def test_a_shared_intercept_and_scale_give_zellners_bayes_factor():
+    shared, g, spread = "a ~ Flat(); s ~ LogFlat(); ", 8, np.sum((X - X.mean()) ** 2)
+    rival = f"b ~ Normal(0, s * {math.sqrt(g / spread)}); y ~ Normal(a + b * x, s)"
+    expected = 3 * math.log(1 + g) - 3.5 * math.log(1 + g * (1 - np.corrcoef(X, Y)[0, 1] ** 2))
+    assert log_bayes_factor(shared + "y ~ Normal(a, s)", shared + rival, data=DATA) == pytest.approx(expected)
+
+
+def test_a_shared_improper_prior_agrees_with_savage_and_dickey():
+    null, rival = "r ~ LogFlat(); y ~ Poisson(r)", "r ~ LogFlat(); k ~ Gamma(2, 2); y ~ Poisson(r * k^x)"
+    y, x = np.array([2, 0, 5, 3]), np.array([0, 0, 1, 1])
+
+    def posterior(k):
+        return stats.gamma.pdf(k, 2, scale=0.5) * k**8 / (2 + 2 * k) ** 10
+
+    expected = stats.gamma.pdf(1, 2, scale=0.5) * integrate.quad(posterior, 0, 60, epsabs=0)[0] / posterior(1)
+    assert log_bayes_factor(null, rival, data={"y": y, "x": x}) == pytest.approx(math.log(expected), abs=1e-6)
+
+
+def test_the_invariant_prior_of_a_location_is_shared_between_families():
+    first, second = "m ~ Flat(); y ~ Normal(m, 1); y = [0, 3]", "m ~ Flat(); y ~ Cauchy(m, 1); y = [0, 3]"
+    expected = stats.cauchy.logpdf(3, 0, 2) - stats.norm.logpdf(3, 0, 2**0.5)
+    assert log_bayes_factor(first, second) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        ("m ~ Flat(); y ~ Normal(m, 1)", "m ~ Flat(); y ~ Normal(1000 * m, 1)", "uses m in another way"),
+        ("m ~ Flat(); y ~ Normal(m, 1)", "a ~ Flat(); y ~ Normal(a, 2)", "has no m"),
+        ("m ~ Flat(); y ~ Normal(m, 1)", "m ~ Normal(0, 9); y ~ Normal(m, 1)", "cannot be shown"),
+        ("m ~ Flat(); y ~ Normal(m, 1)", "m ~ HalfFlat(); y ~ Normal(m, 1)", "another prior"),
+        ("m ~ Flat(); y ~ Normal(m, 1)", "m[g] ~ Flat(); y ~ Normal(m[g], 1)", "gives it"),
+        ("s ~ LogFlat(); y ~ Normal(0, s)", "s ~ HalfFlat(); y ~ Normal(0, s)", "another prior"),
+        ("s ~ LogFlat(); y ~ Normal(0, s)", "s ~ LogFlat(); y ~ Normal(0, var=s)", "another way"),
+        ("s ~ HalfFlat(); y ~ Normal(0, s)", "s ~ HalfFlat(); y ~ Laplace(0, s)", "another way"),
+        ("s ~ LogFlat(); y ~ Normal(0, s)", "s ~ LogFlat(); b ~ Flat(); y ~ Normal(b, s)", "Model 2 .* has no b"),
+    ],
+)
+def test_improper_priors_that_differ_give_no_bayes_factor(first, second, reason):
+    with pytest.raises(ImproperError, match=reason):
+        priorly.compare(first, second, data=DATA)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("y ~ Normal(0, 1)", "y ~ Normal(0, 2)"),
+        ("y ~ Poisson(2)", "y ~ Geometric(0.3)"),
+        ("y ~ Exp(1)", "y ~ Ga(2, 1)"),
+    ],
+)
+def test_summaries_that_leave_different_terms_open_give_no_bayes_factor(first, second):
+    with pytest.raises(ImproperError, match="only by summaries"):
+        priorly.compare(*(f"{model}; n(y) = 5; sum(y) = 9" for model in (first, second)))

@@ -267,6 +267,11 @@ TABLE = {
     ),
     "Poisson": Row(poisson, [(4.2,), (1e-9,), (1e7,), (1e12,)], {"mean": lambda law: law.mean}),
     "PowerLaw": Row(power_law, [(-2.5, 1, 4), (3, 0, 2), (0, 1, 100), (1e-9, 2, 3), (-1e4, 5, 9), (1e4, 1, 2)]),
+    "ScaledInverseChiSquared": Row(
+        lambda df, squared: generalised_gamma(df / 2, df * squared / 2, -1),
+        [(12, 0.5), (3, 4), (1e9, 2)],
+        {"scale": lambda law: np.sqrt(law.mean * (law.df - 2) / law.df)},
+    ),
     "StudentT": Row(student, [(7, 1, 2), (0.3, 0, 1), (2, 0, 1), (1e12, 0, 1)]),
     "Uniform": Row(uniform, [(-1, 3)]),
     "Weibull": Row(

@@ -70,7 +70,7 @@ def refusal(model, data=None, kind=PriorlyError):
         ("z ~ Bernoulli(0.5); m ~ Normal([1, 2][z], 1)", "from 1 to 2, but z has values from 0 to 1", "z"),
         ("z ~ Uniform(1, 2); m ~ Normal([1, 2][z], 1)", "whole number", "z"),
         ("k = [0, 2]; x = [1, 1]; x ~ Normal([1, 2][k + 1], 1)", "from 1 to 3", "k + 1"),
-        ("x ~ Exp(1); median(x) = 3", "n(x), sum(x), mean(x) and sd(x)", "median(x)"),
+        ("x ~ Exp(1); median(x) = 3", "n(x), sum(x), sum(x^2), mean(x), sd(x) and var(x)", "median(x)"),
     ],
 )
 def test_a_refusal_points_at_the_place(model, advice, place):

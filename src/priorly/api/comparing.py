@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from priorly.analyses.compare.constants import cancelling_constants
 from priorly.analyses.compare.likeness import refuse_unlike
 from priorly.analyses.compare.lindley import Lindley, find_paradox
 from priorly.analyses.compare.ranking import Prediction, weigh_models, weigh_predictions
@@ -42,7 +43,7 @@ def compare(
 ) -> Comparison:
     """The evidence, Bayes factor and posterior probability of each of several models of the same observations.
 
-    Their leave-one-out scores come too. With `loo` there are only those, and priors may be improper.
+    Their leave-one-out scores come too. With `loo` there are only those, and any prior may be improper.
 
     >>> fair, bent = "x ~ Binomial(20, 0.5); x = 15", "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 15"
     >>> round(compare(fair, bent).models[0].probability, 3)
@@ -57,6 +58,8 @@ class Comparison(Result):
 
     def __init__(self, posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None, loo: bool = False) -> None:
         refuse_unlike(posteriors)
+        self.cancelled = [] if loo else cancelling_constants(posteriors)
+        """What leaves each log evidence with an arbitrary constant, which is the same in all the models."""
         self.models, self._posteriors = [] if loo else weigh_models(posteriors, prior_odds), posteriors
         if loo and prior_odds is not None:
             raise QuestionError("Prior odds weigh evidences, which --loo leaves out. Give one or the other.")
@@ -80,10 +83,10 @@ class Comparison(Result):
 
     def summary(self) -> Text:
         echoes = [posterior.model.echo for posterior in self._posteriors]
-        return Text(comparison_text(echoes, self.models, self._scores, self.lindley))
+        return Text(comparison_text(echoes, self.models, self._scores, self.lindley, self.cancelled))
 
     def to_dict(self) -> dict[str, Any]:
-        return comparison_record(self.models, self._scores, self.lindley)
+        return {**comparison_record(self.models, self._scores, self.lindley), "cancelled": self.cancelled}
 
     def plot(self, *, ax: Axes | None = None, path: str | os.PathLike[str] | None = None) -> Figure:
         """The models' probabilities and, for a point null, its Bayes factor against the width of the other prior."""

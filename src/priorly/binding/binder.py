@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, call, head, walk
+from priorly.algebra.expression import ZERO, Expr, call, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.declared import Binding
@@ -20,10 +20,10 @@ from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
-from priorly.binding.scope import Scope
+from priorly.binding.scope import Scope, refuse_infinite
 from priorly.binding.script import Script
 from priorly.binding.spelling import LawReader
-from priorly.binding.summaries import summary_rows
+from priorly.binding.summaries import spelt, summary_rows, with_sd
 from priorly.binding.targets import observed_targets, with_open_starts
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.built_laws import Censored
@@ -214,16 +214,18 @@ class _Binder:
         if name in self.outline.summaries:
             summaries = {key: self.scope.constant(node) for key, node in self.outline.summaries[name].items()}
             summaries.setdefault("n", copies or 0)
-            given = [f"{key}({declaration.spelling}) = {value:.15g}" for key, value in summaries.items()]
+            given = [f"{spelt(key, declaration.spelling)} = {value:.15g}" for key, value in summaries.items()]
             self.echo[id(declaration)] += "\n" + "; ".join(given)
             if isinstance(law, VectorLaw | Categorical):
                 raise ModelError(f"Under {law.name}, no summaries can stand in for the values of {name}.")
             targets: list[Expr] = [Column(name)]
             rows = self.data.rows([])
-            self.scope.summaries[name] = summaries
+            self.scope.summaries[name] = with_sd(summaries, name)
             count = summaries["n"]
         else:
             targets = observed_targets(target, name, law, self.scope, self.factors)
+            if (value := self.scope.definitions.get(name)) and value.kind in ("name", "signed"):
+                refuse_infinite([self.scope.vector(value)], value)
             if isinstance(law, Censored):
                 targets[0], law = with_open_starts(targets[0], law, self.scope)
             rows = self.data.rows(data_in([*targets, *law.expressions]))
@@ -244,9 +246,9 @@ class _Binder:
             if summaries := self.scope.summaries.get(factor.name):
                 (x,) = factor.targets
                 assert isinstance(x, Column)
-                rows, complete = summary_rows(x, summaries, factor.law, self.parameters, factor.place)
-                factor = factor._replace(rows=rows, summarised=summaries["n"] > 1)
-                incomplete += [] if complete else [factor.name]
+                rows, left_open = summary_rows(x, summaries, factor.law, self.parameters, factor.place)
+                factor = factor._replace(rows=rows, summarised=summaries["n"] > 1, left_open=left_open)
+                incomplete += [] if left_open == ZERO else [factor.name]
             factor, remarks = required.enforce(factor, support=not summaries)
             _refuse_many_jumps(factor)
             factors.append(factor)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from priorly.errors import ModelError, Place
 from priorly.notation.syntax import Node, Statement
 
-SUMMARIES = ("n", "sum", "mean", "sd")
+SUMMARIES = ("n", "sum", "mean", "sd", "var")
+SQUARES = "sum of squares"
 
 
 class Declaration(NamedTuple):
@@ -112,16 +113,19 @@ class Outline:
         return [declaration for name in names for declaration in self._by_name.get(name, [])]
 
     def _add_summary(self, target: Node, value: Node) -> None:
-        if target.callee not in SUMMARIES or [child.kind for child in target.children] != ["name", "name"]:
+        subject, key = target.children[-1], target.callee
+        if key == "sum" and subject.kind == "power" and subject.children[1].source == "2":
+            subject, key = subject.children[0], SQUARES
+        if target.callee not in SUMMARIES or len(target.children) != 2 or subject.kind != "name":
             raise ModelError(
                 "A definition has a name on its left, or a function of one new name, as in log(m) = a. "
-                "Data can be summarised as n(x), sum(x), mean(x) and sd(x), for a name x.",
+                "Data can be summarised as n(x), sum(x), sum(x^2), mean(x), sd(x) and var(x), for a name x.",
                 target.place,
             )
-        given = self.summaries.setdefault(target.children[1].word, {})
-        if target.callee in given:
+        given = self.summaries.setdefault(subject.word, {})
+        if key in given:
             raise ModelError(f"{target.source} is given twice. Remove one.", target.place)
-        given[target.callee] = value
+        given[key] = value
 
     def _declare(self, target: Node, value: Node, statement: Statement) -> Iterator[Declaration]:
         several = target.kind in ("tuple", "list")

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, Number, Symbol, add, call
+from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, add, call
 from priorly.algebra.operations import OPERATIONS
 from priorly.binding.declared import Declared
 from priorly.binding.indexing import at_group, indexed, label_position
@@ -109,6 +109,8 @@ class Scope(Declared):
                 sign = {"keyword": "A keyword", "given": "A condition with |"}.get(node.kind, "The sign ⊗")
                 raise ModelError(f"{sign} cannot stand here.{' Only P and E take one.' * (node.kind == 'given')}")
         operands = [self.vector(child) if vector else self.scalar(child) for child in node.children]
+        if node.kind != "signed":
+            refuse_infinite(operands, node)
         return self._entrywise(partial(_operate, node), operands)
 
     def _name(self, node: Node, vector: bool) -> Nested:
@@ -261,6 +263,14 @@ def _operate(node: Node, values: Sequence[Expr]) -> Expr:
         case "not":
             return call("not", values[0])
     return fold("and" if node.kind == "both" else "or", values)
+
+
+def refuse_infinite(values: Sequence[Nested], node: Node) -> None:
+    infinite = any(own in (INFINITY, -INFINITY) for value in values for own in flatten(value))
+    if infinite and any(name.word == "Inf" for name in node.names()):
+        raise ModelError(
+            "Inf can only be a bound, as in upper=Inf, or be compared with. Give a finite number.", node.place
+        )
 
 
 def _number(node: Node) -> float:

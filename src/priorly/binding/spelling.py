@@ -9,7 +9,7 @@ from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Numb
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.binding.ordering import read_ordered
 from priorly.binding.requirements import Requirements
-from priorly.binding.scope import FUNCTIONS, Scope
+from priorly.binding.scope import FUNCTIONS, Scope, refuse_infinite
 from priorly.binding.spreads import doubt, is_variance, positional_spread
 from priorly.binding.vector_spelling import read_vector_law
 from priorly.distributions.catalogue import families, find_family
@@ -101,7 +101,10 @@ class LawReader:
         return {keyword: given[keyword] for keyword in keywords if keyword in given}
 
     def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
-        given = self._arguments(node, [*family.parameters, *family.alternatives], len(family.parameters))
+        moments = ["mean", "sd", "var"] if family.from_moments else []
+        given = self._arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
+        if not given.keys().isdisjoint(moments):
+            return self._by_moments(family, given, node), _echo(family.name, given)
         spread = positional_spread(family, node)
         if spread and "var" in family.alternatives and "var" not in given and is_variance(spread):
             given["var"] = given.pop("sd")
@@ -135,6 +138,19 @@ class LawReader:
             self.remarks.append(family.remark)
         law, text = Named(family, *values.values()), _echo(family.name, {k: given[k] for k in chosen.values()})
         return (_without_normaliser(law, text, node) if improper else law), text
+
+    def _by_moments(self, family: type[Family], given: dict[str, Node], node: Node) -> Law:
+        if list(given) not in (["mean", "sd"], ["mean", "var"]) or not family.from_moments:
+            own = " and ".join(family.parameters)
+            raise ModelError(f"{family.name} needs either its {own}, or mean= with one of sd= and var=.", node.place)
+        mean, spread = values = [self.scope.scalar(value) for value in given.values()]
+        for (keyword, own), value, domain in zip(given.items(), values, (family.support, POSITIVE), strict=True):
+            self.required.within(value, domain, f"the {keyword} of {family.name}", own)
+        variance = spread * spread if "sd" in given else spread
+        if family.support.upper == 1:
+            demand = f"the variance of {family.name} must be below mean * (1 - mean)"
+            self.required.add(Condition(mean * (1 - mean) - variance, POSITIVE, demand), node)
+        return Named(family, *family.from_moments(mean, variance))
 
     def _refuse_ambiguity(self, family: type[Family], node: Node, spread: Node | None) -> None:
         positional, _ = node.arguments()
@@ -209,7 +225,8 @@ class LawReader:
         if name in IMPROPER:
             return IMPROPER[name], f"{name}()"
         if name == "Point":
-            return PointMass(self.scope.scalar(given["value"])), f"Point({given['value'].source})"
+            refuse_infinite([value := self.scope.scalar(given["value"])], given["value"])
+            return PointMass(value), f"Point({given['value'].source})"
         if name in ("Truncated", "Censored"):
             return self._limited(name, given, node, layer)
         if name == "Ordered":

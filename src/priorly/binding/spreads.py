@@ -12,6 +12,7 @@ from priorly.notation.syntax import Node
 
 _CONJUGATE_PRIORS = {
     "InverseGamma": 1,
+    "ScaledInverseChiSquared": 1,
     "InverseWishart": 1,
     "InvWishart": 1,
     "Gamma": -1,

@@ -20,6 +20,7 @@ from priorly.display.digits import (
 from priorly.display.fit import model_lines
 from priorly.display.layout import join, table, wrap
 from priorly.display.review import loo_cell, loo_record
+from priorly.wording import listing
 
 
 def comparison_text(
@@ -27,10 +28,15 @@ def comparison_text(
     contenders: Sequence[Contender],
     predictions: Sequence[Prediction] | str,
     lindley: Lindley | None,
+    cancelled: Sequence[str],
 ) -> str:
     echoes = [model_lines(echo, f"Model {k}") for k, echo in enumerate(models, 1)]
     scores = wrap("", predictions) if isinstance(predictions, str) else _scores(predictions)
-    return join(*echoes, _evidences(contenders) if contenders else [], scores, *(_paradox(lindley) if lindley else []))
+    evidences = _evidences(contenders) if contenders else []
+    if cancelled:
+        constant = f"The log evidences share an arbitrary constant, from {listing(cancelled)}."
+        evidences += wrap("", f"{constant} It cancels in the Bayes factors.")
+    return join(*echoes, evidences, scores, *(_paradox(lindley) if lindley else []))
 
 
 def _evidences(contenders: Sequence[Contender]) -> list[str]:

@@ -27,6 +27,11 @@ class Beta(Family):
     def formula(xp: Namespace, x: Value, a: Value, b: Value) -> Value:
         return xp.xlogy(a - 1, x) + xp.xlog1py(b - 1, -x) + xp.gammaln(a + b) - xp.gammaln(a) - xp.gammaln(b)
 
+    @staticmethod
+    def from_moments(mean: Value, variance: Value) -> tuple[Value, ...]:
+        total = mean * (1 - mean) / variance - 1
+        return mean * total, (1 - mean) * total
+
     def _log_density(self, x: Floats) -> Value:
         split = Split.at(x)
         inside = log_beta_term(self.a, self.b, split) - split.log_x - split.log_y

@@ -31,6 +31,10 @@ class Gamma(Family):
     def formula(xp: Namespace, x: Value, shape: Value, rate: Value) -> Value:
         return shape * xp.log(rate) + xp.xlogy(shape - 1, x) - rate * x - xp.gammaln(shape)
 
+    @staticmethod
+    def from_moments(mean: Value, variance: Value) -> tuple[Value, ...]:
+        return mean * mean / variance, mean / variance
+
     def _log_density(self, x: Floats) -> Value:
         log_x, log_rate = np.log(x), np.log(self.rate)
         inside = log_gamma_term(self.shape, self.rate * x, log_rate + log_x) - log_x

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Symbol, head
+from priorly.algebra.expression import ZERO, Expr, Symbol, head
 from priorly.algebra.ranges import Range, Ranges
 from priorly.errors import Place
 from priorly.model.laws import Condition, Law
@@ -75,6 +75,8 @@ class Factor(NamedTuple):
     restrictions: tuple[Restriction, ...] = ()
     summarised: bool = False
     """Whether its rows only stand in for values that are known by summaries."""
+    left_open: Expr = ZERO
+    """The terms of the log density that those summaries do not determine. They hold no unknown."""
 
     @property
     def log_density(self) -> Expr:

@@ -44,6 +44,12 @@ class NoEvidence(NamedTuple):
         return self.reason
 
 
+NOT_BRIDGED = NoEvidence(
+    "the posterior is too far from Normal, in too many unknowns, for bridge sampling to settle it",
+    "Give it fewer unknowns, or conjugate priors.",
+)
+
+
 class Posterior:
     """`unseen` are the priors of unknowns that no observation depends on. `aliases` undo the planner's rewrites."""
 
@@ -113,16 +119,18 @@ class Posterior:
                 remedy = "Give every unknown a proper prior, or compare predictions with --loo."
                 return NoEvidence(f"the prior of {factor.name} is improper", remedy)
         if any(math.isnan(part.log_evidence) for part in self.parts):
-            reason = "the posterior is too far from Normal, in too many unknowns, for bridge sampling to settle it"
-            return NoEvidence(reason, "Give it fewer unknowns, or conjugate priors.")
+            return NOT_BRIDGED
         if self.model.incomplete and self.parts:
             return NoEvidence(f"{self.model.incomplete[0]} is known only by summaries", "Give all its values.")
         return None
 
     @property
     def log_evidence(self) -> Estimate | None:
-        if self.no_evidence:
-            return None
+        return None if self.no_evidence else self.log_integral
+
+    @property
+    def log_integral(self) -> Estimate:
+        """Of prior times likelihood, with whatever constants improper priors and summaries have been given."""
         error = sum(part.error + 8 * EPSILON * abs(part.log_evidence) for part in self.parts)
         return Estimate(math.fsum(part.log_evidence for part in self.parts), error, self.method)
 

@@ -157,15 +157,15 @@ class PriorScope(QuestionScope):
             return whole
         factors = self._factors_behind([value])
         rows = self._rows([value]) if any(self._count(factor) > 1 for factor in factors) else [_ANY_ROW]
-        if name == "sd" and len(rows) == 1:
-            raise QuestionError(f"{argument.source} has one value, and so no sd. Ask SD({argument.source}).")
+        if name in ("sd", "var") and len(rows) == 1:
+            raise QuestionError(f"{argument.source} has one value, and so no {name}. Ask SD({argument.source}).")
         return of_vector(name, [self._drawn(value, row) for row in rows])
 
     def _at_once(self, name: str, target: Expr) -> Expr | None:
         """The sum or an extreme of rows that are alike is one variable, however many they are."""
         factor, kind = self._owners[target], "sum" if name == "mean" else name
         count, law = self._count(factor), self._law(factor)
-        if kind == "sd" or count == 1 or data_in(law.expressions) or not (whole := repeated(law, count, kind)):
+        if kind in ("sd", "var") or count == 1 or data_in(law.expressions) or not (whole := repeated(law, count, kind)):
             return None
         return Draw(factor.name, ("replicate", kind), whole) / (count if name == "mean" else 1)
 

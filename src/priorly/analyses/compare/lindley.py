@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from priorly.algebra.expression import ZERO, Expr, Number, Symbol, evaluate, head, substitute
+from priorly.algebra.expression import ZERO, Expr, Number, evaluate, head, substitute
 from priorly.algebra.printing import spell
 from priorly.algebra.products import tidy
+from priorly.analyses.compare.constants import same
 from priorly.binding.implied_priors import range_of_use
 from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
@@ -69,7 +70,7 @@ def _fixed_unknown(null: Model, alternative: Model) -> tuple[Factor, float] | No
     if len(extra) != 1 or len(alternative.parameters) != len(null.parameters) + 1:
         return None
     prior, t = next(f for f in alternative.factors if extra[0] in f.defines), Unknown(extra[0])
-    if prior.targets != (t,) or prior.law.discrete or prior.law.atomic or prior.data:
+    if prior.targets != (t,) or prior.law.discrete or prior.law.atomic or prior.data or not prior.law.proper:
         return None
     rivals = {factor.name: factor.law for factor in null.factors}
     pairs = [(factor.law, rivals.get(factor.name)) for factor in alternative.factors if factor is not prior]
@@ -79,7 +80,7 @@ def _fixed_unknown(null: Model, alternative: Model) -> tuple[Factor, float] | No
             return None
         arguments += zip(law.expressions, rival.expressions, strict=True)
     for value in dict.fromkeys([*(v for a, b in arguments for v in _opposite(t, a, b)), Number(0), Number(1)]):
-        if all(_same(substitute(a, {t: value}), b) for a, b in arguments):
+        if all(same(substitute(a, {t: value}), b) for a, b in arguments):
             return prior, value.value
     return None
 
@@ -96,15 +97,6 @@ def _opposite(t: Unknown, expr: Expr, rival: Expr) -> list[Number]:
     return [value for a, b in zip(expr.args, rival.args, strict=True) for value in _opposite(t, a, b)] if alike else []
 
 
-def _same(a: Expr, b: Expr) -> bool:
-    """Equal in structure, where two models' groups count as the same if their columns do."""
-    if isinstance(a, Number) and isinstance(b, Number):
-        return math.isclose(a.value, b.value, rel_tol=1e-12)
-    if isinstance(a, Symbol) and isinstance(b, Symbol):
-        return (type(a), a.name, getattr(a, "label", "")) == (type(b), b.name, getattr(b, "label", ""))
-    return bool(a.args) and head(a) == head(b) and len(a.args) == len(b.args) and all(map(_same, a.args, b.args))
-
-
 def _widths(null: Posterior, alternative: Posterior, prior: Factor, value: float) -> list[Width]:
     own = _realised(prior.law)
     rows = []
@@ -118,13 +110,11 @@ def _widths(null: Posterior, alternative: Posterior, prior: Factor, value: float
             ends = float(distribution.lower), float(distribution.upper)
             parameters[prior.name] = parameters[prior.name]._replace(range=ends)
         try:
-            evidence = solve(alternative.model._replace(factors=factors, parameters=parameters)).log_evidence
+            evidence = solve(alternative.model._replace(factors=factors, parameters=parameters)).log_integral
         except PriorlyError:
             continue  # The table shows the widths that can be solved.
-        assert evidence is not None
-        assert null.log_evidence is not None
-        log_factor = null.log_evidence.value - evidence.value
-        rows.append(Width(_describe(law), _half_width(distribution), log_factor, widening == 1))
+        if not math.isnan(log_factor := null.log_integral.value - evidence.value):
+            rows.append(Width(_describe(law), _half_width(distribution), log_factor, widening == 1))
     return sorted(rows, key=lambda row: row.width)
 
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.analyses.compare.constants import no_bayes_factor
 from priorly.analyses.review.leave_one_out import Loo, leave_one_out
-from priorly.errors import ImproperError, MethodError, ModelError
+from priorly.errors import MethodError, ModelError
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.marginal import Estimate
-from priorly.posterior.posterior import Posterior
+from priorly.posterior.posterior import NOT_BRIDGED, Posterior
 
 
 class Contender(NamedTuple):
@@ -31,6 +32,7 @@ class Contender(NamedTuple):
 
 
 def weigh_models(posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None) -> list[Contender]:
+    """Any constants that the evidences leave open must be known to cancel."""
     odds = np.ones(len(posteriors)) if prior_odds is None else np.array(prior_odds, dtype=float)
     if odds.shape != (len(posteriors),) or not (np.isfinite(odds) & (odds > 0)).all():
         raise ModelError(f"Prior odds are {len(posteriors)} positive numbers, one for each model, as in 3:1.")
@@ -46,10 +48,8 @@ def weigh_models(posteriors: Sequence[Posterior], prior_odds: Sequence[float] | 
 
 
 def _evidence(posterior: Posterior, number: int) -> Estimate:
-    if (evidence := posterior.log_evidence) is None:
-        assert posterior.no_evidence
-        reason, remedy = posterior.no_evidence
-        raise ImproperError(f"Model {number} has no evidence, and so no Bayes factor: {reason}. {remedy}")
+    if math.isnan((evidence := posterior.log_integral).value):
+        raise no_bayes_factor(number, *NOT_BRIDGED)
     if evidence.error > 1:
         raise MethodError(
             f"The log evidence of model {number} is known only to ±{evidence.error:.1g}, too roughly to compare. "

@@ -54,6 +54,7 @@ STAN = Language(
         "Gamma": lambda shape, rate: ("gamma", [shape, rate]),
         "Geometric": lambda p: ("neg_binomial", [1, p / (1 - p)]),
         "InverseGamma": lambda shape, scale: ("inv_gamma", [shape, scale]),
+        "ScaledInverseChiSquared": lambda df, squared: ("inv_gamma", [df / 2, df / 2 * squared]),
         "Laplace": lambda location, scale: ("double_exponential", [location, scale]),
         "LogNormal": lambda mean, sd: ("lognormal", [mean, sd]),
         "Logistic": lambda location, scale: ("logistic", [location, scale]),

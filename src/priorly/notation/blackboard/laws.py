@@ -119,6 +119,7 @@ def hyphens(draft: Draft) -> Iterator[Edit]:
             if name in _REFUSED:
                 raise NotationError(f"{name} {_REFUSED[name]}.", place)
             if (plain := _plain_name(name)) and (df or opening):
+                plain = "InvChi2" if plain.startswith("Scaled") and name[0] in "Ii" else plain  # It may be unscaled.
                 yield place, f"{space}{plain}({df or ''}{', ' * bool(df and opening)}{')' * (not opening)}"
 
 
@@ -169,6 +170,8 @@ def _arguments(node: Node, name: str) -> Iterator[Edit]:
         yield from ((before(positional[1].place), "["), (after(whole), "]"))
     elif name in ("HalfNormal", "HalfCauchy") and len(given) == 2 and given[0] == "0":
         yield between(before(whole), positional[1].place), ""
+    elif name == "ScaledInverseChiSquared" and len(given) == 1 and not node.callee.lower().startswith("scale"):
+        yield after(whole), f", 1 / ({positional[0].source})"
     elif name == "StudentT" and len(given) == 1:
         yield after(whole), ", 0, 1"
     elif name == "Uniform" and len(given) == 2 and given[1].lstrip("+") == "Inf" and given[0] in ("0", "-Inf", "−Inf"):
