@@ -379,3 +379,14 @@ def test_ties_are_blamed_before_a_flat_prior_that_does_no_harm():
     model = "mu ~ Flat(); tau, s ~ HalfCauchy(1); a[g] ~ Normal(mu, tau); y ~ Normal(a[g], s)"
     with pytest.raises(priorly.PriorlyError, match=r"as s goes to 0.*tied"):
         priorly.fit(model, {"g": [1, 1, 2, 2, 3, 3, 4, 4], "y": [1, 1, 3, 3, 2, 2, 5, 5]})
+
+
+def test_a_heavy_tail_beside_a_discrete_unknown():
+    def moment(order):
+        def joint(s, k):
+            return stats.bernoulli.pmf(k, 0.3) * stats.halfcauchy.pdf(s) * stats.norm.pdf([1.5, 3], 2 * k, s).prod()
+
+        return sum(integrate.quad(lambda s, k=k: s**order * joint(s, k), 0, np.inf)[0] for k in (0, 1))
+
+    s = priorly.fit("k ~ Bernoulli(0.3); s ~ HalfCauchy(1); y ~ Normal(2 * k, s); y = [1.5, 3]")["s"]
+    assert [s.mean, s.mean**2 + s.sd**2] == pytest.approx([moment(1) / moment(0), moment(2) / moment(0)], rel=1e-6)

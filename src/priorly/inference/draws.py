@@ -180,4 +180,4 @@ class Draws(Batched):
         x = transform.constrain(u)
         mean, sd = (own[[x.std(axis=0).argmax()]] for own in (x.mean(axis=0), x.std(axis=0)))
         light = Normal(mean, sd) if order >= 2 else Gamma((mean / sd) ** 2, mean / sd**2)
-        return Mixture([Truncated(law, upper=mean), Truncated(light, lower=mean)], np.zeros(2)), math.nan
+        return Mixture([Truncated(law, upper=mean), Truncated(light, lower=mean)], [0.0, 0.0]), math.nan

@@ -39,7 +39,9 @@ _FREQUENCY = 0.85 * np.pi
 """Radians in a step. At pi itself, a wave's phase decides how much of it the nodes see."""
 _HIDDEN = 20
 """A spike that gets thinner than the step may go on, unseen, for so many times the mass at which it was lost."""
-_FRINGE_OF_COUNTS = 1e-12
+_FRINGE_OF_COUNTS, _RARE_COUNT = 1e-12, 1e-4
+"""Of the heaviest point, and of its own node: a usual count at a far node is no fringe, which no depth would cure."""
+_DEEPEST = 200.0
 _LONGEST_AXIS = 200_000
 """Nodes. The table of a marginal takes a kilobyte for each."""
 
@@ -128,7 +130,8 @@ class Grid:
         self.values, self.owner, self.weights = self._with_discrete()
         fringe = ~lattice.matters[kept][self.owner]
         if self.target.combinations > 1:
-            fringe |= self.weights < _FRINGE_OF_COUNTS * self.weights.max()
+            rare = self.weights < _RARE_COUNT * self.masses[self.owner]
+            fringe |= rare & (self.weights < _FRINGE_OF_COUNTS * self.weights.max())
         checks = np.vstack([lattice.parities(self.nodes)[:, self.owner], 2.0 * fringe]) * self.weights
         tested, leverage = self._tested()
         self._errors, along = np.abs(checks @ tested.T).max(axis=1), 2 ** np.arange(self.size) - 1
@@ -184,7 +187,7 @@ class Grid:
 
     def halved(self, axes: Booleans, deeper: float = 0.0, most: int = MAX_NODES) -> Grid | None:
         """With half the step on some axes, and reaching further if the fringe holds too much; None if too large."""
-        if (axes & (np.array(self.lattice.logs.shape) > _LONGEST_AXIS)).any():
+        if (axes & (np.array(self.lattice.logs.shape) > _LONGEST_AXIS)).any() or self.lattice.depth > _DEEPEST:
             return None
         deeper = max(deeper, 6.0 * (self._errors[-1] > self.goal / 4 or not axes.any()))
         worth = int((MAX_WORK if self.error > _WORST_ERROR / 10 else MAX_WORK / 10) / self.target.cost)
