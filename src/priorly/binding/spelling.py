@@ -144,8 +144,8 @@ class LawReader:
             own = " and ".join(family.parameters)
             raise ModelError(f"{family.name} needs either its {own}, or mean= with one of sd= and var=.", node.place)
         mean, spread = values = [self.scope.scalar(value) for value in given.values()]
-        for (keyword, own), value, domain in zip(given.items(), values, (family.support, POSITIVE), strict=True):
-            self.required.within(value, domain, f"the {keyword} of {family.name}", own)
+        for keyword, value, domain in zip(given, values, (family.support, POSITIVE), strict=True):
+            self.required.within(value, domain, f"the {keyword} of {family.name}", given[keyword])
         variance = spread * spread if "sd" in given else spread
         if family.support.upper == 1:
             demand = f"the variance of {family.name} must be below mean * (1 - mean)"

@@ -35,7 +35,7 @@ def with_sd(given: Mapping[str, float], name: str) -> Mapping[str, float]:
             raise DataError(
                 f"With this n and mean, sum({name}^2) is at least {float(least):.12g}. Check the summaries."
             )
-        sds[SQUARES] = math.sqrt(max(exact[SQUARES] - least, 0) / (n - 1))
+        sds[SQUARES] = math.sqrt(max(exact[SQUARES] - least, Fraction(0)) / (n - 1))
     if sds and not math.isclose(min(sds.values()), max(sds.values()), rel_tol=1e-9):
         raise DataError(f"{' and '.join(spelt(key, name) for key in sds)} disagree. Give only one of them.")
     return {**given, "sd": next(iter(sds.values()))} if sds else given

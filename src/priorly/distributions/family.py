@@ -65,7 +65,7 @@ class Family(Distribution):
     """(xp, x, *parameters): log P(X > x) inside the support, where that is elementary."""
     log_information: ClassVar[Mapping[str, Callable[..., Value]]] = {}
     """By parameter, (xp, *parameters): the log of its Fisher information, less terms that do not hold it."""
-    from_moments: ClassVar[Callable[[Value, Value], tuple[Value, ...]] | None] = None
+    from_moments: ClassVar[Callable[..., tuple[Value, ...]] | None] = None
     """(mean, variance): the parameters, for a family that may be given by `mean=` with `sd=` or `var=`."""
     bounds: ClassVar[Callable[..., tuple[Value, Value]]]
     """(*parameters): the ends of the support, each a float or a parameter. By default, those of `support`."""
