@@ -19,7 +19,6 @@ TABLE = {"g": ["A", "B"], "y": [1, 0], "t": [1, 2], "z": [0.5, 1]}
         ("r", "write r[A]"),
         ("r[Z]", "It has A, B"),
         ("P(x)", "as in x > 0"),
-        ("P(x > 0, x < 1)", "Join events with and"),
         ("E(E(x))", "must be the whole question"),
         ("quantile(x, 95)", "write 0.95"),
         ("E(log(x))", "Guard it with where"),

@@ -44,7 +44,7 @@ class Answering(Result):
         return iter(self.names)
 
     def ask(self, question: str) -> Answer:
-        """Answer P(event), E(x), SD(x), quantile(x, q), pdf(x, at), or a bare expression."""
+        """Answer P(event), E, SD, Var, median, mode, Cov, Cor, quantile(x, q), pdf(x, at), or a bare expression."""
         if not isinstance(question, str):
             raise QuestionError(f'A question is a text, such as "P(x > 0)", not {type(question).__name__}.')
         if question not in self._answers:

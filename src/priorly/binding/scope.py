@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -45,6 +46,16 @@ class Scope(Declared):
             self._scalars[name] = self._column(node, name) if node.kind in ("list", "text") else self.scalar(node)
         except PriorlyError as error:
             self._scalars[name] = error  # It may yet make sense as a vector.
+
+    def is_number(self, name: str) -> bool:
+        return isinstance(self._scalars.get(name), Number)
+
+    def copied(self) -> Scope:
+        """One in which names can be defined anew."""
+        scope = copy.copy(self)
+        scope.bindings, scope.definitions = dict(self.bindings), dict(self.definitions)
+        scope._scalars, scope._vectors = dict(self._scalars), {}
+        return scope
 
     def scalar(self, node: Node) -> Expr:
         value = self._bind(node, False)
@@ -107,7 +118,9 @@ class Scope(Declared):
                 raise ModelError('A text can only be compared with a column, as in group == "A", or pick a group.')
             case "copies" | "tensor" | "keyword" | "given":
                 sign = {"keyword": "A keyword", "given": "A condition with |"}.get(node.kind, "The sign ⊗")
-                raise ModelError(f"{sign} cannot stand here.{' Only P and E take one.' * (node.kind == 'given')}")
+                raise ModelError(
+                    f"{sign} cannot stand here.{' Put it last, as in E(x | y > 0).' * (node.kind == 'given')}"
+                )
         operands = [self.vector(child) if vector else self.scalar(child) for child in node.children]
         if node.kind != "signed":
             refuse_infinite(operands, node)
@@ -214,7 +227,7 @@ class Scope(Declared):
         if name not in _ARGUMENTS:
             if find_family(name):
                 raise ModelError(f"{name} is a distribution, not a value. Give it to a name, as in x ~ {name}(...).")
-            hint = " Ask quantile(x, 0.5)." if name == "median" else nearest(name, _ARGUMENTS)
+            hint = " Ask mode(x), for one unknown at a time." if name == "MAP" else nearest(name, _ARGUMENTS)
             offer = f"{hint} There are {listing([*_ARGUMENTS], 30)}."
             raise ModelError(f"There is no function {name}.{offer}")
         if len(arguments) != (count := _ARGUMENTS[name]):

@@ -46,7 +46,7 @@ reading_options = together(
 )
 force_option = click.option("--force", is_flag=True, help="Let --save replace an updated fit, or one of another model.")
 ask_option = click.option(
-    "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), SD(x), quantile(x, q), pdf(x, at) or x."
+    "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), Var(x), mode(x), Cor(x, y), x, etc."
 )
 level_option = click.option(
     "--level", type=float, default=0.95, show_default=True, callback=_checked, help="The probability of the intervals."

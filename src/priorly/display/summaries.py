@@ -19,7 +19,6 @@ from priorly.display.digits import (
 )
 from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.inference.points import SAMPLERS
-from priorly.notation.parser import parse_question
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.asking import Answer
 from priorly.posterior.marginal import Block, Estimate, Marginal
@@ -154,7 +153,7 @@ def answer_lines(answers: Sequence[Answer], level: float) -> list[str]:
 
 
 def answer_value(answer: Answer) -> str:
-    if parse_question(answer.question).callee == "P":
+    if answer.asked.kind == "P":
         return probability(answer.value, rounding(answer.error, answer.method))
     return _moment(Estimate(answer.value, answer.error, answer.method), answer.scale)
 

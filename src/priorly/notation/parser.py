@@ -144,7 +144,9 @@ def parse_question(text: str) -> Node:
         raise NotationError("The question is empty. Ask something such as P(rate < 0.01) or E(1 / rate).")
     if len(text) > MAX_QUESTION:
         raise NotationError(f"The question has {len(text):,} characters; the limit is {MAX_QUESTION:,}. Shorten it.")
-    return _parse(text, "question")[0]
+    subject, *bar = _parse(text, "question")
+    place = subject.place._replace(end=bar[0].place.end) if bar else subject.place
+    return Node("given", (), (subject, *bar[0].children), place) if bar else subject
 
 
 def parse_assessment(text: str) -> list[Node]:
@@ -162,7 +164,7 @@ def _parse(text: str, start: str) -> list[Node]:
     from priorly.notation.punctuation import punctuation
     from priorly.notation.typography import typed
 
-    text = typed(text)
+    text = typed(text, start == "question")
     with suppress(UnexpectedCharacters):
         text = edited(text, list(punctuation(text, list(_parser().lex(text)))))
     return _nodes(text, start)

@@ -16,6 +16,8 @@ _SPELT = {
     "∝": "propto",
     "∞": "infty",
     "⊗": "otimes",
+    " and ": "cap land wedge",
+    " or ": "cup lor vee",
     "*": "cdot times",
     "<=": "le leq",
     ">=": "ge geq",
@@ -75,20 +77,31 @@ _REWRITES = [
     (r",? *(?:\bfor +(?:all|each) +|∀ ?)[ij]\b", ""),
     (r"(?<=\)) *\.(?= *$)", ""),
 ]
+_IN_QUESTIONS = [
+    ("[∩∧]", " and "),
+    (r"(?<=\w)(?:\^\(\*\)|\^?\*)(?= *(?:[|)\]<>=≤≥,]|$))", "_new"),
+    ("[∪∨]", " or "),
+    (r"(?<=\w)(?:\[1 ?: ?[nN]\]|_1:[nN]\b)", ""),
+    (r"(^|[(\[<>≤≥]) *\|([^|]+)\|", r"\1abs(\2)"),
+    (
+        rf"({_SYMBOL}(?:\[\w+\])?) *(?:∈| in ) *([(\[])([^,()]+),([^,()\]]+)([)\]])",
+        lambda found: f"{found[3]} <{'=' * (found[2] == '[')} {found[1]} <{'=' * (found[5] == ']')} {found[4]}",
+    ),
+]
 _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DOTS} *,? *\1_?(\w+)")
 
 
-def typed(text: str) -> str:
+def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
     pieces = _KEPT.split(text)
-    pieces[::2] = map(_rewritten, pieces[::2])
+    pieces[::2] = [_rewritten(piece, is_question) for piece in pieces[::2]]
     return "".join(pieces)
 
 
-def _rewritten(text: str) -> str:
+def _rewritten(text: str, is_question: bool) -> str:
     text = _group(iter(_TOKENS.findall(text)), 0)
     text = re.sub(r"[^\S\n]{2,}", " ", text)
-    for pattern, new in _REWRITES:
+    for pattern, new in _REWRITES + _IN_QUESTIONS * is_question:
         text = re.sub(pattern, new, text, flags=re.MULTILINE)  # type: ignore[call-overload]
     return _with_subscripts(text)
 

@@ -1,33 +1,40 @@
-"""Questions about a posterior: P, E, SD, quantile, pdf, or a bare expression."""
+"""The answers to questions about a posterior."""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from priorly.algebra.calculus import kinks
 from priorly.algebra.expression import Expr, Number, call, head
 from priorly.algebra.operations import TESTS
+from priorly.algebra.ranges import EVERYTHING, Range
+from priorly.binding.reductions import REDUCTIONS
 from priorly.binding.scope import Scope
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError, PriorlyError, QuestionError
-from priorly.inference.points import METHODS
+from priorly.inference.points import METHODS, SAMPLERS
 from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.numerics.elementwise import quiet
+from priorly.posterior.forms import Asked, read
+from priorly.posterior.given_data import real_conditions
 from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
+from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
+from priorly.posterior.predictions import QuestionScope
+from priorly.posterior.replicates import question_scope
+from priorly.questions.conditioned import Conditioned
+from priorly.questions.mode import Mode, mode_of
+from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
 
-if TYPE_CHECKING:
-    from priorly.posterior.predictions import QuestionScope
-
-ARGUMENTS = {"P": "P(event)", "E": "E(x)", "SD": "SD(x)", "quantile": "quantile(x, q)", "pdf": "pdf(x, at)"}
 _ROUGH = 1e-6
 """Quadrature aims for this in a probability, so with a larger error its nodes do not follow the event."""
 
@@ -44,26 +51,32 @@ class Answer(NamedTuple):
     scale: float = math.nan
     """The spread of the quantity, if known, to which its value is worth showing."""
     reason: str | None = None
-    """Why a moment is infinite, undefined or not settled."""
+    """Why a moment is infinite, undefined or not settled; or what else there is to know of a mode."""
+    asked: Asked = Asked("", ())
+    """The question as it was read."""
 
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
-    from priorly.posterior.replicates import question_scope
-
-    node = parse_question(text)
+    node = respelt(parse_question(text), scope)
     question = Question(posterior, question_scope(posterior, scope, node))
     try:
-        if node.callee in ARGUMENTS:
-            estimate, marginal = question.answer(node), None
+        asked = read(node, question.scope, REDUCTIONS)
+        asked = asked._replace(conditions=real_conditions(text, asked, posterior, question.scope))
+        if asked.kind:
+            estimate, marginal = question.answer(asked), None
         else:
-            solution = question.solve(question.bind(node))
+            solution = question.law(question.bind(asked.arguments[0]), question.condition(asked))
             estimate, marginal = mean_of(solution, with_sd=True), Marginal(Block(lambda: [text], solution, 1))
             question.reason = marginal.reason
     except PriorlyError as error:
         error.place = error.place or node.place
         raise
     notes = tuple(dict.fromkeys(question.scope.predictor.notes))
-    return Answer(text, *estimate, marginal, notes, question.scale, question.reason)
+    return Answer(text, *estimate, marginal, notes, question.scale, question.reason, asked)
+
+
+def roughest(*estimates: Estimate) -> str:
+    return max((own.method for own in estimates), key=[*METHODS, SIMULATION].index)
 
 
 def mean_of(solution: Solution, with_sd: bool = False) -> Estimate:
@@ -107,9 +120,9 @@ class Question:
         """A sum whose mean is not settled may have terms whose means are."""
         found = mean_of(solution)
         if math.isnan(found.error) and head(expr) == "+":
-            values, errors, methods = zip(*map(self.expectation, expr.args), strict=True)
-            if math.isfinite(sum(values)):
-                found = Estimate(sum(values), sum(errors), max(methods, key=[*METHODS, SIMULATION].index))
+            terms = list(map(self.expectation, expr.args))
+            if math.isfinite(total := sum(term.value for term in terms)):
+                found = Estimate(total, sum(term.error for term in terms), roughest(*terms))
         self.reason = None if math.isfinite(found.value) else reason_for(solution.moments(False), of_sd=False)
         return found
 
@@ -122,33 +135,105 @@ class Question:
             raise QuestionError(f"{node.source} is not an event. Compare it, as in {node.source} > 0.", node.place)
         return call("==", expr, 1)
 
-    def answer(self, node: Node) -> Estimate:
-        kind, arguments = node.callee, [as_equality(child) for child in node.children[1:]]
-        if len(arguments) != 1 + ("," in ARGUMENTS[kind]):
-            raise QuestionError(f"Write {ARGUMENTS[kind]}.{' Join events with and.' * (kind == 'P')}")
-        read = self.event if kind == "P" else self.bind
-        if arguments[0].kind == "given" and kind in ("P", "E"):
-            subject, condition = map(as_equality, arguments[0].children)
-            return self._conditional(read(subject), self.event(condition), kind == "P")
-        solution = self.solve(expr := read(arguments[0]))
-        if kind in ("E", "quantile"):
-            self.scale = solution.rough_scale()
-        if kind in ("P", "E"):
-            return (
-                self._probability(expr, self._resolved(expr, solution)) if kind == "P" else self._mean(expr, solution)
-            )
-        if kind == "SD":
-            found = solution.moments(with_sd=True)
-            self.reason = reason_for(found, of_mean=False)
-            return Estimate(float(found.sd[0]), float(found.sd_error[0]), found.method)
-        second = node.children[2]
-        at = self.scope.constant(second.children[1] if second.kind == "keyword" else second)
+    def answer(self, asked: Asked) -> Estimate:
+        kind, (first, *others) = asked.kind, asked.arguments
+        expr = (self.event if kind == "P" else self.bind)(first)
+        condition = self.condition(asked)
+        if kind in ("SD", "Var"):
+            sd = self._sd(expr, condition)
+            return sd if kind == "SD" else _squared(sd)
+        if kind in ("Cov", "Cor"):
+            return self._association(kind, expr, self.bind(others[0]), condition)
+        if condition and kind in ("P", "E"):
+            return self._conditional(expr, condition, kind == "P")
+        solution = self.law(expr, condition)
+        if kind == "P":
+            return self._probability(expr, self._resolved(expr, solution))
         if kind == "pdf":
-            return _density(solution, at)
-        block = Block(list, solution, 1)
+            return _density(solution, self.scope.constant(others[0]))
+        self.scale = solution.rough_scale()
+        if kind == "E":
+            return self._mean(expr, solution)
+        at, block = self.scope.constant(others[0]) if others else 0.5, Block(list, solution, 1)
         if math.isnan(value := float(block.quantile(at)[0])):
             raise QuestionError(UNDEFINED)
+        if kind == "mode":
+            value, error, self.reason, _ = self.mode(solution)
+            return Estimate(value, error, solution.spread.method)
         return Estimate(value, float(block.quantile_error(at)[0]), solution.spread.method)
+
+    def mode(self, solution: Solution) -> Mode:
+        if not isinstance(solution, Conditioned):
+            return mode_of(solution.spread, self._range(solution))
+        (lower, upper), (least, most) = self._range(solution.whole), solution.ends or EVERYTHING
+        return mode_of(solution.spread, (max(lower, least), min(upper, most)))
+
+    def condition(self, asked: Asked) -> Expr | None:
+        return self.event(asked.condition) if asked.condition else None
+
+    def law(self, expr: Expr, condition: Expr | None) -> Solution:
+        def moments() -> Moments:
+            mean, sd = self._given(expr, condition), self._sd(expr, condition)
+            numbers = np.array([mean.value, sd.value, mean.error, sd.error, np.inf])[:, None]
+            return Moments._make([*numbers, roughest(mean, sd)])
+
+        if not condition:
+            return self.solve(expr)
+        self._conditional(condition, condition, True)  # Refuses one that is impossible.
+        return Conditioned(self.solve, expr, condition, moments)
+
+    def _range(self, solution: Solution) -> Range:
+        return solution.query.range
+
+    def _given(self, expr: Expr, condition: Expr | None) -> Estimate:
+        return self._conditional(expr, condition, False) if condition else self.expectation(expr)
+
+    def _sd(self, expr: Expr, condition: Expr | None) -> Estimate:
+        if not condition:
+            found = self.solve(expr).moments(with_sd=True)
+            self.reason = reason_for(found, of_mean=False)
+            return Estimate(float(found.sd[0]), float(found.sd_error[0]), found.method)
+        if not math.isfinite((mean := self._given(expr, condition)).value):
+            return mean._replace(value=abs(mean.value))
+        square, error, method = self._given((expr - mean.value) ** 2, condition)
+        if not math.isfinite(square):
+            self.reason = self.reason and self.reason.replace("The mean", "The sd").split(" (")[0].rstrip(".") + "."
+            return Estimate(square, error, method)
+        sd = math.sqrt(max(square, 0))
+        return Estimate(sd, math.sqrt(sd**2 + error + mean.error**2) - sd, method)
+
+    def _association(self, kind: str, x: Expr, y: Expr, condition: Expr | None) -> Estimate:
+        """From the variances of the sum and the difference, in sds, whose errors are then nearly independent."""
+        sds, reasons = zip(*((self._sd(own, condition), self.reason) for own in (x, y)), strict=True)
+        unit = sds[0].value * sds[1].value
+        if not 0 < unit < math.inf:
+            return self._degenerate(kind, (x, y), condition, sds, next(filter(None, reasons), None))
+        x, y = x / sds[0].value, y / sds[1].value
+        plus, minus = (_squared(self._sd(own, condition)) for own in (x + y, x - y))
+        method, total = roughest(plus, minus, *sds), plus.value + minus.value
+        combined = math.hypot if method in (*SAMPLERS, SIMULATION) else lambda a, b: a + b
+        if kind == "Cov":
+            self.scale = unit
+            return Estimate(unit * (plus.value - minus.value) / 4, unit * combined(plus.error, minus.error) / 4, method)
+        error = 2 * combined(minus.value * plus.error, plus.value * minus.error) / total**2
+        self.scale, error = 1.0, error + sum(sd.error / sd.value for sd in sds) ** 2 / 2
+        return Estimate((plus.value - minus.value) / total, error, method)
+
+    def _degenerate(
+        self, kind: str, pair: Sequence[Expr], condition: Expr | None, sds: Sequence[Estimate], reason: str | None
+    ) -> Estimate:
+        """Where an sd is 0 or no number, there is no correlation, but there may be a covariance."""
+        if kind == "Cor":
+            self.reason = f"A correlation needs two finite sds above 0. {reason or 'One of these is constant.'}"
+            unsettled = any(math.isnan(sd.error) for sd in sds)
+            return Estimate(math.nan, math.nan if unsettled else 0.0, roughest(*sds))
+        means = [self._given(own, condition) for own in pair]
+        if not math.isfinite(means[0].value + means[1].value):
+            self.reason = f"A covariance needs two finite means. {reason}"
+            return Estimate(math.nan, 0 * (means[0].error + means[1].error), roughest(*means))
+        found = self._given((pair[0] - means[0].value) * (pair[1] - means[1].value), condition)
+        self.reason = self.reason and self.reason.replace("The mean", "The covariance")
+        return Estimate(found.value, found.error + means[0].error * means[1].error, roughest(found, *means))
 
     def _resolved(self, event: Expr, solution: Solution) -> Estimate:
         """If the laws at the nodes are narrower than their gaps, a window may fall between them and no check show it.
@@ -182,16 +267,17 @@ class Question:
     def _conditional(self, subject: Expr, condition: Expr, is_event: bool) -> Estimate:
         from priorly.posterior.improper import reweighted
 
-        self.posterior, weight = reweighted(self.posterior, condition)
+        question = copy.copy(self)
+        question.posterior, weight = reweighted(self.posterior, condition)
         weight = call("weigh", condition, weight)
-        given = self.expectation(weight)
+        given = question.expectation(weight)
         if not math.isfinite(given.value):
             raise QuestionError(
                 "The condition has infinite measure under the improper prior, or cannot be shown not to. "
                 "Bound it on both sides."
             )
         try:
-            both = self.expectation(call("weigh", subject, weight))
+            both, self.reason = question.expectation(call("weigh", subject, weight)), question.reason
         except ImproperError:
             raise QuestionError(
                 "The condition has infinite measure: it leaves free an unknown with an improper prior. Bound that too."
@@ -202,9 +288,16 @@ class Question:
                 "give an interval."
             )
         value = both.value / given.value
-        method = max(both.method, given.method, key=[*METHODS, SIMULATION].index)
+        method = roughest(both, given)
         error = (both.error + abs(value) * given.error) / given.value if math.isfinite(value) else both.error
+        if method in SAMPLERS and not is_event and math.isfinite(value):  # The two errors come from the same draws.
+            error = min(error, question.expectation(call("weigh", subject - value, weight)).error / given.value)
         return Estimate(min(value, 1.0) if is_event else value, error, method)
+
+
+def _squared(sd: Estimate) -> Estimate:
+    error = (2 * sd.value + sd.error) * sd.error if math.isfinite(sd.value) else sd.error
+    return Estimate(sd.value * sd.value, error, sd.method)
 
 
 def _density(solution: Solution, at: float) -> Estimate:
@@ -241,8 +334,3 @@ def _slope_error(law: Distribution, x: float, density: float, cdf_error: float) 
     slopes = (4 * slopes[1:] - slopes[:-1]) / 3
     errors = np.abs(slopes[1:] - density) + np.abs(np.diff(slopes)) + cdf_error / steps[2:]
     return float(np.nanmin(errors, initial=np.inf)) if high > low else 0.0
-
-
-def as_equality(node: Node) -> Node:
-    """In P(x = 3), the = compares."""
-    return node._replace(kind="comparison", words=("==",)) if node.kind == "keyword" else node

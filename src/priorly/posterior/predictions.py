@@ -13,6 +13,7 @@ from priorly.algebra.calculus import zeros
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, evaluate, product, substitute
 from priorly.algebra.ranges import range_of
 from priorly.binding.indexing import label_position
+from priorly.binding.reductions import REDUCTIONS
 from priorly.binding.scope import Scope
 from priorly.distributions.binomial import Binomial
 from priorly.distributions.gamma import Gamma
@@ -24,6 +25,8 @@ from priorly.model.laws import Condition, Law, Named, holds
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
+from priorly.posterior.constants import constants_of, with_constants
+from priorly.posterior.forms import KINDS
 from priorly.questions.new_draws import Draw, Extremum
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
@@ -210,9 +213,12 @@ class QuestionScope(Scope):
         self._model_scope, self.predictor = copy.copy(scope), Predictor(model, scope.data.case)
         self._calls = list(_calls_of_next(question, ""))
 
+    _picked_from: Node | None = None
+    """What the latest index stands after. In next(y, n=3)[1], a vector y is one draw."""
+
     def _match(self, node: Node, text: Node) -> Expr:
         case = self.data.case
-        if node.callee == "next" and (factor := self.upcoming(node).factor).observed:
+        if node.callee == "next" and (factor := self.upcoming(node, False).factor).observed:
             for level in data_in(factor.targets):
                 if isinstance(level, Level):
                     at = label_position(text, Levels(level.plate.levels, case), level.name)
@@ -226,12 +232,20 @@ class QuestionScope(Scope):
                     )
         return super()._match(node, text)
 
+    def _index(self, node: Node, vector: bool) -> Nested:
+        if (word := node.children[0].source) in KINDS and not self.outline.declares(word):
+            raise QuestionError(f"{word}[...] must be the whole question. Ask for each part separately.")
+        self._picked_from = node.children[0]
+        return super()._index(node, vector)
+
     def _call(self, node: Node, vector: bool) -> Nested:
-        if node.callee in ("P", "E", "SD", "quantile", "pdf"):
+        if node.callee in KINDS and node.callee not in REDUCTIONS:
             raise QuestionError(f"{node.callee}(...) must be the whole question. Ask for each part separately.")
         if node.callee != "next":
             return super()._call(node, vector)
-        new = self.upcoming(node)
+        new = self.upcoming(node, False) if node is self._picked_from else None
+        if new is None or not isinstance(new.law, VectorLaw):
+            new = self.upcoming(node, vector)
         if new.copies is None:
             return new.draw(0)
         if not vector:
@@ -258,21 +272,27 @@ class QuestionScope(Scope):
                 return Draw(new.factor.name, (new.key, kind), law) / (new.copies if name == "mean" else 1)
         return super()._reduce(name, argument)
 
-    def upcoming(self, node: Node) -> Upcoming:
+    def upcoming(self, node: Node, several: bool = True) -> Upcoming:
+        """Where `several` draws may stand, n is their number. Elsewhere it is the model's own n, if it has one."""
         positional, named = node.arguments()
         if len(positional) != 1:
             raise QuestionError("next takes one observed name, then keywords, as in next(y, dose=2).", node.place)
         factor, value = self._target(positional[0])
         needed, count = self.predictor.needs(factor), None
         setting: dict[str, float | str] = {}
+        constants, settable = dict[str, Node](), constants_of(factor, self._model_scope)
         priors = [f for f in self.predictor.model.factors if not f.observed]
         allowed = [*needed, *(column for prior in priors for column in self.predictor.needs(prior))]
         for keyword, given in named:
             column = keyword.word if keyword.word in allowed else self.header.find(keyword.word, keyword.place)
-            if column in setting or (keyword.word == "n" and count):
+            if column in setting or keyword.word in constants or (keyword.word == "n" and count):
                 raise QuestionError(f"{keyword.word} is given twice. Keep one.", keyword.place)
             if column in allowed:
                 setting[column or ""] = self._given(given)
+            elif keyword.word in settable and not (several and keyword.word == "n"):
+                constants[keyword.word] = given._replace(
+                    kind="number", words=(repr(self.constant(given)),), children=()
+                )
             elif keyword.word == "n":
                 if (count := self.constant(given)) < 1 or not count.is_integer():
                     raise QuestionError("n, the number of new draws, must be a whole number from 1.", given.place)
@@ -282,8 +302,10 @@ class QuestionScope(Scope):
                     f"It depends on {listing(needed) or 'no column'}.",
                     keyword.place,
                 )
+        factor = with_constants(factor, constants, self._model_scope) if constants else factor
         known = self.predictor.known(factor, setting, self.data)
-        key = (tuple(sorted((column, meaning(_label(own), self.data.case)) for column, own in known.items())), count)
+        labels = {column: meaning(_label(own), self.data.case) for column, own in known.items()}
+        key = tuple(sorted([*labels.items(), *((name, own.word) for name, own in constants.items())])), count
         return Upcoming(
             factor, self.predictor.law(factor, known), (factor.name, key), int(count) if count else None, value
         )

@@ -46,6 +46,19 @@ class Sampled(Finite):
         sums = np.einsum("...bn,bn->...b", terms.reshape(*terms.shape[:-1], BATCHES, -1), weights)
         return batch_error(sums - sums.sum(axis=-1, keepdims=True) * weights.sum(axis=1), axis=-1)
 
+    def without(self, value: float, fewest: int) -> Sampled | None:
+        """Of the first group: the draws other than this value, unless they are worth too few."""
+        draws = self._draws[self._rows.flat[0]]
+        weights = self._weights * (draws != value)
+        if (effective := self.count * weights.sum()) < fewest:
+            return None
+        return Sampled(np.where(weights > 0, draws, draws[np.argmax(weights)])[None], weights, effective)
+
+    def histograms(self, edges: Floats) -> Floats:
+        """Of the first group: the mass between the edges, by batch."""
+        batches = (own.reshape(BATCHES, -1) for own in (self._draws[self._rows.flat[0]], self._weights))
+        return np.array([np.histogram(x, edges, weights=weights)[0] for x, weights in zip(*batches, strict=True)])
+
     def deviations(self) -> Floats:
         """Each draw's weighted distance from the mean."""
         return (self._draws[self._rows] - self.mean[..., None]) * self._weights

@@ -6,19 +6,28 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from priorly.algebra.expression import Expr, Number, call, head
+from priorly.algebra.ranges import EVERYTHING, Range
 from priorly.analyses.bootstrap.folding import Folded
 from priorly.analyses.bootstrap.function import FunctionSample, Weighted
 from priorly.analyses.bootstrap.sample import Effort, FoldedSample, Sample
 from priorly.analyses.bootstrap.solution import EXACT, BootstrapSolution, Quantity
 from priorly.analyses.bootstrap.source import Source
-from priorly.analyses.bootstrap.statistics import Entry, Statistic, StatisticScope, definitions, statistics_in
+from priorly.analyses.bootstrap.statistics import (
+    SPELLINGS,
+    Entry,
+    Statistic,
+    StatisticScope,
+    definitions,
+    statistics_in,
+)
 from priorly.binding.declared import Binding
 from priorly.errors import ModelError, PriorlyError, QuestionError
 from priorly.model.graph import data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.posterior.asking import ARGUMENTS, Answer, Question, mean_of
-from priorly.posterior.marginal import Estimate, Marginal, reason_for
+from priorly.posterior.asking import Answer, Question, mean_of
+from priorly.posterior.forms import read
+from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.questions.solution import SIMULATION
 
 _FEWEST_KEPT = 30
@@ -99,17 +108,19 @@ class _StatisticQuestion(Question):
         self.scope = scope  # type: ignore[assignment]
 
     def reply(self, node: Node) -> Answer:
-        if node.callee in ARGUMENTS and not self._is_statistic(node):
-            return Answer(self._text, *self.answer(node), scale=self.scale, reason=self.reason)
-        (block,) = self._quantity(self.bind(node)).blocks()
-        return Answer(self._text, *mean_of(block.solved, with_sd=True), Marginal(block), reason=block.reason(0))
+        """The mean or a quantile of a column is a statistic; that of a statistic is a question."""
+        asked = read(node, self._scope, SPELLINGS)
+        of_data = {"data", *self._scope.data.names}
+        asked = asked._replace(conditions=tuple(own for own in asked.conditions if own.source not in of_data))
+        if asked.kind:
+            return Answer(self._text, *self.answer(asked), scale=self.scale, reason=self.reason, asked=asked)
+        expr, condition = self.bind(asked.arguments[0]), self.condition(asked)
+        block = Block(lambda: [self._text], self.law(expr, condition), 1)
+        estimate = mean_of(block.solved, with_sd=True)
+        return Answer(self._text, *estimate, Marginal(block), reason=block.reason(0), asked=asked)
 
-    def _is_statistic(self, node: Node) -> bool:
-        """A quantile of a column is a statistic; that of a statistic is a question."""
-        if node.callee != "quantile" or len(node.children) < 2:
-            return False
-        subject = node.children[1]
-        return subject.kind == "given" or bool(data_in([self._scope.scalar(subject)]))
+    def _range(self, solution: object) -> Range:
+        return EVERYTHING
 
     def bind(self, node: Node) -> Expr:
         expr = self._scope.quantity(node)

@@ -16,7 +16,7 @@ from priorly.model.graph import data_in
 from priorly.model.vectors import Nested
 from priorly.notation.parser import parse_assessment
 from priorly.notation.syntax import Node
-from priorly.posterior.asking import as_equality
+from priorly.posterior.forms import as_equality
 from priorly.posterior.marginal import check_level
 from priorly.tables.data import Data
 from priorly.tables.symbols import Match

@@ -17,6 +17,7 @@ from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.posterior.asking import Question
 from priorly.posterior.marginal import Estimate
+from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.replicates import question_scope
 from priorly.questions.contest import contest
@@ -48,7 +49,7 @@ class Choice(NamedTuple):
 
 
 def choose(posterior: Posterior, scope: Scope, texts: Sequence[str]) -> Choice:
-    statements = _statements(texts)
+    statements = {name: own._replace(value=respelt(own.value, scope)) for name, own in _statements(texts).items()}
     together = Node("list", (), tuple(own.value for own in statements.values()), next(iter(statements.values())).place)
     question = Question(posterior, question_scope(posterior, scope, together))
     utilities = {name: question.bind(own.value) for name, own in statements.items()}

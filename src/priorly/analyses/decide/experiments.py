@@ -17,6 +17,7 @@ from priorly.model.laws import Law, Named, holds
 from priorly.model.vector_laws import Multinomial
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
+from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import Predictor, QuestionScope, Setting, repeated, uncensored
 from priorly.questions.new_draws import Draw, at_groups
@@ -107,7 +108,7 @@ def at_draws(expr: Expr, values: Values, chain: Chain, which: slice) -> Expr:
 def experiments(posterior: Posterior, scope: Scope, more: Sequence[str | int]) -> list[Experiment]:
     """Each entry is a call of `next`, or a number of further observations of everything, in every group."""
     found: list[Experiment] = []
-    for node in (parse_question(str(text)) for text in more):
+    for node in (respelt(parse_question(str(text)), scope) for text in more):
         own = QuestionScope(posterior.model, scope, node)
         if node.callee == "next":
             new = own.upcoming(node)

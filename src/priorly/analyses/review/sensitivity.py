@@ -23,7 +23,6 @@ from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
 from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
-from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import MAX_K, smoothed_weights
@@ -178,7 +177,7 @@ def _questions(answers: Sequence[Answer], others: Sequence[Posterior], scope: Sc
     for answer in answers:
         weaker, stronger = (ask(answer.question, other, scope) for other in others)
         spread = answer.marginal.sd if answer.marginal else answer.scale
-        if parse_question(answer.question).callee == "P":
+        if answer.asked.kind == "P":
             spread = math.sqrt(max(answer.value * (1 - answer.value), 0.01))
         move = max(abs(other.value - answer.value) for other in (weaker, stronger))
         error = max(own.error for own in (answer, weaker, stronger))

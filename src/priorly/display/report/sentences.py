@@ -8,10 +8,10 @@ from markupsafe import Markup
 from priorly.display.digits import number, percent, rounding
 from priorly.display.summaries import Row, is_unsettled, rows_of
 from priorly.errors import printable
-from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.posterior.asking import Answer
 from priorly.posterior.bayes_box import BayesBox
+from priorly.posterior.forms import FORMS
 from priorly.questions.sampled import Sampled
 
 _USEFUL = 3
@@ -86,23 +86,16 @@ def likeliest(box: BayesBox) -> Markup:
 
 
 def reply(answer: Answer, level: float) -> Markup:
-    node = parse_question(answer.question)
+    kind, condition = answer.asked.kind, answer.asked.condition
+    phrases = [_phrase(own, kind == "P") for own in answer.asked.arguments]
+    given = sentence(", given that {},", _phrase(condition, True)) if condition else ""
     if answer.marginal:
-        words = estimate(_phrase(node), rows_of(answer.marginal.block, level)[0], level)
+        words = estimate(phrases[0] + given, rows_of(answer.marginal.block, level)[0], level)
         return words[0].upper() + words[1:]
-    subject, *others = node.children[1:]
-    at = [other.children[1] if other.kind == "keyword" else other for other in others]
     error = rounding(answer.error, answer.method)
-    value = strong(_chance(answer.value, error) if node.callee == "P" else written(answer.value, error, answer.scale))
-    opening = {
-        "P": "The probability that {}",
-        "E": "The expected value of {}",
-        "SD": "The standard deviation of {}",
-        "quantile": "The value that {} stays at or below with probability {}",
-        "pdf": "The probability density of {} at {}",
-    }[node.callee]
-    asked = sentence(opening, _phrase(subject, node.callee == "P"), *(other.source for other in at))
-    return sentence("{}{} is {}.", asked, "," * (subject.kind == "given"), value)
+    value = strong(_chance(answer.value, error) if kind == "P" else written(answer.value, error, answer.scale))
+    remark = f" {answer.reason}" if answer.reason and kind in ("mode", "Cor") else ""
+    return sentence("{}{} is {}.{}", sentence(FORMS[kind].words, *phrases), given, value, remark)
 
 
 def _chance(probability: float, error: float) -> str:
@@ -117,8 +110,6 @@ def _chance(probability: float, error: float) -> str:
 def _phrase(node: Node, event: bool = False) -> Markup:
     """An event or a quantity: in words as far as they are plain, and otherwise as it was typed."""
     parts = node.children
-    if node.kind == "given":
-        return sentence("{}, given that {}", _phrase(parts[0], event), _phrase(parts[1], True))
     if event and node.kind in ("both", "either") and all(part.kind == "comparison" for part in parts):
         return Markup(" and " if node.kind == "both" else " or ").join(_phrase(part, True) for part in parts)
     if event and node.kind == "comparison" and node.words == ("<", "<"):
@@ -135,5 +126,9 @@ def _phrase(node: Node, event: bool = False) -> Markup:
         positional, keywords = node.arguments()
         if len(positional) == 1 and all(name.word != "n" for name, _ in keywords):
             where = Markup(", ").join(code(f"{name.source} = {value.source}") for name, value in keywords)
-            return sentence("a new value of {}" + " (with {})" * bool(where), code(parts[1].source), where)
+            return sentence(
+                "a new value of {}" + " (with {})" * bool(where),
+                code(parts[1].word if parts[1].kind == "name" else parts[1].source),
+                where,
+            )
     return sentence("{}", node.source) if node.kind == "number" else code(node.source)
