@@ -11,6 +11,7 @@ from contextlib import suppress
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.binding.reductions import of_column
 from priorly.errors import PriorlyError, QuestionError
+from priorly.inference.parts import independent
 from priorly.model.graph import Factor, data_in, is_known, names_in
 from priorly.model.vectors import flatten
 from priorly.notation.syntax import Node
@@ -71,12 +72,9 @@ def _bearing_on(subjects: Sequence[Node], posterior: Posterior, scope: QuestionS
     expressions = [scope.scalar(node) for node in subjects]
     for expr in expressions:  # The list grows by what each new draw rests on.
         expressions += [own for symbol in expr.symbols if isinstance(symbol, Draw) for own in symbol.law.expressions]
-    links = [(own, {*names_in([*own.targets, *own.law.expressions])}) for own in posterior.model.factors]
-    reached = set(names_in(expressions))
-    while more := {name for _, names in links if names & reached for name in names} - reached:
-        reached |= more
-    observed = {own.name for own in posterior.observations}
-    return [own for own, names in links if own.name in observed and names & reached]
+    names, observed = set(names_in(expressions)), {own.name for own in posterior.observations}
+    parts = [part for part in independent(posterior.model.factors) if any(names & {*own.unknowns} for own in part)]
+    return [own for part in parts for own in part if own.name in observed]
 
 
 def _as_observed(node: Node, observed: Sequence[str], scope: QuestionScope) -> Node:
