@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import priorly
 from priorly.cli import commands
@@ -155,6 +155,41 @@ def test_an_estimate_has_the_least_expected_loss(loss, function):
 
 
 @pytest.mark.parametrize(
+    ("loss", "function"),
+    [
+        ("(p - a)^2 / (p(1 - p))", lambda p, a: (p - a) ** 2 / (p * (1 - p))),
+        ("p_hat / p - log(p_hat / p) - 1", lambda p, a: a / p - np.log(a / p) - 1),
+        ("exp(3 * (d - p)) - 3 * (d - p) - 1", lambda p, a: np.exp(3 * (a - p)) - 3 * (a - p) - 1),
+        ("abs(p - p̂) > 0.125", lambda p, a: abs(p - a) > 0.125),
+    ],
+)
+def test_a_loss_of_ones_own(loss, function):
+    def expected(a):
+        return integrate.quad(
+            lambda p: function(p, a) * p**6 * (1 - p) ** 4 * 2310, 0, 1, points=[a - 1 / 8, a + 1 / 8]
+        )[0]
+
+    best = optimize.minimize_scalar(expected, bounds=(0.2, 0.8), options={"xatol": 1e-9})
+    (found,) = priorly.decide(COIN, estimate="p", loss=loss).bayes_estimates
+    assert found.estimate.value == pytest.approx(best.x, abs=1e-6)
+    assert found.estimate.error < 1e-6
+    assert found.expected_loss.value == pytest.approx(best.fun)
+
+
+def test_a_sampled_estimate_is_within_its_error():
+    (found,) = priorly.decide(COIN, estimate="p", loss="(p - a)^2 / p", method="importance").bayes_estimates
+    assert abs(found.estimate.value - 1 / stats.beta(7, 5).expect(np.reciprocal)) < 4 * found.estimate.error < 0.01
+
+
+def test_zero_one_loss_gives_the_mode():
+    chance, count = priorly.decide(COIN, estimate=["p", "next(x)"], loss="0-1").bayes_estimates
+    masses = stats.betabinom(10, 7, 5).pmf(range(11))
+    assert (chance.estimate.value, chance.expected_loss.value) == pytest.approx((0.6, 1))
+    assert (count.estimate.value, count.expected_loss.value) == pytest.approx((masses.argmax(), 1 - masses.max()))
+    assert "2, 3 are equally probable" in priorly.decide("k ~ Poisson(3)", estimate="k", loss="0-1").summary()
+
+
+@pytest.mark.parametrize(
     ("options", "words"),
     [
         ({}, "Give actions"),
@@ -166,6 +201,11 @@ def test_an_estimate_has_the_least_expected_loss(loss, function):
         ({"actions": "go = p; stop = 0", "more": 0}, "whole number"),
         ({"actions": "go = -1e6 * (p > 0.96); stop = -1", "more": 1}, "too rare"),
         ({"estimate": "p", "loss": "3:0"}, "no loss"),
+        ({"estimate": "p", "loss": "(q - a)^2"}, "lacks a, q"),
+        ({"estimate": "p", "loss": "a^2"}, "holds no unknown"),
+        ({"estimate": "p", "loss": "a * p"}, "falls without end"),
+        ({"estimate": "p", "loss": "p != a"}, "give the loss 0-1"),
+        ({"estimate": "1 / p", "loss": "(p - a)^2"}, "no loss for 1 / p"),
         ({"estimate": "p", "more": 5}, "needs actions"),
     ],
 )

@@ -32,8 +32,8 @@ def decide(
     """The action with the largest expected utility, under a model or a `Fit`. The `options` are those of `fit`.
 
     Each action is `name = utility`. `more` gives further observations to value: a number in every group, or calls of
-    `next`. `estimate` names quantities to estimate, under each `loss`: squared, absolute, or the costs of each unit too
-    low and too high, as in "3:1".
+    `next`. `estimate` names quantities to estimate, under each `loss`: squared, absolute, 0-1, the costs of each unit
+    too low and too high, as in "3:1", or an expression with one new name for the estimate, as in "(p - a)^2 / p".
 
     >>> decision = decide("p ~ Beta(1, 1); x ~ Binomial(10, p); x = 7", actions={"bet": "2 * p - 1", "pass": 0})
     >>> decision.best, round(decision.evpi.value, 4)

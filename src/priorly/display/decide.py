@@ -9,18 +9,20 @@ from priorly.display.digits import Record, estimate_record, number, probability
 from priorly.display.layout import cut_name, join, table, wrap
 from priorly.display.summaries import accuracy
 from priorly.inference.points import METHODS
+from priorly.posterior.asking import roughest
 from priorly.posterior.marginal import Estimate
-from priorly.questions.solution import SIMULATION
 from priorly.wording import listing
 
 
 def decision_text(choice: Choice | None, evsi: Estimate | None, estimates: Sequence[BayesEstimate]) -> str:
     rows = [
-        [cut_name(own.name), own.loss, _cell(own.estimate), _cell(own.expected_loss), _accuracy(*own[2:])]
-        for own in estimates
+        [cut_name(name), cut_name(loss), _cell(value), _cell(expected), _accuracy(value, expected)]
+        for name, loss, value, expected, _ in estimates
     ]
     heading = ["Bayes estimate", "loss", "estimate", "expected loss", "method"]
-    return join(*(_choice(choice, evsi) if choice else []), table([heading, *rows]) if rows else [])
+    remarks = [f"{cut_name(own.name)} under {cut_name(own.loss)}: {own.remark}" for own in estimates if own.remark]
+    lines = [*table([heading, *rows]), *(line for remark in remarks for line in wrap("", remark))] if rows else []
+    return join(*(_choice(choice, evsi) if choice else []), lines)
 
 
 def _choice(choice: Choice, evsi: Estimate | None) -> list[list[str]]:
@@ -45,8 +47,9 @@ def _cell(estimate: Estimate, scale: float = math.nan) -> str:
 
 def _accuracy(first: Estimate, *others: Estimate) -> str:
     """The method of the roughest, and the larger error of the first two, which are in the same units."""
-    method = max((own.method for own in (first, *others)), key=[*METHODS, SIMULATION].index)
-    return accuracy(method, max((own.error for own in (first, *others[:1]) if own.error > 0), default=0))
+    return accuracy(
+        roughest(first, *others), max((own.error for own in (first, *others[:1]) if own.error > 0), default=0)
+    )
 
 
 def decision_record(choice: Choice | None, evsi: Estimate | None, estimates: Sequence[BayesEstimate]) -> Record:
@@ -62,6 +65,7 @@ def decision_record(choice: Choice | None, evsi: Estimate | None, estimates: Seq
         "evsi": evsi and estimate_record(evsi),
         "bayes_estimates": [
             {"name": name, "loss": loss, **estimate_record(value), "expected_loss": estimate_record(expected)}
-            for name, loss, value, expected in estimates
+            | ({"remark": remark} if remark else {})
+            for name, loss, value, expected, remark in estimates
         ],
     }
