@@ -93,7 +93,7 @@ def test_a_notebook_can_show_the_figure():
     ("options", "message"),
     [
         ({"kind": "forrest"}, "Did you mean forest.*posterior, interval, survival, predictive"),
-        ({"kind": "trace"}, "needs the method hmc or nuts"),
+        ({"kind": "trace"}, "needs the method hmc, nuts or metropolis"),
         ({"kind": "joint"}, "needs two names"),
         ({"names": "q"}, "The names are p"),
         ({"names": "p[A]"}, "no p.A. to plot"),

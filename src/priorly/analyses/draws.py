@@ -28,7 +28,7 @@ def draws_of(quantity: Quantity, values: Values, count: int) -> Floats:
 
 
 class Chains:
-    """The draws of NUTS as they were made, and otherwise independent ones."""
+    """The draws of Markov chains as they were made, and otherwise independent ones."""
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.quantities = posterior, posterior.quantities
@@ -48,7 +48,7 @@ class Chains:
         return draws_of(quantity, self.values, CHAINS * self.length).reshape(CHAINS, self.length, -1)
 
     def by_label(self) -> dict[str, Floats]:
-        flags = {"divergent__": self.statistics["diverging"]} if self.statistics else {}
+        flags = {"divergent__": self.statistics["diverging"]} if "diverging" in self.statistics else {}
         return flags | {
             label: column
             for quantity in self.quantities

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from priorly.api.posterior import Fit
 from priorly.binding.sources import model_text
+from priorly.errors import MethodError
+from priorly.inference.points import Scale
 from priorly.study import Study
 from priorly.tables.reading import Reading
 
@@ -25,6 +28,7 @@ def fit(
     *,
     prior: bool = False,
     method: str | None = None,
+    scale: float | str | Mapping[str, float] | None = None,
     seed: int = 0,
     decimal: str | None = None,
     sheet: str | int | None = None,
@@ -39,13 +43,13 @@ def fit(
     sets the draws of anything that has to be simulated. `decimal` settles the decimal mark of a file, `sheet` picks
     that of a spreadsheet, and `weights` names a column that says how many times each row occurs. `case` is
     "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop", for a row that
-    looks like a total.
+    looks like a total. `scale` is the sd of the steps of the method "metropolis", for all unknowns or by name.
 
     >>> fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")["p"]
     <p: Beta(a=9, b=16)>
     """
     (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals))
-    return Fit(study, prior, method, seed)
+    return Fit(study, prior, method, seed, _scale(scale, method))
 
 
 def fit_density(
@@ -54,6 +58,7 @@ def fit_density(
     *,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     method: str | None = None,
+    scale: float | str | Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Fit:
     """The posterior whose log density, up to a constant, is a Python function.
@@ -66,7 +71,23 @@ def fit_density(
     """
     from priorly.binding.given import given_model
 
-    return Fit(given_model(log_density, start, bounds or {}), False, method, seed)
+    return Fit(given_model(log_density, start, bounds or {}), False, method, seed, _scale(scale, method))
+
+
+def _scale(scale: float | str | Mapping[str, float] | None, method: str | None) -> Scale | None:
+    if scale is None:
+        return None
+    if method != "metropolis":
+        raise MethodError("Only the method metropolis has a scale. Give --method metropolis too, or leave it out.")
+    try:
+        if isinstance(scale, str) and "=" in scale:
+            scale = {name.strip(): float(sd) for name, sd in (own.split("=") for own in scale.split(","))}
+        sds = {name: float(sd) for name, sd in (scale.items() if isinstance(scale, Mapping) else [("", scale)])}
+    except (TypeError, ValueError):
+        sds = {}
+    if not sds or not all(0 < sd < math.inf for sd in sds.values()):
+        raise MethodError("The scale is a positive number, or one for each unknown, as in a=0.1,b=2.")
+    return sds.get("", sds)
 
 
 def load(path: str | os.PathLike[str], *, method: str | None = None, seed: int = 0) -> Fit:

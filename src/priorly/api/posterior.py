@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +15,12 @@ from priorly.binding.binder import bind
 from priorly.binding.scope import Scope
 from priorly.display.fit import by_name, fit_record, fit_text, fitted
 from priorly.errors import QuestionError
+from priorly.inference.points import Scale
 from priorly.model.graph import Model
 from priorly.numerics.arrays import Floats
 from priorly.posterior.asking import Answer, ask
 from priorly.posterior.bayes_box import BayesBox, bayes_boxes
+from priorly.posterior.joint_density import JointDensity
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
 from priorly.posterior.posterior import solve
 from priorly.progress import stage
@@ -29,6 +31,7 @@ from priorly.wording import listing, nearest
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
 
     from priorly.api.review import Review
     from priorly.display.plots.picture import Picture
@@ -39,10 +42,16 @@ class Fit(Answering):
     """A posterior. `fit["rate"]` and `fit["p[A]"]` are marginals; `fit["p"]` holds those of all groups or parts."""
 
     def __init__(
-        self, source: Study | tuple[Model, Scope], prior: bool = False, method: str | None = None, seed: int = 0
+        self,
+        source: Study | tuple[Model, Scope],
+        prior: bool = False,
+        method: str | None = None,
+        seed: int = 0,
+        scale: Scale | None = None,
     ) -> None:
         model, self.scope = bind(source.script, source.data) if isinstance(source, Study) else source
-        self.posterior = solve(model, prior=prior, method=method, seed=whole_number(seed, "The seed"))
+        self.posterior = solve(model, prior=prior, method=method, seed=whole_number(seed, "The seed"), scale=scale)
+        self._scale = scale
         self._study, self._method = source if isinstance(source, Study) else None, method
         self._quantities = by_name(self.posterior)
         self._blocks: dict[str, list[Block]] = {}
@@ -60,13 +69,28 @@ class Fit(Answering):
 
     @property
     def diagnostics(self) -> dict[str, float]:
-        """What vouches for a sampler: the draws, their ESS, and Pareto k or R-hat. Empty if nothing was sampled."""
+        """What vouches for a sampler: the draws, their ESS, Pareto k or R-hat, and so on. Empty if none ran."""
         return self.posterior.diagnostics
 
     @property
     def estimates(self) -> dict[str, float]:
         """The values fitted to the names that are `Estimated()`."""
         return {name: value for name, (value, _) in fitted(self.posterior).items()}
+
+    def log_density(self, values: Mapping[str, ArrayLike] | ArrayLike | None = None, /, **named: ArrayLike) -> Any:
+        """The log of prior × likelihood at these values of all the unknowns; minus infinity outside their support.
+
+        They are given by name, or as one flat list in the order of `names`. Arrays of points give an array.
+
+        >>> from priorly import fit
+        >>> round(fit("p ~ Beta(1, 1); x ~ Binomial(2, p); x = 1").log_density(p=0.5), 4)
+        -0.6931
+        """
+        return self._joint_density(named if values is None else values)
+
+    @cached_property
+    def _joint_density(self) -> JointDensity:
+        return JointDensity(self.posterior, self.scope.simplices)
 
     def _blocks_of(self, name: str) -> list[Block]:
         if name not in self._blocks:
@@ -120,7 +144,7 @@ class Fit(Answering):
         <p: Beta(a=4, b=2)>
         """
         study = self.study.updated(data, Reading(decimal, sheet, weights, case, totals), again)
-        return Fit(study, False, self._method, self.posterior.seed)
+        return Fit(study, False, self._method, self.posterior.seed, self._scale)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model and its sufficient statistics as JSON, for `priorly.load` and `priorly update`.
@@ -238,7 +262,8 @@ class Fit(Answering):
         from priorly.display.report.findings import Subject
 
         check_level(level)
-        study = self._study
+        study, sds = self._study, self._scale
+        scale = ",".join(f"{name}={sd}" for name, sd in sds.items()) if isinstance(sds, Mapping) else sds
         return Subject(
             self.posterior,
             self._boxes,
@@ -248,5 +273,5 @@ class Fit(Answering):
             study.text if study else None,
             bool(study and study.data.names),
             study.files if study else [],
-            {**(study.reading._asdict() if study else {}), "method": self._method},
+            {**(study.reading._asdict() if study else {}), "method": self._method, "scale": scale},
         )

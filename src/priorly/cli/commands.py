@@ -59,10 +59,11 @@ def priorly() -> None:
 @wanted_options
 @click.option("--latex", is_flag=True, help="Print only the derivation, as LaTeX.")
 @click.option("--prior", is_flag=True, help="Answer before seeing the observations.")
-@click.option("--method", metavar="NAME", help="Force a method: exact, quadrature, importance, hmc or nuts.")
+@click.option("--method", metavar="NAME", help="Force exact, quadrature, importance, hmc, nuts or metropolis.")
+@click.option("--scale", metavar="SD", help="The sd of metropolis's steps, or a=0.1,b=2. Tuned if left out.")
 @click.option("--save", metavar="FILE", help="Keep the model and its statistics, for priorly update.")
 @force_option
-@click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if NUTS is refused.")
+@click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if they are refused.")
 @seed_option
 @reading_options
 def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | None, **options: Any) -> str:
@@ -148,7 +149,7 @@ def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None
 @click.option("--action", "actions", multiple=True, metavar="NAME=UTILITY", help="An action, and what it would bring.")
 @click.option("--more", multiple=True, metavar="N", help="Value N more observations in each group, or next(x, n=N).")
 @click.option("--estimate", multiple=True, metavar="X", help="Estimate X with the least expected loss.")
-@click.option("--loss", multiple=True, metavar="LOSS", help="squared, absolute, or costs of too low:too high, as 3:1.")
+@click.option("--loss", multiple=True, metavar="LOSS", help="squared, absolute, 0-1, too low:too high, or a formula.")
 @click.option("--prior", is_flag=True, help="Decide before seeing the observations.")
 @ask_option
 @level_option

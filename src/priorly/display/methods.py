@@ -47,6 +47,14 @@ WORDINGS = {
         "Four chains of the No-U-Turn sampler made {count:,} draws, which are worth at least {ess:,.0f} independent "
         "ones. The largest R-hat is {r_hat:.3f}. Any evidence comes from bridge sampling.",
     ),
+    "metropolis": Wording(
+        "sampled",
+        "random-walk Metropolis: the unknowns ({}) were simulated by Markov chains.",
+        "Sampling {}",
+        "Four chains each proposed Normal steps, and took one with probability min(1, the ratio of the new density to "
+        "the old). They accepted {acceptance_rate:.1%}. Their {count:,} draws are worth at least {ess:,.0f} "
+        "independent ones. The largest R-hat is {r_hat:.3f}. Any evidence comes from bridge sampling.",
+    ),
 }
 
 
@@ -66,4 +74,5 @@ DIAGNOSTICS = {
     "pareto_k": Diagnostic(".2f", "Pareto k {}", "Pareto k of the weights (best below 0.5)"),
     "r_hat": Diagnostic(".3f", "R-hat {}", "R-hat (1 if the chains agree)"),
     "divergences": Diagnostic(",.0f", "{} divergent", "Divergent steps"),
+    "acceptance_rate": Diagnostic(".1%", "{} accepted", "Acceptance rate"),
 }

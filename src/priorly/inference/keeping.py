@@ -26,6 +26,8 @@ def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter]
     """Keeping one unknown can change what else collapses, so the rules are applied until none asks for more."""
     fitted = estimated(factors)
     kept = fitted + _forced(factors, parameters, fitted) * (method == "quadrature")
+    if method == "metropolis":  # It is asked for to see the model itself sampled.
+        kept = [name for factor in factors for name in factor.defines if not parameters[name].discrete]
     while True:
         collapsed = _collapsed(factors, parameters, kept)
         if method in SAMPLERS and not dimensions(collapsed):

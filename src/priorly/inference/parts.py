@@ -25,8 +25,11 @@ def collapse(model: Model, prior: bool = False, method: str | None = None) -> Pl
     """All that is done before an engine starts, which is all that needs the rows."""
     seen: set[str] = set()
     informed: list[Factor] = []
+    # A course's first random walk is often on a plain distribution.
+    walked = method == "metropolis" and not any(factor.observed for factor in model.factors)
     for factor in reversed(model.factors):
-        if (factor.observed and not prior) or seen.intersection(factor.defines) or not factor.law.drawn:
+        wanted = (factor.observed and not prior) or (walked and factor.law.proper and not factor.law.estimated)
+        if wanted or seen.intersection(factor.defines) or not factor.law.drawn:
             seen.update(factor.unknowns)
             informed.insert(0, factor)
     unseen = [factor for factor in model.factors if not factor.observed and seen.isdisjoint(factor.defines)]

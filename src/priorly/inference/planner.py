@@ -17,15 +17,15 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.errors import MethodError
 from priorly.inference.keeping import dimensions, estimated, is_worth_interpolating
-from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part
+from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part, Scale
 from priorly.inference.work import Deferred
 
-_LADDER = [*((name, False) for name in METHODS[:-1]), ("importance", True), ("nuts", False), ("quadrature", True)]
+_LADDER = [*((name, False) for name in METHODS[:-2]), ("importance", True), ("nuts", False), ("quadrature", True)]
 """Each method, and whether this is the turn that it gets again if it was deferred for its cost."""
 _MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 
-def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator) -> Part:
+def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
     fitted = estimated(collapsed.factors)
     try:
         if not (fitted or method) and is_worth_interpolating(collapsed):
@@ -33,8 +33,12 @@ def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generato
 
             with suppress(Declined):
                 return interpolation.solve(collapsed, partial(_first_to_accept, methods=METHODS[:3], rng=rng), rng)
+        if not fitted and method == "metropolis" and dimensions(collapsed):
+            from priorly.inference.mcmc import metropolis
+
+            return metropolis.solve(collapsed, rng, scale)
         if not fitted:
-            return _first_to_accept(collapsed, [method] if method else METHODS, rng)
+            return _first_to_accept(collapsed, [method] if method else METHODS[:-1], rng)
         from priorly.inference import empirical_bayes
 
         if method in SAMPLERS or dimensions(collapsed) - len(fitted) > MAX_DIMENSIONS:

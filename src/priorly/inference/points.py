@@ -15,9 +15,11 @@ from priorly.elimination.step import Conditional, Step
 from priorly.model.cells import Values, take_points
 from priorly.numerics.arrays import Floats, Integers
 
-METHODS = ("exact", "quadrature", "importance", "hmc", "nuts")
-"""The ladder, most exact first."""
+METHODS = ("exact", "quadrature", "importance", "hmc", "nuts", "metropolis")
+"""The ladder, most exact first. The last is used only if it is asked for."""
 SAMPLERS = METHODS[2:]
+Scale = float | Mapping[str, float]
+"""The sd of a random walk's steps: one for all unknowns, or by name."""
 MAX_DIMENSIONS = 4
 """Of quadrature."""
 RUNG = 0.1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from priorly.algebra.expression import Expr, Number, evaluate, walk
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
-from priorly.inference.points import METHODS, SAMPLERS, Part
+from priorly.inference.points import METHODS, SAMPLERS, Part, Scale
 from priorly.inference.work import work_per_point
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
@@ -29,6 +29,7 @@ from priorly.questions.query import Query
 from priorly.questions.solution import Solution
 from priorly.questions.work import BUDGET, UNIT
 from priorly.tables.rows import Rows
+from priorly.wording import listing
 
 _FULL_BUDGETS = 3
 """What all the quantities of a summary share. Together they may also cost as much as the fit did."""
@@ -73,7 +74,7 @@ class Posterior:
         """Of the samplers: the worst over the independent parts."""
         worst: dict[str, float] = {}
         for name, value in (item for part in self.parts for item in part.points.diagnostics.items()):
-            worst[name] = (min if name in ("draws", "ess", "tail_ess") else max)(value, worst.get(name, value))
+            worst[name] = (max if name in ("pareto_k", "r_hat", "divergences") else min)(value, worst.get(name, value))
         return worst
 
     @property
@@ -260,13 +261,18 @@ def equal_columns(rows: Sequence[Booleans | Integers], names: Integers) -> list[
     return np.split(names[np.argsort(kinds, kind="stable")], np.cumsum(counts)[:-1])
 
 
-def solve(model: Model, *, prior: bool = False, method: str | None = None, seed: int = 0) -> Posterior:
+def solve(
+    model: Model, *, prior: bool = False, method: str | None = None, seed: int = 0, scale: Scale | None = None
+) -> Posterior:
     """The posterior or, with `prior`, what the model says before any observation."""
     if method not in (None, *METHODS):
         raise MethodError(f"There is no method {method}. Choose one of {', '.join(METHODS)}.")
+    unknowns = {name.partition("[")[0] for name in model.parameters}
+    if isinstance(scale, Mapping) and (others := sorted(scale.keys() - unknowns)):
+        raise MethodError(f"The scale names {listing(others)}, but the unknowns are {listing(sorted(unknowns))}.")
     with stage("solving the model"):
         plan = collapse(model, prior, method)
-        parts = [solve_part(own, method, np.random.default_rng([seed, at])) for at, own in enumerate(plan.parts)]
+        parts = [solve_part(own, method, np.random.default_rng([seed, k]), scale) for k, own in enumerate(plan.parts)]
     return Posterior(model, parts, plan.unseen, plan.aliases, seed, prior)
 
 

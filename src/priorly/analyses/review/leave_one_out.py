@@ -136,7 +136,7 @@ def _score(left_out: _LeftOut) -> Scores:
 def _to_refit(left_out: _LeftOut, chosen: Integers, found: _Smoothed) -> Booleans:
     """The rows that cannot be reweighted and, if that is quick, those that can but with fewer digits."""
     part = left_out.part
-    work, slow = len(part.points) * part.collapsed.cells, part.method in ("hmc", "nuts")
+    work, slow = len(part.points) * part.collapsed.cells, part.method in SAMPLERS[1:]
     for rows, most in (
         (found.influential, 0 if part.method in SAMPLERS else min(_QUICK_WORK / work, _MOST_REFITS)),
         (found.doubtful, 0 if slow else _MOST_SLOW_REFITS),

@@ -1,4 +1,4 @@
-"""Pictures of the chains of NUTS: their traces, and how evenly they share the ranks."""
+"""Pictures of Markov chains: their traces, and how evenly they share the ranks."""
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def chains(source: Source, scalar: Scalar) -> Floats:
             and set(names_in([scalar.quantity.expr])) <= {*points.values}
         ):
             return scalar.among(points.values).reshape(CHAINS, -1)
-    raise NoPicture(f"{scalar.label} was not sampled by NUTS")
+    raise NoPicture(f"{scalar.label} was not sampled by Markov chains")
 
 
 def rank_autocorrelation(draws: Floats) -> float:
