@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from priorly.api.coherence import Coherence, coherence
     from priorly.api.comparing import Comparison, compare
     from priorly.api.decide import Decision, decide
+    from priorly.api.derive import Derivation, derive
     from priorly.api.elicit import Elicitation, elicit
     from priorly.api.export import Export, export
     from priorly.api.fitting import fit, fit_density, load, update
@@ -45,6 +46,7 @@ __all__ = [
     "ConvergenceError",
     "DataError",
     "Decision",
+    "Derivation",
     "Elicitation",
     "Estimate",
     "Export",
@@ -63,6 +65,7 @@ __all__ = [
     "coherence",
     "compare",
     "decide",
+    "derive",
     "elicit",
     "ess_precision",
     "export",
@@ -84,6 +87,7 @@ _HOMES = {
     "api.coherence": ("Coherence", "coherence"),
     "api.bootstrap": ("Bootstrap", "bootstrap"),
     "api.decide": ("Decision", "decide"),
+    "api.derive": ("Derivation", "derive"),
     "api.elicit": ("Elicitation", "elicit"),
     "api.export": ("Export", "export"),
     "api.pick": ("Pick", "pick"),

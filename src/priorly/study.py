@@ -87,7 +87,7 @@ class Study:
 
     def _sums(self) -> Batch:
         """Solve and explain the model once more, and keep what that asks of the rows."""
-        from priorly.display.derivation import explain
+        from priorly.display.explanation import explain
         from priorly.display.fit import row_records
         from priorly.saved.files import refuse_unmergeable
         from priorly.tables.summed.data import SummedData

@@ -12,6 +12,7 @@ import priorly
 Y, X = np.array([1.2, 2.9, 3.1, 5.2, 4.8]), np.arange(1.0, 6)
 DATA = {"y": Y, "x": X, "g": list("ABABA"), "k": [1, 0, 3, 2, 2]}
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
+AVERAGE = rf"({NUMBER}) × ({NUMBER}) \+ ({NUMBER}) × ({NUMBER}) = ({NUMBER})"
 
 
 def explain(model, data=DATA):
@@ -25,13 +26,14 @@ def numbers_after(text, opening, count=1):
 def test_the_time_use_example_reads_as_on_the_blackboard():
     text = explain("rate ~ Gamma(2, 60); minutes ~ Exponential(rate); n(minutes) = 50; sum(minutes) = 6638", None)
     steps = [
-        "p(rate) = 3600 rate exp(-60 rate)",
-        "n = 50, Σ minutes = 6638",
+        "p(rate) = 60^2 / Γ(2) × rate^(2 - 1) exp(-60 rate)",
+        "n = 50, sum(minutes) = 6638",
         "∏ rate exp(-rate minutes) ∝ rate^50 exp(-6638 rate)",
         "∝ rate^50 exp(-6638 rate) × rate exp(-60 rate) = rate^51 exp(-6698 rate)",
+        "Gamma(shape=2 + n, rate=60 + sum(minutes)) = Gamma(shape=2 + 50, rate=60 + 6638)",
         "Gamma(shape=52, rate=6698)",
         "= Γ(52) / 6698^52",
-        "0.896% on the prior's",
+        "60 / (60 + 6638) = 0.008957898",
     ]
     assert re.search(".*".join(map(re.escape, steps)), text)
     log_constant = special.gammaln(52) - 52 * math.log(6698)
@@ -41,8 +43,9 @@ def test_the_time_use_example_reads_as_on_the_blackboard():
 
 def as_function(formula):
     """A printed kernel in t, read back by Python."""
-    code = re.sub(r"(?<=[\w)]) (?=[\w(])", " * ", formula).replace("^", "**")
-    return lambda t: eval(code, {"exp": math.exp, "sqrt": math.sqrt, "t": t})
+    spelt = re.sub(r"√(\w+)", r"√(\1)", formula).replace("√", "sqrt").replace("2π", "2 π").replace("×", "*")
+    code = re.sub(r"(?<=[\w)]) (?=[\w(])", " * ", spelt).replace("^", "**")
+    return lambda t: eval(code, {"exp": math.exp, "sqrt": math.sqrt, "Γ": math.gamma, "π": math.pi, "t": t})
 
 
 @pytest.mark.parametrize(
@@ -75,27 +78,38 @@ def test_the_printed_formulas_are_true(model, likelihood, prior):
     points = posterior.interval(0.5)
     density = as_function(re.search(r"p\(t\) = (.*?) The observed", text)[1])
     assert [density(t) for t in points] == pytest.approx(prior.pdf(points), rel=1e-5)
-    kernels = map(as_function, re.search(r"p\(t \| data\) ∝ (.*?) × (.*?) = (.*?) (?:This|Completing)", text).groups())
+    kernels = map(
+        as_function, re.search(r"p\(t \| data\) ∝ (.*?) × (.*?) [=∝] (.*?) (?:This|Comp|With)", text).groups()
+    )
     truths = [lambda t: likelihood(t).prod(), prior.pdf, lambda t: likelihood(t).prod() * prior.pdf(t)]
     for kernel, truth in zip(kernels, truths, strict=True):
         assert kernel(points[0]) / kernel(points[1]) == pytest.approx(truth(points[0]) / truth(points[1]), rel=1e-5)
-    integrand, constant = re.search(rf"∫ (.*?) dt .*?= ({NUMBER}) The", text).groups()
-    ends = posterior.interval(1 - 1e-9)
-    assert float(constant) == pytest.approx(integrate.quad(as_function(integrand), *ends, points=points)[0], rel=1e-4)
-    if "weighted average" in text:
-        share, before, rest, own, after = numbers_after(text, "E(t | data) =", 5)
+    if "Normal(mean" not in text.split("The predictive")[0].split("As the")[0] and "Truncated" not in text:
+        integrand, constant = re.search(rf"∫ (.*?) dt .*?= ({NUMBER}) The", text).groups()
+        area = integrate.quad(as_function(integrand), *posterior.interval(1 - 1e-9), points=points)[0]
+        assert float(constant) == pytest.approx(area, rel=1e-4)
+    if "Pareto" not in text and "Truncated" not in text:
+        subject, *numbers = re.search(rf"E\((.*?) \| data\) .*? = {AVERAGE} w =", text).groups()
+        share, before, rest, own, after = map(float, numbers)
         assert (share + rest, share * before + rest * own) == pytest.approx((1, after), rel=1e-6)
-    else:
-        before, after = numbers_after(text, "move the mean of t from", 2)
-    assert (before, after) == pytest.approx((prior.mean(), posterior.mean), rel=1e-6)
+        means = prior.expect(as_function(subject)), priorly.fit(model, DATA).ask(f"E({subject})").value
+        assert (before, after) == pytest.approx(means, rel=1e-6)
+
+
+def test_a_normal_mean_reads_as_on_the_blackboard():
+    text = explain("m ~ Normal(180, sd=40); y ~ Normal(m, sd=20); n(y) = 10; mean(y) = 150", None)
+    assert "p(m) = 1 / (40 √(2π)) × exp(-(m - 180)^2 / (2 × 40^2))" in text
+    assert "precision=1 / 40^2 + 10 / 20^2" in text
+    assert "Integrating out" not in text
+    assert "[" not in text
 
 
 def test_a_regression_shows_its_normal_equations():
     text = explain("a, b ~ Flat(); s ~ LogFlat(); y ~ Normal(a + b * x, s)")
     design = np.column_stack([np.ones(5), X])
     coefficients, squares, *_ = np.linalg.lstsq(design, Y)
-    assert "Σ (y - a - x b)^2 / s^2" in text
-    assert numbers_after(text, "C =", 4) == pytest.approx(4 * np.cov(Y, X).ravel(), rel=1e-6)
+    assert "InverseGamma(shape=n / 2, scale=sum((y - a - b x)^2) / 2)" in text
+    assert numbers_after(text, "sum(x (y - a)) =", 2) == pytest.approx([X @ Y, X.sum()])
     assert numbers_after(text, "M =", 2) == pytest.approx(coefficients, rel=1e-6)
     assert numbers_after(text, "Q =", 4) == pytest.approx((design.T @ design).ravel())
     assert numbers_after(text, "S =") == pytest.approx(squares, rel=1e-6)
@@ -105,24 +119,24 @@ def test_a_regression_shows_its_normal_equations():
 def test_a_mixture_shows_its_new_weights():
     text = explain("p ~ 0.3 * Point(0.5) + 0.7 * Beta(1, 1); x ~ Binomial(20, p); x = 15", None)
     joint = np.array([0.3 * stats.binom.pmf(15, 20, 0.5), 0.7 / 21])
-    weights, averages, results = np.array([numbers_after(text, f"weight[{k}] ∝", 3) for k in (1, 2)]).T
-    assert results == pytest.approx(joint / joint.sum(), rel=1e-6)
-    assert weights * averages * math.comb(20, 15) == pytest.approx(joint, rel=1e-6)
+    weights, results = zip(*re.findall(rf"w\[\d\] ∝ (.*?) → ({NUMBER})", text), strict=True)
+    assert list(map(float, results)) == pytest.approx(joint / joint.sum(), rel=1e-6)
+    assert [as_function(weight)(0) * math.comb(20, 15) for weight in weights] == pytest.approx(joint, rel=1e-6)
     assert "0.3 δ(p - 0.5) + 0.7" in text
 
 
 MODELS = {
-    "r[g] ~ Gamma(2, 1); k ~ Poisson(r[g] * x)": "n = 3, Σ k = 6, Σ x = 9",
+    "r[g] ~ Gamma(2, 1); k ~ Poisson(r[g] * x)": "sum(k) = 6, sum(x) = 9",
     "s ~ Dirichlet([2, 2]); g ~ Categorical(s)": "s[A]^3 s[B]^2 × s[A] s[B] = s[A]^4 s[B]^3",
     "r ~ Exp(1); y ~ Censored(Exp(r), right=k == 0)": "∝ r^4 exp(-17.2 r)",
-    "t ~ Pareto(shape=2, scale=3); y ~ Uniform(0, t)": "zero unless t lies between 5.2 and ∞",
+    "t ~ Pareto(shape=2, scale=3); y ~ Uniform(0, t)": "scale=max(3, 5.2)",
     "p ~ Jeffreys(); k ~ Geometric(p)": "undefined: the prior of p is improper",
-    "z ~ Bernoulli(0.5); k > 2 ~ Bernoulli(where(z, 0.2, 0.5))": "P(z = 1 | data) = 0.04096 / 0.056585",
-    "z[row] ~ Bernoulli(0.5); y ~ Normal(3 * z[row], 1)": "summed over the 2 values of z",
+    "z ~ Bernoulli(0.5); k > 2 ~ Bernoulli(where(z, 0.2, 0.5))": "P(z = 1 | data) ∝ 0.5 × 0.2 (1 - 0.2)^4 → 0.7238667",
+    "z[row] ~ Bernoulli(0.5); y ~ Normal(3 * z[row], 1)": "z[row] | data ~ Bernoulli(p=0.2890505)",
     "m ~ Cauchy(0, 1); y ~ Normal(m, 1)": "the term log(1 + m^2) is not",
     "m ~ Normal(0, 1); y ~ Truncated(Normal(m, 1), lower=0)": "/ Phi(m)",
     "m ~ Normal(0, 1); y ~ Truncated(Normal(m, 1), upper=9)": "/ mass of Truncated(Normal)",
-    "S ~ InvWishart(4, [[1, 0], [0, 1]]); [x, y] ~ MVN([3, 3], cov=S)": "df = 9 scale = [[1, 0], [0, 1]] + [[10,",
+    "S ~ InvWishart(4, [[1, 0], [0, 1]]); [x, y] ~ MVN([3, 3], cov=S)": "(df=9, scale=[[11, 9.5], [9.5, 12.34]])",
     "v[g] ~ InvGamma(2, 2); m[g] ~ Normal(0, var=v[g]); y ~ Normal(m[g], var=v[g])": "t with 7 degrees of freedom",
     "a ~ Flat(); t ~ HalfNormal(1); u[g] ~ Normal(a, t); y ~ Normal(u[g], 1)": "exact for any t",
     "a ~ Estimated(); r[row] ~ Exp(a); k ~ Poisson(r[row])": "Fitting a",

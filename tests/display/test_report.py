@@ -16,7 +16,7 @@ from click.testing import CliRunner
 import priorly
 from priorly.algebra.expression import Symbol, call
 from priorly.cli import commands
-from priorly.display.derivation import typeset
+from priorly.display.explanation import typeset
 from priorly.display.layout import Section
 from priorly.display.report import write_report
 from priorly.display.typesetting.mathml import MathPage

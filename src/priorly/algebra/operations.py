@@ -342,7 +342,7 @@ _TABLE = [
         domain=_UNIT,
         spoken=True,
     ),
-    _unary("gammaln", special.gammaln, lambda f, x, y: f("digamma", x), jax="scipy.special.gammaln"),
+    _unary("gammaln", special.gammaln, lambda f, x, y: f("digamma", x), jax="scipy.special.gammaln", spoken=True),
     _unary("digamma", special.digamma, lambda f, x, y: f("trigamma", x), jax="scipy.special.digamma"),
     Operation("trigamma", lambda x: special.zeta(2, x)),
     _extreme("min", np.minimum, "<"),

@@ -16,7 +16,7 @@ import cloudpickle
 import priorly
 from priorly.algebra.expression import Expr
 from priorly.algebra.operations import OPERATIONS, Operation
-from priorly.display.derivation import explain
+from priorly.display.explanation import explain
 from priorly.display.fit import row_records
 from priorly.errors import DataError, PriorlyError
 from priorly.inference.points import Points

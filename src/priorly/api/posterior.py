@@ -209,7 +209,7 @@ class Fit(Answering):
 
     def explain(self, latex: bool = False) -> Text:
         """The derivation with this model's own numbers, as text or as a LaTeX fragment that needs amsmath."""
-        from priorly.display.derivation import explain
+        from priorly.display.explanation import explain
 
         return Text(explain(self.posterior, latex))
 

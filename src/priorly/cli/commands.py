@@ -113,6 +113,23 @@ def update(saved: str, tables: Tables, **options: Any) -> str:
     return answers[0]
 
 
+@priorly.command()
+@click.argument("model")
+@click.option("--latex", is_flag=True, help="Print it as LaTeX.")
+@json_option
+def derive(model: str, latex: bool, as_json: bool) -> str:
+    """The posterior of MODEL in letters, with its working. A name that has no value is a letter.
+
+    \b
+    priorly derive "p ~ Beta(a, b); x | p ~ Bin(n, p)"
+    priorly derive "μ ~ N(m, t^2); σ^2 ~ IG(a, b); y_i ~ N(μ, σ^2)" --latex
+    """
+    result = library.derive(model)
+    if as_json:
+        return to_json(result.to_dict() | ({"latex": result.latex()} if latex else {}))
+    return result.latex() if latex else result.summary()
+
+
 def _odds(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
     try:
         return None if text is None else [float(part) for part in text.split(":")]

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from priorly.algebra.expression import Expr, substitute
 from priorly.algebra.ranges import Range
 from priorly.distributions.base import Distribution
-from priorly.elimination.derivation import Page
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, picked, unknowns_in
@@ -24,6 +23,19 @@ Predictor = Callable[[CellValues, Values], Floats]
 
 class Declined(Exception):
     """A step or an engine does not apply. The message gives the reason, and is shown by `--explain`."""
+
+
+class Page(Protocol):
+    """Sentences and displayed formulas. The methods that return text typeset a part of a formula."""
+
+    def heading(self, text: str) -> None: ...
+    def say(self, text: str) -> None: ...
+    def show(self, *parts: str) -> None: ...
+    def word(self, text: str) -> str: ...
+    def number(self, value: float) -> str: ...
+    def given(self, subject: str, condition: str) -> str: ...
+    def law(self, description: str) -> str: ...
+    def matrix(self, rows: Sequence[Sequence[float]]) -> str: ...
 
 
 class Piece(NamedTuple):
@@ -102,7 +114,7 @@ class Step(ABC):
 
     @property
     def leading(self) -> Sequence[str]:
-        """The unknowns with which its derivation starts."""
+        """The unknowns with which its report starts."""
         return self.names
 
     @abstractmethod
@@ -112,9 +124,9 @@ class Step(ABC):
     @abstractmethod
     def condition(self, values: Values) -> Conditional: ...
 
-    @abstractmethod
-    def derive(self, page: Page, values: Values) -> None:
-        """Write out its working, with the numbers of one point."""
+    def report(self, page: Page, values: Values) -> None:
+        """What it computes at one point, beyond the full conditionals that a derivation shows."""
+        page.say("The integral is the normalising constant of its full conditional.")
 
     def leave_one_out(self, factor: Factor) -> Predictor | None:
         """If a row of this factor can be taken out of its sums."""

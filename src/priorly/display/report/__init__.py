@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from priorly.display.derivation import typeset
+from priorly.display.explanation import typeset
 from priorly.display.layout import Section
 from priorly.display.plots.choice import called_for
 from priorly.display.plots.picture import Picture
@@ -52,6 +52,11 @@ def notebook_html(subject: Subject, pictures: Iterable[Picture]) -> str:
 def sections_html(sections: Sequence[Section], pictures: Iterable[Picture] = ()) -> str:
     """Any other result, for a notebook."""
     return _render("notebook.html", islice(pictures, _IN_NOTEBOOK), sections=sections)
+
+
+def formulas_html(typeset: str, plain: str) -> str:
+    """For a notebook. Where Jupyter strips the MathML it strips the style sheet too, which uncovers the plain text."""
+    return _render("formulas.html", (), typeset=typeset, plain=plain)
 
 
 def _about(subject: Subject) -> dict[str, Any]:

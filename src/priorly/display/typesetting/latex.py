@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from priorly.algebra.expression import Expr
 from priorly.display.digits import shortened
-from priorly.display.typesetting.page import GREEK, Page
+from priorly.display.typesetting.page import GREEK, TypesetPage
 from priorly.errors import printable
 
 _SIGNS = {
@@ -25,6 +25,7 @@ _SIGNS = {
     "and": r"\land",
     "or": r"\lor",
     "|": r"\mid",
+    "≈": r"\approx",
     "→": r"\to",
     "∞": r"\infty",
     "⊗": r"\otimes",
@@ -44,14 +45,20 @@ _ESCAPES = {
 }
 
 
-class LatexPage(Page):
+class LatexPage(TypesetPage):
     """A fragment that needs the amsmath package."""
 
     times = r"\, "
-    after_quotient = 0
 
     def labelled(self, name: str, label: str) -> str:
-        return f"{{{name}}}_{{\\text{{{_escape(label)}}}}}"
+        spelt = self.letters(label) if len(label) == 1 else f"\\text{{{_escape(label)}}}"
+        return f"{{{name}}}_{{{spelt}}}"
+
+    def barred(self, name: str) -> str:
+        return f"\\overline{{{name}}}"
+
+    def keyword(self, name: str, value: str) -> str:
+        return f"\\text{{{name}}} = {value}"
 
     def letters(self, text: str) -> str:
         if text in GREEK.split():

@@ -12,7 +12,7 @@ from html import escape, unescape
 from priorly.algebra.expression import ONE, Expr, Number
 from priorly.display.digits import shortened
 from priorly.display.layout import cut_name
-from priorly.display.typesetting.page import GREEK, Page
+from priorly.display.typesetting.page import GREEK, TypesetPage
 from priorly.errors import printable
 
 _UNBROKEN = 30
@@ -27,15 +27,15 @@ _TOKEN = re.compile(
 _BEFORE_DIGIT = re.compile(re.escape(_TIMES) + r"(?=(<m(row|sup|frac)>)*\d)")
 _AFTER_WORD = re.compile(r"(<mi>[^<]{2,}</mi>)" + re.escape(_TIMES))
 _LAST_BRACKET = re.compile(r"(\)|<mo [^>]*>\)</mo>)$")
-_NESTING = re.compile(r"<(/?)m(row|sub|sup|subsup|frac|sqrt|table)>")
+_NESTING = re.compile(r"<(/?)m(row|sub|sup|subsup|frac|sqrt|table|over)[ >]")
 
 
-class MathPage(Page):
+class MathPage(TypesetPage):
     times = _TIMES
-    after_quotient = 0
 
     def labelled(self, name: str, label: str) -> str:
-        return f"<msub>{name}<mtext>{escape(cut_name(label))}</mtext></msub>"
+        tag = "mi" if len(label) == 1 and label.islower() else "mtext"
+        return f"<msub>{name}<{tag}>{escape(cut_name(label))}</{tag}></msub>"
 
     def letters(self, text: str) -> str:
         if text in GREEK.split():
@@ -83,8 +83,14 @@ class MathPage(Page):
         terms = [term.split(", ") for term in printable(shortened(description)).split(" + ")]
         return " + ".join(", ".join(f"<mtext>{escape(part)}</mtext>" for part in term) for term in terms)
 
-    def sum(self, sign: str, body: Expr) -> str:
-        return f'<mo form="prefix" lspace="0">{sign.replace("Σ", "∑")}</mo>{self.factor(body)}'
+    def operator(self, sign: str) -> str:
+        return f'<mo form="prefix" lspace="0">{sign.replace("Σ", "∑")}</mo>'
+
+    def barred(self, name: str) -> str:
+        return f'<mover accent="true">{name}<mo>¯</mo></mover>'
+
+    def keyword(self, name: str, value: str) -> str:
+        return f"<mtext>{name}</mtext>{self.relation('=')}{value}"
 
     def matrix(self, rows: Sequence[Sequence[float]]) -> str:
         if len(rows) == 1:
@@ -104,7 +110,7 @@ class MathPage(Page):
         for sign, part in zip(parts[1::2], parts[2::2], strict=True):
             if sign == ",":
                 links[-1:] = [f'{links[-1]},<mspace width="1em"></mspace>', part]
-            elif sign in "=∝" and "," not in parts:
+            elif sign in "=∝≈" and "," not in parts:
                 links.append(self.relation(sign) + part)
             else:
                 links[-1] += self.relation(sign) + part

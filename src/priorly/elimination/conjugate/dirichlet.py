@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, Symbol, call
+from priorly.algebra.expression import ZERO, Expr, call
 from priorly.algebra.printing import spell
 from priorly.algebra.separation import CONSTANT, as_expression, assemble, monomial_of, separate
 from priorly.distributions.beta import Beta
-from priorly.elimination.derivation import MOST_SHOWN, Page
 from priorly.elimination.step import Conditional, Declined, Piece, Step, trial_point
 from priorly.errors import ImproperError
 from priorly.model.accuracy import cancels, steady_log_density
@@ -85,30 +84,6 @@ class DirichletUpdate(Step):
 
     def condition(self, values: Values) -> Conditional:
         return _Shares(self.names, self.posterior(values))
-
-    def derive(self, page: Page, values: Values) -> None:
-        before = [float(a(values)[0, 0]) for a in self.concentrations]
-        counts = [float(total_of(own, values)[0, 0]) for own in self.counts]
-        after = [a + count for a, count in zip(before, counts, strict=True)]
-
-        def kernel(powers: list[float]) -> str:
-            factors = [page(Symbol(name) ** power) for name, power in zip(self.names, powers, strict=True) if power]
-            return page.times.join(factors[:MOST_SHOWN] + ["..."] * (len(factors) > MOST_SHOWN)) or "1"
-
-        if self.prior.rows.count > 1:
-            page.say("Each group is updated by its own rows. The first shows the working.")
-        page.say(
-            "The likelihood is a product of powers of the parts, so the counts are sufficient. Times the prior, it is"
-        )
-        page.show(kernel(counts), "×", kernel([a - 1 for a in before]), "=", kernel([a - 1 for a in after]))
-        page.say(
-            "This is the kernel of a Dirichlet, whose normalising constant is the product of Γ(a) over Γ(Σ a), with"
-        )
-        page.show(page.word("a"), "=", page.matrix([after[:10]]) + " ..." * (len(after) > 10))
-        if self.prior.law.proper:
-            page.say(
-                f"In the posterior mean, the prior's mean has {100 * sum(before) / sum(after):.3g}% of the weight."
-            )
 
 
 def _log_density(concentrations: Sequence[Floats], x: Sequence[Floats], on: Arithmetic) -> Floats:

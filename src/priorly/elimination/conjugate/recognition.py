@@ -205,15 +205,6 @@ class Component(NamedTuple):
     value: RowSum | None = None
 
 
-class Outcome(NamedTuple):
-    """What becomes of a component, by point and group."""
-
-    component: Component
-    log_marginal: Floats
-    law: Distribution
-    coefficients: Coefficients
-
-
 def recognise(statistics: Collection[Statistic], lower: Floats, upper: Floats, name: str) -> Shape:
     """The shape is decided by structure alone: which statistics occur, and where the bounds lie."""
     powers = [statistic for statistic in statistics if isinstance(statistic, Power)]

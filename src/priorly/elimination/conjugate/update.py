@@ -11,13 +11,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, substitute
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, substitute
 from priorly.distributions.base import Distribution
 from priorly.elimination.bounds import Bounds, largest
-from priorly.elimination.conjugate import derivation
 from priorly.elimination.conjugate.kernel import LOG, Logarithm, Source, Statistic, find_kernel
-from priorly.elimination.conjugate.recognition import Coefficients, Component, GammaPower, Outcome, recognise
-from priorly.elimination.derivation import Page
+from priorly.elimination.conjugate.recognition import Coefficients, Component, GammaPower, recognise
 from priorly.elimination.step import Conditional, Declined, Piece, Predictor, Step, trial_point
 from priorly.errors import ImproperError
 from priorly.model.accuracy import cancels, steady_log_density
@@ -269,24 +267,6 @@ class Update(Step):
         logs = logs + self._kernel_at(own_extra, t) + shape.whole(without).log_density(t)
         improper = shape.diverges({s: c * (np.abs(c) > _CANCELLED * np.abs(whole[s])) for s, c in without.items()})
         return np.where(np.logical_or(*improper), np.nan, logs - shape.whole(whole).log_density(t))
-
-    def derive(self, page: Page, values: Values, extra: Coefficients | None = None) -> None:
-        """For the first group."""
-        extra, t = extra or {}, Symbol(self.name if self.plate is None else f"{self.name}[{self.plate.levels[0]}]")
-        if self.size > 1:
-            page.say(f"Each of the {self.size:,} groups is updated by its own rows. The first shows the working.")
-        likelihood = derivation.show_likelihood(page, t, self.children, self.bounds, values, extra)
-        outcomes = [
-            Outcome(own, log_marginal, self._law(own, values, extra), self._coefficients(own, values, extra))
-            for own, log_marginal in zip(self.components, self._log_marginals(values, extra, NUMPY), strict=True)
-        ]
-        derivation.show_posterior(page, t, outcomes, likelihood, values)
-        if len(outcomes) == 1 and self.prior.law.proper:
-            derivation.show_means(
-                page, t, self.prior_mean(values), outcomes[0].law.mean, self.prior_share(values, extra)
-            )
-        elif len(outcomes) == 1:
-            page.say("The prior is improper, so it has no mean to pull the posterior towards.")
 
 
 class Independent(Conditional):

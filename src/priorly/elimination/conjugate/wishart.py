@@ -13,8 +13,7 @@ from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number
 from priorly.algebra.operations import OPERATIONS
 from priorly.algebra.separation import power_form
-from priorly.elimination.derivation import Page
-from priorly.elimination.step import Conditional, Declined, Piece, Step
+from priorly.elimination.step import Conditional, Declined, Page, Piece, Step
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values, keys_of
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Parameter, Unknown, is_known, names_in
@@ -148,7 +147,7 @@ class WishartUpdate(Step):
         df, _, after, centre, weight = self.posterior(values)
         return _NormalWishart(self, df, after, centre, weight)
 
-    def derive(self, page: Page, values: Values) -> None:
+    def report(self, page: Page, values: Values) -> None:
         df, before, after, centre, weight = self.posterior(values)
         page.say(
             "The matrix enters only through its determinant and a trace, so the count, mean and scatter matrix are "

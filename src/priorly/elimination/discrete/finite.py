@@ -8,8 +8,7 @@ from scipy.special import softmax
 from priorly.distributions.finite import Finite
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.update import Independent
-from priorly.elimination.derivation import Page
-from priorly.elimination.step import Conditional, Declined, Piece, Step
+from priorly.elimination.step import Conditional, Declined, Page, Piece, Step
 from priorly.model.cells import NUMPY, Arithmetic, Values
 from priorly.model.graph import Parameter, names_in, unknowns_in
 from priorly.model.sums import RowSum, total_of
@@ -47,7 +46,7 @@ class FiniteSum(Step):
     def log_marginal(self, values: Values, on: Arithmetic = NUMPY) -> Value:
         return log_sum(self._log_joint(values, on), -1, on.xp).sum(axis=1)
 
-    def derive(self, page: Page, values: Values) -> None:
+    def report(self, page: Page, values: Values) -> None:
         page.say(f"In each group, prior times likelihood is summed over the {len(self.values)} values of {self.name}.")
 
     def condition(self, values: Values) -> Conditional:

@@ -17,12 +17,10 @@ from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.kernel import LOG, Power
 from priorly.elimination.conjugate.recognition import Coefficients, GammaPower
 from priorly.elimination.conjugate.update import Update
-from priorly.elimination.derivation import Page
 from priorly.elimination.gaussian.conditional import GaussianLaw, OnDemand, Scale
-from priorly.elimination.gaussian.derivation import complete_square, show_squares
 from priorly.elimination.gaussian.design import Design
 from priorly.elimination.gaussian.squares import Square
-from priorly.elimination.step import Conditional, Piece, Predictor, Step, trial_point
+from priorly.elimination.step import Conditional, Page, Piece, Predictor, Step, trial_point
 from priorly.errors import ImproperError
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values
 from priorly.model.graph import Factor, Parameter, unknowns_in
@@ -39,6 +37,8 @@ _SINGULAR = 2e-13
 """A column whose part beyond the others is this small, beside its entries, has only its rounding for that."""
 _SINGULAR_PRODUCTS = 30 * RIDGE**0.5
 """The same for one that comes from cross-products."""
+_WIDEST = 5
+"""The largest matrix that is written out."""
 _LEAST_SPARE = 1e-10
 """A row whose leverage is nearer to 1 than this alone determines some unknown."""
 
@@ -175,22 +175,32 @@ class GaussianBlock(Step):
         own: Coefficients = {Power(self.power): misfit}
         return self.scale.predict_rows(square.factor, rest, kernel, own, cells, values) + np.log(spare) / 2
 
-    def derive(self, page: Page, values: Values) -> None:
+    def report(self, page: Page, values: Values) -> None:
         names, scale, (solution, kernel) = listing(list(self.linear), 6), self.scale, self.solve_given(values)
-        page.say(f"The log density holds {names} only in these squares of linear forms, each times -1/2:")
-        show_squares(page, self.squares, self.parameters, bool(self.design.problem.levels))
-        complete_square(page, solution, self.count, scale.name if scale else None)
-        for label, share in self.shrinkage(values).items() if self.count == 1 else ():
-            page.say(f"In the posterior mean of {label}, the prior's mean has {100 * share[0]:.3g}% of the weight.")
+        if self.count == 1:
+            super().report(page, values)
+        else:
+            shown = not solution.problem.levels and self.count <= _WIDEST
+            unit = f" at {scale.name} = 1" if scale else ""
+            page.say(
+                f"The log density holds {names} only in squares of linear forms, so together they are a Normal of "
+                f"{self.count:,} numbers{f', with mean M and precision Q{unit}:' if shown else '.'}"
+            )
+            if shown:
+                root, right = solution.root[:-1, :-1, 0], solution.root[:-1, -1, 0]
+                page.show(page.word("M"), "=", page.matrix([np.linalg.solve(root, right).tolist()]))
+                page.show(page.word("Q"), "=", page.matrix((root.T @ root).tolist()))
         if scale:
+            where = " in the first group" * (scale.size > 1)
             page.heading(f"Integrating out {scale.name}")
-            page.say(f"Q and S are proportional to {scale.name} to the power {self.power}.")
-            scale.derive(page, values, kernel)
+            page.say(f"Completing the square leaves a sum of squares S in the kernel of {scale.name}{where}:")
+            page.show(page.word("S"), "=", page.number(float(solution.residuals[0, 0])))
+            if law := scale.law(values, kernel)[0, 0].describe():
+                page.show(page.given(page.word(scale.name), "data"), "~", page.law(law))
             shape, averaged = scale.components[0].shape, "a mixture of Normals"
             if scale.is_plain and isinstance(shape, GammaPower):
                 df = 2 * scale.coefficients(values, kernel)[LOG][0, 0] / shape.k
                 averaged = f"a Student t with {df:g} degrees of freedom"
-            where = " in the first group" * (scale.size > 1)
             page.say(f"Averaged over {scale.name}, the law of {names} is {averaged}{where}.")
 
     def shrinkage(self, values: Values) -> dict[str, Floats]:
