@@ -34,6 +34,9 @@ PAIRS = {"u": [1.2, 0.3, 2.2, 1.9, -0.4, 1.1], "v": [2.0, 0.1, 2.9, 1.5, 0.4, 2.
 HOSTILE = 'a"; } //'
 
 CASES = {
+    "densities that are written out": Case(
+        "p ~ Density(1 + p^2, 0, 1); x ~ Density((1 + p * x) / 2, -1, 1); x = [0.3, 0.8, -0.9, 0.6, 0.7]"
+    ),
     "eight schools": Case(
         "mu ~ Normal(0, 5); tau ~ HalfCauchy(5); z[school] ~ Normal(0, 1); theta[school] = mu + tau * z[school]\n"
         "effect ~ Normal(theta[school], se)",

@@ -114,6 +114,13 @@ def divisors(expr: Expr, symbol: Symbol) -> list[Expr]:
     return [divisor for divisor in dict.fromkeys(found) if symbol in divisor.symbols]
 
 
+def landmarks(expr: Expr, symbol: Symbol, ranges: Ranges) -> list[Expr]:
+    """Values of the symbol where `expr` may not be smooth, or where a power's base is 0, as amid a narrow bump."""
+    bases = [node.args[0] for node in walk(expr) if head(node) in ("^", "square")]
+    switches = dict.fromkeys([*kinks(expr, symbol), *divisors(expr, symbol), *bases])
+    return [root for switch in switches for root in zeros(switch, symbol, ranges) or ()]
+
+
 def is_stepwise(expr: Expr, symbol: Symbol) -> bool:
     """Whether the symbol enters through tests alone, so that `expr` is constant between its kinks."""
     if symbol not in expr.symbols or head(expr) in TESTS:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, call, head, walk
+from priorly.algebra.expression import ZERO, Expr, call, evaluate, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.declared import Binding
@@ -25,11 +25,12 @@ from priorly.binding.script import Script
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import spelt, summary_rows, with_sd
 from priorly.binding.targets import observed_targets, with_open_starts
+from priorly.binding.written import Written
 from priorly.errors import DataError, ModelError, PriorlyError
-from priorly.model.built_laws import Censored
+from priorly.model.built_laws import Bounded, Censored
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
-from priorly.model.laws import Categorical, Law, PointMass
+from priorly.model.laws import Categorical, Law, Named, PointMass
 from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten, part_names
@@ -70,6 +71,8 @@ class _Binder:
         self.parameters = scope.parameters
         self.quantities: dict[int, list[Quantity]] = {}
         self.echo: dict[int, str] = {}
+        self.formulas: dict[int, str] = {}
+        """The last name of each statement with a Density."""
         self.notes: list[str] = []
         self.copies = 0.0
         self.imputation = Imputation(scope, self.notes, self._impute)
@@ -97,7 +100,7 @@ class _Binder:
             if name not in self.scope.definitions:
                 self.scope.bindings[name] = Binding(Column(self.roles.columns.get(name, name)))
         reader = LawReader(self.scope)
-        law, text = reader.read(node)
+        (*earlier, law), text = reader.read_for(declaration)
         if copies:
             count = (
                 declaration.value.children[1].source if declaration.value.children[1].kind == "name" else int(copies)
@@ -109,8 +112,16 @@ class _Binder:
             complete = self.imputation.completion(law.expressions, self.factors, law)
             law = law.map(complete) if any(complete(expr) != expr for expr in law.expressions) else law
             reader.required.rewrite(complete)
-        self.factors.append((self._observe if observed else self._introduce)(declaration, law, copies))
-        self.required.append(reader.required)
+        if earlier and observed:
+            raise ModelError("Observed values have no joint Density. Give each its own, given the earlier ones.")
+        parts = [declaration._replace(names=(name,)) for name in declaration.names] if earlier else [declaration]
+        for part, own in zip(parts, [*earlier, law], strict=True):
+            self.factors.append((self._observe if observed else self._introduce)(part, own, copies))
+            self.required.append(reader.required)
+        if earlier:
+            self.quantities[id(declaration)] = [own for part in parts for own in self.quantities.pop(id(part))]
+        if isinstance(law, Written):
+            self.formulas[id(declaration)] = self.factors[-1].name
 
     def _define(self, declaration: Declaration) -> None:
         name, level = declaration.title, self.plates.level(declaration, self.scope)
@@ -209,7 +220,7 @@ class _Binder:
 
     def _observe(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
         name, target = declaration.title, declaration.target
-        if not law.proper:
+        if not law.proper and not isinstance(law, Written):
             raise ModelError(f"{name} has values, so it needs a proper distribution, which {law.name} is not.")
         if name in self.outline.summaries:
             summaries = {key: self.scope.constant(node) for key, node in self.outline.summaries[name].items()}
@@ -237,7 +248,9 @@ class _Binder:
                 raise DataError(f"No row has all the values that {name} needs: each has an empty cell{none}.")
         if copies and copies != count:
             raise DataError(f"The model says that {name} has {copies:.0f} values, but it has {count:.0f}.")
-        return Factor(name, tuple(targets), law, rows, True, declaration.place)
+        return Factor(
+            name, tuple(targets), law, rows, True, declaration.place, summarised=name in self.outline.summaries
+        )
 
     def finish(self) -> Model:
         conditions = [condition for required in self.required for condition in required.conditions]
@@ -253,6 +266,10 @@ class _Binder:
             _refuse_many_jumps(factor)
             factors.append(factor)
             self.notes += remarks
+        for key, name in self.formulas.items():
+            law = next(factor.law for factor in factors if factor.name == name)
+            if isinstance(law, Named | Bounded) and self.echo[key][0] != "[":
+                self.echo[key] += f"  # {law.realise(partial(evaluate, values={})).describe()}"
         written = [id(declaration) for declaration in self.outline.declarations]
         quantities = [self._labelled(quantity) for key in written for quantity in self.quantities.get(key, [])]
         if not quantities and not self.roles.observed:

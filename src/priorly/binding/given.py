@@ -35,7 +35,7 @@ class _Range(Improper):
     def has_evidence(self) -> bool:
         return True
 
-    def map(self, rewrite: Rewriter) -> Law:
+    def map(self, rewrite: Rewriter) -> Improper:
         return self
 
 

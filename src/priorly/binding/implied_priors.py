@@ -1,15 +1,22 @@
-"""`Jeffreys()` and `Estimated()`: priors that follow from how the unknown is used."""
+"""Priors that follow from how the unknown is used: `Jeffreys()`, `Estimated()`, formulas, and flat ones on counts."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
 
 from priorly.algebra.calculus import derivative
-from priorly.algebra.expression import SYMBOLIC, Expr, Number, call, head, lift, substitute, walk
+from priorly.algebra.expression import INFINITY, SYMBOLIC, Expr, Number, call, evaluate, head, lift, substitute, walk
 from priorly.algebra.ranges import EVERYTHING, Range, range_of
 from priorly.algebra.separation import CONSTANT, Terms, affine_form, assemble, separate
+from priorly.binding.written import Written
 from priorly.errors import ModelError
 from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, Named, X
+
+_ON_COUNTS = ("Flat", "HalfFlat", "LogFlat")
+_MOST_LISTED = 100_000
 
 
 def implied(
@@ -19,11 +26,81 @@ def implied(
     done, open_ = list(factors), [at for at, f in enumerate(factors) if f.law.name in ("Jeffreys", "Estimated")]
     for name in (factors[at].defines[0] for at in open_):
         parameters[name] = parameters[name]._replace(range=range_of_use(name, conditions))
+    by_formula = [f for f in factors if isinstance(f.law, Written) or f.law.name in _ON_COUNTS]
+    for prior in (factor for factor in by_formula if not factor.observed):
+        with _placed(prior):
+            parameters[prior.defines[0]] = _domain(prior, conditions, parameters[prior.defines[0]])
+    position = {factor.name: at for at, factor in enumerate(factors)}
+    for factor in by_formula:
+        if isinstance(factor.law, Written):
+            from priorly.binding.densities import laws_of
+
+            with _placed(factor):
+                laws = laws_of(_within_use(factor, parameters), parameters)
+        else:
+            assert isinstance(factor.law, Improper)
+            own = parameters[factor.defines[0]]
+            laws = {factor.name: Improper(factor.law.name, factor.law.kernel, *own.range, own.discrete)}
+        for name, found in laws.items():
+            done[position[name]] = done[position[name]]._replace(law=found)
+    counts = [name for factor in by_formula for name in factor.defines if parameters[name].discrete]
+    if long := {name for name in counts if parameters[name].range[1] - parameters[name].range[0] > _MOST_LISTED}:
+        done = [factor._replace(long_count=not long.isdisjoint(factor.unknowns)) for factor in done]
     for at in open_:
-        prior = factors[at]
+        prior = done[at]
         law: Law = Improper("Estimated", Number(0), *parameters[prior.defines[0]].range)
         done[at] = prior._replace(law=_jeffreys(prior, factors, parameters) if prior.law.name == "Jeffreys" else law)
     return done
+
+
+@contextmanager
+def _placed(factor: Factor) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        error.place = error.place or factor.place
+        raise
+
+
+def _domain(prior: Factor, conditions: Sequence[Condition], own: Parameter) -> Parameter:
+    """An unknown that stands where a whole number must is one. A side with no bound gets that of its use."""
+    law, (name,) = prior.law, prior.defines
+    assert isinstance(law, Written | Improper)
+    whole = any(domain.integer and _counts(name, value) for value, domain, *_ in conditions)
+    if not whole and not isinstance(law, Written):
+        return own
+    used = range_of_use(name, conditions)
+    lower, upper = (use if end == widest else end for end, use, widest in zip(own.range, used, EVERYTHING, strict=True))
+    if whole:
+        if lower == -math.inf:
+            raise ModelError(f"{name} is a whole number, so its prior needs a lower bound, as in {name} >= 1.")
+        above, below = (strict and math.isfinite(end) for strict, end in zip(law.strict, own.range, strict=True))
+        above |= law.name == "HalfFlat" and lower == 0
+        lower, upper = (
+            float(np.floor(lower) + 1 if above else np.ceil(lower)),
+            float(np.ceil(upper) - 1 if below else np.floor(upper)),
+        )
+        formula = law.formula if isinstance(law, Written) else call("exp", law.log_density(X))
+        if set(formula.symbols) == {X} and not evaluate(formula, {X: np.float64(lower)}) < math.inf:
+            lower += 1  # As 1 / N starts at 1.
+    if not lower < upper + whole:
+        raise ModelError(f"The bounds of {name}, and its use, leave it no values.")
+    return own._replace(range=(lower, upper), discrete=whole)
+
+
+def _counts(name: str, value: Expr) -> bool:
+    """Whether the value is the unknown, plus or minus other terms."""
+    if head(value) in ("+", "neg"):
+        return any(_counts(name, term) for term in value.args)
+    return isinstance(value, Unknown) and value.name == name
+
+
+def _within_use(factor: Factor, parameters: Mapping[str, Parameter]) -> Factor:
+    law = factor.law
+    assert isinstance(law, Written)
+    used = parameters[factor.defines[0]].range if factor.defines else EVERYTHING
+    ends = [Number(own) if end in (INFINITY, -INFINITY) else end for end, own in zip(law.bounds(), used, strict=True)]
+    return factor._replace(law=Written(law.formula, ends[0], ends[1], law.strict, law.others))
 
 
 def range_of_use(name: str, conditions: Sequence[Condition]) -> Range:

@@ -26,7 +26,7 @@ class Declaration(NamedTuple):
     value: Node
     place: Place
     needs: tuple[str, ...]
-    """The names that it uses. A censoring condition may name the observed column itself, which does not count."""
+    """The names that it uses. A censoring condition or a Density may hold its own names, which do not count."""
 
     @property
     def title(self) -> str:
@@ -144,6 +144,8 @@ class Outline:
             raise ModelError("Only a name, such as k or theta[group], can stand left of =.", target.place)
         groups, inputs = (index, (value, *index)) if names else ((), (value, target))
         needs = tuple(dict.fromkeys(name for node in inputs for name in _names(node, names)))
+        if _has_density(value):
+            needs = tuple(name for name in needs if name not in names)
         yield Declaration(target, names, groups, statement.random, value, statement.place, needs)
 
     def is_grouping(self, node: Node) -> bool:
@@ -163,6 +165,10 @@ class Outline:
             raise ModelError("A product of distributions needs one name for each, as in (p, r) ~ A ⊗ B.", target.place)
         for part, law in zip(parts, laws, strict=True):
             yield from self._declare(part, law, statement)
+
+
+def _has_density(node: Node) -> bool:
+    return node.callee == "Density" or any(map(_has_density, node.children))
 
 
 def _names(node: Node, own: tuple[str, ...], censored: bool = False) -> Iterator[str]:

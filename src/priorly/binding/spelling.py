@@ -8,10 +8,12 @@ from functools import partial
 from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift, substitute
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.binding.ordering import read_ordered
+from priorly.binding.outline import Declaration
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import FUNCTIONS, Scope, refuse_infinite
 from priorly.binding.spreads import doubt, is_variance, positional_spread
 from priorly.binding.vector_spelling import read_vector_law
+from priorly.binding.written import KEYWORDS, read_density
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.domain import NON_NEGATIVE, POSITIVE
 from priorly.distributions.family import Family
@@ -73,6 +75,13 @@ class LawReader:
         if node.kind in ("sum", "product"):
             return self._mixture(node, layer)
         name = SHORT.get(node.callee, node.callee)
+        if name == "Density":
+            raise ModelError(
+                "Density must stand alone right of ~. Put weights in its formula, and bounds in lower= and upper=.",
+                node.place,
+            )
+        if name == "Truncated" and {keyword.word for keyword, _ in node.arguments()[1]} & {"above", "below"}:
+            return self._strictly_within(node, layer)
         if name in _FORMS:
             return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
@@ -84,6 +93,14 @@ class LawReader:
             offer = nearest(word, [*(family.name for family in families()), *_FORMS])
             raise ModelError(f"There is no distribution {word}.{offer}", node.place)
         raise ModelError("A distribution must stand here, as in Normal(0, 1). To define a value, use =.", node.place)
+
+    def read_for(self, declaration: Declaration) -> tuple[Sequence[Law], str]:
+        """One law or, for a Density of several names, one for each."""
+        if (node := declaration.law).callee != "Density":
+            law, text = self.read(node)
+            return [law], text
+        given = self._arguments(node, KEYWORDS, 3)
+        return read_density(declaration, given, self.scope), _echo("Density", given).replace("formula=", "", 1)
 
     def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
         positional, named = node.arguments()
@@ -234,6 +251,19 @@ class LawReader:
         if name == "LKJ":
             given.setdefault("eta", Node("number", ("1",), (), Place("1", 0, 1)))
         return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
+
+    def _strictly_within(self, node: Node, layer: int) -> tuple[Law, str]:
+        """An improper prior without its ends, which matters if its unknown turns out to be a count."""
+        given = self._arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
+        closed = {{"above": "lower", "below": "upper"}.get(keyword, keyword): own for keyword, own in given.items()}
+        law = self._construction("Truncated", dict(closed), node, layer)[0]
+        if not isinstance(law, Improper) or len(closed) < len(given):
+            raise ModelError(
+                "Give Truncated one lower= or upper=. Only an improper prior takes above= or below=.", node.place
+            )
+        ends = zip(("above", "below"), law.bounds(), strict=True)
+        law.strict = [keyword in given and self.scope.scalar(given[keyword]) == end for keyword, end in ends]
+        return law, _echo("Truncated", given).replace("distribution=", "", 1)
 
     def _limited(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
         base, text = self.read(given.pop("distribution"), layer + 1)

@@ -66,7 +66,8 @@ def _remainder(page: Page, part: Part, listed: set[str]) -> None:
     if set(summed) - listed:
         page.heading(f"Summing over {listing(summed)}")
         page.say("By Bayes' theorem, each value has the probability prior times likelihood, over the sum of all those:")
-        heaviest = np.sort(np.argsort(-points.weights)[: 0 if points.continuous else MOST_SHOWN])
+        chances = np.exp(collapsed.log_density(points.values) - part.log_evidence) if points.lumped else points.weights
+        heaviest = np.sort(np.argsort(-chances)[: 0 if points.continuous else MOST_SHOWN])
         for at in heaviest:
             values = points.take(np.array([at]))
             event = ", ".join(f"{page.word(name)} = {page.number(values[name][0, 0])}" for name in summed)
@@ -76,8 +77,10 @@ def _remainder(page: Page, part: Part, listed: set[str]) -> None:
                 Numeral(np.exp(x)) if abs(part.log_evidence) < 200 else call("exp", Numeral(x)) for x in logs
             )
             chance = page.function("P", [page.given(event, "data")])
-            page.show(chance, "=", page(upper / lower), "=", page.number(float(points.weights[at])))
-        if 0 < len(heaviest) < len(points):
+            page.show(chance, "=", page(upper / lower), "=", page.number(float(chances[at])))
+        if points.lumped:
+            page.say("These are the most probable. Long runs of values are summed through polynomials that match them.")
+        elif 0 < len(heaviest) < len(points):
             page.say(f"These are the {len(heaviest)} most probable of {len(points):,}.")
     if points.continuous:
         wording = WORDINGS[part.method]

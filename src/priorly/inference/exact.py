@@ -19,6 +19,14 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     for name in collapsed.free:
         if not collapsed.parameters[name].discrete:
             raise Declined(f"{name} has no closed form: {collapsed.obstacles[name]}")
+    if len(collapsed.free) == 1 and _is_long(name := collapsed.free[0], collapsed):
+        from priorly.inference.long_count import LongCount
+
+        if not collapsed.prior(name).long_count:
+            factors, parameters = collapsed.source
+            collapsed = Collapsed([own._replace(long_count=name in own.unknowns) for own in factors], parameters)
+        summed = LongCount(collapsed, name)
+        return Part(collapsed, summed, "exact", summed.log_evidence, summed.error + collapsed.rounding(summed.heaviest))
     for reach in _REACHES:
         points = _Listed(collapsed, reach)
         if np.abs(points.checks).sum() < 1e-22 * len(points):
@@ -28,6 +36,13 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     raise Declined(
         f"the data push {points.unbounded[0]} far beyond its prior; give it a prior that allows larger values"
     )
+
+
+def _is_long(name: str, collapsed: Collapsed) -> bool:
+    """Whether a count has too many values to list, or no prior of its own to say where a list may stop."""
+    own = collapsed.parameters[name]
+    endless = -math.inf < own.range[0] < own.range[1] == math.inf and not collapsed.fixed
+    return not own.plate and (collapsed.prior(name).long_count or (endless and collapsed.known_prior(name) is None))
 
 
 class _Listed(Points):

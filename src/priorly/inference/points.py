@@ -52,6 +52,8 @@ class Points:
     """A finite sum, which is exact. A rule of quadrature adds checks, and the methods that need a continuum."""
 
     continuous: Sequence[str] = ()
+    lumped = ""
+    """A count of whose values some points stand for many. It has a `marginal`, as a continuous unknown does."""
     rays: Sequence[Ray] = ()
     diagnostics: Mapping[str, float] = MappingProxyType({})
     step = 0.0

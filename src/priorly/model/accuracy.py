@@ -44,7 +44,8 @@ def cancels(factor: Factor, many_points: bool) -> bool:
     """Whether the factor should be summed with `steady_log_density`, which costs more, and not by its formula."""
     has_steady_form = isinstance(factor.law, Named | Mixed | Multinomial) and not factor.summarised
     large = _LARGE_AT_MANY_POINTS if many_points else _LARGE_IN_ONE_PASS
-    return has_steady_form and _largest_count(factor) > (large if isinstance(factor.rows, HeldRows) else _WORTH_PULLING)
+    large = large if isinstance(factor.rows, HeldRows) else _WORTH_PULLING
+    return has_steady_form and (factor.long_count or _largest_count(factor) > large)
 
 
 def prefers_steady(factor: Factor, many_points: bool) -> bool:

@@ -77,6 +77,8 @@ class Factor(NamedTuple):
     """Whether its rows only stand in for values that are known by summaries."""
     left_open: Expr = ZERO
     """The terms of the log density that those summaries do not determine. They hold no unknown."""
+    long_count: bool = False
+    """Whether it holds a count that has too many values to list."""
 
     @property
     def log_density(self) -> Expr:

@@ -71,6 +71,8 @@ class Law(ABC):
     discrete = False
     atomic = False
     """Whether it puts mass on single points without living on the integers."""
+    error = 0.0
+    """Of its log normalising constant, where an engine has found that."""
 
     @property
     def estimated(self) -> bool:
@@ -223,16 +225,28 @@ class Improper(Law):
     """A density, as an expression in `X`, that is not normalised."""
 
     proper = False
+    strict: Sequence[bool] = (False, False)
+    """Whether each end was written as left out."""
+    joint: tuple[str, ...] = ()
+    """The names of a joint density that ends with this factor. Once that is normalised, its factors are not `drawn`."""
 
-    def __init__(self, name: str, kernel: Expr, lower: float = -math.inf, upper: float = math.inf) -> None:
-        self.name, self.kernel, self.lower, self.upper = name, kernel, lower, upper
+    def __init__(
+        self, name: str, kernel: Expr, lower: float = -math.inf, upper: float = math.inf, discrete: bool = False
+    ) -> None:
+        self.name, self.kernel, self.lower, self.upper, self.discrete = name, kernel, lower, upper, discrete
         self.expressions = tuple(symbol for symbol in kernel.symbols if symbol != X)
 
     def log_density(self, *x: Expr) -> Expr:
         return substitute(self.kernel, {X: x[0]})
 
-    def map(self, rewrite: Rewriter) -> Law:
-        return Improper(self.name, rewrite(self.kernel), self.lower, self.upper)
+    @property
+    def has_evidence(self) -> bool:
+        return not self.drawn
+
+    def map(self, rewrite: Rewriter) -> Improper:
+        law = Improper(self.name, rewrite(self.kernel), self.lower, self.upper, self.discrete)
+        law.drawn, law.joint, law.error = self.drawn, self.joint, self.error
+        return law
 
     def bounds(self) -> tuple[Expr, Expr]:
         return Number(self.lower), Number(self.upper)

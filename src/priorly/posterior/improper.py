@@ -22,7 +22,7 @@ def reweighted(posterior: Posterior, condition: Expr) -> tuple[Posterior, Expr]:
     unseen, weight, behind = [], ONE, _behind(condition, posterior.unseen)
     for factor in posterior.unseen:
         law, own = factor.law, [u for u in behind if u.name in factor.defines]
-        if own and isinstance(law, Improper) and not law.expressions:
+        if own and isinstance(law, Improper) and not (law.expressions or law.discrete):
             stand_in, shape = _stand_in(law, _boundaries(condition, own[0]))
             factor = factor._replace(law=stand_in)
             for unknown in own:

@@ -23,6 +23,7 @@ from priorly.model.laws import Law, PointMass
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.posterior.marginal import Block, Estimate
+from priorly.posterior.normalising import normalised
 from priorly.progress import stage
 from priorly.questions.new_draws import at_groups, expand_draws
 from priorly.questions.query import Query
@@ -133,6 +134,7 @@ class Posterior:
     def log_integral(self) -> Estimate:
         """Of prior times likelihood, with whatever constants improper priors and summaries have been given."""
         error = sum(part.error + 8 * EPSILON * abs(part.log_evidence) for part in self.parts)
+        error += sum(factor.law.error for factor in self.model.factors)
         return Estimate(math.fsum(part.log_evidence for part in self.parts), error, self.method)
 
     def _restate(self, law: Law) -> Law:
@@ -271,7 +273,7 @@ def solve(
     if isinstance(scale, Mapping) and (others := sorted(scale.keys() - unknowns)):
         raise MethodError(f"The scale names {listing(others)}, but the unknowns are {listing(sorted(unknowns))}.")
     with stage("solving the model"):
-        plan = collapse(model, prior, method)
+        plan = collapse(model := normalised(model), prior, method)
         parts = [solve_part(own, method, np.random.default_rng([seed, k]), scale) for k, own in enumerate(plan.parts)]
     return Posterior(model, parts, plan.unseen, plan.aliases, seed, prior)
 

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from priorly.algebra.calculus import divisors, kinks
-from priorly.algebra.expression import Expr, Symbol, head, walk
+from priorly.algebra.expression import Expr, Number, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
 from priorly.distributions.base import Distribution
@@ -82,6 +82,15 @@ class Query:
     def rough_in(self, whole_law: bool) -> list[str]:
         """The continuous unknowns in which the mean, or else the cdf, is too rough for nodes to follow."""
         return [name for name in names_in(self._sharp(whole_law)) if name in self.continuous]
+
+    def lumped(self, whole_law: bool) -> list[str]:
+        """The long counts that need their own law, since nodes that stand for many values would not do."""
+        names = [part.points.lumped for part in self.parts if part.points.lumped not in ("", *self.given)]
+        return names if not self.variables and (whole_law or self.is_event or isinstance(self.expr, Unknown)) else []
+
+    @property
+    def numbers(self) -> list[float]:
+        return [node.value for node in walk(self.expr) if isinstance(node, Number)]
 
     def _sharp(self, whole_law: bool) -> list[Expr]:
         return [*self._switches, *([self.expr] if whole_law and not self._random(self.expr) else [])]

@@ -227,12 +227,17 @@ class Solution:
             worth = self._budget * (1 if need.alone else _TRIFLE)
             rules = [points.thinned(need.alone) if len(points) * each > worth else points for points in rules]
         integrals = bool(rough) or (bool(rules and query.variables) and isinstance(query.typical, Numerical))
+        lumped = query.lumped(need.densities > 0)
+        # A long count is listed around the question's numbers, where the answer at a point is apt to jump or bend.
+        rules = [(points.lumped and points.cut({points.lumped: query.numbers})) or points for points in rules]
         while True:
             most = max(budget / max(each, 1), 1 if integrals or found else work.FEWEST_POINTS)
-            if (key := (*rules, *rough, pruned := integrals and need == _LAW)) not in self._laws:
-                self._laws[key] = self._law(rules, rough, most, pruned)
+            if (key := (*rules, *rough, *lumped, pruned := integrals and need == _LAW)) not in self._laws:
+                self._laws[key] = self._law(rules, [*rough, *lumped], most, pruned)
             law, floor = self._laws[key]
             if (count := len(law.points) if isinstance(law, PosteriorMixture) else 1) > most:
+                raise NoIntegral
+            if lumped and need.densities and isinstance(law, Numerical):
                 raise NoIntegral
             found.append(attempt(law, floor))
             costly = need == _LAW and count * each > _TRIFLE * self._budget
@@ -257,7 +262,11 @@ class Solution:
         for part, points in zip(query.parts, rules, strict=True):
             own = [name for name in part.collapsed.free if name in (*query.staying, *query.given)]
             free = [name for name in rough if name in own and name not in query.given]
-            alone = len(own) == 1 and own[0] in query.continuous and own[0] not in query.given
+            alone = (
+                len(own) == 1
+                and own[0] in (*query.continuous, *[points.lumped] * bool(free))
+                and own[0] not in query.given
+            )
             if alone and (free or len(rules) > 1):
                 law, gap = points.marginal(own[0])
                 laws[own[0]], error = law[None], error + gap

@@ -77,10 +77,12 @@ class Jags(Translator):
     def refuse(self, factor: Factor) -> None:
         law = factor.law
         uniform = isinstance(law, Improper) and np.isfinite(law.upper - law.lower) and not law.kernel.symbols
-        if not law.proper and not uniform:
+        if isinstance(law, Improper) and law.joint:
+            raise ModelError(f"JAGS cannot express the joint Density of {', '.join(law.joint)}. Export to Stan.")
+        if not law.proper and (law.discrete or not uniform):
             raise ModelError(
                 f"JAGS cannot express an improper prior, such as {law.name}. "
-                f"Give {factor.name} a proper one, or export to Stan."
+                f"Give {factor.name} a proper one{', or export to Stan' * (not law.discrete)}."
             )
         if law.name == "LKJ":
             raise ModelError(f"JAGS has no LKJ distribution, which {factor.name} needs. Export to Stan.")

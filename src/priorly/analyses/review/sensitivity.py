@@ -19,6 +19,7 @@ from priorly.inference.draws import Draws
 from priorly.inference.parts import collapse
 from priorly.inference.points import SAMPLERS
 from priorly.model.correlations import LKJ
+from priorly.model.formula import Formula
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
 from priorly.model.ordered import Ordered
@@ -118,7 +119,7 @@ def _powered(prior: Factor, power: float) -> Law | None:
     if isinstance(law, MultivariateNormal):
         factor = power if law.is_precision else 1 / power
         return MultivariateNormal(law.mean, [[factor * entry for entry in row] for row in law.matrix], law.is_precision)
-    plain = isinstance(getattr(law, "base", law), Named) and not law.discrete
+    plain = isinstance(getattr(law, "base", law), Named | Formula) and not law.discrete
     if not (plain and isinstance(lower, Number) and isinstance(upper, Number)):
         return None
     gaps = [call("log", gap) for gap, end in ((X - lower, lower), (upper - X, upper)) if math.isfinite(end.value)]

@@ -95,7 +95,8 @@ class Update(Step):
         if others:
             raise Declined(f"{factor.name} depends on more than one {self.name} in a row")
         coefficients, own, rest = find_kernel(piece.expr, t, ranges_in(self.parameters, factor.rows))
-        if factor.unknowns == [self.name] and cancels(factor, bool(names_in(self.prior.law.expressions))):
+        alone = factor.unknowns == [self.name] or (factor.long_count and piece.expr == factor.log_density)
+        if alone and cancels(factor, bool(names_in(self.prior.law.expressions))):
             own, rest = steady_log_density(factor), ZERO
         self.children.append(self._source(factor, t, coefficients, own))
         self.left.append(Piece(factor, rest))

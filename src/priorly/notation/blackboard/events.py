@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from priorly.distributions.catalogue import find_family
@@ -14,6 +14,8 @@ from priorly.notation.editing import Edit, after, before, between
 from priorly.notation.syntax import Node, Statement
 
 _SIDES = ("lower", "upper")
+_STRICT = {"lower": "above", "upper": "below"}
+"""For a law that may turn out to be on the whole numbers, where it matters whether an end is left out."""
 _MIRRORED = str.maketrans("<>", "><")
 
 
@@ -75,13 +77,16 @@ def _interval(node: Node, parts: dict[str, tuple[Node, Statement]]) -> tuple[str
 def _of_density(statement: Statement, by_part: dict[str, dict[str, _End]]) -> Iterator[Edit]:
     target, law = statement.targets[0], statement.value
     keywords = ""
-    for side, widest in zip(_SIDES, ("-Inf", "Inf"), strict=True):
+    for (side, widest), strict in product(zip(_SIDES, ("-Inf", "Inf"), strict=True), (False, True)):
         own = [
             by_part.get(_compact(part), {}).get(side)
             for part in (target.children if target.kind == "list" else [target])
         ]
+        own = [end if end and end.strict == strict else None for end in own]
         texts = [end.text if end else widest for end in own]
-        keywords += f", {side}={texts[0] if len(texts) == 1 else f'[{_joined(texts)}]'}" * any(own)
+        keywords += (
+            f", {_STRICT[side] if strict else side}={texts[0] if len(texts) == 1 else f'[{_joined(texts)}]'}" * any(own)
+        )
     yield between(law.children[-1].place, after(law.place)), f"{keywords})"
 
 
@@ -105,6 +110,8 @@ def _of_law(draft: Draft, statement: Statement, ends: dict[str, _End]) -> Iterat
         given = dict(zip(family.parameters, positional, strict=False)) | {key.word: value for key, value in named}
         support = family.bounds(*(given[name].source if name in given else "" for name in family.parameters))
         limits = {side: text for side, text in limits.items() if not _same(text, support[side == "upper"])}
+    if single.callee in ("Flat", "HalfFlat", "LogFlat"):
+        limits = {_STRICT[side] if ends[side].strict else side: text for side, text in limits.items()}
     if not limits:
         return
     truncated = f"Truncated({single.source}, {_joined([f'{side}={text}' for side, text in limits.items()])})"
