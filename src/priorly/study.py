@@ -6,22 +6,25 @@ import os
 from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from priorly.binding.binder import bind
 from priorly.binding.roles import Header
-from priorly.binding.script import Script, lone_column, mentioned_names
+from priorly.binding.script import Origin, Script, lone_column, mentioned_names
 from priorly.errors import DataError, ModelError
-from priorly.inference.intake import batches_of, take_in
+from priorly.inference.intake import batches_of, surveyed, take_in
 from priorly.inference.parts import collapse
 from priorly.notation.blackboard import lowered
+from priorly.notation.formulas import is_formula
 from priorly.notation.parser import parse_model
 from priorly.posterior.posterior import solve
 from priorly.tables.data import Data
 from priorly.tables.fed import FedFile, OpenFile, Use, refuse_overlaps, refuse_repeats
 from priorly.tables.labels import Levels, refuse_respelt
 from priorly.tables.reading import Reading
-from priorly.tables.table import Table
+from priorly.tables.table import KeptTable, Table
+from priorly.wording import listing
 
 if TYPE_CHECKING:
     from priorly.tables.summed.ledger import Batch
@@ -30,14 +33,28 @@ _MOST_BATCHES = 8
 """Beyond these, batches in memory are replaced by their statistics."""
 
 
-def open_for(texts: Sequence[str], data: object, reading: Reading) -> tuple[Table | None, list[Script]]:
-    """The columns that some models name, and each model beside them."""
+def open_for(
+    texts: Sequence[str], data: object, reading: Reading, family: str | None = None
+) -> tuple[Table | None, list[Script]]:
+    """The columns that some models name, and each model beside them, made plain."""
     parsed = [parse_model(text, blackboard=True) for text in texts]
     lone = {lone_column(statements) for statements in parsed} if data is not None else set()
     wanted = {name for statements in parsed for name in mentioned_names(statements)}
     table = reading.open(data, wanted, lone.pop() if len(lone) == 1 else None)
-    columns = table.names if table else ()
-    return table, [Script(lowered(statements, Header(columns).has), columns) for statements in parsed]
+    columns, formulas = table.names if table else (), [any(map(is_formula, statements)) for statements in parsed]
+    if family is not None and not any(formulas):
+        raise ModelError(
+            "A family is for a formula, such as y ~ x. This model names its distributions, so leave it out."
+        )
+    kept, scripts = KeptTable(table) if table and any(formulas) else table, []
+    for statements, has_formula in zip(parsed, formulas, strict=True):
+        plain, origin = statements, None
+        if has_formula:
+            from priorly.binding.formulas import expand
+
+            plain, origin = expand(statements, family, table, partial(surveyed, kept, reading), reading.weights)
+        scripts.append(Script(lowered(plain, Header(columns).has), columns, origin))
+    return kept, scripts
 
 
 class Study:
@@ -48,9 +65,9 @@ class Study:
         """The checksums of the files that this study, or one that it has gone on from, was read from or written to."""
 
     @classmethod
-    def several(cls, texts: Sequence[str], data: object, reading: Reading) -> list[Study]:
+    def several(cls, texts: Sequence[str], data: object, reading: Reading, family: str | None = None) -> list[Study]:
         """Models of one table."""
-        table, scripts = open_for(texts, data, reading)
+        table, scripts = open_for(texts, data, reading, family)
         return [cls._of(script, table, reading) for script in scripts]
 
     @classmethod
@@ -72,7 +89,7 @@ class Study:
         saved, checksum = read(path)
         columns, weights, case = saved.columns, saved.weights, saved.case
         data = SummedData(columns, Ledger([saved.statistics]), weights, case) if columns else Data(None, case=case)
-        script = Script(parse_model(saved.model), columns)
+        script = Script(parse_model(saved.model), columns, Origin(levels=saved.levels))
         study = cls(script, data, Reading(saved.decimal, None, weights, case), saved.files)
         study._updated, study._includes[checksum] = saved.updated, None
         return study
@@ -82,7 +99,17 @@ class Study:
 
         data, decimal = self.data, self.reading.decimal
         columns = self.script.columns and [*self.script.columns, *_overridden(self.script, data.names)]
-        saved = Saved(self.text, columns, data.weights, decimal, data.case, self.files, self._updated, self._sums())
+        saved = Saved(
+            self.text,
+            columns,
+            data.weights,
+            decimal,
+            data.case,
+            self.files,
+            self._updated,
+            self._sums(),
+            self.script.origin.levels,
+        )
         self._includes[write(saved, path, self._includes, force)] = None
 
     def _sums(self) -> Batch:
@@ -131,7 +158,7 @@ class Study:
             plain = statements if typed else lowered(statements, Header(table.names).has)
             return Study._of(Script(plain, table.names), table, reading, again)
         own = Reading(case=reading.case)
-        first = Study._of(Script(statements, list(columns)), own.open(columns, ()), own)
+        first = Study._of(Script(statements, list(columns), self.script.origin), own.open(columns, ()), own)
         return first._adding(table, reading, again)
 
     def _with_more(self, rows: object, reading: Reading, again: bool) -> Study:
@@ -161,7 +188,11 @@ class Study:
         if len(earlier) > _MOST_BATCHES or any(batch.may_change for batch in earlier):
             with suppress(ModelError):  # Without sufficient statistics, the rows have to stay.
                 earlier = [self._sums()]
-        script = Script(parse_model(self.text), [*own, *_overridden(self.script, [*self.data.names, *table.names])])
+        script = Script(
+            parse_model(self.text),
+            [*own, *_overridden(self.script, [*self.data.names, *table.names])],
+            self.script.origin,
+        )
         data = take_in(script, RenamedTable(table, own), reading, earlier)
         _refuse_respelt(script, data)
         _refuse_split_labels(table, script, data)
@@ -188,6 +219,12 @@ def _refuse_respelt(script: Script, data: Data) -> None:
     *earlier, last = data.ledger.batches
     for name in dict.fromkeys(script.labels):
         request = Request(frozenset(), (Label(name),))
+        if levels := script.origin.levels.get(name):
+            for label in (own for own in last.answer(request).levels[name] if Levels(levels, data.case).find(own) < 0):
+                raise DataError(
+                    f"In the new rows, `{name}` has the label {label}, but the formula was fitted with only "
+                    f"{listing(levels)}. Spell it as one of those, or fit all the rows afresh."
+                )
         try:
             known = list(dict.fromkeys(level for batch in earlier for level in batch.answer(request).levels[name]))
         except DataError:

@@ -150,9 +150,10 @@ def test_a_far_ridge_is_walked_among_many_unknowns():
     assert math.isnan(top.sd) or abs(top.sd - alone.sd) < 4 * top.error
 
 
-def test_a_line_through_every_point_is_refused_though_its_spike_is_level():
+@pytest.mark.parametrize("slope", ["LogNormal(0, 1)", "Normal(0, 5)"])
+def test_a_line_through_every_point_is_refused_though_its_spike_is_level(slope):
     """With one row more than coefficients, the mass in each unit of log s is the same all the way down."""
-    model = "y ~ Normal(a + b * x, s); a ~ Normal(178, 20); b ~ LogNormal(0, 1); s ~ Exponential(1); x = [1, -3, 4]"
+    model = f"y ~ Normal(a + b * x, s); a ~ Normal(178, 20); b ~ {slope}; s ~ Exponential(1); x = [1, -3, 4]"
     with pytest.raises(priorly.ImproperError, match="s goes to 0"):
         priorly.fit(f"{model}; y = [151, 139, 160]")
     assert priorly.fit(f"{model}; y = [151, 139, 161]")["s"].median > 0.1

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 def compare(
     *models: ModelSource,
     data: object = None,
+    family: str | None = None,
     prior_odds: Sequence[float] | None = None,
     loo: bool = False,
     seed: int = 0,
@@ -49,7 +50,7 @@ def compare(
     >>> round(compare(fair, bent).models[0].probability, 3)
     0.237
     """
-    studies = Study.several(list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals))
+    studies = Study.several(list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals), family)
     return Comparison([Fit(study, seed=seed).posterior for study in studies], prior_odds, loo)
 
 

@@ -13,7 +13,8 @@ from priorly.analyses.export.translator import Program, Translator
 from priorly.api.result import Result, Text
 from priorly.binding.binder import bind
 from priorly.binding.sources import model_text
-from priorly.errors import DataError, QuestionError
+from priorly.errors import QuestionError
+from priorly.inference.intake import weights_in
 from priorly.output import replace_all
 from priorly.progress import stage
 from priorly.study import open_for
@@ -28,6 +29,7 @@ def export(
     data: object = None,
     *,
     to: str,
+    family: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
     weights: str | None = None,
@@ -44,10 +46,8 @@ def export(
     """
     if (target := str(to).lower()) not in _TARGETS:
         raise QuestionError(f"A model can be exported to {' or '.join(_TARGETS)}, not to {to}.")
-    table, (script,) = open_for([model_text(model)], data, Reading(decimal, sheet, weights, case, totals))
-    column = script.header.find(weights) if weights else None
-    if weights and not column:
-        raise DataError(f"There is no column {weights} to take the weights from.{script.header.offer(weights)}")
+    table, (script,) = open_for([model_text(model)], data, Reading(decimal, sheet, weights, case, totals), family)
+    column = weights_in(script.header, Reading(weights=weights))
     with stage("translating the model"):
         # Unlike a fit, which may leave a large table in its engine, an export needs every row.
         return Export(target, _TARGETS[target](bind(script, Data(table, column, case))[0]).translate())

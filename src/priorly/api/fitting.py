@@ -26,6 +26,7 @@ def fit(
     model: ModelSource,
     data: object = None,
     *,
+    family: str | None = None,
     prior: bool = False,
     method: str | None = None,
     scale: float | str | Mapping[str, float] | None = None,
@@ -38,17 +39,17 @@ def fit(
 ) -> Fit:
     """The posterior of a model, given as text or as a file.
 
-    `data` is one or more paths, a dict of columns or a data frame; it may be left out if the values are typed into
-    the model. With `prior`, the answer is the one from before the observations. `method` forces a method, and `seed`
-    sets the draws of anything that has to be simulated. `decimal` settles the decimal mark of a file, `sheet` picks
-    that of a spreadsheet, and `weights` names a column that says how many times each row occurs. `case` is
-    "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop", for a row that
-    looks like a total. `scale` is the sd of the steps of the method "metropolis", for all unknowns or by name.
+    `data` is one or more paths, a dict of columns or a data frame; it may be left out if the values are typed into the
+    model. `family` is that of a formula. With `prior`, the answer is the one from before the observations. `method`
+    forces a method, and `seed` sets the draws of anything that has to be simulated. `decimal` settles the decimal mark
+    of a file, `sheet` picks that of a spreadsheet, and `weights` names a column that says how many times each row
+    occurs. `case` is "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop",
+    for a row that looks like a total. `scale` is the sd of the steps of "metropolis", for all unknowns or by name.
 
     >>> fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")["p"]
     <p: Beta(a=9, b=16)>
     """
-    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals))
+    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals), family)
     return Fit(study, prior, method, seed, _scale(scale, method))
 
 

@@ -51,6 +51,7 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
     plates = Plates(script, data)
     while True:
         binder = _Binder(outline, roles, plates, Scope(data, header, outline))
+        binder.notes += script.origin.notes
         for declaration in outline.order:
             try:
                 binder.declare(declaration)

@@ -116,6 +116,8 @@ class Scope(Declared):
                 return reduce(lambda a, b: call("and", a, b), tests)
             case "text":
                 raise ModelError('A text can only be compared with a column, as in group == "A", or pick a group.')
+            case "interaction" | "others":
+                raise ModelError("A colon or a lone dot has a meaning only in a formula, as in y ~ a:b.")
             case "copies" | "tensor" | "keyword" | "given":
                 sign = {"keyword": "A keyword", "given": "A condition with |"}.get(node.kind, "The sign ⊗")
                 raise ModelError(

@@ -1,21 +1,32 @@
 """What a model asks of a table, as far as the names of the columns tell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from priorly.binding.outline import Outline
 from priorly.binding.roles import Header, Roles
 from priorly.errors import NotationError
 from priorly.notation.blackboard import lowered
 from priorly.notation.blackboard.draft import split_subscript
+from priorly.notation.formulas import is_formula
 from priorly.notation.syntax import Node, Statement
 
 _BUILT_IN = ("row", "pi", "π", "NA", "Inf")
 
 
+class Origin(NamedTuple):
+    """What a formula leaves behind it."""
+
+    notes: Sequence[str] = ()
+    levels: Mapping[str, Sequence[str]] = {}
+    """Of each column that became indicators. A label that comes later would pass for the reference level."""
+
+
 class Script:
     """`numbers` and `labels` are the columns that the model reads in each way, so that one pass can fetch them all."""
 
-    def __init__(self, statements: Sequence[Statement], columns: Sequence[str]) -> None:
+    def __init__(self, statements: Sequence[Statement], columns: Sequence[str], origin: Origin | None = None) -> None:
+        self.origin = origin or Origin()
         self.text = statements[0].place.text
         self.header = header = Header(columns)
         self.outline = outline = Outline(statements, header.has)
@@ -48,6 +59,8 @@ def mentioned_names(statements: Sequence[Statement]) -> set[str]:
 
 def lone_column(statements: Sequence[Statement]) -> str | None:
     """The one name that a table would have to supply: something observed, or used and given nothing."""
+    if formulas := list(filter(is_formula, statements)):
+        return names.pop() if len(names := mentioned_names(formulas)) == 1 else None
     try:
         statements = lowered(statements, lambda _: False)
     except NotationError:

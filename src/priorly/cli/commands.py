@@ -9,6 +9,7 @@ import priorly as library
 from priorly.cli.options import (
     Tables,
     ask_option,
+    family_option,
     file_options,
     force_option,
     json_option,
@@ -65,6 +66,7 @@ def priorly() -> None:
 @force_option
 @click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if they are refused.")
 @seed_option
+@family_option
 @reading_options
 def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | None, **options: Any) -> str:
     """The posterior of MODEL, a file or the text itself, given the rows of each TABLE.
@@ -146,6 +148,7 @@ def _odds(_: click.Context, __: click.Parameter, text: str | None) -> list[float
 @click.option("--loo", is_flag=True, help="Compare leave-one-out predictions alone, which improper priors allow.")
 @click.option("--plot", metavar="FILE", help="Draw the comparison, as PNG, SVG or PDF.")
 @seed_option
+@family_option
 @reading_options
 @json_option
 def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None, **options: Any) -> str:
@@ -172,6 +175,7 @@ def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None
 @level_option
 @json_option
 @seed_option
+@family_option
 @reading_options
 def decide(model: str, tables: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
     """The action with the largest expected utility under MODEL, and what more information would be worth.
@@ -291,6 +295,7 @@ def pick(roster: str, as_json: bool, **options: Any) -> str:
 @click.option("--out", metavar="DIRECTORY", help="Write the program, its data and its inits there.")
 @click.option("--overwrite", is_flag=True, help="Replace the files of an earlier export.")
 @json_option
+@family_option
 @reading_options
 def export(model: str, tables: Tables, out: str | None, overwrite: bool, as_json: bool, **options: Any) -> str:
     """Write MODEL and its data for Stan or JAGS. Without --out, print the program.

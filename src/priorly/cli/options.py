@@ -44,6 +44,9 @@ reading_options = together(
     click.option("--case", type=click.Choice(["keep", "ignore"]), help="For labels that differ only by letter case."),
     click.option("--totals", type=click.Choice(["keep", "drop"]), help="For a row that looks like a total."),
 )
+family_option = click.option(
+    "--family", metavar="NAME", help="That of a formula, such as bernoulli or poisson.  [default: gaussian]"
+)
 force_option = click.option("--force", is_flag=True, help="Let --save replace an updated fit, or one of another model.")
 ask_option = click.option(
     "--ask", "asks", multiple=True, metavar="QUESTION", help="P(event), E(x), Var(x), mode(x), Cor(x, y), x, etc."

@@ -1,6 +1,7 @@
 """A fit as one screen of text, and as plain data."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from priorly.display.bayes_box import box_record, box_section
@@ -38,7 +39,8 @@ from priorly.wording import listing
 _MOST_NAMED = 8
 _MOST_SHOWN = 30
 """Rows of all quantities together, beyond which no further quantity is begun."""
-_MOST_STATEMENTS = 30
+_MOST_STATEMENTS = 100
+_LIST = re.compile(r"[^~=]*= \[")
 
 
 def by_name(posterior: Posterior) -> dict[str, list[Quantity]]:
@@ -79,7 +81,8 @@ def fit_text(posterior: Posterior, boxes: Sequence[BayesBox], answers: Sequence[
 
 
 def model_lines(echo: Sequence[str], title: str = "Model") -> list[str]:
-    lines = [line if len(line) <= WIDTH or " ~ " in line else f"{line[: WIDTH - 5]} ..." for line in echo]
+    """Only lists of values are cut short, so that a model for a table can be pasted back."""
+    lines = [f"{line[: WIDTH - 5]} ..." if len(line) > WIDTH and _LIST.match(line) else line for line in echo]
     more = [f"... and {len(lines) - _MOST_STATEMENTS} more statements"] if len(lines) > _MOST_STATEMENTS else []
     return section_lines(Section(title, [], statements=[*lines[:_MOST_STATEMENTS], *more]))
 

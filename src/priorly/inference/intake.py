@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from priorly.binding.binder import bind
+from priorly.binding.roles import Header
 from priorly.binding.script import Script
 from priorly.errors import DataError, PriorlyError
 from priorly.inference.parts import collapse
 from priorly.progress import stage
 from priorly.tables.data import Data
 from priorly.tables.reading import Reading
-from priorly.tables.table import Table
+from priorly.tables.table import Scan, Table
 
 if TYPE_CHECKING:
     from priorly.tables.summed.data import SummedData
@@ -24,13 +25,8 @@ _REHEARSALS = 3
 
 def take_in(script: Script, table: Table | None, reading: Reading, earlier: Sequence[Batch] = ()) -> Data:
     """The table's rows, after any earlier ones."""
-    weights, case = reading.weights, reading.case
-    if weights and not script.header.find(weights):
-        raise DataError(f"The weights need a table with a column {weights}.{script.header.offer(weights)}")
-    weights = script.header.find(weights) if weights else None
-    numbers = list(dict.fromkeys([*script.numbers, *([weights] if weights else [])]))
-    with stage("reading the table"):
-        scan = table.scan(numbers, list(dict.fromkeys(script.labels))) if table and script.columns else None
+    weights, case = weights_in(script.header, reading), reading.case
+    scan = _scan(table, script.numbers, script.labels, weights)
     if scan is None and not earlier:
         return Data(table, weights, case)
     from priorly.tables.summed.data import SummedData
@@ -46,6 +42,33 @@ def take_in(script: Script, table: Table | None, reading: Reading, earlier: Sequ
     data = SummedData(script.header.names, Ledger([*earlier, batch]), weights, case)
     _rehearse(script, data, batch)
     return data
+
+
+def surveyed(table: Table | None, reading: Reading, numbers: Sequence[str], labels: Sequence[str]) -> Data:
+    """Some columns, for questions that come before there is a model."""
+    weights = weights_in(Header(table.names if table else ()), reading)
+    if table is None or (scan := _scan(table, numbers, labels, weights)) is None:
+        return Data(table, weights, reading.case)
+    from priorly.tables.summed.data import SummedData
+    from priorly.tables.summed.engine import EngineBatch
+    from priorly.tables.summed.ledger import Ledger
+
+    return SummedData(
+        table.names, Ledger([EngineBatch(table, scan, reading._replace(weights=weights))]), weights, reading.case
+    )
+
+
+def weights_in(header: Header, reading: Reading) -> str | None:
+    if (weights := reading.weights) and not header.find(weights):
+        raise DataError(f"The weights need a table with a column {weights}.{header.offer(weights)}")
+    return header.find(weights) if weights else None
+
+
+def _scan(table: Table | None, numbers: Sequence[str], labels: Sequence[str], weights: str | None) -> Scan | None:
+    if table is None or not (numbers or labels):
+        return None
+    with stage("reading the table"):
+        return table.scan(list(dict.fromkeys([*numbers, *([weights] if weights else [])])), list(dict.fromkeys(labels)))
 
 
 def batches_of(script: Script, data: Data, offset: int = 0) -> Sequence[Batch]:

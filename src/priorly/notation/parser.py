@@ -26,7 +26,7 @@ _SHORTEN = "Put the data in a table, and write one statement for all groups, as 
 _FORMS = "A statement reads `name ~ Distribution(...)` or `name = value`; a question reads like P(x > 0)."
 _FOR_CHARACTERS = {
     **dict.fromkeys("`\"'", "It is never closed."),
-    **dict.fromkeys("&!", "Write events with the words and, or, not."),
+    **dict.fromkeys("&!|", "Write events with the words and, or, not."),
     **dict.fromkeys(
         "∈{}", "Give a range as in θ ~ Uniform(0, 1), and a few values as in P(θ = 1) = 0.5; P(θ = 2) = 0.5."
     ),
@@ -39,6 +39,7 @@ _SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×
 _FUNCTIONS = {
     **dict.fromkeys(["expit", "invlogit", "inv_logit", "ilogit", "plogis", "sigmoid"], "logistic"),
     "ln": "log",
+    "lgamma": "gammaln",
     "qlogis": "logit",
     "Φ": "Phi",
     "pnorm": "Phi",
@@ -55,6 +56,7 @@ _WORDS = {
     "EQUALS",
     "PROPORTIONAL",
     "LOOP",
+    "BAR",
     "PLUS",
     "MINUS",
     "TIMES",
@@ -179,19 +181,14 @@ def _nodes(text: str, start: str) -> list[Node]:
         tree = _parser().parse(text, start=start)
     except UnexpectedCharacters as error:
         at = error.pos_in_stream or 0
-        advice = _FOR_CHARACTERS.get(
-            error.char, "Leave it out; or, in the name of a table's column, put that in `backticks`."
-        )
-        if start == "assessment" and error.char not in "`\"'":
-            advice = "Write a price as 0.6 or 3/5, join events with and, or, not, and put awkward names in `backticks`."
-        raise NotationError(
-            f"The character {error.char} cannot stand here. {advice}", Place(text, at, at + 1)
-        ) from None
+        raise _out_of_place(error.char, Place(text, at, at + 1), start) from None
     except UnexpectedToken as error:
         token = error.token
         place = Place(text, token.start_pos or 0, token.end_pos or 0)
         found = f"the end of the {start if start == 'question' else 'statement'}" if token.type == "_END" else token
         raise NotationError(f"Did not expect {found} here. {_advice(error, text[: place.end])}", place) from None
+    if re.search(r":|\|\||(?<![\w.])\.(?![\w.])", text):
+        _refuse_outside_formulas(tree, text)
     if text.count("..") > MAX_SPANS and len(list(tree.find_data("span"))) > MAX_SPANS:
         raise NotationError(f"The {start} has over {MAX_SPANS} runs such as x1..x24. Give them names in definitions.")
     return [_node(child, text, -(start != "question")) for child in tree.children if isinstance(child, Tree)]
@@ -212,6 +209,24 @@ def _advice(error: UnexpectedToken, before: str) -> str:
         if excess := before.count(opening) - before.count(closing):
             return f"A {opening} is still open: close it with {closing}." if excess > 0 else f"Remove a {closing}."
     return _FORMS
+
+
+def _refuse_outside_formulas(tree: Tree[Token], text: str) -> None:
+    """A colon, a lone dot and a double bar have a meaning only right of ~."""
+    for statement in (child for child in tree.children if isinstance(child, Tree)):
+        random = any(isinstance(child, Token) and child.type == "TILDE" for child in statement.children)
+        for part in statement.children[:-2] if random and statement.data == "statement" else [statement]:
+            for token in part.scan_values(lambda token: token in (":", ".", "||")) if isinstance(part, Tree) else ():
+                raise _out_of_place(token[0], Place(text, token.start_pos or 0, token.end_pos or 0), str(tree.data))
+
+
+def _out_of_place(character: str, place: Place, start: str) -> NotationError:
+    advice = _FOR_CHARACTERS.get(
+        character, "Leave it out; or, in the name of a table's column, put that in `backticks`."
+    )
+    if start == "assessment" and character not in "`\"'":
+        advice = "Write a price as 0.6 or 3/5, join events with and, or, not, and put awkward names in `backticks`."
+    return NotationError(f"The character {character} cannot stand here. {advice}", place)
 
 
 def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:

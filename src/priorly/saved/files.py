@@ -40,6 +40,8 @@ class Saved(NamedTuple):
     updated: bool
     """Whether rows have been added since the first fit, so that no one command would make it again."""
     statistics: Batch
+    levels: Mapping[str, Sequence[str]]
+    """Those that a formula knows, by column."""
 
 
 def refuse_unmergeable(model: Model, data: SummedData) -> None:
@@ -159,4 +161,7 @@ def _unpack(content: Mapping[str, Any]) -> Saved:
     ]
     statistics = Batch(storage.decode(record, case) for record in content["statistics"])
     columns = list(map(str, content["columns"]))
-    return Saved(str(content["model"]), columns, weights, decimal, case, files, bool(content["updated"]), statistics)
+    levels = {name: list(map(str, own)) for name, own in content["levels"].items()}
+    return Saved(
+        str(content["model"]), columns, weights, decimal, case, files, bool(content["updated"]), statistics, levels
+    )

@@ -5,14 +5,16 @@ from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
+import narwhals.stable.v2 as stable
 import numpy as np
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from priorly.errors import DataError
-from priorly.tables.cells import as_array, refuse_periods
+from priorly.tables.cells import as_array, refuse_periods, spell
+from priorly.tables.labels import to_labels
 from priorly.tables.mappings import read_arrays
-from priorly.tables.table import Columns, Scan, Table, position
+from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Scan, Table, position
 
 _EXACT_TYPES: dict[str, type] = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "bignum": int}
 
@@ -60,6 +62,23 @@ class FrameTable(Table):
         if frame.implementation.is_ibis() and not _has_infinity(frame):
             return None
         return Scan(frame, {n: f"column{places[n]}" for n in numbers}, {n: f"column{places[n]}" for n in labels}, row)
+
+    def sample(self, name: str) -> Sequence[str]:
+        frame, _ = _renamed(self._frame.lazy(), [place := position(self.names, name)])
+        return to_labels(collect(frame.select(f"column{place}").head(SAMPLE))[f"column{place}"]).levels
+
+    def categories(self, name: str) -> Categories | None:
+        key = self._keys[position(self.names, name)]
+        if isinstance(dtype := self._frame.collect_schema()[key], nw.Enum):
+            return Categories(list(map(spell, dtype.categories)), True)
+        if (
+            dtype == nw.Categorical
+            and isinstance(self._frame, nw.DataFrame)
+            and not self._frame.implementation.is_polars()
+        ):
+            column = stable.from_native(self._frame.to_native(), eager_only=True).get_column(key)
+            return Categories(list(map(spell, column.cat.get_categories())), stable.is_ordered_categorical(column))
+        return TRUTHS if dtype == nw.Boolean else Categories(()) if dtype == nw.Categorical else None
 
     def _refuse_periods(self, names: Iterable[str]) -> None:
         native, kind = self._frame.to_native(), self._frame.implementation

@@ -13,7 +13,7 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.labels import Labels, to_labels
 from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
-from priorly.tables.table import Columns, Table, position
+from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Table, position
 
 
 class MappingTable(Table):
@@ -32,6 +32,15 @@ class MappingTable(Table):
             for name in dict.fromkeys([*numbers, *labels])
         }
         return read_arrays(arrays, numbers, labels, self._decimal)
+
+    def sample(self, name: str) -> Sequence[str]:
+        return to_labels(as_array(self._columns[position(self.names, name)], f"The column `{name}`")[:SAMPLE]).levels
+
+    def categories(self, name: str) -> Categories | None:
+        column = self._columns[position(self.names, name)]
+        if (order := getattr(dtype := getattr(column, "dtype", None), "categories", None)) is not None:
+            return Categories(list(map(spell, order)), bool(getattr(dtype, "ordered", True)))
+        return TRUTHS if as_array(column, f"The column `{name}`").dtype == bool else None
 
 
 def read_arrays(

@@ -49,6 +49,44 @@ class Table(Protocol):
         """None, unless it is made of files."""
         return ()
 
+    def sample(self, name: str) -> Sequence[str]:
+        """The first cells of a column, as labels. They tell numbers from text without reading them all."""
+        return ()
+
+    def categories(self, name: str) -> Categories | None:
+        """If the column's type makes it one of labels."""
+        return None
+
+
+class Categories(NamedTuple):
+    order: Sequence[str]
+    is_ranked: bool = False
+    """Whether the order is one of size."""
+
+
+TRUTHS = Categories(("FALSE", "TRUE"))
+SAMPLE = 1_000
+
+
+class KeptTable(Table):
+    """Reads no column twice."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._kept, self.names = table, Columns({}, {}), table.names
+
+    def read(self, numbers: Sequence[str], labels: Sequence[str]) -> Columns:
+        kept = self._kept
+        if not ({*numbers} <= kept.numbers.keys() and {*labels} <= kept.labels.keys()):
+            for old, new in zip(kept, self._table.read(numbers, labels), strict=True):
+                old.update(new)  # type: ignore[attr-defined]
+        return Columns({name: kept.numbers[name] for name in numbers}, {name: kept.labels[name] for name in labels})
+
+    def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
+        return self._table.scan(numbers, labels)
+
+    def files(self) -> Sequence[TableFile]:
+        return self._table.files()
+
 
 class TableFile(NamedTuple):
     path: str

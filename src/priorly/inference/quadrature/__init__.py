@@ -7,6 +7,7 @@ from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
 from priorly.inference.modes import modes_note
 from priorly.inference.points import MAX_DIMENSIONS, Part
+from priorly.inference.propriety import refuse_exact_fit
 from priorly.inference.quadrature.grid import integrate
 from priorly.inference.quadrature.points import GridPoints
 from priorly.numerics.arrays import EPSILON
@@ -29,6 +30,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
         values, last = grid.values[name][:, 0], grid.target.others[name].max()
         if last < collapsed.parameters[name].range[1] and grid.weights @ (values == last) > 1e-10:
             raise Declined(f"the data push {name} far beyond its prior; give it a prior that allows larger values")
+    refuse_exact_fit(collapsed, grid.values, grid.weights)
     grid.target.refuse_missed_mass(grid.log_evidence)
     notes = []
     if grid.error > 2 * grid.goal:

@@ -7,6 +7,7 @@ from functools import cached_property
 from priorly.notation.syntax import Node, Statement
 
 SUMMARIES = ("n", "sum", "mean", "sd", "var")
+_COEFFICIENT = re.compile(r"(b|sd|cor|r|R)_[\w.]+(:[^\W\d][\w.]*)+")
 _SUBSCRIPTED = re.compile(r"(.+?)(?:_(ij|i|j)|(ᵢⱼ|ᵢ|ⱼ))(²?)")
 
 
@@ -81,7 +82,11 @@ def split_subscript(name: str) -> tuple[str, str]:
 
 
 def spelt(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d][\w\u0300-\u036f]*(\.\w+)*", name) else f"`{name}`"
+    return (
+        name
+        if re.fullmatch(r"[^\W\d][\w\u0300-\u036f]*(\.\w+)*", name) or _COEFFICIENT.fullmatch(name)
+        else f"`{name}`"
+    )
 
 
 def bracketed(text: str) -> str:

@@ -143,6 +143,11 @@ def spellings(draft: Draft) -> Iterator[Edit]:
             yield from _arguments(node, family.name if name and (family := find_family(name)) else name)
 
 
+def is_law(name: str) -> bool:
+    """Spelt in full, and so unlike a column."""
+    return name in CONSTRUCTIONS or bool((family := find_family(name)) and family.name == name)
+
+
 def _plain_name(name: str) -> str:
     """In any letter case, and with or without hyphens. Empty if there is none, or if it is a function."""
     if (name in OPERATIONS and OPERATIONS[name].spoken) or name in ("n", "g", "γ", "β"):

@@ -41,6 +41,9 @@ class Delimited(Part):
         values = settle(readings, lambda name, index: columns[numbers[name]][index], self._usual)
         return values, [columns[at] for at in labels]
 
+    def sample(self, position: int) -> list[str]:
+        return [row.cells[position] for row in self._layout.sample if position < len(row.cells)]
+
     def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
         layout, commas = self._layout, False
 

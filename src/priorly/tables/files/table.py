@@ -18,7 +18,7 @@ from priorly.tables.files.paths import STANDARD_INPUT, find_files
 from priorly.tables.files.workspace import Workspace, refusing
 from priorly.tables.labels import to_labels
 from priorly.tables.numerals import no_number
-from priorly.tables.table import Columns, Labels, Scan, Table, TableFile, position
+from priorly.tables.table import SAMPLE, Columns, Labels, Scan, Table, TableFile, position
 
 SMALL_BYTES = 3_000_000
 """Less delimited text than this is read in less time than DuckDB takes to start and read it."""
@@ -82,6 +82,17 @@ class FileTable(Table):
             of_numbers, of_labels = ({name: next(columns) for name in names} for names in key)
             self._scans[key] = Scan(frame, of_numbers, of_labels, "row")
         return self._scans.get(key)
+
+    def sample(self, name: str) -> Sequence[str]:
+        path, first = next(iter(self._parts.items()))
+        if isinstance(first, Delimited):
+            return to_labels(first.sample(self._positions([name])[path][0])).levels
+        workspace = Workspace()
+        try:
+            rows = _union(self._alone(path)._typed([], [name], workspace), 0, native=False)
+            return to_labels([cell for (cell,) in workspace.query(f"SELECT v0 FROM ({rows}) LIMIT {SAMPLE}")]).levels
+        finally:
+            workspace.close()
 
     def files(self) -> Sequence[TableFile]:
         return [TableFile(path, part.fingerprint, self._alone(path)) for path, part in self._parts.items()]
