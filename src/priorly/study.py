@@ -18,6 +18,7 @@ from priorly.inference.parts import collapse
 from priorly.notation.blackboard import lowered
 from priorly.notation.formulas import is_formula
 from priorly.notation.parser import parse_model
+from priorly.notation.syntax import Statement
 from priorly.posterior.posterior import solve
 from priorly.tables.data import Data
 from priorly.tables.fed import FedFile, OpenFile, Use, refuse_overlaps, refuse_repeats
@@ -48,7 +49,8 @@ def open_for(
         )
     kept, scripts = KeptTable(table) if table and any(formulas) else table, []
     for statements, has_formula in zip(parsed, formulas, strict=True):
-        plain, origin = statements, None
+        plain: Sequence[Statement] = statements
+        origin = None
         if has_formula:
             from priorly.binding.formulas import expand
 

@@ -17,7 +17,7 @@ from priorly.tables.table import Columns, Scan, Table, TableFile
 _COUNT = "\0count"
 
 
-class DistinctRows:
+class DistinctRows(Table):
     """The distinct rows of a table, and how often each occurs."""
 
     def __init__(self, names: Sequence[str], columns: Columns) -> None:

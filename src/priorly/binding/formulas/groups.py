@@ -33,13 +33,16 @@ class Effects:
         self.terms: list[str] = []
         """Of the predictor."""
 
+    def _uncentring(self) -> Floats:
+        return np.asarray(np.linalg.inv(self._design.centring()), dtype=float)
+
     def _spreads(self, names: Sequence[str], uncentring: Floats) -> None:
         units = np.array([self._design.unit(column) for column in self._design.columns])
         for own, size in zip(names, np.linalg.norm(uncentring / units, axis=1).tolist(), strict=True):
             self.lines.append((own, f"{name(own)} ~ Exponential(mean={number(self._scale * size)})"))
 
     def independent(self) -> None:
-        self._spreads(self._sds, np.linalg.inv(self._design.centring()))
+        self._spreads(self._sds, self._uncentring())
         for column, own, sd in zip(self._design.columns, self._names, self._sds, strict=True):
             effect = f"r_{self._group}_{own}"
             self.lines.append((effect, f"{name(effect)}{self._index} ~ Normal(0, {name(sd)})"))
@@ -47,7 +50,7 @@ class Effects:
 
     def correlated(self, stated: Container[str]) -> None:
         """The priors are of the effects at the predictors' means, unless the user states one of the plain ones."""
-        size, uncentring = len(self._names), np.linalg.inv(self._design.centring())
+        size, uncentring = len(self._names), self._uncentring()
         moved = [at for at in range(size) if np.count_nonzero(uncentring[at]) > 1]
         if any(own in stated for own in [*(self._sds[at] for at in moved), *self._cors.values()]):
             moved = []

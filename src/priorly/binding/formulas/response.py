@@ -161,7 +161,7 @@ class Response:
         survey, text = self._survey, text_of(node, self._survey)
         if labelled(node, survey):
             levels = survey.levels(survey.column(node))
-            codes = {
+            codes: dict[str, float | None] = {
                 writing.label(own): {**_CENSORING, "true": 1, "false": 0, "1": 1, "0": 0}.get(own.lower())
                 for own in levels
             }
