@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from priorly.api.fitting import fit, fit_density, load, update
     from priorly.api.pick import Pick, pick
     from priorly.api.posterior import Fit
+    from priorly.api.predictions import Predictions
     from priorly.api.review import Review
     from priorly.posterior.asking import Answer
     from priorly.posterior.marginal import Estimate, Marginal, Marginals
@@ -58,6 +59,7 @@ __all__ = [
     "ModelError",
     "NotationError",
     "Pick",
+    "Predictions",
     "PriorlyError",
     "QuestionError",
     "Review",
@@ -81,6 +83,7 @@ __all__ = [
 _HOMES = {
     "api.fitting": ("fit", "fit_density", "load", "update"),
     "api.posterior": ("Fit",),
+    "api.predictions": ("Predictions",),
     "api.review": ("Review",),
     "api.comparing": ("Comparison", "compare"),
     "api.chains": ("ChainErrors", "ess_precision", "mcse", "minimum_ess"),

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
 import sys
@@ -15,6 +16,7 @@ from priorly.errors import DataError, QuestionError
 
 Name = str | os.PathLike[str]
 Content = bytes | Iterable[bytes]
+_NUMBER = re.compile(r"[-+][\d.,]+(?:[eE][-+]?\d+)?")
 _ENDINGS = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}
 
 
@@ -31,6 +33,21 @@ def write_file(what: str, path: Name, content: Content) -> None:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise DataError(f"The {what} cannot be written to {path}: {cause}. Choose another place.") from None
+
+
+def refuse_other(what: str, path: Name, is_ours: Callable[[bytes], bool]) -> None:
+    """So that a slip cannot overwrite a table. An earlier file of the same kind is known by its first line."""
+    with suppress(OSError):  # Writing will name the cause.
+        if os.path.isfile(target := os.path.expanduser(path)):
+            with open(target, "rb") as old:
+                if (header := old.readline(1_000_000)) and not is_ours(header):
+                    raise DataError(f"{path} is there already, and holds no {what}. Choose another name, or remove it.")
+
+
+def as_text(cell: str) -> str:
+    """For a CSV file. A spreadsheet would run a cell that begins like a formula, unless it is a number."""
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell
 
 
 @contextmanager

@@ -42,7 +42,8 @@ def open_for(
     lone = {lone_column(statements) for statements in parsed} if data is not None else set()
     wanted = {name for statements in parsed for name in mentioned_names(statements)}
     table = reading.open(data, wanted, lone.pop() if len(lone) == 1 else None)
-    columns, formulas = table.names if table else (), [any(map(is_formula, statements)) for statements in parsed]
+    columns = table.names if table else ()
+    formulas = [any(is_formula(own, Header(columns).has) for own in statements) for statements in parsed]
     if family is not None and not any(formulas):
         raise ModelError(
             "A family is for a formula, such as y ~ x. This model names its distributions, so leave it out."

@@ -15,7 +15,7 @@ from priorly.model.chain import Chain
 from priorly.model.graph import Factor
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 
 Variable = tuple[Any, Mapping[str, Any]]
 """Values, and the labels along each axis."""

@@ -4,16 +4,15 @@ import csv
 import io
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 import numpy as np
 
-from priorly.errors import DataError, QuestionError
+from priorly.errors import QuestionError
 from priorly.inference.draws import Draws
 from priorly.model.cells import Values
 from priorly.model.graph import Quantity
 from priorly.numerics.arrays import Floats
-from priorly.output import write_file
+from priorly.output import as_text, refuse_other, write_file
 from priorly.posterior.posterior import Posterior, evaluate_by_group
 
 CHAINS = 4
@@ -59,19 +58,9 @@ class Chains:
 def write_draws(draws: Mapping[str, Floats], path: str | os.PathLike[str]) -> None:
     """From draws by chain and draw, a CSV file with a row for each."""
     chain, draw = np.indices(next(iter(draws.values())).shape) + 1
-    # A spreadsheet would run a name that begins like a formula.
-    names = ["chain", "draw", *(f"'{name}" if name[0] in "=+-@\t\r" else name for name in draws)]
-    if _holds_something_else(os.path.expanduser(path)):
-        raise DataError(f"{path} is there already, and holds no draws. Choose another name, or remove it.")
+    names = ["chain", "draw", *map(as_text, draws)]
+    refuse_other("draws", path, lambda header: header.startswith(b"chain,draw,"))
     write_file("draws", path, _lines(names, np.array([chain, draw, *draws.values()]).reshape(len(names), -1).T))
-
-
-def _holds_something_else(path: str) -> bool:
-    with suppress(OSError):  # Writing will name the cause.
-        if os.path.isfile(path):
-            with open(path, "rb") as old:
-                return old.read(11) not in (b"", b"chain,draw,")
-    return False
 
 
 def _lines(names: list[str], rows: Floats) -> Iterator[bytes]:

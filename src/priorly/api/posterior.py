@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from priorly.api.answering import Answering
+from priorly.api.frames import Draws, frame_of
 from priorly.api.result import Text, several, whole_number
 from priorly.binding.binder import bind
 from priorly.binding.scope import Scope
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
 
+    from priorly.api.predictions import Predictions
     from priorly.api.review import Review
     from priorly.display.plots.picture import Picture
     from priorly.display.report.findings import Subject
@@ -163,7 +165,7 @@ class Fit(Answering):
             raise QuestionError("This answer leaves out the observations, so it cannot go on from them. Omit --prior.")
         return self._study
 
-    def draws(self, count: int = 1000, *, seed: int | None = None) -> dict[str, Floats]:
+    def draws(self, count: int = 1000, *, seed: int | None = None) -> Draws:
         """Joint draws by name: of shape (count,), or (count, k) in the order of `self[name]`."""
         from priorly.analyses.draws import MAX_NUMBERS, draws_of
 
@@ -176,7 +178,8 @@ class Fit(Answering):
         for quantity in posterior.quantities:
             drawn, single = draws_of(quantity, values, count), quantity.level is None and not quantity.part
             columns.setdefault(quantity.name, []).append(drawn[:, 0] if single else drawn)
-        return {name: np.concatenate(parts, axis=-1) for name, parts in columns.items()}
+        labels = {name: [label for one in own for label in one.labels()] for name, own in self._quantities.items()}
+        return Draws({name: np.concatenate(parts, axis=-1) for name, parts in columns.items()}, labels)
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
         """Four chains of draws with labels and, with `log_likelihood`, each row's value, log-likelihood and replicates.
@@ -198,14 +201,30 @@ class Fit(Answering):
         rows: object,
         name: str | None = None,
         *,
+        expected: bool = False,
+        by: str | None = None,
+        weights: str | None = None,
         decimal: str | None = None,
         sheet: str | int | None = None,
         totals: str | None = None,
-    ) -> Marginals:
-        """The predictive distribution of an observed name in each of some new rows, labelled from 1."""
-        from priorly.posterior.new_rows import predict
+    ) -> Predictions:
+        """A new observation in each of some rows, labelled from 1; or its `expected` value, given the unknowns.
 
-        return predict(self.posterior, self.scope.data, rows, name, Reading(decimal, sheet, totals=totals))
+        With `by`, the mean over the rows of each label in that column, under any column of `weights`.
+        """
+        from priorly.api.predictions import Predictions
+        from priorly.posterior.row_predictions import RowPredictions
+
+        reading = Reading(decimal, sheet, totals=totals)
+        with stage("predicting"):
+            found = RowPredictions(self.posterior, self.scope, rows, reading, name, expected)
+            return Predictions(self, found.averaged(by, weights))
+
+    def to_frame(self, level: float = 0.95, library: str | None = None) -> Any:
+        """A row for each number, with its summaries in numeric columns. The `library` is "pandas" or "polars"."""
+        blocks = [block for name in self.names for block in self._blocks_of(name)]
+        labels = [label for block in blocks for label in block.labels]
+        return frame_of({"name": labels, **Marginals("", blocks).columns(level)}, library)
 
     def explain(self, latex: bool = False) -> Text:
         """The derivation with this model's own numbers, as text or as a LaTeX fragment that needs amsmath."""

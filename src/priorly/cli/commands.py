@@ -117,6 +117,40 @@ def update(saved: str, tables: Tables, **options: Any) -> str:
 
 @priorly.command()
 @click.argument("model")
+@tables_argument
+@click.option("--new", "rows", required=True, metavar="ROWS", help="The table of new rows.")
+@click.option("--expected", is_flag=True, help="The mean of each new observation, without its noise.")
+@click.option("--by", metavar="COLUMN", help="Give the mean over the new rows of each label.")
+@click.option("--new-weights", metavar="COLUMN", help="The weights of the new rows in that mean.")
+@click.option("--name", metavar="NAME", help="What to predict, if several names are observed.")
+@click.option("--out", metavar="FILE", help="Write the new rows with their summaries, as CSV.")
+@click.option("--draws", metavar="FILE", help="Write joint draws of the predictions, as CSV.")
+@click.option("--method", metavar="NAME", help="Force a method for the fit.")
+@ask_option
+@level_option
+@json_option
+@seed_option
+@family_option
+@reading_options
+def predict(model: str, tables: Tables, rows: str, asks: Sequence[str], level: float, **options: Any) -> str:
+    """Fit MODEL to each TABLE, and predict the observation in each of some new rows.
+
+    \b
+    priorly predict "yield ~ dose" yields.csv --new doses.csv --out predicted.csv
+    """
+    out, draws, as_json, weights = map(options.pop, ("out", "draws", "as_json", "new_weights"))
+    asked = {key: options.pop(key) for key in ("name", "expected", "by")}
+    fitted = library.fit(model, tables, **options)
+    result = fitted.predict(rows, **asked, weights=weights, decimal=options["decimal"], totals=options["totals"])
+    if out is not None:
+        result.write(out, level)
+    if draws is not None:
+        result.write_draws(draws)
+    return shown(result, as_json, level, asks)
+
+
+@priorly.command()
+@click.argument("model")
 @click.option("--latex", is_flag=True, help="Print it as LaTeX.")
 @json_option
 def derive(model: str, latex: bool, as_json: bool) -> str:

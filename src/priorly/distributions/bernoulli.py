@@ -24,6 +24,10 @@ class Bernoulli(SpecialCase, Trials):
     def formula(xp: Namespace, x: Value, p: Value) -> Value:
         return xp.xlogy(x, p) + xp.xlog1py(1 - x, -p)
 
+    @staticmethod
+    def mean_formula(xp: Namespace, p: Value) -> Value:
+        return p
+
     def _generalise(self) -> Family:
         return Binomial.from_split(self.split, 1.0)
 

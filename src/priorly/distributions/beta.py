@@ -28,6 +28,10 @@ class Beta(Family):
         return xp.xlogy(a - 1, x) + xp.xlog1py(b - 1, -x) + xp.gammaln(a + b) - xp.gammaln(a) - xp.gammaln(b)
 
     @staticmethod
+    def mean_formula(xp: Namespace, a: Value, b: Value) -> Value:
+        return a / (a + b)
+
+    @staticmethod
     def from_moments(mean: Value, variance: Value) -> tuple[Value, ...]:
         total = mean * (1 - mean) / variance - 1
         return mean * total, (1 - mean) * total

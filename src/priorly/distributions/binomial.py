@@ -26,6 +26,10 @@ class Binomial(Trials):
         return xp.xlogy(x, p) + xp.xlog1py(n - x, -p) + xp.gammaln(n + 1) - xp.gammaln(x + 1) - xp.gammaln(n - x + 1)
 
     @staticmethod
+    def mean_formula(xp: Namespace, n: Value, p: Value) -> Value:
+        return n * p
+
+    @staticmethod
     def bounds(n: Value, p: Value) -> tuple[Value, Value]:
         return 0.0, n
 

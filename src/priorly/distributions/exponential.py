@@ -30,6 +30,10 @@ class Exponential(SpecialCase):
         return xp.log(rate) - rate * x
 
     @staticmethod
+    def mean_formula(xp: Namespace, rate: Value) -> Value:
+        return 1 / rate
+
+    @staticmethod
     def survival_formula(xp: Namespace, x: Value, rate: Value) -> Value:
         return -rate * x
 

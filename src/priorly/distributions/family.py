@@ -63,6 +63,8 @@ class Family(Distribution):
     """(xp, x, *parameters): the log density inside the support, in arithmetic and `xp` alone, without branches."""
     survival_formula: ClassVar[Callable[..., Value] | None] = None
     """(xp, x, *parameters): log P(X > x) inside the support, where that is elementary."""
+    mean_formula: ClassVar[Callable[..., Value] | None] = None
+    """(xp, *parameters): the mean, where that is elementary and always finite."""
     log_information: ClassVar[Mapping[str, Callable[..., Value]]] = {}
     """By parameter, (xp, *parameters): the log of its Fisher information, less terms that do not hold it."""
     from_moments: ClassVar[Callable[..., tuple[Value, ...]] | None] = None

@@ -32,6 +32,10 @@ class Gamma(Family):
         return shape * xp.log(rate) + xp.xlogy(shape - 1, x) - rate * x - xp.gammaln(shape)
 
     @staticmethod
+    def mean_formula(xp: Namespace, shape: Value, rate: Value) -> Value:
+        return shape / rate
+
+    @staticmethod
     def from_moments(mean: Value, variance: Value) -> tuple[Value, ...]:
         return mean * mean / variance, mean / variance
 

@@ -27,6 +27,10 @@ class Geometric(SpecialCase, Trials):
         return xp.log(p) + xp.xlog1py(x, -p)
 
     @staticmethod
+    def mean_formula(xp: Namespace, p: Value) -> Value:
+        return (1 - p) / p
+
+    @staticmethod
     def survival_formula(xp: Namespace, x: Value, p: Value) -> Value:
         return xp.xlog1py(x + 1, -p)
 

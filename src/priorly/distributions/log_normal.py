@@ -36,6 +36,10 @@ class LogNormal(Family):
         return -0.5 * xp.square(xp.log(x) - mean) / sd**2 - xp.log(sd) - xp.log(x) - LOG_ROOT_TWO_PI
 
     @staticmethod
+    def mean_formula(xp: Namespace, mean: Value, sd: Value) -> Value:
+        return xp.exp(mean + sd**2 / 2)
+
+    @staticmethod
     def survival_formula(xp: Namespace, x: Value, mean: Value, sd: Value) -> Value:
         return xp.log_ndtr((mean - xp.log(x)) / sd)
 

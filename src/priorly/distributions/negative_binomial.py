@@ -35,6 +35,10 @@ class NegativeBinomial(Trials):
     def formula(xp: Namespace, x: Value, r: Value, p: Value) -> Value:
         return r * xp.log(p) + xp.xlog1py(x, -p) + xp.gammaln(r + x) - xp.gammaln(r) - xp.gammaln(x + 1)
 
+    @staticmethod
+    def mean_formula(xp: Namespace, r: Value, p: Value) -> Value:
+        return r * (1 - p) / p
+
     def _log_density(self, x: Floats) -> Value:
         return log_binomial_term(self.r, x, self.split) - log1p_ratio(x, self.r)
 

@@ -30,6 +30,10 @@ class Poisson(Family):
     def formula(xp: Namespace, x: Value, rate: Value) -> Value:
         return xp.xlogy(x, rate) - rate - xp.gammaln(x + 1)
 
+    @staticmethod
+    def mean_formula(xp: Namespace, rate: Value) -> Value:
+        return rate
+
     @classmethod
     @quiet
     def from_link(cls, eta: Value, *others: Value) -> Self:

@@ -24,6 +24,10 @@ class Uniform(Family):
         return -xp.log(upper - lower)
 
     @staticmethod
+    def mean_formula(xp: Namespace, lower: Value, upper: Value) -> Value:
+        return (lower + upper) / 2
+
+    @staticmethod
     def bounds(lower: Value, upper: Value) -> tuple[Value, Value]:
         return lower, upper
 

@@ -31,6 +31,10 @@ class Weibull(Scaled, SpecialCase):
         return xp.log(shape) - shape * xp.log(scale) + xp.xlogy(shape - 1, x) - (x / scale) ** shape
 
     @staticmethod
+    def mean_formula(xp: Namespace, shape: Value, scale: Value) -> Value:
+        return scale * xp.exp(xp.gammaln(1 + 1 / shape))
+
+    @staticmethod
     def survival_formula(xp: Namespace, x: Value, shape: Value, scale: Value) -> Value:
         return -((x / scale) ** shape)
 

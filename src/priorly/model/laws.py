@@ -29,6 +29,7 @@ from priorly.algebra.operations import Operation
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import INTEGER, NON_NEGATIVE, POSITIVE, Domain
 from priorly.distributions.family import Family
+from priorly.distributions.location_scale import LocationScale
 from priorly.distributions.normal import Normal
 from priorly.errors import ImproperError
 from priorly.model.vectors import choose, flatten, fold, logits_of
@@ -170,6 +171,9 @@ class Law(ABC):
     def log_survival(self, x: Expr) -> Expr:
         return self.method("log_sf", x)
 
+    def expectation(self, part: int = 0) -> Expr:
+        return self.opaque("mean", lambda distribution: distribution.mean)
+
 
 class Named(Law):
     """A family, with its arguments in their standard form."""
@@ -186,6 +190,15 @@ class Named(Law):
             return super().log_survival(x)
         inside = extreme("max", x, self.bounds()[0] - self.discrete)
         return lift(self.family.survival_formula(SYMBOLIC, inside, *self.expressions))
+
+    def expectation(self, part: int = 0) -> Expr:
+        """A symmetric law that has none is given its centre, the principal value of the integral."""
+        if issubclass(self.family, LocationScale) and self.family.symmetric:
+            return self.expressions[-2]
+        if self.name == "NegativeBinomial" and (links := list(self.linked().values())):
+            return self.expressions[0] * call("exp", -links[0][1])  # 1 - p would round.
+        formula = self.family.mean_formula
+        return lift(formula(SYMBOLIC, *self.expressions)) if formula else super().expectation()
 
     def map(self, rewrite: Rewriter) -> Law:
         return Named(self.family, *map(rewrite, self.expressions))

@@ -17,6 +17,7 @@ from priorly.distributions.gamma import Gamma
 from priorly.distributions.inverse_gamma import InverseGamma
 from priorly.distributions.poisson import Poisson
 from priorly.distributions.student_t import StudentT
+from priorly.errors import QuestionError
 from priorly.model.chain import STANDARD_NORMAL
 from priorly.model.laws import Condition, Law, Named, Rewriter, Variables
 from priorly.numerics.arrays import Value
@@ -35,6 +36,9 @@ class VectorLaw(Law):
 
     def part_bounds(self, part: int) -> tuple[Expr, Expr]:
         return self.bounds()
+
+    def expectation(self, part: int = 0) -> Expr:
+        raise QuestionError(f"The parts of {self.name} have no formula for their mean. Ask E(next(...)) of one.")
 
     def support(self, *x: Expr) -> list[Condition]:
         return []
@@ -84,6 +88,9 @@ class Dirichlet(VectorLaw):
         normaliser = call("gammaln", add(*self.expressions)) - add(*(call("gammaln", a) for a in self.expressions))
         return kernel + normaliser if self.proper else kernel
 
+    def expectation(self, part: int = 0) -> Expr:
+        return self.expressions[part] / add(*self.expressions)
+
     def map(self, rewrite: Rewriter) -> Law:
         return Dirichlet([rewrite(a) for a in self.expressions])
 
@@ -116,6 +123,9 @@ class Multinomial(VectorLaw):
     def log_density(self, *x: Expr) -> Expr:
         terms = (SYMBOLIC.xlogy(k, p) - call("gammaln", k + 1) for k, p in zip(x, self.probabilities, strict=True))
         return add(call("gammaln", self.n + 1), *terms)
+
+    def expectation(self, part: int = 0) -> Expr:
+        return self.n * self.probabilities[part]
 
     def steady_log_density(self, *x: Expr) -> Expr:
         """Independent Poisson counts, given their sum."""
@@ -155,6 +165,9 @@ class MultivariateNormal(VectorLaw):
     @property
     def is_numeric(self) -> bool:
         return matrices.is_numeric(self.matrix)
+
+    def expectation(self, part: int = 0) -> Expr:
+        return self.mean[part]
 
     def whitening(self, jitter: bool) -> Matrix:
         return matrices.whitening(self.matrix, self.is_precision, jitter)

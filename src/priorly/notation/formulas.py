@@ -1,6 +1,6 @@
 """Which statements are formulas, as in y ~ x * f + (x | g). `binding/formulas/` expands them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from priorly.notation.blackboard.laws import is_law
 from priorly.notation.syntax import Node, Statement
@@ -10,9 +10,9 @@ _CALLS = (*FACTORS, "I", "offset", "poly", "scale", "center", "log", "log10", "e
 _OPERATORS = ("sum", "product", "interaction", "signed", "power", "given")
 
 
-def is_formula(statement: Statement) -> bool:
+def is_formula(statement: Statement, is_column: Callable[[str], bool] = lambda _: False) -> bool:
     """A call of anything else may be a distribution that is misspelt, and is refused as one."""
-    if not statement.random or (statement.value.kind == "name" and is_law(statement.value.word)):
+    if not statement.random or (is_law(statement.value.source) and not is_column(statement.value.source)):
         return False
     return all(
         node.kind in ("name", "comparison", "others") or node.callee in _CALLS or node.words in (("0",), ("1",))

@@ -317,5 +317,12 @@ class Marginals(Mapping[str, Marginal]):
     def hpd(self, level: float = 0.95) -> list[Region]:
         return [marginal.hpd(level) for marginal in self.values()]
 
+    def columns(self, level: float = 0.95) -> dict[str, Any]:
+        """Each field of the summary, and the method."""
+        summaries = zip(*(block.summary(level) for block in self.blocks), strict=True)
+        methods = np.repeat([block.method for block in self.blocks], [block.size for block in self.blocks])
+        found = dict(zip(Summary._fields, map(np.concatenate, summaries), strict=True)) | {"method": methods}
+        return {name: column[self._order] for name, column in found.items()}
+
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self):,} posteriors>"

@@ -16,6 +16,7 @@ from priorly.notation.blackboard.draft import split_subscript
 from priorly.notation.syntax import Node
 from priorly.posterior.forms import DENSITIES, KINDS
 
+_SETTING = ("next", "expected", "average")
 _NEW = re.compile(r"(.+?)(?:\u0303|[_.]?(?:new|next|rep|pred|tilde))(?:_[ij])?")
 _MEAN = re.compile(r"(.+?)(?:\u0304|_?bar)")
 _OBSERVED = re.compile(r"(.+?)[_.]?obs")
@@ -112,7 +113,7 @@ def _respelt(node: Node, scope: Scope, settings: Sequence[Node]) -> Node:
         # The names of functions stay, and so do those of keywords.
         kept = int(node.kind == "call")
         children = (
-            child if node.callee == "next" and child.kind == "keyword" else _respelt(child, scope, settings)
+            child if node.callee in _SETTING and child.kind == "keyword" else _respelt(child, scope, settings)
             for child in node.children[kept:]
         )
         found = node._replace(children=(*node.children[:kept], *children))
@@ -150,7 +151,7 @@ def _respelt(node: Node, scope: Scope, settings: Sequence[Node]) -> Node:
 
 def _is_factor(name: Node, scope: Scope) -> bool:
     """As θ is in θ(1 - θ). After a slash or within an exponent, readers differ on what belongs together."""
-    is_function = name.word in (*KINDS, *FUNCTIONS, *REDUCTIONS, "next", "center", "softmax")
+    is_function = name.word in (*KINDS, *FUNCTIONS, *REDUCTIONS, *_SETTING, "center", "softmax")
     clear = not name.place.text[: name.place.start].rstrip(" -").endswith(("/", "^"))
     is_density = name.place.start == 0 and name.word in DENSITIES and not re.match(r".\( *1 *[-−]", name.place.text)
     return clear and not is_function and not is_density and name.word in scope.bindings

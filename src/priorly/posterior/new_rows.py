@@ -1,5 +1,6 @@
-"""Predictive distributions for a table of new rows."""
+"""A table of new rows, and the law of an observation in each."""
 
+from collections.abc import Hashable
 from itertools import combinations
 
 import numpy as np
@@ -8,40 +9,29 @@ from priorly.algebra.expression import ONE, Expr, substitute
 from priorly.binding.roles import Header
 from priorly.errors import DataError, QuestionError
 from priorly.model.conditions import check
-from priorly.model.graph import Factor, Model, Quantity, data_in, is_group_test
+from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test
 from priorly.model.laws import Condition
-from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
-from priorly.posterior.marginal import Marginals
-from priorly.posterior.posterior import Posterior, equal_columns
-from priorly.posterior.predictions import Predictor, Setting, label_in, uncensored
+from priorly.numerics.elementwise import floats
+from priorly.posterior.posterior import equal_columns
+from priorly.posterior.predictor import Predictor, Setting, label_in, uncensored
 from priorly.questions.new_draws import ByRow, Draw
 from priorly.tables.data import Data
 from priorly.tables.labels import meaning
 from priorly.tables.reading import Reading
 from priorly.tables.symbols import ROW, Column, Datum, Level, Plate, RowNumbers
-from priorly.wording import listing
+from priorly.tables.table import Table
 
 
-def predict(posterior: Posterior, fitted: Data, new_rows: object, name: str | None, reading: Reading) -> Marginals:
-    """All rows whose groups are new in the same way are solved at once."""
-    factor = _observed(posterior, name)
-    data, size = _read(new_rows, factor, Predictor(posterior.model), reading._replace(case=fitted.case))
-    predictor, blocks, positions = _Rows(posterior.model, factor, fitted, data, size), [], []
-    for rows in predictor.kinds():
-        quantity = Quantity(factor.name, factor.law.value_of(predictor.draw(rows)), "", predictor.level)
-        for own in posterior.alike(quantity, rows):
-            blocks.append(posterior.block(quantity, own, len(own) / size))
-            positions.append(own)
-    return Marginals(factor.name, blocks, order=np.argsort(np.concatenate(positions)))
-
-
-class _Rows(Predictor):
+class NewRows(Predictor):
     """New draws in many rows. The first of them gives the form of the law, whose numbers become arrays."""
 
-    def __init__(self, model: Model, factor: Factor, fitted: Data, data: Data, size: int) -> None:
+    def __init__(self, model: Model, factor: Factor, fitted: Data, source: object, reading: Reading) -> None:
         super().__init__(model, fitted.case)
-        self._factor, self._fitted, self._data, self._rows = factor, fitted, data, np.arange(size)
+        self.table, self._data, size = _read(source, factor, self, reading._replace(case=fitted.case))
+        self._factor, self._fitted, self._rows = factor, fitted, np.arange(size)
+        self.new_groups: dict[Hashable, Floats] = {}
+        """For the key of each draw of a new group's effect: which new group each row has, from -1 down."""
         self.level = Level((ROW,), Plate((ROW,), RowNumbers(np.arange(size), size)))
         self._new: dict[str, int] = {}
         self._columns: dict[Datum, Floats] = {}
@@ -79,7 +69,25 @@ class _Rows(Predictor):
 
     def draw(self, rows: Integers) -> Draw:
         self._rows = rows
+        self.new_groups = {}
         return Draw(self._factor.name, "new rows", self.law(self._factor, dict.fromkeys(self._data.typed, 0.0)))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the table that the law uses."""
+        return [name for name in self.table.names if any(Header([name]).has(own) for own in self._data.typed)]
+
+    @property
+    def unseen_labels(self) -> list[str]:
+        return [label for label in self._new if label != "new"]
+
+    def _new_group(self, unknown: Unknown, datum: Datum, setting: Setting) -> Expr:
+        """Two indices that differ in the first row differ in all of its kind, so its key serves them all."""
+        draw = super()._new_group(unknown, datum, setting)
+        assert isinstance(draw, Draw)
+        is_per_row = self._data.typed.isdisjoint(datum.columns)
+        self.new_groups[draw.key] = floats(-1 - np.arange(len(self.level.plate))) if is_per_row else self._column(datum)
+        return draw
 
     def _label(self, datum: Datum, setting: Setting) -> str:
         settings, at = self._settings[datum]
@@ -109,18 +117,8 @@ class _Rows(Predictor):
         return True
 
 
-def _observed(posterior: Posterior, name: str | None) -> Factor:
-    factors = [f for f in posterior.model.factors if f.observed and not isinstance(f.law, VectorLaw)]
-    chosen = [factor for factor in factors if name in (None, factor.name)]
-    if len(chosen) != 1:
-        raise QuestionError(
-            f"Say which observed name to predict: {listing([f.name for f in factors]) or 'there is none'}."
-        )
-    return chosen[0]
-
-
-def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Reading) -> tuple[Data, int]:
-    """The new columns, under the names that the model knows them by."""
+def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Reading) -> tuple[Table, Data, int]:
+    """With the new columns, under the names that the model knows them by."""
     needed = [column for column in predictor.needs(factor) if column != ROW]
     if not predictor.needs(factor):
         raise QuestionError(f"{factor.name} depends on no column, so all rows are alike. Ask next({factor.name}).")
@@ -141,4 +139,5 @@ def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Readi
     for name, formula in predictor.formulas().items():
         if all(column in data.typed for datum in data_in([formula]) for column in datum.columns):
             data.derive(name, formula, data_in([formula]))
-    return data, data.length(next(iter(data.typed))) if data.typed else len(source.labels((table.names[0],)).codes)
+    size = data.length(next(iter(data.typed))) if data.typed else len(source.labels((table.names[0],)).codes)
+    return table, data, size

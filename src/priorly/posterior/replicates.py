@@ -17,14 +17,16 @@ from priorly.model.laws import Law
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, rank
 from priorly.notation.syntax import Node
+from priorly.posterior.expectations import ExpectationScope
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import QuestionScope, repeated, uncensored
+from priorly.posterior.predictions import QuestionScope, repeated
+from priorly.posterior.predictor import uncensored
 from priorly.questions.new_draws import Draw
 from priorly.tables.symbols import ROW, Column, Datum, Level
 
 
 def question_scope(posterior: Posterior, scope: Scope, question: Node) -> QuestionScope:
-    return (PriorScope if posterior.is_prior else QuestionScope)(posterior.model, scope, question)
+    return (PriorScope if posterior.is_prior else ExpectationScope)(posterior.model, scope, question)
 
 
 class _Row(NamedTuple):
@@ -35,7 +37,7 @@ class _Row(NamedTuple):
 _ANY_ROW = _Row("any", {})
 
 
-class PriorScope(QuestionScope):
+class PriorScope(ExpectationScope):
     """An observed name is first bound to the targets of its statement, which are columns.
 
     They become draws once their row is known: in a reduction or a vector, each of the table's rows in turn.
@@ -83,7 +85,7 @@ class PriorScope(QuestionScope):
     def _mentions_in(self, node: Node) -> Iterator[Node]:
         if node.kind == "name" and self._is_derived(node.word):
             yield node
-        if node.callee not in ("next", "n"):
+        if node.callee not in ("next", "expected", "n"):
             for child in node.children[node.kind == "call" :]:
                 yield from self._mentions_in(child)
 
@@ -105,7 +107,7 @@ class PriorScope(QuestionScope):
             return self._bind(self.definitions[name], vector)
         if not self.outline.declares(name) or name in self._sources:
             try:
-                return self._as_typed(node, self._target(node)[1], vector)
+                return self._as_typed(node, self.target(node)[1], vector)
             except QuestionError:
                 raise _hidden(name, f"is observed only through {self._observed_through(name)}") from None
         if name in self.bindings:

@@ -76,7 +76,7 @@ class DrawnSolution(Solution):
     @cached_property
     def _sampled(self) -> Sampled:
         query, rng = self.query, np.random.default_rng(self._seed)
-        each = work.DRAW * query.groups * max(query.variables, 1)
+        each = work.DRAW * query.groups * max(query.variables, 1) + query.arithmetic
         draws, exact = self._within_budget(each + query.cells, _OVER_BUDGET * work.FEWEST_DRAWS), self._at_draws
         closed = exact and exact.points is draws and not exact.cdf_tolerance
         repeats = self._budget / len(draws) / (8 * each if closed else each + 15 * query.cells)

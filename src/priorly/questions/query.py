@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from priorly.algebra.calculus import divisors, kinks
-from priorly.algebra.expression import Expr, Number, Symbol, head, walk
+from priorly.algebra.expression import Call, Expr, Number, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
 from priorly.distributions.base import Distribution
@@ -48,6 +48,9 @@ class Query:
         self._parameters = {name: p for part in self.touched for name, p in part.collapsed.parameters.items()}
         self.variables = len(chain.variables) + len([u for u in unknowns_in([expr]) if u.name not in self.staying])
         self.cells = sum(step.conditional_cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
+        nodes = {node for own in chain.inputs([expr]) for node in walk(own) if isinstance(node, Call)}
+        self.arithmetic = groups * sum(node.operation.work for node in nodes) * work.ELEMENT
+        """What functions of whole arrays, such as sums over rows, add to each value of the quantity."""
         self.tolerance = 1e-8 if any(part.points.continuous for part in self.parts) else 1e-11
 
     def _random(self, expr: Expr) -> bool:
@@ -134,6 +137,8 @@ class Query:
         if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
             return law.broadcast(shape)
         expr, chain = simplify(*self.represent(points.take(block), spread, partial(points.condition, block=block)))
+        if self.arithmetic > work.ROOT * self.groups and chain.ancestry([expr]):
+            raise NoIntegral
         if (law := law_of(expr, chain, shape, self.tolerance)) is None and shape == (1, 1):
             from priorly.questions.contest import law_of_winning
 
@@ -165,13 +170,15 @@ class Query:
             each = work.DRAW
         else:
             each = (work.cost_of if densities else work.moment_cost_of)(self.typical)
+        each *= 1 + self.arithmetic / self.groups / work.DRAW
         return self.cells + self.groups * (
             work.ALGEBRA * (self.variables > 1) * self.variables + max(densities, 1) * each
         )
 
     def work_of_a_draw(self) -> float:
         points = sum(part.points.work_of_a_draw for part in self.parts) / work.UNIT
-        return points + self.cells * bool(self.parts) + work.DRAW * self.groups * max(self.variables, 1)
+        drawing = work.DRAW * self.groups * max(self.variables, 1)
+        return points + self.arithmetic + self.cells * bool(self.parts) + drawing
 
     def _law_of_unknown(
         self, unknown: Unknown, points: Points, block: slice, spread: Mapping[str, Distribution]

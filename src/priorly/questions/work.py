@@ -19,6 +19,8 @@ FIRST_ATTEMPT = 4
 
 DRAW = 15
 """Drawing one variable, with its share of sorting the result."""
+ELEMENT = 0.2
+"""One operation on one number of an array."""
 ALGEBRA = 10
 """Putting one variable into a sum of several."""
 FORMULA = 10

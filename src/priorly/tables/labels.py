@@ -55,7 +55,7 @@ def meaning(label: str, case: str | None = None) -> str:
     return _TRUTHS.get(label.lower(), label.casefold() if case == "ignore" else label)
 
 
-def _is_number(label: str) -> bool:
+def is_number(label: str) -> bool:
     return any(is_numeral(_TRUTHS.get(label.lower(), label), mark) for mark in MARKS)
 
 
@@ -121,11 +121,11 @@ class Levels(Sequence[str]):
 
     @cached_property
     def _kinds(self) -> set[bool]:
-        return set(map(_is_number, self))
+        return set(map(is_number, self))
 
     def is_of_other_kind(self, label: str) -> bool:
         """Whether it is a number among texts or a text among numbers, as a code is among its value labels."""
-        return self._kinds == {not _is_number(label)}
+        return self._kinds == {not is_number(label)}
 
     @property
     def may_be_split(self) -> bool:

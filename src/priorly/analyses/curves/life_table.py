@@ -10,7 +10,7 @@ from priorly.analyses.rows import held
 from priorly.model.graph import Factor
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import floats
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 
 _MOST_STEPS, _TOLERANCE = 1_000, 1e-7
 

@@ -17,7 +17,7 @@ from priorly.model.cells import Values
 from priorly.model.graph import Factor, data_in, unknowns_in
 from priorly.model.laws import Law
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Level
 

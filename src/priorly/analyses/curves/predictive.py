@@ -22,7 +22,7 @@ from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 from priorly.questions.new_draws import Draw
 from priorly.questions.reduction import closed_form, simplify
 from priorly.questions.sampled import Sampled

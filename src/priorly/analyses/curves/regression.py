@@ -17,7 +17,7 @@ from priorly.model.laws import Law, Named
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Column, Filled, Missing
 

@@ -19,7 +19,7 @@ from priorly.model.laws import Law
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 from priorly.tables.symbols import POSITION, ROW, Column, Datum, Filled, Missing
 
 _POINTS, _DRAWS, _ROWS, _CANDIDATES = 60, 1_000, 100, 20_000

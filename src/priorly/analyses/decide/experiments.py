@@ -19,7 +19,8 @@ from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats
 from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import Predictor, QuestionScope, Setting, repeated, uncensored
+from priorly.posterior.predictions import QuestionScope, repeated
+from priorly.posterior.predictor import Predictor, Setting, uncensored
 from priorly.questions.new_draws import Draw, at_groups
 from priorly.tables.symbols import Level
 

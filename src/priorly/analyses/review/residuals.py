@@ -23,7 +23,7 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.posterior import Posterior
-from priorly.posterior.predictions import uncensored
+from priorly.posterior.predictor import uncensored
 from priorly.tables.rows import HeldRows
 
 ALARM = 0.004

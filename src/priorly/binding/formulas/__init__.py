@@ -33,7 +33,7 @@ _WIDTH = 2.5
 def expand(
     statements: Sequence[Statement], family: str | None, table: Table | None, opener: Opener, weights: str | None
 ) -> tuple[Sequence[Statement], Origin]:
-    formula, *more = filter(is_formula, statements)
+    formula, *more = (own for own in statements if is_formula(own, Header(table.names if table else ()).has))
     if more:
         raise ModelError("A model may have one formula. Write the others as plain statements.", more[0].place)
     edits: list[Edit] = []

@@ -144,7 +144,9 @@ def spellings(draft: Draft) -> Iterator[Edit]:
 
 
 def is_law(name: str) -> bool:
-    """Spelt in full, and so unlike a column."""
+    """Spelt in full, or with its degrees of freedom as in t_4, and so unlike a column."""
+    if (found := _HYPHENATED.fullmatch(f"~{name}", 1)) and found[3] and _plain_name(found[2]):
+        return True
     return name in CONSTRUCTIONS or bool((family := find_family(name)) and family.name == name)
 
 

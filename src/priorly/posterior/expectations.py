@@ -1,0 +1,151 @@
+"""`expected(...)` and `average(...)` in a question."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from priorly.algebra.expression import ONE, Expr, add, substitute
+from priorly.errors import QuestionError
+from priorly.model.graph import Factor, Unknown, data_in, is_group_test, is_known
+from priorly.model.vectors import Nested, apply, flatten
+from priorly.notation.syntax import Node
+from priorly.posterior.predictions import QuestionScope
+from priorly.posterior.predictor import Predictor, Setting
+from priorly.questions.new_draws import Draw
+from priorly.tables.symbols import Column, Datum, Level, Match
+from priorly.wording import listing
+
+
+class ExpectationScope(QuestionScope):
+    _averaged: list[Factor] | None = None
+    """Within `average`, the statements whose rows it is over."""
+
+    def _call(self, node: Node, vector: bool) -> Nested:
+        if node.callee == "average":
+            return self._average(node, vector)
+        if node.callee == "expected":
+            positional, named = node.arguments()
+            if len(positional) != 1:
+                raise QuestionError("expected takes one observed name, then keywords, as in expected(y, dose=2).")
+            return self._expected(positional[0], [Node("keyword", (), pair, node.place) for pair in named], vector)
+        if node.callee == "next" and self._averaged is not None and not self._is_expecting:
+            raise QuestionError("average takes expected(...), not next(...). For new rows, use predict with --by.")
+        return super()._call(node, vector)
+
+    @property
+    def _is_expecting(self) -> bool:
+        return self.predictor.function == "expected"
+
+    def _expected(self, subject: Node, settings: Sequence[Node], vector: bool) -> Nested:
+        """The subject is read as a function of `next`, whose noise is then integrated out."""
+        from priorly.posterior.conditional_means import conditional_mean
+
+        moved = {own: column for own in settings if (column := self._moved(own))}
+        names: list[Factor] = []
+        drawn = self._with_next(subject, [own for own in settings if own not in moved], names, True)
+        if not names:
+            observed = listing([factor.name for factor in self.predictor.model.factors if factor.observed])
+            raise QuestionError(f"expected needs something observed: {observed}. For a posterior mean, ask E(...).")
+        outer = self.predictor
+        self.predictor = (Predictor if self._averaged is None else _OwnRows)(outer.model, self.data.case, "expected")
+        self.predictor.notes = outer.notes
+        try:
+            value = self._bind(drawn, vector) if vector or subject.kind != "name" else self.scalar(drawn)
+        except _PartlySet as unset:
+            return self._by_label(unset.column, subject, settings, vector)
+        finally:
+            self.predictor = outer
+        if self._averaged is not None:
+            self._averaged += names
+        draws = [s for own in flatten(value) for s in own.symbols if isinstance(s, Draw)]
+        draws = [draw for draw in draws if draw.name in [factor.name for factor in names]]
+        for draw in draws:
+            self.predictor.vouch_for_mean(next(f for f in names if f.name == draw.name), draw in flatten(value))
+        value = apply(partial(conditional_mean, draws=draws), value)
+        for setting, column in moved.items():
+            if any(datum != column and column.name in self.data.behind(datum) for datum in data_in(flatten(value))):
+                raise QuestionError(f"{column.name} is not a plain number here, so give it one value.", setting.place)
+            if not any(column in factor.data for factor in names):
+                raise QuestionError(f"A new {names[0].name} does not depend on a column {column.name}.", setting.place)
+        shifts: dict[Expr, Expr] = {column: self.scalar(own.children[1]) for own, column in moved.items()}
+        return apply(lambda entry: substitute(entry, shifts), value)
+
+    def _moved(self, setting: Node) -> Column | None:
+        """The column that is given a value of its own in each row, as by x=x + 1."""
+        name, given = setting.children
+        if self._averaged is None or given.kind in ("text", "number"):
+            return None
+        if given.kind == "name" and not (self.is_bound(given) or self.header.has(given.word)):
+            return None
+        return Column(self.header.find(name.word) or name.word) if data_in([self.scalar(given)]) else None
+
+    def _with_next(self, node: Node, settings: Sequence[Node], found: list[Factor], is_whole: bool = False) -> Node:
+        """Each observed name within is put in a call of `next`, and its statement among those `found`."""
+        subject, *own = node.children[1:] if node.callee == "next" else (node,)
+        with suppress(QuestionError):
+            if (factor := self.target(subject)[0]).observed or is_whole:
+                found.append(factor)
+                return Node("call", (), (Node("name", ("next",), (), node.place), subject, *own, *settings), node.place)
+        kept = node.kind == "call"
+        inner = (self._with_next(child, settings, found) for child in node.children[kept:])
+        return node._replace(children=(*node.children[:kept], *inner))
+
+    def _by_label(self, column: str, subject: Node, settings: Sequence[Node], vector: bool) -> Nested:
+        """Where an index holds a column that is set and one that is not, each label of the second has its term."""
+        terms = []
+        for label in self.data.labels((column,)).levels:
+            pair = Node("name", (column,), (), subject.place), Node("text", (label,), (), subject.place)
+            value = self._expected(subject, [*settings, Node("keyword", (), pair, subject.place)], vector)
+            terms.append(apply(Match(column, label).__mul__, value))
+        return apply(add, *terms)
+
+    def _average(self, node: Node, vector: bool) -> Nested:
+        from priorly.posterior.averages import weighted_mean
+
+        positional, named = node.arguments()
+        if len(positional) != 1 or [keyword.word for keyword, _ in named] not in ([], ["weights"]):
+            raise QuestionError("average takes one expression, and may take weights=, as in average(expected(y)).")
+        outer, factors = (self._averaged, self.has_rows), list[Factor]()
+        self._averaged, self.has_rows = factors, True
+        try:
+            value = self._bind(positional[0], vector and positional[0].callee == "expected")
+            weight = self.scalar(named[0][1]) if named else ONE
+        finally:
+            self._averaged, self.has_rows = outer
+        if not is_known(weight):
+            raise QuestionError("Weights must come from the table's columns, not from unknowns.")
+        for draw in (s for own in flatten(value) for s in own.symbols if isinstance(s, Draw)):
+            if data := data_in(draw.law.expressions):
+                raise QuestionError(f"A new {draw.name} depends on {data[0].name}, so give expected a value for it.")
+        used = [datum for factor in factors for datum in factor.data]
+        if not (symbols := [*used, *data_in([*flatten(value), weight])]):
+            raise QuestionError(f"{positional[0].source} is the same in every row, so it needs no average.")
+        alone = factors and set(symbols) <= set(factors[0].data)
+        rows = factors[0].rows if alone else self.data.rows(symbols)
+        if factors and rows.count < min(factor.rows.count for factor in factors):
+            self.predictor.notes.append(f"The average is over the {rows.count:,.0f} rows that have all its columns.")
+        return apply(lambda entry: weighted_mean(entry, weight, rows, self.predictor.model.parameters), value)
+
+
+class _PartlySet(Exception):
+    def __init__(self, column: str) -> None:
+        self.column = column
+
+
+class _OwnRows(Predictor):
+    """A column that is not set keeps its value in each row."""
+
+    def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
+        datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
+        if not isinstance(datum, Datum) or not (unset := [own for own in datum.columns if own not in setting]):
+            return super()._replace(node, factor, setting)
+        formulas = datum.formulas if isinstance(datum, Level) else {}
+        for name in (name for name in unset if name in formulas):
+            columns = [column for own in self.inputs([formulas[name]]) for column in own.columns]
+            if not setting.keys().isdisjoint(columns):
+                raise QuestionError(f"The index {name} is computed from {listing(columns)}. Set all of them, or none.")
+        if len(unset) < len(datum.columns):
+            raise _PartlySet(unset[0])
+        return node
