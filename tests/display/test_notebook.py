@@ -105,6 +105,6 @@ def test_predictions_keep_their_order_and_a_long_list_is_cut():
     fit = priorly.fit("p[g] ~ Beta(1, 1); y ~ Bernoulli(p[g])", {"g": [LABEL, "b"], "y": [1, 0]})
     rows = cells(in_view(fit.predict({"g": [LABEL, "new", "b", LABEL] * 10})))
     assert [row[:2] for row in rows[1:4]] == [["y[1]", "0.6667"], ["y[2]", "0.5000"], ["y[3]", "0.3333"]]
-    assert rows[31:] == [["... and 10 more"]]
+    assert rows[31:] == [["... and 10 more, which --out FILE and --json hold"]]
     assert cells(in_view(fit["p"][LABEL]))[1][0] == f"p[{LABEL}]"
     assert priorly.fit("p[row] ~ Beta(1, 1); y ~ Bernoulli(p[row])", {"y": [1] * 1001})["p"]._repr_html_() is None

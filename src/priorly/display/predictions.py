@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, note_lines, wrap
+from priorly.display.layout import note_lines, wrap
 from priorly.display.summaries import Row, block_records, rows_of, summary_table
 from priorly.numerics.arrays import Integers
 from priorly.posterior.marginal import Block
 from priorly.posterior.row_predictions import RowPredictions
 
+_MOST_SHOWN = 30
+
 
 def prediction_lines(source: RowPredictions, level: float) -> list[list[str]]:
     """Only those that fit on the screen are computed."""
     count = len(source.labels)
-    shown = count if count * source.width <= MOST_ROWS else max(SHOWN_ROWS // source.width, 1)
+    shown = min(count, max(_MOST_SHOWN // source.width, 1))
     blocks, order = source.blocks(shown)
     rows = [row for block in blocks for row in rows_of(block, level)]
     entries: list[Row | str] = [rows[at] for at in order.tolist()]
