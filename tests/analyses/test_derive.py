@@ -334,3 +334,22 @@ def test_a_notebook_gets_mathml_and_names_stay_text():
     assert not list(page.iter("b"))
     assert page.find("pre").text == derivation.summary()
     assert pickle.loads(pickle.dumps(derivation)).summary() == derivation.summary()
+
+
+@pytest.mark.parametrize(
+    ("formula", "named"),
+    [
+        ("p(t) ∝ t * (1 - t); y ~ Bin(n, t)", "t ~ Beta(2, 2); y ~ Bin(n, t)"),
+        ("p(t) ∝ t^(a - 1) * exp(-b * t); y ~ Poisson(t)", "t ~ Gamma(a, b); y ~ Poisson(t)"),
+        ("p(m, v) ∝ 1 / v; y ~ Normal(m, var=v)", "m ~ Flat(); v ~ LogFlat(); y ~ Normal(m, var=v)"),
+        ("t ~ Gamma(a, b); y ~ Density(t * exp(-t * y), lower=0)", "t ~ Gamma(a, b); y ~ Exponential(t)"),
+    ],
+)
+def test_a_formula_derives_as_its_family_does(formula, named):
+    found, expected = priorly.derive(formula), priorly.derive(named)
+    assert found.posterior
+    assert (found.posterior, found.conditionals) == (expected.posterior, expected.conditionals)
+
+
+def test_a_count_stays_whole_under_a_formula_with_letters():
+    assert "on the integers from 1 to ∞" in priorly.derive("p(N) ∝ N^(-a); y ~ DiscreteUniform(1, N)").summary()

@@ -15,7 +15,7 @@ from priorly.errors import ModelError
 from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, Named, X
 
-_ON_COUNTS = ("Flat", "HalfFlat", "LogFlat")
+_ON_COUNTS = ("Flat", "HalfFlat", "LogFlat", "Density")
 _MOST_LISTED = 100_000
 
 
@@ -26,7 +26,7 @@ def implied(
     done, open_ = list(factors), [at for at, f in enumerate(factors) if f.law.name in ("Jeffreys", "Estimated")]
     for name in (factors[at].defines[0] for at in open_):
         parameters[name] = parameters[name]._replace(range=range_of_use(name, conditions))
-    by_formula = [f for f in factors if isinstance(f.law, Written) or f.law.name in _ON_COUNTS]
+    by_formula = [factor for factor in factors if factor.law.name in _ON_COUNTS]
     for prior in (factor for factor in by_formula if not factor.observed):
         with _placed(prior):
             parameters[prior.defines[0]] = _domain(prior, conditions, parameters[prior.defines[0]])

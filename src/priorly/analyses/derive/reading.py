@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from priorly.algebra.expression import Expr, substitute
+from priorly.algebra.logarithms import log_of
 from priorly.algebra.ranges import range_of
 from priorly.analyses.derive.lines import Board, Letter, Line
 from priorly.binding.declared import Binding
@@ -14,11 +15,12 @@ from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
 from priorly.binding.spelling import LawReader
 from priorly.binding.targets import observed_targets
+from priorly.binding.written import Written
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, Unknown, data_in, unknowns_in
-from priorly.model.laws import Condition, Law
+from priorly.model.laws import Condition, Improper, Law, X
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten
 from priorly.notation.blackboard import lowered
@@ -228,7 +230,7 @@ class _Reader:
                 least, most = range_of_use(name, self.conditions)
                 ends = max(least, range_of(lower, board.ranges)[0]), min(most, range_of(upper, board.ranges)[1])
                 scope.parameters[name] = scope.parameters[name]._replace(range=ends)
-        factors = implied([line.factor for line in self.lines], self.conditions, scope.parameters)
+        factors = implied([_as_kernel(line.factor, board) for line in self.lines], self.conditions, scope.parameters)
         for at, (line, factor) in enumerate(zip(self.lines, factors, strict=True)):
             self.lines[at] = Line(factor, line.many, line.index, line.margins, line.rows, line.summaries)
         self.lines.sort(key=lambda line: line.factor.place.start)
@@ -243,12 +245,16 @@ class _Reader:
             return f"{declaration.spelling} ~ Estimated()"
         copies = None if node is declaration.value else scope.scalar(declaration.value.children[1])
         reader = LawReader(scope)
-        law, text = reader.read(node)
+        (*earlier, law), text = reader.read_for(declaration)
         self.conditions += reader.required.conditions
         for condition in reader.required.conditions:
             if not condition.value.symbols:
                 check(condition, _stand_in([]), {}, declaration.place)
-        (self._observe if declaration in self.observed else self._introduce)(declaration, law, copies)
+        if earlier and declaration in self.observed:
+            raise ModelError("A joint Density is a prior, so other statements must use each of its names.")
+        parts = [declaration._replace(names=(name,)) for name in declaration.names] if earlier else [declaration]
+        for part, own in zip(parts, [*earlier, law], strict=True):
+            (self._observe if declaration in self.observed else self._introduce)(part, own, copies)
         repeated = "" if copies is None else f"^⊗{declaration.value.children[1].source}"
         return f"{declaration.spelling} ~ {text}{repeated}"
 
@@ -275,7 +281,7 @@ class _Reader:
 
     def _observe(self, declaration: Declaration, law: Law, copies: Expr | None) -> None:
         scope, name, target = self.scope, declaration.title, declaration.target
-        if not law.proper:
+        if not law.proper and not isinstance(law, Written):
             raise ModelError(f"No other statement uses {name}, so it is observed and needs a proper distribution.")
         typed = all(word in scope.definitions for word in words(target))
         if typed:
@@ -296,6 +302,22 @@ class _Reader:
         summaries |= {"n": copies} if copies else {}
         many = rows.count > 1 if rows else declaration in self.samples
         self.lines.append(Line(factor, many, Datum((ROW,)), _margins(factor), rows, summaries))
+
+
+def _as_kernel(factor: Factor, board: Board) -> Factor:
+    """A prior's formula that holds letters cannot be normalised by numbers, and a derivation needs only its kernel."""
+    law = factor.law
+    if factor.observed or not isinstance(law, Written) or law.others:
+        return factor
+    if unknowns_in(law.expressions) or not data_in(law.expressions):
+        return factor
+    if data_in(law.bounds()):
+        raise ModelError("In letters, the bounds of a Density must be numbers. Name its distribution.", factor.place)
+    ends = board.parameters[factor.defines[0]].range
+    kernel = log_of(law.formula, lambda node: ends if node == X else board.ranges(node))
+    improper = Improper("Density", kernel, *ends)
+    improper.strict = law.strict
+    return factor._replace(law=improper)
 
 
 def _stand_in(expressions: Sequence[Expr]) -> Rows:
