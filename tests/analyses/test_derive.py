@@ -112,6 +112,11 @@ def test_each_closed_form_in_letters_agrees_with_the_fit(case):
         ("θ ~ Pareto(shape=a, scale=m); x ~ U(0, θ)", {"θ": "Pareto(shape=a + n(x), scale=max(m, max(x)))"}),
         ("p ~ Dirichlet(α); x ~ Multinomial(n, p)", {"p": "Dirichlet(concentration=α + x)"}),
         ("N ~ Poisson(λ); x ~ Bin(N, p)", {"N - x": "Poisson(rate=λ * (1 - p))"}),
+        ("θ ~ Gamma(a, b); y_i ~ Po(θ); n = 10; Σy = 25", {"θ": "Gamma(shape=a + 25, rate=b + 10)"}),
+        ("θ ~ Gamma(a, b); X_i ~ Po(θ); x_1 = 3, x_2 = 4", {"θ": "Gamma(shape=a + 7, rate=b + 2)"}),
+        ("p(θ) ∝ 1/θ; x_i ~ Exp(θ)", {"θ": "Gamma(shape=n(x), rate=sum(x))"}),
+        ("p(θ) ∝ θ^(a - 1) * (1 - θ)^(b - 1); x ~ Bin(n, θ)", {"θ": "Beta(a=a + x, b=b + n - x)"}),
+        ("θ ~ Gamma(a, b); f(x | θ) = θ * x^(θ - 1), 0 < x < 1", {"θ": "Gamma(shape=a + n(x), rate=b - sum(log(x)))"}),
         ("m ~ Cauchy(0, s); x ~ Normal(m, 1)", {"m": None}),
         (
             "m ~ HalfFlat(); x ~ Pareto(shape=a, scale=m)",
@@ -285,6 +290,8 @@ def test_a_count_that_is_seen_in_part(prior, law):
     "model",
     [
         "p ~ 0.5 * Point(0) + 0.5 * Beta(1, 1); x ~ Bin(3, p); x = 0",
+        "P(p = 0.2) = 0.3; P(p = 0.7) = 0.7; y ~ Bin(10, p); y = 4",
+        "p ~ 0.2 * Point(0) + 0.3 * Point(0.5) + 0.5 * Point(1); y ~ Bernoulli(p); y = [1, 1]",
         "p ~ Bernoulli(0.1); x ~ Bernoulli(where(p == 1, 1, 0.2)); x = 1",
         "p ~ Normal(0, 1); y ~ Normal(p * x, sqrt(x^2)); x = [-2, 1]; y = [1, 3]",
         "p ~ Gamma(2, 1); y ~ Exp(p * sqrt(x^2)); x = [-2, 1]; y = [1, 3]",
@@ -311,6 +318,26 @@ def test_zeros_signs_and_bounds(model):
 def test_refusals(model, message):
     with pytest.raises(priorly.PriorlyError, match=message):
         priorly.derive(model)
+
+
+def test_a_few_values_with_letters():
+    law = priorly.derive("P(θ = 0.2) = w; P(θ = 0.7) = 1 - w; y ~ Bin(n, θ)").posterior["θ"]
+    joint = np.array([0.3, 0.7]) * stats.binom.pmf(4, 10, [0.2, 0.7])
+    assert read_back(law, w=0.3, n=10, y=4).mean == pytest.approx(joint @ [0.2, 0.7] / joint.sum())
+
+
+def test_a_joint_prior_by_its_formula():
+    law = priorly.derive("p(μ, σ^2) ∝ 1/σ^2; y_i ~ N(μ, σ^2)").posterior["μ"]
+    interval = stats.t.interval(0.95, 4, np.mean(Y), stats.sem(Y))
+    assert read_back(law, y=Y).interval(0.95) == pytest.approx(interval)
+
+
+def test_a_kernel_with_no_name_states_the_bound_that_the_data_set():
+    assert "It is zero unless N >= max(x)" in " ".join(
+        priorly.derive("p(N) ∝ 1/N; x ~ DiscreteUniform(1, N)").summary().split()
+    )
+    fit = priorly.fit("t ~ LogNormal(0, 1); x ~ Uniform(0, t); x = [1, 3, 2]")
+    assert "It is zero unless t >= 3" in " ".join(fit.explain().split())
 
 
 def test_a_kernel_that_cannot_be_integrated_is_given_no_name():

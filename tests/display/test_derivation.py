@@ -128,6 +128,7 @@ def test_a_mixture_shows_its_new_weights():
 MODELS = {
     "r[g] ~ Gamma(2, 1); k ~ Poisson(r[g] * x)": "sum(k) = 6, sum(x) = 9",
     "s ~ Dirichlet([2, 2]); g ~ Categorical(s)": "s[A]^3 s[B]^2 × s[A] s[B] = s[A]^4 s[B]^3",
+    "s ~ Dirichlet([1, 1]); g ~ Categorical(s)": "E(s[A] | data) = 0.5714286",
     "r ~ Exp(1); y ~ Censored(Exp(r), right=k == 0)": "∝ r^4 exp(-17.2 r)",
     "t ~ Pareto(shape=2, scale=3); y ~ Uniform(0, t)": "scale=max(3, 5.2)",
     "p ~ Jeffreys(); k ~ Geometric(p)": "undefined: the prior of p is improper",

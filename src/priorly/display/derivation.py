@@ -244,7 +244,7 @@ def _state(page: Page, line: Line) -> None:
     """The family of a statement, its range and its density."""
     factor, short = line.factor, _is_short(line)
     law = factor.law.base if isinstance(factor.law, Censored) else factor.law
-    family = "a mixture" if isinstance(law, Mixed) else law.name
+    family = "a mixture" if isinstance(law, Mixed) else "its own formula" if law.name == "Density" else law.name
     opening = f"The observed {factor.name} follows" if factor.observed else f"The prior of {factor.name} is"
     count, kind = computed(line.n), "rows" if factor.observed else "groups"
     number = f"{count.value:,.0f}" if isinstance(count, Number) else Page(page.name)(count)
@@ -311,6 +311,9 @@ class _Section:
         if working.log_kernel is not None and (log := computed(working.log_kernel)).size <= 2 * LONGEST:
             page.say(f"{self.rule}:")
             page.show(self.density, "∝", page(exponentiate(_labelled(log))))
+            if limits := [own for own in working.limits if own.size <= LONGEST][:MOST_SHOWN]:
+                page.say("It is zero unless")
+                page.show(*[part for own in limits for part in (",", page(_labelled(with_numerals(own))))][1:])
         if working.law:
             self._conclusion()
         else:
@@ -371,7 +374,7 @@ class _Section:
         law, first = list(working.law), working.law[0]
         subject = _given(page, working.subject, self.condition)
         if working.values and any(computed(log).symbols for log in working.log_weights):
-            page.say(f"So it is {first.name}, with those weights divided by their sum.")
+            page.say("Its probabilities are those weights divided by their sum.")
             return
         if len(law) > 1 and any(own.weight.symbols for own in law):
             law = [own._replace(weight=Symbol(f"w[{k}]")) for k, own in enumerate(law, 1)]
@@ -411,6 +414,12 @@ class _Section:
             integral = f"{page.relation('∫')} {self._kernel(working.products[0][1])}{page.times}d{page(self.t)}"
             number = ["=", page.exponential(log.value)] if isinstance(log, Number) else []
             page.show(integral, "=", page(exponentiate(_labelled(_with_arguments(working.integral)))), *number)
+        if working.law[0].name == "Dirichlet":
+            parts = [computed(part) for part in expressions_of(working.law)]
+            if (total := simplified(add(*parts))).size <= LONGEST:
+                page.say("The mean of a part, which is the chance that a further trial falls in it, is its share:")
+                for target, part in list(zip(working.prior.factor.targets, parts, strict=True))[:MOST_SHOWN]:
+                    page.show(page.function("E", [_given(page, target)]), "=", page(_labelled(part / total)))
         if working.average:
             (weight, prior, estimate), w = working.average, Symbol("w")
             page.say("The posterior mean is a weighted average of the prior's mean and the data's own estimate:")

@@ -80,8 +80,6 @@ def update(board: Board, working: Working, t: Unknown) -> None:
             logs.append(log_weight + log_integral(match) - log_integral(match._replace(after=match.before)))
         laws.append(own)
         products.append((_kernel(match.before, t, True), _kernel(match.after, t, True)))
-    if not products:
-        raise Declined("its prior has only point masses")
     working.likelihoods = [(part.line, _kernel(part.coefficients, t, False)) for part in parts]
     working.subject, working.products = subject, products
     if len(mixture) > 1:

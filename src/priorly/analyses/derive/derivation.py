@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Symbol, add, call, substitute
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Symbol, add, call, substitute
 from priorly.algebra.letters import simplified, symbols_within
 from priorly.algebra.separation import CONSTANT, assemble, power_form, separate
 from priorly.analyses.derive import continuous, discrete, vectors
@@ -74,7 +74,8 @@ def _working(board: Board, prior: Line) -> Working:
         if is_vector:
             vectors.update(board, working)
         else:
-            (discrete if board.parameters[t.name].discrete else continuous).update(board, working, t)
+            listed = board.parameters[t.name].discrete or discrete.atoms(prior.law)
+            (discrete if listed else continuous).update(board, working, t)
     except Declined as reason:
         working.obstacle = str(reason)
         with suppress(ModelError):
@@ -96,7 +97,17 @@ def _unnamed(board: Board, working: Working) -> None:
         terms = separate(log_density, own, board.ranges)
         terms.pop(CONSTANT, None)
         logs.append(line.total(assemble(terms)))
+        if line is not working.prior:
+            working.limits += [limit for unknown in own for limit in _limits(board, line, unknown)]
     working.log_kernel = simplified(add(*logs))
+
+
+def _limits(board: Board, line: Line, t: Unknown) -> list[Expr]:
+    try:
+        lower, upper = continuous.ends_of(board, line, t)
+    except Declined:
+        return [call(">=", margin, 0) for margin in line.margins if t in margin.symbols]
+    return [call(sign, t, end) for sign, end in ((">=", lower), ("<=", upper)) if end not in (-INFINITY, INFINITY)]
 
 
 def _prediction(board: Board, working: Working, line: Line) -> Prediction | None:
@@ -109,7 +120,7 @@ def _prediction(board: Board, working: Working, line: Line) -> Prediction | None
             return None
         a = flatten(first.arguments["concentration"])
         return Prediction(line, [formula("Categorical", p=tuple(own / simplified(add(*a)) for own in a))])
-    if len(working.prior.factor.targets) > 1 or board.parameters[parts[0].name].discrete:
+    if len(working.prior.factor.targets) > 1 or working.values or board.parameters[parts[0].name].discrete:
         return None
     t = parts[0]
     subject = substitute(working.subject, {working.prior.factor.targets[0]: t})

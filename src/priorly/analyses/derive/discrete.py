@@ -1,20 +1,29 @@
-"""The posterior of a whole number: by Bayes' theorem over a few values, or from the factorials in its kernel."""
+"""The posterior of a discrete unknown: by Bayes' theorem over a few values, or from the factorials in its kernel."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, add, call, head, substitute
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call, head, substitute
 from priorly.algebra.letters import computed, simplified, terms_of
 from priorly.algebra.products import exponentiate
 from priorly.algebra.separation import CONSTANT, affine_form, as_expression, separate
-from priorly.analyses.derive.continuous import ends_of, narrowest
+from priorly.analyses.derive.continuous import Ends, ends_of, narrowest
 from priorly.analyses.derive.lines import Board, Line
-from priorly.analyses.derive.working import Working, formula, shares
+from priorly.analyses.derive.working import TooLong, Working, formula, shares
 from priorly.elimination.step import Declined
+from priorly.model.built_laws import Mixed
 from priorly.model.graph import Unknown
-from priorly.model.laws import Categorical, Named
+from priorly.model.laws import Categorical, Law, Named, PointMass
 
 MOST_VALUES = 12
+
+
+def atoms(law: Law) -> list[tuple[Expr, Expr]]:
+    """The weights and values of a law that has only point masses."""
+    parts = list(zip(law.weights, law.components, strict=True)) if isinstance(law, Mixed) else [(ONE, law)]
+    found = [(weight, part.value) for weight, part in parts if isinstance(part, PointMass)]
+    return found if len(found) == len(parts) else []
 
 
 def update(board: Board, working: Working, t: Unknown) -> None:
@@ -26,6 +35,9 @@ def update(board: Board, working: Working, t: Unknown) -> None:
             raise Declined(f"{line.factor.name} depends on more than one {t.name} in a row")
     pairs = [(line, own[0]) for line, own in zip(lines, owns, strict=True)]
     bounds = [ends_of(board, line, own) for line, own in pairs[1:]]
+    if points := atoms(working.prior.law):
+        _weigh_points(working, pairs[1:], points, bounds)
+        return
     lower, upper = map(computed, narrowest(board, working.prior, working.prior.factor.law, bounds, t))
     if isinstance(lower, Number) and isinstance(upper, Number) and 0 < upper.value - lower.value < MOST_VALUES:
         _enumerate(working, pairs, [Number(k) for k in range(-int(-lower.value // 1), int(upper.value // 1) + 1)])
@@ -35,18 +47,39 @@ def update(board: Board, working: Working, t: Unknown) -> None:
         raise Declined("it is discrete, and has too many values to list")
 
 
-def _enumerate(working: Working, pairs: list[tuple[Line, Unknown]], values: list[Number]) -> None:
-    for value in values:
-        logs = []
-        for line, own in pairs:
-            at = partial(substitute, replacements={own: value})
-            law = replace(line, factor=line.factor._replace(law=line.factor.law.map(at))).law
-            logs.append(line.total(law.log_density(*map(at, line.factor.targets))))
-        working.log_weights.append(add(*logs))
-    expanded = [terms_of(log) for log in working.log_weights]
+def _log_joint(pairs: Sequence[tuple[Line, Unknown]], value: Expr) -> Expr:
+    logs = []
+    for line, own in pairs:
+        at = partial(substitute, replacements={own: value})
+        law = replace(line, factor=line.factor._replace(law=line.factor.law.map(at))).law
+        logs.append(line.total(law.log_density(*map(at, line.factor.targets))))
+    return add(*logs)
+
+
+def _without_shared_terms(logs: Sequence[Expr]) -> list[Expr]:
+    expanded = [terms_of(log) for log in logs]
     common = [term for term in expanded[0] if all(term in others for others in expanded)]
     shared = add(*(Number(term.number) * term.having(bool) for term in common))
-    working.log_weights = [simplified(log - shared) for log in working.log_weights]
+    return [simplified(log - shared) for log in logs]
+
+
+def _weigh_points(
+    working: Working, pairs: Sequence[tuple[Line, Unknown]], points: Sequence[tuple[Expr, Expr]], bounds: Sequence[Ends]
+) -> None:
+    if len(points) > MOST_VALUES:
+        raise TooLong
+    if any(ends != (-INFINITY, INFINITY) for ends in bounds):
+        raise Declined("its prior has point masses, and the data set a bound")
+    working.values = [computed(working.prior.total(value)) for _, value in points]
+    likelihoods = _without_shared_terms([_log_joint(pairs, value) for value in working.values])
+    priors = [working.prior.total(call("log", weight)) for weight, _ in points]
+    working.log_weights = [prior + likelihood for prior, likelihood in zip(priors, likelihoods, strict=True)]
+    weighted = zip(working.values, shares(working.log_weights), strict=True)
+    working.law = [formula("Point", value=value)._replace(weight=share) for value, share in weighted]
+
+
+def _enumerate(working: Working, pairs: list[tuple[Line, Unknown]], values: list[Number]) -> None:
+    working.log_weights = _without_shared_terms([_log_joint(pairs, value) for value in values])
     weights, law = shares(working.log_weights), working.prior.factor.law
     working.values = [law.values[int(k.value) - 1] for k in values] if isinstance(law, Categorical) else values
     if working.values == [Number(0), Number(1)]:

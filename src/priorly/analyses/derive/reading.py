@@ -23,9 +23,10 @@ from priorly.model.graph import Factor, Parameter, Unknown, data_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, X
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten
-from priorly.notation.blackboard import lowered
+from priorly.notation.blackboard import lowered, samples
 from priorly.notation.blackboard.draft import Draft, base_of, split_subscript, words
 from priorly.notation.blackboard.laws import SHORT
+from priorly.notation.editing import edited
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.tables.data import Data
@@ -41,7 +42,8 @@ _MATRICES = ("Wishart", "InverseWishart")
 def read(text: str) -> tuple[Board, list[str]]:
     """The statements, and their echo."""
     written = parse_model(text, blackboard=True)
-    draft = Draft(written, lambda _: False)
+    if edits := list(samples.values(draft := Draft(written, lambda _: False))):  # As n = 10, Σx = 25.
+        draft = Draft(written := parse_model(edited(draft.text, edits), blackboard=True), draft.is_column)
     subscripted = dict(filter(None, map(_subscripted, draft.nodes)))
     used = {_stem(name) for name in draft.used}
     left = {name for target, s in draft.targets if s.random for name in words(target) if name not in _indices(draft)}
@@ -180,7 +182,7 @@ class _Reader:
         if law.callee == "Censored":
             yield from (name for _, value in law.arguments()[1] for name in draft.behind(words(value)))
             law = law.children[1]
-        if law.kind != "call" or len(law.children) < 2 or _family(law) in _VECTORS:
+        if law.kind != "call" or len(law.children) < 2 or _family(law) in (*_VECTORS, "Density"):
             return
         counted = _family(law) in ("Binomial", "NegativeBinomial") and len(law.children) > 2
         trials = words(law.children[1]) if counted and _family(law) == "Binomial" else []

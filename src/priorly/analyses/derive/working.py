@@ -90,6 +90,8 @@ class Working:
     """Why it has no name."""
     too_long: bool = False
     log_kernel: Expr | None = None
+    limits: list[Expr] = field(default_factory=list)
+    """The comparisons that its children's supports add to a kernel with no name."""
     average: Average | None = None
     limit: Formula | None = None
     """What it approaches as the rows grow many."""
