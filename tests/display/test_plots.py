@@ -25,7 +25,8 @@ def pictures_of(fit, kind=None, *names):
     ("model", "kinds"),
     [
         (COIN, "posterior predictive accumulation"),
-        (LINE, "posterior posterior predictive regression joint laplace"),
+        (LINE, "coefficients regression predictive joint laplace"),
+        ("r ~ Gamma(1, 1); y ~ Poisson(r * t); y = [1, 4, 2]; t = [1, 3, 2]", "posterior predictive regression"),
         (f"{GROUPS}; x = [3, 8]; g = ['A', 'B']", "predictive forest overlay"),
         ("p ~ Dirichlet([1, 1, 1, 1]); x ~ Multinomial(9, p); x = [1, 2, 3, 3]", "forest"),
         ("a, b ~ Estimated(); r[row] ~ Gamma(a, b); x ~ Poisson(r[row]); x = [0, 9, 2, 30]", "predictive forest"),

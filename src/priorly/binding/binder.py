@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -36,7 +36,7 @@ from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.rows import Rows
-from priorly.tables.symbols import Column, Level
+from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing
 
 MAX_ALL_COPIES = 10 * MAX_COPIES
@@ -60,7 +60,7 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
                 raise
         if not plates.drop_idle_groups(binder.factors):
             binder.scope.terms = 0  # Each question has the whole limit to itself.
-            return binder.finish(), binder.scope
+            return binder.finish(script.origin.levels), binder.scope
 
 
 class _Binder:
@@ -253,7 +253,8 @@ class _Binder:
             name, tuple(targets), law, rows, True, declaration.place, summarised=name in self.outline.summaries
         )
 
-    def finish(self) -> Model:
+    def finish(self, levels: Mapping[str, Sequence[str]]) -> Model:
+        """`levels` are those of a formula's factors, in its order."""
         conditions = [condition for required in self.required for condition in required.conditions]
         factors, incomplete = [], []
         for factor, required in zip(implied(self.factors, conditions, self.parameters), self.required, strict=True):
@@ -288,7 +289,11 @@ class _Binder:
         typed = frozenset([*self.data.typed, *self.outline.summaries])
         echo = "\n".join(self.echo[key] for key in written).split("\n")
         notes = tuple(dict.fromkeys(self.notes))
-        return Model(tuple(factors), self.parameters, tuple(quantities), tuple(echo), notes, tuple(incomplete), typed)
+        compared = {d.name for factor in factors if factor.observed for d in factor.data if isinstance(d, Match)}
+        labels = {name: levels.get(name) or self.data.labels((name,)).levels for name in compared}
+        return Model(
+            tuple(factors), self.parameters, tuple(quantities), tuple(echo), notes, tuple(incomplete), typed, labels
+        )
 
     def _labelled(self, quantity: Quantity) -> Quantity:
         labels = self.scope.part_labels.get(quantity.name)

@@ -136,6 +136,8 @@ class Model(NamedTuple):
     """Observed names whose summaries determine the posterior, but not the evidence."""
     typed: frozenset[str]
     """The columns that were typed into the model."""
+    labels: Mapping[str, Sequence[str]]
+    """Of each column that an observed statement compares with a label."""
 
     def unknown_names(self) -> list[str]:
         declared = {factor.name for factor in self.factors if not factor.observed} | set(self.parameters)

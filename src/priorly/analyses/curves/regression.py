@@ -5,111 +5,156 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, ZERO, Expr, evaluate, substitute
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, substitute, walk
+from priorly.analyses.curves.averages import Averager
 from priorly.analyses.curves.observations import Settings, conditionals, settings, values_at
+from priorly.analyses.curves.population import MOST_STRATA
+from priorly.analyses.curves.predictors import Predictor, interacting, moving, strata, trials
 from priorly.analyses.curves.source import NoPicture, Source
-from priorly.analyses.rows import held
+from priorly.analyses.rows import held, some_of
 from priorly.distributions.base import Distribution
-from priorly.distributions.location_scale import LocationScale
-from priorly.model.built_laws import Censored
-from priorly.model.graph import Factor, data_in
-from priorly.model.laws import Law, Named
-from priorly.model.vector_laws import VectorLaw
-from priorly.numerics.arrays import Floats, Integers
+from priorly.model.built_laws import Censored, Mixed
+from priorly.model.graph import Factor, data_in, names_in
+from priorly.model.laws import Categorical, Law, Named
+from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.predictor import uncensored
+from priorly.posterior.conditional_means import conditional_mean
+from priorly.posterior.predictor import outcomes, uncensored
+from priorly.questions.new_draws import Draw
 from priorly.tables.rows import HeldRows
-from priorly.tables.symbols import Column, Filled, Missing
+from priorly.tables.symbols import Filled, Match, Missing
 
-_POINTS, _MOST_DOTS = 60, 1_000
-_PAIRS, _DRAWS, _ROWS = 10_000, 4_000, 30
+_POINTS, _MOST_DOTS, _BINS = 60, 1_000, 10
+_PAIRS, _AVERAGED_DRAWS, _WORK = 10_000, 1_000, 1e7
+
+
+class Series(NamedTuple):
+    label: str
+    """Of its outcome or its level of a second column, if there are several."""
+    centre: Floats
+    """The lower end, the median and the upper end of the posterior of the expected value, each by x."""
+    dots: Floats
+    """The x and y of some rows that are not censored; for a probability, of the shares in bins of rows."""
 
 
 class Regression(NamedTuple):
     x: Floats
-    centre: Floats
-    """The lower end, the median and the upper end of the posterior of the expected value, each by x."""
+    levels: Sequence[str]
+    """The label of each x, unless it is a number."""
+    series: list[Series]
     new: Floats | None
-    """The ends for one new observation, unless it is a bounded count."""
-    dots: Floats
-    """The x and y of some rows that are not censored."""
-    of_median: bool
-    """Whether the centre is the median of the law, which has no mean."""
-    per_trial: bool
+    """The ends for one new observation, around a single curve, unless it is a bounded count."""
+    name: str
+    word: str
+    """What the centre is: a probability, a mean, or the median of a law that has no mean."""
     averaged: bool
 
 
-def predictors(factor: Factor) -> list[Column]:
-    """The columns that move the centre of the law, those with the most values first."""
-    if (rows := held(factor)) is None or isinstance(law := uncensored(factor.law), VectorLaw):
-        return []
-    columns = [datum for datum in data_in(_moving(law)) if isinstance(datum, Column) and not isinstance(datum, Missing)]
-    counts = {column: min(len(np.unique(rows.evaluate(column)[:_PAIRS])), 10) for column in columns}
-    return sorted((c for c in columns if np.ptp(rows.range(c)) > 0), key=lambda column: -counts[column])
-
-
-def _moving(law: Law) -> Sequence[Expr]:
-    """The arguments that set its centre, for each trial if it has several."""
-    if isinstance(law, Named) and issubclass(law.family, LocationScale):
-        return law.expressions[-2:-1]
-    return law.expressions[law.name == "Binomial" :]
-
-
 @quiet
-def regression(source: Source, factor: Factor, column: Column, level: float) -> Regression:
+def regression(source: Source, factor: Factor, predictor: Predictor, level: float) -> Regression:
     if (rows := held(factor)) is None:
         raise NoPicture(f"the rows of {factor.name} are not in memory")
-    law = uncensored(factor.law)
+    law, column = uncensored(factor.law), predictor.data[0]
     if isinstance(column, Filled):
         law = law.map(lambda expr: substitute(expr, {Missing(column.name): ZERO}))
         rows = rows.where(1 - Missing(column.name))
-    x = _grid(rows.evaluate(column))
-    averaged = len(data_in(law.expressions[law.name == "Binomial" :])) > 1
-    count = max(map(len, source.draws.values()), default=1)
+    other = None if isinstance(law, Categorical) else interacting(source.model, factor, predictor)
+    fixed = [*predictor.data, *(other.data if other else ())]
+    averaged = any(datum not in fixed for datum in data_in(moving(law)))
+    points: dict[Expr, Floats]
+    levels: list[str]
+    if predictor.is_numeric:
+        levels, places = [], rows.evaluate(column)
+        x = _grid(places, _POINTS // (1 + averaged))
+        points = dict.fromkeys(predictor.data, x)
+    else:
+        levels, points, codes = strata(source.model, rows, predictor)
+        x, places = np.arange(len(levels), dtype=np.float64), codes.astype(np.float64)
+    labels, curves = [""], np.zeros(len(places), dtype=np.intp)
+    if other:
+        labels, values, curves = strata(source.model, rows, other)
+        labels = [f"{other.name} = {label}" for label in labels]
+        points = {datum: np.tile(own, len(labels)) for datum, own in points.items()}
+        points |= {datum: np.repeat(own, len(x)) for datum, own in values.items()}
 
-    def along(some: Settings, which: Integers) -> tuple[list[Distribution], Floats]:
-        """The law at each x, and its number of trials."""
-        values = values_at(law.expressions, some, source.draws, which % count)
-        shape = np.broadcast_shapes(which.shape, some[column].shape)
-        laws = [conditionals(law, {**values, column: np.array(at)}, shape) for at in x]
-        return laws, np.asarray(evaluate(_trials(law), values))
-
-    pairs = along(settings(factor, _PAIRS), source.rng().permutation(_PAIRS))
-    table = along(
-        settings(factor, _ROWS if averaged else 1), np.arange(min(count, _DRAWS // (1 + 9 * averaged)))[:, None]
-    )
-    of_median = bool((np.isfinite(table[0][0].median) & ~np.isfinite(table[0][0].mean)).any())
+    name, word, responses = _responses(source, factor, law, rows)
+    step = max(averaged * max(map(len, source.draws.values()), default=1) // _AVERAGED_DRAWS, 1)
+    draws = {unknown: source.draws[unknown][::step] for unknown in names_in(law.expressions)}
+    has_formula = isinstance(law, Named | Categorical | Mixed) and word != "median"
+    averager = Averager(rows, points, draws, _WORK / len(responses) / (1 if has_formula else 20))
     tails = [(1 - level) / 2, 0.5, (1 + level) / 2]
-    centres = _centres(*table, of_median).mean(axis=2)
-    if averaged:
-        # The few rows give the spread between draws, and the many pairs give the level.
-        centres += (np.nanmean(_centres(*pairs, of_median), axis=1) - np.nanmean(centres, axis=1))[:, None]
+    shown = rows.evaluate(factor.law.exact(*factor.targets) if isinstance(factor.law, Censored) else ONE) != 0
+    series = []
+    for outcome, expected, seen in responses:
+        centres = np.nanquantile(averager.mean(expected), tails, axis=1).reshape(3, len(labels), len(x))
+        for at, label in enumerate(labels):
+            data, chosen = np.array([places, rows.evaluate(seen)]), shown & (curves == at)
+            dots = (
+                _shares(data, rows, chosen, len(levels) or _BINS)
+                if word == "probability"
+                else _dots(data, rows, chosen)
+            )
+            series.append(Series(outcome or label, centres[:, at], dots))
+    if not any(np.isfinite(own.centre).any() for own in series):
+        raise NoPicture(f"the {word} of {factor.name} is not finite")
     new = None
-    if not (law.discrete and np.isfinite(pairs[0][0].upper).all()):
+    if not (levels or other or (law.discrete and law.bounds()[1] != INFINITY)):
         # The same random numbers at every x keep the edges smooth.
-        new = np.nanquantile([own.draw(source.rng().spawn(1)[0]) for own in pairs[0]], tails[::2], axis=1)
-    centre = np.nanquantile(centres, tails, axis=1)
-    return Regression(x, centre, new, _dots(factor, rows, column), of_median, _trials(law) != ONE, averaged)
+        laws = _laws(source, factor, law, points)
+        new = np.nanquantile([own.draw(source.rng().spawn(1)[0]) for own in laws], tails[::2], axis=1)
+    return Regression(x, levels, series, new, name, word, averaged)
 
 
-def _centres(laws: Sequence[Distribution], trials: Floats, of_median: bool) -> Floats:
-    return np.array([(law.median if of_median else law.mean) / trials for law in laws])
+def _responses(
+    source: Source, factor: Factor, law: Law, rows: HeldRows
+) -> tuple[str, str, list[tuple[str, Expr, Expr]]]:
+    """The name and the word for what is drawn; and for each outcome its label, expected value and value in a row."""
+    y = factor.targets[0]
+    if isinstance(law, Categorical):
+        labels = outcomes(factor) or law.labels or [str(k + 1) for k in range(len(law.values))]
+        seen = [call("==", y, k + 1) for k in range(len(law.values))]
+        commonest = np.argsort([-rows.totals([], own)[0] for own in seen], kind="stable")[:MOST_STRATA]
+        return factor.name, "probability", [(labels[k], law.probabilities[k], seen[k]) for k in sorted(commonest)]
+    draw = Draw(factor.name, "", law, 0)
+    mean, count = conditional_mean(draw, [draw]), trials(law)
+    if law.name == "Bernoulli":
+        name = f"{y.name} = {y.label}" if isinstance(y, Match) else f"{factor.name} = 1"
+        return name, "probability", [("", mean, y)]
+    [some] = _laws(source, factor, law, {})
+    if not np.isfinite(some.mean).all() and (np.isfinite(some.median) & ~np.isfinite(some.mean)).any():
+        return factor.name, "median", [("", law.method("quantile", Number(0.5)), y)]
+    # A row of no trials has a probability too.
+    is_apart = count.symbols and not any(count in walk(expr) for expr in moving(law))
+    each = substitute(mean, {count: ONE}) if is_apart else mean / count
+    return factor.name + " per trial" * (count != ONE), "mean", [("", each, y / count)]
 
 
-def _trials(law: Law) -> Expr:
-    return law.expressions[0] if law.name == "Binomial" else ONE
+def _laws(source: Source, factor: Factor, law: Law, points: Settings) -> list[Distribution]:
+    """At each point, or once if there are none, for pairs of a draw and a row."""
+    which = source.rng().permutation(_PAIRS) % max(map(len, source.draws.values()), default=1)
+    values = values_at(law.expressions, settings(factor, _PAIRS), source.draws, which)
+    changes = [dict(zip(points, map(np.array, point), strict=True)) for point in zip(*points.values(), strict=True)]
+    return [conditionals(law, values | change, which.shape) for change in changes or [{}]]
 
 
-def _grid(column: Floats) -> Floats:
+def _grid(column: Floats, count: int) -> Floats:
     """A step between whole numbers, as at a change point, needs each of them."""
     lower, upper = column.min(), column.max()
-    steps = _POINTS / 2 < upper - lower < 3 * _POINTS and (column == np.round(column)).all()
-    return np.arange(lower, upper + 1) if steps else np.linspace(lower, upper, _POINTS)
+    steps = count / 2 < upper - lower < 3 * count and (column == np.round(column)).all()
+    return np.arange(lower, upper + 1) if steps else np.linspace(lower, upper, count)
 
 
-def _dots(factor: Factor, rows: HeldRows, column: Column) -> Floats:
-    law = factor.law
-    if isinstance(law, Censored):
-        rows = rows.where(law.exact(*factor.targets))
-    dots = np.array([rows.evaluate(column), rows.evaluate(factor.targets[0]) / rows.evaluate(_trials(uncensored(law)))])
-    return dots[:, :: max(-(-dots.shape[1] // _MOST_DOTS), 1)]
+def _dots(data: Floats, rows: HeldRows, chosen: Booleans) -> Floats:
+    some = np.unique(some_of(rows, _MOST_DOTS)) if len(chosen) > _MOST_DOTS else np.arange(len(chosen))
+    return data[:, some[chosen[some]]]
+
+
+def _shares(data: Floats, rows: HeldRows, chosen: Booleans, most: int) -> Floats:
+    """The mean x and y at each value of x or, if it has many, in bins with about equally many rows."""
+    data, times = data[:, chosen], rows.times()[chosen]
+    values, bins = np.unique(data[0], return_inverse=True)
+    if len(values) > most:
+        counts = np.bincount(bins, times)
+        ranks = (np.cumsum(counts) - counts / 2) / times.sum()
+        bins = np.unique(np.floor(most * ranks), return_inverse=True)[1][bins]
+    return np.array([np.bincount(bins, own * times) / np.bincount(bins, times) for own in data])

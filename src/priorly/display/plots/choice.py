@@ -8,23 +8,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from priorly.analyses.curves.regression import predictors
+from priorly.algebra.expression import Expr
+from priorly.analyses.curves.coefficients import Coefficient, coefficients
+from priorly.analyses.curves.predictors import Predictor, predictors
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.survival import is_followed_up, is_lifetime, stratifiers
 from priorly.display.plots.chains import chains, rank_autocorrelation, rank_picture, trace_picture
 from priorly.display.plots.groups import forest_picture, overlay_picture
+from priorly.display.plots.joint import joint_picture
 from priorly.display.plots.laws import accumulation_picture, laplace_picture, posterior_picture, predictive_picture
 from priorly.display.plots.picture import Picture
-from priorly.display.plots.relations import joint_picture, regression_picture
+from priorly.display.plots.regression import coefficients_picture, regression_picture
 from priorly.display.plots.survival import survival_picture
 from priorly.errors import PriorlyError, QuestionError
-from priorly.model.graph import Factor, Quantity
+from priorly.model.graph import Factor, Quantity, Unknown, unknowns_in
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Column, Level
 from priorly.wording import listing, nearest
 
 _MOST_PICTURES = 12
-_MOST_UNASKED = 9
+_MOST_UNASKED, _MOST_PREDICTORS = 9, 6
 
 
 class Subjects:
@@ -36,7 +39,7 @@ class Subjects:
         self._families: dict[str, list[Quantity]] = {}
         for quantity in sorted(source.posterior.quantities, key=lambda quantity: quantity.name not in declared):
             self._families.setdefault(quantity.name.partition("[")[0], []).append(quantity)
-        self._pairs = [(factor, column) for factor in source.observed for column in predictors(factor)]
+        self._pairs = [(factor, column) for factor in source.observed for column in predictors(source.model, factor)]
         known = [*self._families, *(factor.name for factor in source.observed), *(c.name for _, c in self._pairs)]
         known += [by for _, by in self._lifetimes if by] if names else []
         for name in names:
@@ -88,9 +91,24 @@ class Subjects:
         return [factor for factor in self.source.observed if not self._names or factor.name in self._names]
 
     @property
-    def regressions(self) -> list[tuple[Factor, Column]]:
+    def regressions(self) -> list[tuple[Factor, Predictor]]:
+        """The groups of a hierarchy have a forest, so they are a predictor only when named."""
         by_column = [pair for pair in self._pairs if pair[1].name in self._names]
-        return by_column or [pair for pair in self._pairs if pair[0] in self.observed]
+        return by_column or [pair for pair in self._pairs if pair[0] in self.observed and not pair[1].is_pooled]
+
+    @cached_property
+    def coefficients(self) -> list[Coefficient]:
+        every, names = coefficients(self.source), set(self._names)
+        return [own for own in every if not names or names & {own.scalar.label, own.scalar.quantity.name}]
+
+    def adds_to_coefficients(self, quantity: Quantity) -> bool:
+        """Whether it is neither one of them nor an unknown beneath a definition, which says more."""
+        return quantity.expr not in self._covered
+
+    @cached_property
+    def _covered(self) -> set[Expr]:
+        defined = [own.expr for own in self.source.posterior.quantities if not isinstance(own.expr, Unknown)]
+        return {*unknowns_in(defined), *(own.scalar.quantity.expr for own in self.coefficients)}
 
     @cached_property
     def _lifetimes(self) -> list[tuple[Factor, str | None]]:
@@ -150,9 +168,15 @@ def _few_groups(subjects: Subjects) -> bool:
     return any(sum(quantity.size for quantity in own) <= 3 for own in subjects.families[:1])
 
 
+def _lines(subjects: Subjects) -> list[tuple[Factor, Predictor]]:
+    """Along numbers, of which those with only two values come last."""
+    numbers = [pair for pair in subjects.regressions if isinstance(pair[1].data[0], Column)]
+    return sorted(numbers, key=lambda pair: not pair[1].is_numeric)
+
+
 def _shared_lines(subjects: Subjects) -> int:
     """A line through rows that each have their own unknown would say nothing."""
-    for factor, _ in subjects.regressions[:1]:
+    for factor, _ in _lines(subjects)[:1]:
         return all(len(datum.plate) < factor.rows.count for datum in factor.data if isinstance(datum, Level))
     return 0
 
@@ -174,7 +198,13 @@ KINDS = {
     "predictive": Kind(predictive_picture, lambda s: s.observed, "an observed name", lambda s: 2),
     "forest": Kind(forest_picture, lambda s: s.forests, "a name with groups or parts", lambda s: 2),
     "overlay": Kind(overlay_picture, lambda s: s.families, "a name with groups or parts", _few_groups),
-    "regression": Kind(regression_picture, lambda s: s.regressions, "rows with a numeric predictor", _shared_lines),
+    "coefficients": Kind(
+        coefficients_picture,
+        lambda s: [s.coefficients] if s.coefficients else [],
+        "an unknown that multiplies data",
+        lambda s: 0,
+    ),
+    "regression": Kind(regression_picture, lambda s: s.regressions, "rows with a predictor", _shared_lines),
     "trace": Kind(trace_picture, lambda s: s.sampled, "the method hmc, nuts or metropolis", lambda s: 1),
     "rank": Kind(rank_picture, lambda s: s.sampled, "the method hmc, nuts or metropolis", lambda s: 1),
     "joint": Kind(joint_picture, lambda s: s.pairs, "two names", lambda s: bool(s.dependent)),
@@ -198,16 +228,36 @@ def pictures(posterior: Posterior, level: float, kinds: str | None = None, names
 def called_for(posterior: Posterior, level: float, equal_tailed: bool = False) -> Iterator[Picture]:
     """Each is made only when it is reached. Beside a table of `equal_tailed` intervals, those are what is shaded."""
     subjects = Subjects(Source(posterior), ())
-    kinds = KINDS | {"posterior": KINDS["posterior"]._replace(make=KINDS["interval"].make)} if equal_tailed else KINDS
 
     def each() -> Iterator[Picture]:
-        for kind in kinds.values():
-            with np.errstate(all="ignore"):
-                chosen = kind.subjects(subjects)[:count] if (count := kind.how_many(subjects)) else ()
+        for name, chosen in (_for_regression if subjects.coefficients[1:] else _for_any)(subjects):
+            kind = KINDS["interval" if equal_tailed and name == "posterior" else name]
             for subject in chosen:
                 yield from _attempt(subjects, kind, [subject], level)[0]
 
     return islice(each(), _MOST_UNASKED)
+
+
+@np.errstate(all="ignore")
+def _usual(subjects: Subjects, name: str) -> Sequence[Any]:
+    find = _lines if name == "regression" else KINDS[name].subjects
+    return find(subjects)[:count] if (count := KINDS[name].how_many(subjects)) else ()
+
+
+def _for_any(subjects: Subjects) -> Iterator[tuple[str, Sequence[Any]]]:
+    return ((name, _usual(subjects, name)) for name in KINDS)
+
+
+def _for_regression(subjects: Subjects) -> Iterator[tuple[str, Sequence[Any]]]:
+    """The coefficients and the predictors, and then what those do not show."""
+    yield "coefficients", [subjects.coefficients]
+    yield "regression", subjects.regressions[:_MOST_PREDICTORS]
+    yield from ((name, _usual(subjects, name)) for name in ("survival", "predictive"))
+    yield "forest", [own for own in subjects.forests if subjects.adds_to_coefficients(own[0])][:2]
+    yield "posterior", [own for own in subjects.singles if subjects.adds_to_coefficients(own.quantity)][:3]
+    yield from ((name, _usual(subjects, name)) for name in ("trace", "rank"))
+    if subjects.source.size <= 2:
+        yield from ((name, _usual(subjects, name)) for name in ("joint", "laplace"))
 
 
 def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Picture]:

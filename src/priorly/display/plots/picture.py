@@ -15,7 +15,7 @@ _LEGEND_WIDTH, _LEGEND_ROW = 58, 14.0
 """In characters, and in points."""
 _LEGEND_PLACE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False, "borderaxespad": 0.4}
 _LEGEND_GAPS: dict[str, Any] = {"borderpad": 0, "labelspacing": 0.3, "columnspacing": 1.2, "handletextpad": 0.5}
-_TICK_LABEL = 20
+_TICK_LABEL = 26
 
 
 class Scale(NamedTuple):
