@@ -122,6 +122,7 @@ def test_coefficients_are_those_of_least_squares_and_can_all_be_read():
         ("a, u, v ~ Normal(0, 1); k = u + 0.1 * v; yes ~ Bernoulli(logistic(a + k * z))", "a k"),
         ("a, b_fake, m ~ Normal(0, 1); u[g] ~ Normal(b_fake, 1); z ~ Normal(a - (m + u[g]) * x / 2, 1)", "a m"),
         ("b ~ Normal(0, 1); s ~ Exponential(1); z ~ Normal(b * x, s * n)", "b"),
+        ("b ~ Normal(0, 1)^3; z ~ Normal(b[1] + b[2] * x + b[3] * n, 1)", "b[1] b[2] b[3]"),
     ],
 )
 def test_coefficients_are_found_by_their_place(model, names):

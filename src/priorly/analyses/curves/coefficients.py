@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, head
+from priorly.algebra.expression import Expr, Number, head
 from priorly.analyses.curves.predictors import moving
 from priorly.analyses.curves.source import Scalar, Source
-from priorly.model.graph import is_known, unknowns_in
+from priorly.model.graph import Unknown, is_known, unknowns_in
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 
@@ -32,9 +32,8 @@ class Intervals(NamedTuple):
 
 def coefficients(source: Source) -> list[Coefficient]:
     """A slope is a single unknown or definition that multiplies data. An intercept is added to such a product."""
-    single = [own for own in source.posterior.quantities if own.level is None and unknowns_in([own.expr])]
-    named = {own.expr: own for own in reversed(single)}
     waiting = [expr for factor in source.model.factors if factor.data for expr in moving(factor.law)]
+    named = _single(source, waiting)
     seen, found = set(waiting), dict[Expr, bool]()
 
     def terms(expr: Expr, by_data: bool) -> Iterator[tuple[Expr, bool]]:
@@ -55,7 +54,19 @@ def coefficients(source: Source) -> list[Coefficient]:
         if any(is_slope for _, is_slope in own):
             for expr, is_slope in own:
                 found[expr] = is_slope or found.get(expr, False)
-    return [Coefficient(Scalar(own), found[own.expr]) for own in single if own.expr in found and named[own.expr] is own]
+    return [Coefficient(scalar, found[expr]) for expr, scalar in named.items() if expr in found]
+
+
+def _single(source: Source, expressions: Sequence[Expr]) -> dict[Expr, Scalar]:
+    """The numbers with a name, in the model's order. Among them are groups that the expressions pick, as `b[2]`."""
+    picked = [(own, int(own.index.value)) for own in unknowns_in(expressions) if isinstance(own.index, Number)]
+    named: dict[Expr, Scalar] = {}
+    for quantity in source.posterior.quantities:
+        if quantity.level is None and unknowns_in([quantity.expr]):
+            named.setdefault(quantity.expr, Scalar(quantity))
+        elif isinstance(quantity.expr, Unknown):
+            named |= {own: Scalar(quantity, group) for own, group in picked if own.name == quantity.expr.name}
+    return named
 
 
 @quiet

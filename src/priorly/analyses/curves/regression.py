@@ -13,7 +13,7 @@ from priorly.analyses.curves.predictors import Predictor, interacting, moving, s
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held, some_of
 from priorly.distributions.base import Distribution
-from priorly.model.built_laws import Censored, Mixed
+from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, data_in, names_in
 from priorly.model.laws import Categorical, Law, Named
 from priorly.numerics.arrays import Booleans, Floats
@@ -46,7 +46,7 @@ class Regression(NamedTuple):
     """The ends for one new observation, around a single curve, unless it is a bounded count."""
     name: str
     word: str
-    """What the centre is: a probability, a mean, or the median of a law that has no mean."""
+    """What the centre is: a probability, a mean, or the median of a law whose mean is lacking or takes an integral."""
     averaged: bool
 
 
@@ -120,13 +120,16 @@ def _responses(
     if law.name == "Bernoulli":
         name = f"{y.name} = {y.label}" if isinstance(y, Match) else f"{factor.name} = 1"
         return name, "probability", [("", mean, y)]
-    [some] = _laws(source, factor, law, {})
-    if not np.isfinite(some.mean).all() and (np.isfinite(some.median) & ~np.isfinite(some.mean)).any():
+    if isinstance(law, Bounded) or _lacks_mean(*_laws(source, factor, law, {})):
         return factor.name, "median", [("", law.method("quantile", Number(0.5)), y)]
     # A row of no trials has a probability too.
     is_apart = count.symbols and not any(count in walk(expr) for expr in moving(law))
     each = substitute(mean, {count: ONE}) if is_apart else mean / count
     return factor.name + " per trial" * (count != ONE), "mean", [("", each, y / count)]
+
+
+def _lacks_mean(law: Distribution) -> bool:
+    return not np.isfinite(law.mean).all() and bool((np.isfinite(law.median) & ~np.isfinite(law.mean)).any())
 
 
 def _laws(source: Source, factor: Factor, law: Law, points: Settings) -> list[Distribution]:
