@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from priorly.algebra.calculus import NoDerivative
 from priorly.distributions.base import Distribution
 from priorly.elimination.step import Declined
 from priorly.errors import QuestionError
@@ -187,7 +188,7 @@ class Solution:
     def _integrate(self, need: Need, attempt: Attempt[T]) -> T | None:
         """None if draws are the better way."""
         found: list[tuple[T, float]] = []
-        with suppress(NoIntegral, Declined):
+        with suppress(NoIntegral, NoDerivative, Declined):
             self._try_rules(need, attempt, found)
         if not found:
             return None
