@@ -17,7 +17,33 @@ SPREAD = "v ~ InverseGamma(3, 2); σ = sqrt(v); y ~ Normal(0, var=v); y = [1, 2,
 DOSES = "α, β ~ Normal(0, 3); y ~ Binomial(5, logistic(α + β * x)); x = [-1, 0, 2]; y = [0, 1, 4]"
 SCHOOLS = "μ ~ Normal(0, 5); θ[row] ~ Normal(μ, 2); y ~ Normal(θ[row], s); y = [28, 8, -3]; s = [15, 10, 16]"
 LINE = "a ~ Normal(0, 100); b ~ Normal(0, 1); h ~ Normal(a + b * w, 5); h = [151, 139, 165]; w = [1, -3, 4]"
+THREE = "θ ~ Categorical([1/6, 1/3, 1/2], labels=[0.2, 0.4, 0.6]); y ~ Binomial(10, θ); y = 3"
+SHARES = "θ ~ Dirichlet([1, 2, 3]); y ~ Multinomial(9, θ); y = [4, 3, 2]"
+PEAK = "θ ~ Laplace(0, 1); y ~ Normal(θ, 1); y = 2"
+TRAMS = "N ~ LogFlat(); y ~ DiscreteUniform(1, N); y = [3, 9, 20, 4]"
+SEXES = "α[g] ~ Normal(0, 5); h ~ Normal(α[g], 2); h = [1, 4, 2]; g = [1, 2, 1]"
 SAME = [
+    (COIN, "H_1: θ ~ B(2, 3); y ~ B(n, θ); n = 10; y = 3"),
+    (COIN, "θ ~ beta(θ | 2, 3), θ ∈ [0, 1]; y ~ binomial(n = 10, θ); y = 3"),
+    (COIN, "p(θ) = beta(θ | 2, 3); y ~ dbin(θ, 10); y = 3"),
+    (COIN, "θ ~ Be(4 * ½, 3); y ~ binary(θ); y = c(rep(1, 3), rep(0, 7))"),
+    (COIN, "Let Y_1, . . . , Y_n be IID Ber(θ); θ ~ Be(a, b + 1); a = b = 2; N = 10; Σy = 3"),
+    (COIN, "m <- quap(alist(\n W ~ dbinom(W + L, θ), # (globe\n θ ~ dbeta(2, 3)\n), data=list(W=3, L=7))"),
+    (COIN, r"f(y|θ) = \binom{n}{y} θ^y (1-θ)^{n-y}, y = 0, 1, \ldots, n; (n, y) = (10, 3); "
+     r"π(θ) = Γ(5)/(Γ(2)Γ(3)) θ [1 - θ]^2 I_{(0,1)}(θ)"),
+    (COUNTS, r"θ ~ Ga(2, 1); f(x|θ) = \frac{e^{-θ} θ^x}{x!}, x = 0, 1, 2, \ldots; \vec{x} = (3, 1, 0)"),
+    (COUNTS, "p(θ) ∝ exp(-θ) * θ (θ > 0); {X_1, ..., X_n | θ} ~ P(θ); (X_1, X_2, X_3) = (3, 1, 0)"),
+    (THREE, "θ ∈ {0.2, 0.4, ..., 0.6}; p(θ) ∝ θ; y ~ Bin(10, θ); y = 3"),
+    (THREE, "p(θ) = θ / 1.2, θ = 0.2, 0.4, 0.6; y ~ Bin(10, θ); y = 3"),
+    (THREE, r"θ \in \{0.2, 0.4, 0.6\}; f(0.2) = 1/6, f(0.4) = 1/3, f(0.6) = 1/2; y ~ Bin(10, θ); y = 3"),
+    (COUNTS, "θ ~ Ga(2, 1); X_i ~ Po(θ), i ∈ {1, ..., 3}; X = (3, 1, 0)"),
+    (SHARES, "θ ~ D(1, 2, 3); (y_1, y_2, y_3) ~ Multin(9; θ_1, θ_2, θ_3); y_1 = 4, y_2 = 3, y_3 = 2"),
+    (PEAK, "π(θ) = ½ e^{-|θ|}; y ~ n(θ, 1); y = 2"),
+    (PEAK.replace("Laplace", "Cauchy"), "θ ~ C(0, 1); y ~ N(θ, 1); y = 2"),
+    (TRAMS, "p(N) ∝ 1/N, N = 1, 2, ...; y ~ U{1, ..., N}; y = (3, 9, 20, 4)"),
+    (SEXES, "h_i ~ Normal(μ_i, 2); μ_i = α_{g[i]}; α_j ~ Normal(0, 5) for j = 1..2; h = c(1, 4, 2); g = c(1, 2, 1)"),
+    (SPREAD, "σ² ~ 4 χ_6^{-2}; y ~ N(0, σ²); y = (1, 2, -0.5)"),
+    (LINE, "a ~ Normal(0, 100); b ~ N(0, 1); h ~ Normal(a + b(w - w̄ + 2/3), 5); h = (151, 139, 165); w = (3, -1, 6)"),
     (COIN, "θ ~ Beta(2, 3); y | θ ~ Bin(10, θ); y = 3"),
     (COIN, "θ ~ beta(2,3), y|θ ~ binomial(n,θ), n = 10, y = 3."),
     (COIN, "θ ~ Beta(α, β) with α = 2 and β = 3; y ~ Bin(10, θ); y == 3"),
@@ -152,8 +178,14 @@ def test_a_plain_model_keeps_its_text(plain):
         ("λ ~ Exp(1); t = 2; y ~ Bern(e^-λt); y = 1", r"Write \* and brackets"),
         ("λ ~ Exp(1); y ~ Po(λ); y = [1 2 3]", "a comma"),
         ("λ ~ Exp(1) y ~ Po(λ); y = 1", "semicolon"),
-        ("θ ~ U(0, 1); y ~ B(10, θ); y = 1", "a Beta or a Binomial"),
-        ("θ ~ U(0, 1); y ~ dbin(θ, 10); y = 1", r"Binomial\(n, p\)"),
+        ("θ ~ B(1, 0.5); y ~ Bin(10, θ); y = 1", "a Beta or a Binomial"),
+        ("model { y ~ dnorm(m, 4) }", "precision=tau"),
+        ("p(θ) ∝ θ; L(θ) ∝ θ^3 * (1 - θ)", "distribution of the data"),
+        ("θ ∈ {0, 0.3, ..., 1}; p(θ) ∝ 1; y ~ Bern(θ); y = 1", "evenly spaced"),
+        ("θ ∈ {1, ..., 999999999}; p(θ) ∝ 1; y ~ Po(θ); y = 1", "at most 200"),
+        ("p(θ) ∝ 2^-θ, θ = 1, 2, ...; y ~ Po(θ); y = 1", "give another distribution"),
+        ("θ ∈ {1, 2, 3}; p(θ) = 1/2; y ~ Po(θ); y = 1", "sum to 1"),
+        ("θ ~ U(0, 1); y ~ Bern(θ); y = rep(1, 999999999)", "in a table"),
         ("θ ~ U(0, 1); y ~ dbinom(y, 10, θ); y = 1", "and no x"),
         ("m ~ N(0, 1); y ~ N(m, 1), y > 0; y = [1, 2]", r"y ~ Truncated\(N\(m, 1\), lower=0\)"),
         ("m ~ N(0, 1); θ ~ N(m, 1), θ > 0; y ~ N(θ, 1); y = 1", "Truncated"),

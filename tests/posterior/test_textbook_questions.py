@@ -43,6 +43,10 @@ def top(density, *bounds):
     [
         (COIN, "Pr(θ < 0.5 | y); P(θ < .5 | y = 7); P(θ < .5 | y = 7, n = 20); P(theta < .5 | data)", BETA.cdf(0.5)),
         (COIN, r"E[θ]; E(θ | y); mean(θ); \mathbb{E}[\theta \mid y]; θ | y; p(θ | y)", BETA.mean()),
+        (COIN, r"E^π[θ | y]; \mathbb{E}^{\pi}(\theta | \vec{y}); the posterior mean of θ", BETA.mean()),
+        (COIN, "sum(θ < 0.5) / length(θ); posterior probability that θ ⩽ 0.5", BETA.cdf(0.5)),
+        (COIN, "P(y' ∈ {3, ..., 5})", stats.betabinom(20, 8, 14).pmf([3, 4, 5]).sum()),
+        ("θ ~ U(0, 1); Y_i ~ Bern(θ); n = 20; sum(Y_i) = 7", "P(Ỹ = 1 | y_1, ..., y_20)", BETA.mean()),
         (COIN, "Var(θ); var(θ | y); V[θ]", BETA.var()),
         (COIN, "sd(θ); SD(θ | y)", BETA.std()),
         (COIN, "median(θ); quantile(θ | y, 0.5)", BETA.median()),
@@ -120,6 +124,20 @@ def test_what_is_not_one_plain_number_has_a_reason(question, value, reason):
     answer = fit(PRIORS).ask(question)
     assert answer.value == pytest.approx(value, nan_ok=True)
     assert reason in answer.reason
+
+
+@pytest.mark.parametrize(
+    ("question", "level"),
+    [("interval(θ | y, 0.5)", 0.5), ("a 90% credible interval for θ", 0.9), ("PI(θ)", 0.89), ("HDI of θ", 0.95)],
+)
+def test_an_interval_has_the_level_that_is_asked_for(question, level):
+    assert fit(COIN).to_dict(asks=[question])["asks"][question]["interval"] == pytest.approx(BETA.interval(level))
+    assert f"{level:.0%} interval" in str(fit(COIN).summary(asks=[question])).splitlines()[-2]
+
+
+def test_several_quantiles_are_several_questions():
+    answers = fit(COIN).to_dict(asks=["quantile(θ, probs = c(0.1, 0.9))"])["asks"]
+    assert [own["value"] for own in answers.values()] == pytest.approx(BETA.ppf([0.1, 0.9]))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,6 +8,7 @@ from typing import Any
 from priorly.api.result import Result, Text, pickled, several
 from priorly.errors import QuestionError
 from priorly.posterior.asking import Answer
+from priorly.posterior.forms import separate
 from priorly.posterior.marginal import Marginal, Marginals, check_level
 from priorly.progress import stage
 
@@ -53,7 +54,7 @@ class Answering(Result):
         return self._answers[question]
 
     def _ask_all(self, asks: Sequence[str]) -> list[Answer]:
-        return list(map(self.ask, several(asks)))
+        return [self.ask(own) for question in several(asks) for own in separate(question)]
 
     def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
         """The answer as the command prints it."""

@@ -145,7 +145,7 @@ def answer_lines(answers: Sequence[Answer], level: float) -> list[str]:
     lines = []
     for answer in answers:
         if answer.marginal:
-            lines += [*law_lines(answer.marginal), *summary_table([answer.marginal.block], level)]
+            lines += [*law_lines(answer.marginal), *summary_table([answer.marginal.block], answer.asked.level or level)]
         else:
             lines.append(f"{answer.question} = {answer_value(answer)}  ({accuracy(answer.method, answer.error)})")
             lines += wrap("  ", answer.reason) if answer.reason else []
@@ -188,7 +188,9 @@ def block_records(block: Block, level: float) -> dict[str, Record]:
 def answer_records(answers: Sequence[Answer], level: float) -> Record:
     asks = {}
     for answer in answers:
-        whole = block_records(answer.marginal.block, level)[answer.question] if answer.marginal else {}
+        whole: Record = {"level": answer.asked.level} if answer.asked.level else {}
+        if answer.marginal:
+            whole |= block_records(answer.marginal.block, answer.asked.level or level)[answer.marginal.name]
         asks[answer.question] = whole | estimate_record(answer) | ({"reason": answer.reason} if answer.reason else {})
     return asks
 

@@ -14,6 +14,8 @@ def is_formula(statement: Statement, is_column: Callable[[str], bool] = lambda _
     """A call of anything else may be a distribution that is misspelt, and is refused as one."""
     if not statement.random or (is_law(statement.value.source) and not is_column(statement.value.source)):
         return False
+    if statement.value.callee == "C" and len(statement.value.children) == 3:  # A Cauchy, or a factor with a contrast.
+        return is_column(statement.value.children[1].source)
     return all(
         node.kind in ("name", "comparison", "others") or node.callee in _CALLS or node.words in (("0",), ("1",))
         for node in _operands(statement.value)

@@ -45,6 +45,7 @@ _FUNCTIONS = {
     "pnorm": "Phi",
     "qnorm": "probit",
     "ifelse": "where",
+    "length": "n",
 }
 _WORDS = {
     "NAME",

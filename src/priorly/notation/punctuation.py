@@ -1,6 +1,7 @@
 """What a book leaves to the reader: products without a sign, commas between statements, and words such as iid."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 
 from lark import Token
@@ -12,6 +13,8 @@ _RELATIONS = ("TILDE", "EQUALS", "PROPORTIONAL")
 _INDEPENDENT = ("iid", "ind", "indep", "independent", "independently")
 _JOINING = ("with", "where", "for")
 _CLOSING = ("NAME", "QUOTED", "NUMBER", "RPAR", "RSQB")
+_BRACKETED = "/()"
+"""A divisor in brackets, which a space ends."""
 _LETTER = re.compile(r"[A-Za-z](_\w|\d*)[²ᵢⱼ₀-₉]*|[^\x00-\x7f].*")
 """A name that is a mathematical symbol. Two words side by side are more likely the name of one column."""
 
@@ -39,6 +42,7 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
     kinds = ["", *(token.type for token in tokens), ""]
     outer = [at for at, (token, depth) in enumerate(statement) if not depth]
     relations = [at for at in outer if tokens[at].type in _RELATIONS]
+    marks = [at for at in outer if tokens[at].type in (*_RELATIONS, "COMMA")]
     last_claim = max((at for at in outer if tokens[at].type in (*_RELATIONS, "COMPARE")), default=-1)
     relation, listing, brackets, dropped, products = -1, False, [""], set(), [""]
     for at, (token, depth) in enumerate(statement):
@@ -63,16 +67,20 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
         elif previous in _CLOSING and at - 1 not in dropped and brackets[-1] != "[":
             # At the top, a second relation shows that a semicolon is missing.
             inside = depth > 0 or not relations or (relation == relations[-1] and tokens[relation].type != "TILDE")
+            ends_first = (ahead := bisect(marks, at)) < len(marks) and tokens[marks[ahead]] == ","
+            inside |= relation >= 0 and tokens[relation].type != "TILDE" and ends_first
             inside |= relation < 0 and (previous != "NAME" or bool(_LETTER.fullmatch(tokens[at - 1])))
             if inside and _is_product(tokens[at - 1], token, products[-1]):
                 yield after(places[at - 1])._replace(end=place.start), " * "
                 products[-1] = "*"
         if token.type in ("LPAR", "LSQB"):
+            if at and tokens[at - 1] == "/":
+                products[-1] = _BRACKETED
             brackets, products = [*brackets, str(token)], [*products, ""]
         elif token.type in ("RPAR", "RSQB"):
             brackets, products = brackets[:-1] or [""], products[:-1] or [""]
         elif token.type not in _CLOSING and not (token.type == "MINUS" and previous == "_POWER"):
-            products[-1] = "/" if token.type == "_POWER" and products[-1] == "/" else str(token)
+            products[-1] = "/" if token.type == "_POWER" and products[-1] in ("/", _BRACKETED) else str(token)
     if listing:
         yield after(places[-1]), "]"
 
@@ -90,6 +98,8 @@ def _joins(token: Token, previous: str, claim_follows: bool, relation_follows: b
 
 def _is_product(left: Token, right: Token, operator: str) -> bool:
     """After a slash, as in 1/2σ, or within an exponent, as in e^-2λ, readers differ on what belongs together."""
+    if operator == _BRACKETED and left.end_pos == right.start_pos:
+        return False
     if operator == "/" or right.type not in ("NAME", "LPAR"):
         return False
     if right.type == "LPAR":

@@ -4,10 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
+from itertools import pairwise
 
 from priorly.errors import NotationError
 
 _MAX_BRACES = 50
+_MAX_MEMBERS = 200
 _KEPT = re.compile(r"""(`[^`\n]+`|"[^"\n]*"|'[^'\n]*'|“[^”\n]*”|#[^\n]*)""")
 _TOKENS = re.compile(r"\\(?:begin|end)\{[^{}]*\}|\\[A-Za-z]+|\\.|[_^]?\{|\}|[^\\{}_^]+|.", re.DOTALL)
 _SPELT = {
@@ -26,34 +29,59 @@ _SPELT = {
     ">": "gt",
     " in ": "in",
     " for all ": "forall",
-    "...": "dots ldots cdots",
+    "...": "dots ldots cdots dotsc",
     "∑": "sum",
     "[": "{",
     "]": "}",
     "_": "_",
     "\n": "\\ newline",
     " ": ", ; : ! quad qquad",
-    "": "left right big Big bigl bigr rm cal bf displaystyle limits ( ) [ ]",
+    "": "left right big Big bigg bigl bigr Bigl Bigr nonumber rm cal bf displaystyle limits ( ) [ ]",
 }
 _SYMBOLS = {word: symbol for symbol, words in _SPELT.items() for word in words.split()}
 _SYMBOLS |= {" ": " "} | {name: f" {name}" for name in ("log", "ln", "exp", "min", "max", "Pr")}
 _FONTS = "text textrm textit textsf mathrm mathit mathsf mathcal mathbb mathbf boldsymbol bm mbox operatorname"
+_FONTS += " mathscr textbf texttt pmb vec underline"
 _TEMPLATES = {
     **dict.fromkeys(_FONTS.split(), "{0}"),
     **dict.fromkeys(["frac", "dfrac", "tfrac"], "({0} / {1})"),
     **dict.fromkeys(["overset", "stackrel", "underset"], "{1} "),
     **dict.fromkeys(["bar", "overline"], "{0}\u0304"),
-    "hat": "{0}\u0302",
-    "tilde": "{0}\u0303",
+    **dict.fromkeys(["hat", "widehat"], "{0}\u0302"),
+    **dict.fromkeys(["tilde", "widetilde"], "{0}\u0303"),
+    "binom": " choose({0}, {1})",
     "sqrt": " sqrt({0})",
 }
 _DOTS = r"(?:\.\.\.?|…|⋯)"
+_NUMBER = r"[-−]?(?:\d{1,15}(?:\.\d{1,15})?|\.\d{1,15})"
+_MEMBERS = rf"{_NUMBER}(?:/\d+)?(?: *, *(?:{_NUMBER}(?:/\d+)?|{_DOTS}|\\[lc]?dots))*"
+_INTERVAL = r"([(\[])([^,()]+),([^,()\]]+)([)\]])"
+_SAMPLED = r"(?i:iid|independent(?:ly)?|a random sample from)"
 _SYMBOL = r"[^\W\d][\w\u0300-\u036f]*"
 _REWRITES = [
     (r"\$+([^$]+)\$+", r"\1"),
     (r"(?<!&)&(?= *[~∼=∝])|(?<=[~∼=∝]) *&|^ *&", " "),
-    (r"(?i)\b(?:prior|likelihood|data|model) ?:", ""),
-    (r"\bi\.i\.d\b\.?", "iid"),
+    (r"(?i)\b(?:prior|likelihood|data|model(?: \d)?) ?:", ""),
+    (r"\A *[HM](?:_?[\dAa]|[₀-₉]) ?:", ""),
+    (r"(?i)\bi\.i\.d\b\.?|\biid\b", "iid"),
+    (rf"(^|;)([^;~∼=\n]{{1,80}}?[^\s;~∼=,]) +(?:(?:(?:are|is|be) +)?{_SAMPLED}|are|is) +(?=[\w-]+\()", r"\1\2 ~ "),
+    (r"(?<=\u0304)_[nN]\b|(?<=[ȳȲ])_[nN]\b", ""),
+    (r"(?<=[~∼]) *(\w+)[ *]*χ(?:_(\w+)\^\([-−]2\)|\^\([-−]2\) ?_(\w+))", r" InverseGamma(\2\3 / 2, \1 / 2)"),
+    (
+        rf"(?<=[~∼]) *(?:U|[Uu]nif(?:orm)?) ?[(\[]{{1,2}} *(\d+), *(?:(\d+), *)?{_DOTS} *,? *(\w+) *[)\]]{{1,2}}",
+        lambda found: (
+            f" DiscreteUniform({found[1]}, {found[3]})"
+            if not found[2] or float(found[2]) == float(found[1]) + 1
+            else found[0]
+        ),
+    ),
+    (
+        rf"(\([^;\n()]{{0,40}}\|[^;\n]{{1,300}}?),? +(?:for +)?(?![ij]\b)(\w) *= *([01]), *(?:[12], *){{1,2}}{_DOTS}"
+        r"(?:,? *(\w+))?(?= *(?:;|$))",
+        lambda found: f"{found[1]}; {found[3]} <= {found[2]}" + f" <= {found[4]}" * bool(found[4]),
+    ),
+    (r"(?:(?<=[/*)] )|(?<=[/*])|(?<=exp)|(?<=exp )|(?<=[=∝\w] )(?=\[[^\[\],]+\]\^))\[([^\[\],]+)\]", r"(\1)"),
+    (r"(?:(?<![\w)])(\w+)|(?<!\w)\(([^()]+)\))!(?!=)", r" factorial(\1\2)"),
     (r"(?<=[~∼])\^\(?(?:iid|ind)\b\)?", " "),
     (r"\b(χ|[Cc]hi)\^2 ?", r"\1²"),
     (r"(?<=\w)\^(\d) ?(_\w+)", r"\2^\1"),
@@ -62,7 +90,17 @@ _REWRITES = [
     (r"(?<=\))([²³])", lambda found: f"^{unicodedata.digit(found[1])}"),
     (r"(?<![\w.])([\d.]+)([²³])", lambda found: f"{found[1]}^{unicodedata.digit(found[2])}"),
     (r"\b([A-Z]\w*?)(?:\^?\+|\^\(\+\)|⁺|_\+) ?(?=\(0,)", r"Half\1"),
+    (
+        rf"(^|[;,]) *((?:{_SYMBOL}(?:\([^();\n]*\))? *= *){{2,20}})([^;,=~∼\n]+)(?=;|, *[^\W\d]|$)",
+        lambda found: found[1] + "; ".join(own + found[3] for own in re.findall(r"(?:[^=(]|\([^()]*\))+= *", found[2])),
+    ),
     ("∞", "Inf"),
+    ("⩽", "<="),
+    ("⩾", ">="),
+    (r"(^|[-−+*/(\[<>≤≥]) *\|([^|;~∼\n]+)\|", r"\1abs(\2)"),
+    (r"(^|;) *(?i:let|suppose|assume)(?: that)? +(?=[^\W\d])", r"\1"),
+    (r"(^|;) *[(\[]([^()\[\];\n]*\|[^()\[\];\n]*)[)\]](?= *[~∼])", r"\1\2"),
+    (rf"\b[I𝕀𝟙1]_?{_INTERVAL} ?\((\w+)\)", lambda found: f" I({_within(found[5], *found.groups()[:4])})"),
     ("½", "(1 / 2)"),
     ("√", " sqrt "),
     (rf"\b(log|ln|logit|exp|sqrt) +((?:{_SYMBOL}|\d+)(?:\^\d+)?)(?![\w(\[.^])", r"\1(\2)"),
@@ -76,29 +114,103 @@ _REWRITES = [
     (r"\( *(; for [ij] in 1\.\.\w+;)", r"\1"),
     (r",? *(?:\bfor +(?:all|each) +|∀ ?)[ij]\b", ""),
     (r"(?<=\)) *\.(?= *$)", ""),
+    (
+        rf"(?<![\w\u0300-\u036f])({_SYMBOL}(?:\[\w+\])?) *(?:∈| in ) *{_INTERVAL}",
+        lambda found: _within(*found.groups()),
+    ),
 ]
 _IN_QUESTIONS = [
     ("[∩∧]", " and "),
     (r"(?<=\w)(?:\^\(\*\)|\^?\*)(?= *(?:[|)\]<>=≤≥,]|$))", "_new"),
     ("[∪∨]", " or "),
     (r"(?<=\w)(?:\[1 ?: ?[nN]\]|_1:[nN]\b)", ""),
-    (r"(^|[(\[<>≤≥]) *\|([^|]+)\|", r"\1abs(\2)"),
+    (r"(?<=[EP])\^\(π\) *", ""),
+    (r"(?i)^ *(?:the +)?(?:posterior +)?(?:distribution|density) +(?:of|for) +", ""),
     (
-        rf"({_SYMBOL}(?:\[\w+\])?) *(?:∈| in ) *([(\[])([^,()]+),([^,()\]]+)([)\]])",
-        lambda found: f"{found[3]} <{'=' * (found[2] == '[')} {found[1]} <{'=' * (found[5] == ']')} {found[4]}",
+        r"(?i)^ *(?:the +)?(?:posterior +)?(mean|expectation|median|mode|variance|sd|standard deviation|probability) +"
+        r"(?:of|for|that) +(.+)",
+        lambda found: f"{_IN_WORDS.get(found[1].lower(), found[1].lower())}({found[2]})",
+    ),
+    (
+        r"(?i)^ *(?:(?:the|an?|central|equal-tail(?:ed)?) +){0,2}(?:(\d{1,2}(?:\.\d+)?) ?% *)?"
+        r"(?:(?:central|equal-tail(?:ed)?|posterior|credible|"
+        r"Bayesian|highest|density|probability|HPD|quantile-based) +){0,4}(?:interval|region|set|HP?DI|HPD|HDR|CI|PI) +"
+        r"(?:of|for) +(.+)",
+        lambda found: f"interval({found[2]}, {Decimal(found[1]) / 100})" if found[1] else found[2],
     ),
 ]
+_IN_WORDS = {"expectation": "E", "mean": "E", "standard deviation": "SD", "probability": "P"}
+_SET = re.compile(rf"(?<![\w\u0300-\u036f])(?![ij]\b)(\\?{_SYMBOL}) *(?:(?:∈|\\in\b) *\\?\{{ *({_MEMBERS}) *\\?\}})")
+_SUPPORT = re.compile(
+    rf"(\b(?:p|π|g|pi)\((\\?\w+)\) *(?:=|∝|\\propto)[^;\n=]{{1,300}}?),? +(?:for +)?\2 *= *({_MEMBERS})(?= *(?:;|$))",
+    re.MULTILINE,
+)
+_ALIST = re.compile(r"^\s*(?:[\w.]+ *(?:<-|=) *)?((?:quap|ulam|map) *\(\s*)?alist *\(")
+_SETTINGS = re.compile(r",\s*(?:chains|cores|iter|warmup|log_lik) *= *\w+\s*")
 _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DOTS} *,? *\1_?(\w+)")
 
 
 def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
-    pieces = _KEPT.split(text)
+    if re.match(r"(?:\s|#.*\n)*model\s*\{", text):
+        raise NotationError(
+            "This is a model for BUGS or JAGS. Leave out model { } and the loops, and write the distributions as in "
+            "y[i] ~ Normal(mu, precision=tau), since the second argument of its dnorm is a precision."
+        )
+    if is_question:
+        text = re.sub("(?<=[A-Za-z])[′']" if text.count("'") == 1 else "(?<=[A-Za-z])′", "_new", text)
+    pieces = _KEPT.split(_without_alist(text))
     pieces[::2] = [_rewritten(piece, is_question) for piece in pieces[::2]]
     return "".join(pieces)
 
 
+def _without_alist(text: str) -> str:
+    """The statements within the alist(...) of R's rethinking package."""
+    depth, opening = 1, _ALIST.match(text)
+    for token in re.compile(rf"{_KEPT.pattern}|[()]").finditer(text, opening.end()) if opening else ():
+        depth += (token[0] == "(") - (token[0] == ")")
+        if opening and not depth:
+            rest = text[token.end() :]
+            if opening[1]:
+                rest = re.sub(r"^\s*,", ";", "".join(_SETTINGS.sub("", rest).rsplit(")", 1)))
+            return text[opening.end() : token.start()].replace("<- ", "= ") + rest
+    return text
+
+
+def _within(name: str, opening: str, lower: str, upper: str, closing: str) -> str:
+    return f"{lower} <{'=' * (opening == '[')} {name} <{'=' * (closing == ']')} {upper}"
+
+
+def _with_support(found: re.Match[str]) -> str:
+    """Values without an end can only be a bound, which will do for a name whose use makes it a whole number."""
+    prior, name, members = found.groups()
+    counts = rf"\b(?i:bin\w*|b)\( *{re.escape(name)} *,|(?:\.\.\.|…|dots) *,? *{re.escape(name)} *\\?\}}"
+    if re.fullmatch(r"(0, *1(, *2)?|1, *2(, *3)?), *\D+", members) and re.search(counts, found.string):
+        return f"{prior}; {name} >= {members[0]}"
+    return f"{prior}; {_among(name, members)}"
+
+
+def _among(name: str, members: str) -> str:
+    """The event that a name is one of these numbers, where dots continue an even run."""
+    values = re.split(" *, *", members.replace("−", "-"))
+    if dots := [at for at, value in enumerate(values) if not value[-1].isdigit()]:
+        run = [Decimal(value) for value in values if value[-1].isdigit() and "/" not in value]
+        at, step = dots[0], run[1] - run[0] if dots[0] > 1 and len(run) > 1 else Decimal(1)
+        steps = [(high - low) / step for low, high in pairwise(run)] if step else []
+        gap = steps.pop(at - 1) if len(run) == len(values) - 1 and at <= len(steps) else Decimal(0)
+        if gap % 1 or not 0 < gap < _MAX_MEMBERS or set(steps) - {1}:
+            raise NotationError(
+                f"Write the values of {name} as in {{0, 0.1, ..., 1}}: evenly spaced, and at most {_MAX_MEMBERS}. For "
+                f"more, write {name} ~ DiscreteUniform(1, 1000), or give another distribution."
+            )
+        values[at : at + 1] = [str(run[at - 1] + step * k) for k in range(1, int(gap))]
+    return f"({' or '.join(f'{name} == {value}' for value in values)})"
+
+
 def _rewritten(text: str, is_question: bool) -> str:
+    text = re.sub(r"\. \. \.|· ?· ?·", "...", text)
+    text = _SET.sub(lambda found: _among(found[1], found[2]), text)
+    text = _SUPPORT.sub(_with_support, text)
     text = _group(iter(_TOKENS.findall(text)), 0)
     text = re.sub(r"[^\S\n]{2,}", " ", text)
     for pattern, new in _REWRITES + _IN_QUESTIONS * is_question:
@@ -135,6 +247,8 @@ def _group(tokens: Iterator[str], depth: int) -> str:
 def _item(token: str, tokens: Iterator[str], depth: int) -> str:
     if token.endswith("{") and token != "\\{":
         inner = _group(tokens, depth + 1).strip()
+        if token == "_{" and re.fullmatch(rf"{_INTERVAL}|\[.*\]", inner):
+            return inner
         if token == "_{":
             joined = re.sub("[ ,]", "", inner)
             return f"_{joined}" if joined.isalnum() else f"[{inner}]"

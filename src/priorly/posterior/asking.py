@@ -66,7 +66,8 @@ def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
             estimate, marginal = question.answer(asked), None
         else:
             solution = question.law(question.bind(asked.arguments[0]), question.condition(asked))
-            estimate, marginal = mean_of(solution, with_sd=True), Marginal(Block(lambda: [text], solution, 1))
+            label = asked.arguments[0].source if asked.level and not asked.conditions else text
+            estimate, marginal = mean_of(solution, with_sd=True), Marginal(Block(lambda: [label], solution, 1))
             question.reason = marginal.reason
     except PriorlyError as error:
         error.place = error.place or node.place

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from priorly.binding.scope import Scope
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import data_in
 from priorly.notation.syntax import Node
+from priorly.posterior.marginal import check_level
 
 
 class Form(NamedTuple):
@@ -32,6 +34,9 @@ FORMS = {
     "pdf": Form("pdf(x, at)", "The probability density of {} at {}", "pmf density"),
 }
 KINDS = {word: kind for kind, form in FORMS.items() for word in (kind, *form.spellings.split())}
+_INTERVALS = {"interval": 0.0, "CI": 0.0, "HPD": 0.0, "HDI": 0.0, "hdi": 0.0, "PI": 0.89, "HPDI": 0.89}
+"""Each gives the whole summary. Those of R's rethinking package have a level of their own."""
+_LEVELS = re.compile(r"(quantile *\(.{1,999}?), *(?:\w+ *= *)?(?:c\(|[(\[])([\d., ]{1,200})[)\]] *\) *")
 DENSITIES = ("p", "π", "f")
 
 
@@ -40,6 +45,8 @@ class Asked(NamedTuple):
     """A key of `FORMS`; empty for the whole posterior of an expression."""
     arguments: tuple[Node, ...]
     conditions: tuple[Node, ...] = ()
+    level: float = 0.0
+    """That of the intervals, if the question sets one."""
 
     @property
     def condition(self) -> Node | None:
@@ -52,6 +59,14 @@ def read(node: Node, scope: Scope, functions: Collection[str]) -> Asked:
         asked = read(node.children[0], scope, functions)
         return asked._replace(conditions=(*asked.conditions, *_conjuncts(node.children[1:])))
     word = node.children[0].word if node.kind in ("call", "index") and node.children[0].kind == "name" else ""
+    if node.callee in _INTERVALS and word not in scope.bindings:
+        arguments, conditions = _split(node.children[1:], len(node.children) > 2)
+        if len(arguments) not in (1, 2):
+            raise QuestionError(f"Write {word}(x, 0.9), with the probability of the interval.", node.place)
+        level = _INTERVALS[word]
+        if arguments[1:]:
+            check_level(level := scope.constant(arguments[1]))
+        return Asked("", arguments[:1], conditions, level)
     if word not in KINDS and not (word in DENSITIES and node.callee):
         return Asked("", (node,))
     kind = KINDS.get(word, "")
@@ -76,7 +91,15 @@ def read(node: Node, scope: Scope, functions: Collection[str]) -> Asked:
     usage = FORMS[kind].usage if kind else f"{word}(x) for one quantity at a time"
     if not kind or len(arguments) != 1 + ("," in usage):
         raise QuestionError(f"Write {usage}.", node.place)
+    if kind == "quantile" and (arguments[1].kind in ("list", "tuple") or arguments[1].callee == "c"):
+        raise QuestionError("This has several answers. Ask for each quantile, or put it in `asks`.", node.place)
     return Asked(kind, arguments, conditions)
+
+
+def separate(question: str) -> list[str]:
+    """One question for each level of quantile(x, c(0.1, 0.9))."""
+    found = _LEVELS.fullmatch(question) if isinstance(question, str) else None
+    return [f"{found[1]}, {level.strip()})" for level in found[2].split(",")] if found else [question]
 
 
 def _split(children: Sequence[Node], ends_in_number: bool) -> tuple[tuple[Node, ...], tuple[Node, ...]]:

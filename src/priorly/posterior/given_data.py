@@ -14,6 +14,7 @@ from priorly.errors import PriorlyError, QuestionError
 from priorly.inference.parts import independent
 from priorly.model.graph import Factor, data_in, is_known, names_in
 from priorly.model.vectors import flatten
+from priorly.notation.blackboard.draft import split_subscript
 from priorly.notation.syntax import Node
 from priorly.posterior.forms import Asked
 from priorly.posterior.names import knows
@@ -80,10 +81,14 @@ def _bearing_on(subjects: Sequence[Node], posterior: Posterior, scope: QuestionS
 def _as_observed(node: Node, observed: Sequence[str], scope: QuestionScope) -> Node:
     """Books write x for the values of X, as in | x and | X = x."""
     last = node.children[-1] if node.words == ("==",) else node
-    if last.kind != "name" or knows(last.word, scope) or last.word.swapcase() not in observed:
+    if last.kind != "name" or knows(last.word, scope) or not (own := _other_case(last.word, observed)):
         return node
-    last = last._replace(words=(last.word.swapcase(),))
+    last = last._replace(words=(own,))
     return node._replace(children=(node.children[0], last)) if node.children else last
+
+
+def _other_case(name: str, observed: Sequence[str]) -> str:
+    return own if (own := split_subscript(name)[0].swapcase()) in observed else ""
 
 
 def _is_in_the_data(node: Node, scope: QuestionScope) -> bool:

@@ -49,6 +49,10 @@ def _known_as(name: str, scope: Scope) -> str:
     """The model's own spelling, where μ_1, μ₁ and mu1 are alike."""
     if knows(name, scope):
         return name
+    # Books write x for the values of X.
+    for sample in (name.upper(), f"{name}_i", f"{name.upper()}_i") if len(name) == 1 else ():
+        if _is_drawn(sample, scope) and sample not in scope.parameters:
+            return sample
     alike = {own for own in [*scope.bindings, *scope.definitions] if _letters(own) == _letters(name)}
     return alike.pop() if len(alike) == 1 else ""
 
@@ -102,6 +106,7 @@ def _respelt(node: Node, scope: Scope, settings: Sequence[Node]) -> Node:
         return Node(kind, (), children, node.place)
 
     if node.kind != "name":
+        node = _without_idioms(node, scope)
         first, *rest = node.children or (node,)
         if node.kind == "index" and first.kind == "name" and knows(first.word, scope) and len(rest) == 1:
             if rest[0].kind == "sum" and _is_one_more(first, rest[0].source.replace(" ", ""), scope):
@@ -146,6 +151,21 @@ def _respelt(node: Node, scope: Scope, settings: Sequence[Node]) -> Node:
             return made("call", name("next"), name(base), *settings)
         whole = _respelt(name(base), scope, settings)
         return made("index", whole, Node("number" if label.isdecimal() else "text", (label,), (), node.place))
+    return node
+
+
+def _without_idioms(node: Node, scope: Scope) -> Node:
+    """E^π[θ], with the name of the prior above it; and sum(θ < 0.5) / length(θ), as a share of draws is taken in R."""
+    if len(node.children) != 2:
+        return node
+    first, last = node.children
+    is_raised = node.kind == "power" and first.source in KINDS and not knows(first.source, scope)
+    if is_raised and last.kind in ("call", "index") and last.children[0].source == "π":
+        return last._replace(children=(first, *last.children[1:]), place=node.place)
+    if node.words == ("/",) and (first.callee, last.callee) == ("sum", "n") and len(last.children) == 2:
+        parameter = scope.parameters.get(last.children[1].source)
+        if parameter and parameter.plate is None:
+            return first._replace(children=(first.children[0]._replace(words=("E",)), *first.children[1:]))
     return node
 
 

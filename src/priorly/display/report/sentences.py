@@ -90,6 +90,7 @@ def reply(answer: Answer, level: float) -> Markup:
     phrases = [_phrase(own, kind == "P") for own in answer.asked.arguments]
     given = sentence(", given that {},", _phrase(condition, True)) if condition else ""
     if answer.marginal:
+        level = answer.asked.level or level
         words = estimate(phrases[0] + given, rows_of(answer.marginal.block, level)[0], level)
         return words[0].upper() + words[1:]
     error = rounding(answer.error, answer.method)

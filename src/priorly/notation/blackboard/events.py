@@ -162,7 +162,8 @@ def observations(draft: Draft) -> Iterator[Edit]:
         else:
             raise NotationError(
                 "An event is data about something that has a distribution and no values, as in y ~ Binomial(10, θ); "
-                "y < 3. This holds nothing of the kind. To give a value, write =.",
+                "y < 3. This holds nothing of the kind. To give a value, write =; and for a prior on a range, "
+                "θ ~ Uniform(0, 1).",
                 event.place,
             )
 

@@ -3,19 +3,61 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from priorly.distributions.catalogue import find_family
 from priorly.errors import NotationError
 from priorly.notation.blackboard.draft import Draft, bracketed, words
-from priorly.notation.editing import Edit
+from priorly.notation.blackboard.laws import family_named
+from priorly.notation.editing import Edit, edited
 from priorly.notation.syntax import Node, Statement
 
 _DENSITIES = ("p", "π", "pi", "f", "g", "h", "P", "Pr", "prior")
+_LIKELIHOODS = ("L", "l", "ℓ", "lik", "likelihood")
+
+
+def listed(draft: Draft) -> Iterator[Edit]:
+    """A prior by a formula, on values that are listed: θ ∈ {0.1, 0.2} has become θ == 0.1 or θ == 0.2."""
+    priors = {s.targets[0].children[1].source: s for s in draft.statements if _is_prior(s)}
+    for event in (s for s in draft.statements if s.relation == "event" and s.value.kind == "either"):
+        tests = event.value.children
+        names = {test.children[0].source if test.words == ("==",) else "" for test in tests}
+        if len(names) > 1 or not (name := names.pop()):
+            continue
+        values = [test.children[1].source for test in tests]
+        points = [s.targets[0] for s in draft.statements if s.targets[0].callee in _DENSITIES and s.relation == "="]
+        points = [own for own in points if len(own.children) == 2 and own.children[1].source in values]
+        if len(points) == len(values) and name not in priors:  # As in f(0.2) = 0.1.
+            yield from ((own.place, f"P({name} = {own.children[1].source})") for own in points)
+            yield event.place, ""
+        elif prior := priors.pop(name, None):
+            weights = [bracketed(_at(prior.value, name, value)) for value in values]
+            total = f"`total of {name}`"
+            scaled = prior.relation == "∝"
+            terms = [f"{w}{f' / {total}' * scaled} * Point({value})" for w, value in zip(weights, values, strict=True)]
+            yield prior.place, f"{name} ~ {' + '.join(terms)}" + f"; {total} = sum([{', '.join(weights)}])" * scaled
+            yield event.place, ""
+
+
+def _is_prior(statement: Statement) -> bool:
+    target = statement.targets[0]
+    is_density = statement.relation in ("=", "∝") and target.callee in _DENSITIES
+    return is_density and [child.kind for child in target.children] == ["name", "name"]
+
+
+def _at(formula: Node, name: str, value: str) -> str:
+    text, start, end = formula.place
+    edits = [(node.place, bracketed(value)) for node in formula.names() if node.word == name]
+    return edited(text[:end], edits)[start:]
 
 
 def densities(draft: Draft) -> Iterator[Edit]:
     points = defaultdict[str, list[tuple[Statement, str]]](list)
     for statement in draft.statements:
         target = statement.targets[0]
+        if statement.relation in ("=", "∝") and target.callee in _LIKELIHOODS and not draft.is_column(target.callee):
+            raise NotationError(
+                "Give the likelihood as the distribution of the data. For p^s * (1 - p)^f, write s ~ Binomial(n, p) "
+                "with values for s and n; for any other, x ~ Density(formula) with values for x.",
+                statement.place,
+            )
         if statement.relation != "∝" and not (statement.relation == "=" and target.callee in _DENSITIES):
             continue
         if len(statement.targets) > 1 or len(target.children) < 2 or target.kind != "call":
@@ -50,9 +92,9 @@ def _split(arguments: Sequence[Node]) -> tuple[list[Node], list[Node]]:
 
 def _density(statement: Statement, subjects: list[Node], given: list[Node]) -> str:
     value, bar = statement.value, f" | {', '.join(node.source for node in given)}" * bool(given)
-    if len(subjects) == 1 and value.callee and find_family(value.callee):
+    if len(subjects) == 1 and (family := family_named(value.callee)):
         first, rest = _split(value.children[1:])
-        return f"{subjects[0].source}{bar} ~ {value.callee}({', '.join(node.source for node in rest or first)})"
+        return f"{subjects[0].source}{bar} ~ {family}({', '.join(node.source for node in rest or first)})"
     if given and statement.relation == "∝":
         raise NotationError(
             f"With ∝, the factor that is left out may depend on {given[0].source}. Write the whole density after =, or "

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from priorly.algebra.operations import OPERATIONS
 from priorly.distributions.catalogue import families, find_family
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import Draft, base_of
+from priorly.notation.blackboard.draft import Draft, base_of, words
 from priorly.notation.editing import Edit, after, before, between
-from priorly.notation.syntax import Node
+from priorly.notation.syntax import Node, Statement
 
 CONSTRUCTIONS = [
     "Point",
@@ -36,15 +36,20 @@ SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", 
 _OTHER_NAMES = {
     "Gamma": "γ g",
     "Beta": "β",
+    "Bernoulli": "binary",
+    "Poisson": "p",
+    "Exponential": "expon",
+    "Cauchy": "c ca",
+    "Pareto": "pa par",
+    "Dirichlet": "d diri",
     "ChiSquared": "χ2",
     "ScaledInverseChiSquared": "invχ2 invchi2 invchisq invchisquare inverseχ2 scaledinvχ2 scaleinvχ2 scaledinvchi2",
     "InverseGamma": "invγ iga",
     "HalfNormal": "halfn",
     "HalfCauchy": "halfc",
     "LogNormal": "ln",
-    "Multinomial": "mult multi multin multinom",
+    "Multinomial": "m mult multi multin multinom",
     "MultivariateNormal": "multinormal",
-    "Dirichlet": "diri",
     "InverseWishart": "iw",
     "DiscreteUniform": "du",
     "Point": "δ",
@@ -53,6 +58,7 @@ _IN_R = {
     "dnorm": "Normal mean:mean:0 sd:sd:1",
     "dlnorm": "LogNormal meanlog:mean:0 sdlog:sd:1",
     "dbinom": "Binomial size:n prob:p",
+    "dbin": "Binomial p:p n:n",
     "dbern": "Bernoulli prob:p",
     "dpois": "Poisson lambda:rate",
     "dbeta": "Beta shape1:a shape2:b",
@@ -79,8 +85,6 @@ _KEYWORDS = {
 }
 """Those on whose meaning books agree, which they do not for the β of a Gamma."""
 _REFUSED = {
-    "B": "may be a Beta or a Binomial. Write one of those",
-    "dbin": "is BUGS's, with the probability first. Write Binomial(n, p)",
     "dhyper": "counts the two kinds of ball. Write Hypergeometric(population, successes, draws)",
     "neg_binomial": "has Stan's parameters. Write NegativeBinomial(r=alpha, mean=alpha / beta)",
     "neg_binomial_2": "has Stan's parameters. Write NegativeBinomial(r=phi, mean=mu)",
@@ -132,15 +136,46 @@ def spellings(draft: Draft) -> Iterator[Edit]:
                     (between(node.children[-1].place, after(node.place)), ")"),
                 )
                 continue
+            bar = node.children[1] if node.children[1:] else node
+            if bar.kind == "given" and bar.children[0].source == statement.targets[0].source:  # θ ~ Beta(θ | 1, 1)
+                yield between(before(bar.place), bar.children[1].place), ""
             if node.callee in _REFUSED:
                 raise NotationError(f"{node.callee} {_REFUSED[node.callee]}.", node.place)
             if node.callee in _IN_R:
                 yield from _from_r(node)
                 continue
             name = SHORT.get(node.callee, node.callee)
-            if name not in CONSTRUCTIONS and not find_family(name) and (name := _plain_name(name)):
+            if name not in CONSTRUCTIONS and not find_family(name) and (name := _by_use(node, statement, draft)):
                 yield node.children[0].place, name
             yield from _arguments(node, family.name if name and (family := find_family(name)) else name)
+
+
+def _by_use(node: Node, statement: Statement, draft: Draft) -> str:
+    """A letter that has other meanings is told by its arguments."""
+    arguments = node.children[1:]
+    if node.callee == "n" and len(arguments) == 2:
+        return "N"
+    if node.callee not in ("B", "b"):
+        return _plain_name(node.callee)
+    if len(arguments) == 2:
+        n, p = (float(own.word) if own.kind == "number" else None for own in arguments)
+        if n is not None and p is not None and (p >= 1 or n % 1):
+            return "Beta"
+        is_last = draft.used.isdisjoint(word for target in statement.targets for word in words(target))
+        on_the_left = [
+            not draft.on_the_left.isdisjoint(set(words(own)) - draft.definitions.keys()) for own in arguments
+        ]
+        seen = draft.definitions.get(base_of(statement.targets[0]))
+        is_count = seen is not None and re.fullmatch(r"[\d\[\], ]+", seen.value.source)
+        if is_count or (is_last and on_the_left == [False, True]):
+            return "Binomial"
+    raise NotationError(f"{node.callee} may be a Beta or a Binomial. Write one of those.", node.place)
+
+
+def family_named(name: str) -> str:
+    """Empty for a name that may be a function, as exp or p."""
+    plain = name if find_family(name) else _plain_name(name) if len(name) > 1 else ""
+    return plain if plain and find_family(plain) else ""
 
 
 def is_law(name: str) -> bool:
@@ -167,6 +202,7 @@ def _arguments(node: Node, name: str) -> Iterator[Edit]:
         key = argument.children[0]
         own = [pair.partition(":")[2] for pair in keywords if key.source in pair.partition(":")[0].split(",")]
         yield from [(key.place, keyword) for keyword in own if "==" not in argument.source]
+    yield from _keywords_in_place(node, name)
     given = [argument.source.replace(" ", "") for argument in positional]
     if named or not given:
         return
@@ -183,6 +219,18 @@ def _arguments(node: Node, name: str) -> Iterator[Edit]:
         yield after(whole), ", 0, 1"
     elif name == "Uniform" and len(given) == 2 and given[1].lstrip("+") == "Inf" and given[0] in ("0", "-Inf", "−Inf"):
         yield node.place, "HalfFlat()" if given[0] == "0" else "Flat()"
+
+
+def _keywords_in_place(node: Node, name: str) -> Iterator[Edit]:
+    """In Binomial(n = 10, p), the keyword only names its place."""
+    family, arguments = find_family(name), node.children[1:]
+    for parameter, argument in zip(family.parameters if family else (), arguments[:-1], strict=False):
+        if argument.kind == "keyword" and argument.children[0].word == parameter != "sd":
+            if arguments[-1].kind == "keyword" or arguments[-1].words == ("==",):
+                return
+            yield between(before(argument.place), argument.children[1].place), ""
+        elif argument.kind == "keyword":
+            return
 
 
 def _from_r(node: Node) -> Iterator[Edit]:

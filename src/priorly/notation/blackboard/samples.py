@@ -13,6 +13,14 @@ _STATISTIC = re.compile("Σ(.+?)(²?)|(.+?)(?:\u0304|_?bar)")
 _NUMBERED = re.compile(r"(\D+?)_?([0-9]{1,4})")
 
 
+def trials(draft: Draft) -> Iterator[Edit]:
+    """In W ~ Binomial(W + L, p), the W on the right is the number that was seen."""
+    for name, law in draft.laws.items():
+        if law.value.callee == "Binomial" and (seen := draft.definitions.get(name)) and seen.value.kind == "number":
+            sums = [node for node in law.value.children[1:2] if node.source.partition("=")[0].strip() != "p"]
+            yield from ((node.place, seen.value.source) for own in sums for node in own.names() if node.source == name)
+
+
 def values(draft: Draft) -> Iterator[Edit]:
     """Only a value that nothing uses is read so, and only as one of a name that has none."""
     samples = {split_subscript(name)[0] for name in draft.laws if not draft.has_values(name)}
@@ -50,6 +58,6 @@ def values(draft: Draft) -> Iterator[Edit]:
             yield from ((other.place, "") for other in others)
     if len(summarised := {sample for _, sample in given}) == 1 and (sample := summarised.pop()):
         own = next((name for name in draft.summarised & draft.laws.keys()), sample)
-        for name, statistic in (("n", "n"), ("s", "sd"), ("s²", "var")):
+        for name, statistic in (("n", "n"), ("N" * ("n" not in idle), "n"), ("s", "sd"), ("s²", "var")):
             if name in idle and (statistic, sample) not in given and len(idle[name].targets) == 1:
                 yield idle[name].targets[0].place, f"{statistic}({own})"

@@ -1,11 +1,25 @@
 """The subscripts i and j. On data they stand for the rows; on an unknown that shares one with data, for one in each."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from priorly.errors import NotationError
 from priorly.notation.blackboard.draft import Draft, base_of, spelt, split_subscript, words
 from priorly.notation.editing import Edit, after, before
 from priorly.notation.syntax import Node, Statement
+
+
+def groups(draft: Draft) -> Iterator[Edit]:
+    """Where the rows pick from α by α[sex[i]], α_j stands for each of those groups."""
+    pickers = defaultdict[str, set[str]](set)
+    for node in (node for node in draft.nodes if node.kind == "index" and len(node.children) == 2):
+        index = node.children[1]
+        if index.kind == "index" and index.children[1].source == "i" and draft.has_values(base_of(index)):
+            pickers[base_of(node)].add(base_of(index))
+    for target, _ in (pair for pair in draft.targets if pair[1].random and not draft.has_values("j")):
+        _, base, subscript = _split(target, draft) or ("", "", "")
+        if subscript == "j" and len(pickers[base]) == 1:
+            yield target.place, f"{spelt(base)}[{spelt(*pickers[base])}]"
 
 
 def rows(draft: Draft) -> Iterator[Edit]:
