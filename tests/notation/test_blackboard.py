@@ -37,6 +37,8 @@ SAME = [
     (THREE, "p(θ) = θ / 1.2, θ = 0.2, 0.4, 0.6; y ~ Bin(10, θ); y = 3"),
     (THREE, r"θ \in \{0.2, 0.4, 0.6\}; f(0.2) = 1/6, f(0.4) = 1/3, f(0.6) = 1/2; y ~ Bin(10, θ); y = 3"),
     (COUNTS, "θ ~ Ga(2, 1); X_i ~ Po(θ), i ∈ {1, ..., 3}; X = (3, 1, 0)"),
+    (COUNTS, "θ ~ S^{-1} χ²_4; S = 2; P(X = x | θ) = θ^x e^{-θ} / x!, x = 0, 1, ...; x = (3, 1, 0)"),
+    (COIN.replace("2, 3", "4, 1"), "p(θ) = 4θ³, 0 < θ < 1; y ~ Neg(3, θ); y = 7"),
     (SHARES, "θ ~ D(1, 2, 3); (y_1, y_2, y_3) ~ Multin(9; θ_1, θ_2, θ_3); y_1 = 4, y_2 = 3, y_3 = 2"),
     (PEAK, "π(θ) = ½ e^{-|θ|}; y ~ n(θ, 1); y = 2"),
     (PEAK.replace("Laplace", "Cauchy"), "θ ~ C(0, 1); y ~ N(θ, 1); y = 2"),
@@ -134,8 +136,16 @@ def test_a_continuous_value_within_an_interval():
     assert priorly.fit("θ ~ N(0, 1); y ~ N(θ, 1); 1 < y < 2")["θ"].mean == pytest.approx(expected, rel=1e-6)
 
 
-def test_a_distribution_for_each_case():
-    fit = priorly.fit("P(d = 1) = 0.01; P(d = 0) = 0.99; t | d = 1 ~ Bern(0.95); t | d = 0 ~ Bern(0.1); t = 1")
+@pytest.mark.parametrize(
+    "cases",
+    [
+        "t | d = 1 ~ Bern(0.95); t | d = 0 ~ Bern(0.1)",
+        "P(t = 1 | d = 1) = 0.95; P(t = 0 | d = 0) = 0.9",
+        "P(t = 1 | d = 1) = 0.95; P(t = 2 | d = 1) = 0.05; P(t = 1 | d = 0) = 0.1; P(t = 3 | d = 0) = 0.9",
+    ],
+)
+def test_a_distribution_for_each_case(cases):
+    fit = priorly.fit(f"P(d = 1) = 0.01; P(d = 0) = 0.99; {cases}; t = 1")
     assert fit["d"].mean == pytest.approx(0.0095 / (0.0095 + 0.099))
 
 

@@ -55,7 +55,7 @@ _TEMPLATES = {
 _DOTS = r"(?:\.\.\.?|…|⋯)"
 _NUMBER = r"[-−]?(?:\d{1,15}(?:\.\d{1,15})?|\.\d{1,15})"
 _MEMBERS = rf"{_NUMBER}(?:/\d+)?(?: *, *(?:{_NUMBER}(?:/\d+)?|{_DOTS}|\\[lc]?dots))*"
-_INTERVAL = r"([(\[])([^,()]+),([^,()\]]+)([)\]])"
+_INTERVAL = r"([(\[])([^,()]{1,200}),([^,()\]]{1,200})([)\]])"
 _SAMPLED = r"(?i:iid|independent(?:ly)?|a random sample from)"
 _SYMBOL = r"[^\W\d][\w\u0300-\u036f]*"
 _REWRITES = [
@@ -86,6 +86,7 @@ _REWRITES = [
     (r"\b(χ|[Cc]hi)\^2 ?", r"\1²"),
     (r"(?<=\w)\^(\d) ?(_\w+)", r"\2^\1"),
     (r"(?<=[\w)])⁻¹", "^-1"),
+    (r"(?<=[~∼]) *(\w+)\^\(?[-−]1\)?[ *]*χ²_(\w+)", r" Gamma(\2 / 2, \1 / 2)"),
     (r"\blogit\^\(?-1\)? ?(?=\()", "logistic"),
     (r"(?<=\))([²³])", lambda found: f"^{unicodedata.digit(found[1])}"),
     (r"(?<![\w.])([\d.]+)([²³])", lambda found: f"{found[1]}^{unicodedata.digit(found[2])}"),
@@ -119,6 +120,7 @@ _REWRITES = [
         lambda found: _within(*found.groups()),
     ),
 ]
+_IN_WORDS = {"expectation": "E", "mean": "E", "standard deviation": "SD", "probability": "P"}
 _IN_QUESTIONS = [
     ("[∩∧]", " and "),
     (r"(?<=\w)(?:\^\(\*\)|\^?\*)(?= *(?:[|)\]<>=≤≥,]|$))", "_new"),
@@ -139,7 +141,6 @@ _IN_QUESTIONS = [
         lambda found: f"interval({found[2]}, {Decimal(found[1]) / 100})" if found[1] else found[2],
     ),
 ]
-_IN_WORDS = {"expectation": "E", "mean": "E", "standard deviation": "SD", "probability": "P"}
 _SET = re.compile(rf"(?<![\w\u0300-\u036f])(?![ij]\b)(\\?{_SYMBOL}) *(?:(?:∈|\\in\b) *\\?\{{ *({_MEMBERS}) *\\?\}})")
 _SUPPORT = re.compile(
     rf"(\b(?:p|π|g|pi)\((\\?\w+)\) *(?:=|∝|\\propto)[^;\n=]{{1,300}}?),? +(?:for +)?\2 *= *({_MEMBERS})(?= *(?:;|$))",
@@ -152,7 +153,7 @@ _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DO
 
 def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
-    if re.match(r"(?:\s|#.*\n)*model\s*\{", text):
+    if re.match(r"(?:\s|#.*\n)*+model\s*\{", text):
         raise NotationError(
             "This is a model for BUGS or JAGS. Leave out model { } and the loops, and write the distributions as in "
             "y[i] ~ Normal(mu, precision=tau), since the second argument of its dnorm is a precision."

@@ -50,6 +50,7 @@ def _at(formula: Node, name: str, value: str) -> str:
 
 def densities(draft: Draft) -> Iterator[Edit]:
     points = defaultdict[str, list[tuple[Statement, str]]](list)
+    chances: dict[str, str] = {}
     for statement in draft.statements:
         target = statement.targets[0]
         if statement.relation in ("=", "∝") and target.callee in _LIKELIHOODS and not draft.is_column(target.callee):
@@ -63,17 +64,31 @@ def densities(draft: Draft) -> Iterator[Edit]:
         if len(statement.targets) > 1 or len(target.children) < 2 or target.kind != "call":
             raise NotationError("Write a prior by its formula as in p(θ) ∝ θ * (1 - θ), 0 < θ < 1.", target.place)
         subjects, given = _split(target.children[1:])
+        subjects = [own.children[1] if _is_any_value(own, statement.value) else own for own in subjects]
         if any(subject.kind in ("keyword", "comparison") for subject in subjects):
-            if given or len(subjects) > 1 or subjects[0].kind != "keyword" or statement.relation == "∝":
+            if len(subjects) > 1 or subjects[0].kind != "keyword" or statement.relation == "∝":
                 raise NotationError(_BY_CASES, target.place)
             name, value = subjects[0].children
-            points[name.source].append((statement, f"{bracketed(statement.value.source)} * Point({value.source})"))
+            subject = name.source + f" | {', '.join(node.source for node in given)}" * bool(given)
+            if given and value.source in ("0", "1"):
+                chance = statement.value.source
+                chances[subject] = chance if value.source == "1" else f"1 - {bracketed(chance)}"
+            points[subject].append((statement, f"{bracketed(statement.value.source)} * Point({value.source})"))
         else:
             yield statement.place, _density(statement, subjects, given)
     for subject, terms in points.items():
-        if len(terms) == 1:
+        if len(terms) > 1:
+            yield from _joined(subject, terms)
+        elif subject in chances:
+            yield terms[0][0].place, f"{subject} ~ Bernoulli({chances[subject]})"
+        else:
             raise NotationError(_BY_CASES, terms[0][0].place)
-        yield from _joined(subject, terms)
+
+
+def _is_any_value(subject: Node, formula: Node) -> bool:
+    """As x is in P(X = x) = p * (1 - p)^x."""
+    name, value = subject.children if subject.kind == "keyword" else (subject, subject)
+    return name.source != value.source == name.source.lower() and value.source in words(formula)
 
 
 _BY_CASES = (

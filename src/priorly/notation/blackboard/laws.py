@@ -38,6 +38,7 @@ _OTHER_NAMES = {
     "Beta": "β",
     "Bernoulli": "binary",
     "Poisson": "p",
+    "NegativeBinomial": "neg",
     "Exponential": "expon",
     "Cauchy": "c ca",
     "Pareto": "pa par",

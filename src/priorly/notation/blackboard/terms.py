@@ -155,6 +155,10 @@ def _unglued(node: Node, draft: Draft) -> Iterator[Edit]:
     if re.fullmatch(r"\d⁄\d", letters):
         yield node.place, f"({letters.replace('⁄', ' / ')})"
         return
+    power = re.fullmatch("([^⁰¹²³⁴-⁹]+)([⁰¹²³⁴-⁹]+)", name)
+    if power and power[2] != "²" and not draft.knows(name) and _is_known(power[1], draft):
+        yield node.place, node.source.replace(name, f"({power[1]}^{unicodedata.normalize('NFKC', power[2])})")
+        return
     if letters.endswith("\u0304") and not draft.knows(name) and draft.has_values(letters[:-1]):
         yield node.place, node.source.replace(name, f"mean({letters[:-1]})")
         return
