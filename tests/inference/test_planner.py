@@ -87,3 +87,9 @@ def test_a_thin_tail_is_found_and_counts_towards_the_sd():
     logs = sum(np.log(0.6 * stats.norm.pdf(x, m, s) + 0.4 * stats.norm.pdf(x, m + gap, s)) for x in y)
     masses = special.softmax(logs + stats.norm.logpdf(np.log(s), 0, 3))
     assert abs(law.sd - np.sqrt((masses * s**2).sum() - (masses * s).sum() ** 2)) < 4 * law.error < 0.06 * law.sd
+
+
+def test_a_point_prior_needs_no_conjugate_likelihood():
+    fit = priorly.fit("m ~ Point(1.5); y ~ Gumbel(m, 2); y = [1, 4]")
+    assert (fit["m"].mean, fit["m"].sd) == (1.5, 0)
+    assert fit.log_evidence.value == pytest.approx(stats.gumbel_r(1.5, 2).logpdf([1, 4]).sum())

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, call, substitute
+from priorly.algebra.expression import ONE, Expr, Number, call, substitute
 from priorly.algebra.ranges import range_of
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values
@@ -97,7 +97,7 @@ class Rewriter:
     def expand_mixture(self, name: str) -> bool:
         """An unknown with a mixture prior becomes a choice among unknowns, one for each component."""
         prior = self._prior(name)
-        law = prior.law
+        law = Mixed([ONE], [prior.law]) if isinstance(prior.law, PointMass) else prior.law
         if not isinstance(law, Mixed) or data_in(point.value for point in law.points):
             return False
         choice, own = f"the component of {name}", [f"{name} in component {k + 1}" for k in range(len(law.components))]

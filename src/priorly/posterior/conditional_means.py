@@ -90,15 +90,17 @@ def _probability(event: Expr, y: Draw, law: Law) -> Expr | None:
 
 def _of_normal(function: Expr, y: Draw, law: Law) -> Expr | None:
     """The moment generating function, and the second moment."""
-    if law.name != "Normal":
+    if law.name not in ("Normal", "StudentT", "Cauchy"):
         return None
-    mean, sd = law.expressions
-    if function == y**2:
+    mean, sd = law.expressions[-2:]
+    if function == y**2 and law.name == "Normal":
         return mean**2 + sd**2
     if head(function) == "^" and y not in function.args[0].symbols:
         function = call("exp", function.args[1] * call("log", function.args[0]))
     if head(function) != "exp" or not (form := affine_form(function.args[0], {y}, lambda _: None)):
         return None
+    if law.name != "Normal":
+        raise QuestionError(f"This mean is infinite, by the tails of {law.name}. Ask expected({y.name}, ...) instead.")
     slope = form[1].get(y, ZERO)
     return call("exp", form[0] + slope * mean + (slope * sd) ** 2 / 2)
 
