@@ -136,3 +136,37 @@ def test_json_by_label(tmp_path):
 def test_refusals_name_the_row(fit, change, words):
     with pytest.raises(DataError, match=words):
         fit.predict(NEW.assign(**change), by="area", weights="w")
+
+
+@pytest.fixture(scope="module")
+def sampled():
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame({"x": rng.normal(size=60), "g": rng.choice(list("pqrs"), 60)})
+    return rows.assign(y=rng.binomial(1, 0.4, 60), z=rng.normal(size=60))
+
+
+@pytest.mark.parametrize("expected", [False, True])
+@pytest.mark.parametrize(
+    "law",
+    ["y ~ Bernoulli(logistic(b * x + u[g]))", "z ~ StudentT(6, b * x + u[g], 1)", "y ~ Poisson(exp(b * x + u[g]))"],
+)
+def test_many_rows_agree_with_few_within_their_errors(sampled, law, expected):
+    fit = priorly.fit(f"b ~ Normal(0, 1); u[g] ~ Normal(0, 0.5); {law}", sampled)
+    rows = pd.DataFrame({"x": np.linspace(-1, 1, 2_400), "g": list("pt") * 1_200})
+    many, few = (fit.predict(own, expected=expected).to_frame() for own in (rows, rows[::599]))
+    many = many[::599].reset_index()
+    assert set(many.method) == {"simulation"}
+    for column, error in [("mean", "error"), ("sd", "error"), ("upper", "quantile_error")]:
+        slack = 4 * np.hypot(many[error], few[error]) + ("Poisson" in law and column == "upper" and not expected)
+        assert (np.abs(many[column] - few[column]) <= slack).all()
+
+
+def test_many_rows_do_not_hide_an_infinite_sd(sampled):
+    fit = priorly.fit("a ~ Normal(0, 1); b ~ Normal(0, 1); z ~ StudentT(2, a + b * x, 1)", sampled)
+    assert np.isinf(fit.predict({"x": np.linspace(0, 1, 1_100)}).sd).all()
+
+
+def test_rows_that_are_alike_keep_their_own_names(fit):
+    found = fit.predict(NEW.iloc[[0, 1, 0, 2, 1]])
+    assert found.mean == pytest.approx(joint(1)[0][[0, 1, 0, 2, 1]])
+    assert [own.name for own in found.values()] == [f"y[{k}]" for k in range(1, 6)]

@@ -18,6 +18,7 @@ from priorly.display.layout import join
 from priorly.display.predictions import prediction_lines, prediction_records
 from priorly.errors import QuestionError
 from priorly.output import as_text, refuse_other, write_file
+from priorly.posterior.joint_draws import JointDraws
 from priorly.posterior.marginal import Marginals, Summary, check_level
 from priorly.posterior.row_predictions import RowPredictions
 from priorly.progress import stage
@@ -33,6 +34,9 @@ class Predictions(Marginals, Result):
         super().__init__(source.name, blocks, source.case, order)
         self._fit, self._source = fit, source
         self.notes: Sequence[str] = source.rows.notes
+
+    def _names(self) -> list[str]:
+        return self._source.all_names()
 
     def summary(self, level: float = 0.95, asks: Sequence[str] = ()) -> Text:
         """The fit, and the first predictions."""
@@ -93,9 +97,8 @@ class Predictions(Marginals, Result):
         if not 1 <= count * len(self) <= MAX_NUMBERS:
             raise QuestionError(f"Ask for at least one draw, and at most {MAX_NUMBERS:,} numbers in all.")
         rng = np.random.default_rng(source.posterior.seed if seed is None else whole_number(seed, "The seed"))
-        names = zip(*(source.names(range(len(source.labels)), part) for part in range(source.width)), strict=True)
-        labels = [name for own in names for name in own]
-        return Draws({self.name: source.draws(count, rng, in_order)}, {self.name: labels})
+        drawn = source.draws(JointDraws(source.posterior, count, rng, in_order))
+        return Draws({self.name: drawn.reshape(-1, count).T}, {self.name: self._names()})
 
     def write_draws(self, path: str | os.PathLike[str]) -> None:
         """Four chains of joint draws as a CSV file."""

@@ -1,12 +1,13 @@
 """Predictions for new rows, as text and as plain data."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from priorly.display.layout import note_lines, wrap
 from priorly.display.summaries import Row, block_records, rows_of, summary_table
 from priorly.numerics.arrays import Integers
-from priorly.posterior.marginal import Block
+from priorly.posterior.marginal import Block, over_blocks
 from priorly.posterior.row_predictions import RowPredictions
 
 _MOST_SHOWN = 30
@@ -38,7 +39,7 @@ def _meaning(source: RowPredictions) -> str:
 
 
 def prediction_records(source: RowPredictions, blocks: Sequence[Block], order: Integers, level: float) -> Any:
-    found = [record for block in blocks for record in block_records(block, level).values()]
+    found = [record for own in over_blocks(partial(block_records, level=level), blocks) for record in own.values()]
     records = [found[at] for at in order.tolist()]
     if source.outcomes:
         starts = range(0, len(records), source.width)

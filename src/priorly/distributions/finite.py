@@ -56,7 +56,7 @@ class Finite(Indexed):
     def _count_up_to(self, table: Floats, x: Value) -> Integers:
         """How many entries of each ascending row are at most x."""
         x, rows = np.broadcast_arrays(x, self._rows)
-        if len(table) == 1:
+        if len(table) == 1 or not table.strides[0]:
             return np.asarray(np.searchsorted(table[0], x, side="right"))
         count, width = np.zeros(x.shape, dtype=np.intp), table.shape[1]
         for bit in reversed(range(int(width).bit_length())):

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, evaluate
+from priorly.algebra.expression import ZERO, Expr, evaluate, walk
+from priorly.distributions.location_scale import LocationScale
 from priorly.model.chain import Chain
 from priorly.model.graph import Unknown
+from priorly.model.laws import Named
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.posterior.posterior import Posterior
+from priorly.questions import work
 from priorly.questions.new_draws import ByRow, Draw
 
 
@@ -25,14 +29,27 @@ class Kind(NamedTuple):
 
 
 class JointDraws:
-    def __init__(self, posterior: Posterior, count: int, rng: np.random.Generator, in_order: bool) -> None:
-        self._values, self._count, self._rng = posterior.draw(count, rng, in_order), count, rng
+    """Arrays are by row and draw."""
+
+    _is_marginal = False
+
+    def __init__(self, posterior: Posterior, count: int, rng: np.random.Generator, in_order: bool = False) -> None:
+        self._values = {name: own.T.copy() for name, own in posterior.draw(count, rng, in_order).items()}
+        self.count, self._rng = count, rng
         self._factors = {factor.name: factor for factor in posterior.model.factors}
         self._effects: dict[tuple[str, float], Floats] = {}
         """Of each new group so far, by part and draw."""
 
+    def apart(self, seed: Sequence[int]) -> JointDraws:
+        """With the same unknowns, for some rows' own laws. These rows may share their noise, which is then cheap."""
+        other = copy.copy(self)
+        other._rng, other._effects, other._is_marginal = np.random.default_rng(seed), {}, True
+        return other
+
     def at(self, expressions: Sequence[Expr], kind: Kind, rows: Integers) -> list[Floats]:
-        """By draw and row."""
+        return [np.broadcast_to(own, (len(rows), self.count)) for own in self._evaluate(expressions, kind, rows)]
+
+    def _evaluate(self, expressions: Sequence[Expr], kind: Kind, rows: Integers) -> list[Value]:
         drawn: dict[Hashable, Sequence[Floats]] = {}
 
         def value(node: Expr) -> Value:
@@ -41,22 +58,36 @@ class JointDraws:
                     drawn[node.key] = (self._effect if node.key in kind.new_groups else self._draw)(node, kind, rows)
                 return drawn[node.key][node.part]
             if isinstance(node, Unknown):
-                groups = np.zeros(1) if node.index is None else np.atleast_1d(evaluate(node.index, value))
-                return self._values[node.name][:, groups.astype(np.intp)]
-            return node.values[rows] if isinstance(node, ByRow) else None
+                groups = np.zeros(1) if node.index is None else np.ravel(evaluate(node.index, value))
+                return self._values[node.name][groups.astype(np.intp)]
+            return node.values[rows, None] if isinstance(node, ByRow) else None
 
-        return [np.broadcast_to(evaluate(expr, value), (self._count, len(rows))) for expr in expressions]
+        return [evaluate(expr, value) for expr in expressions]
 
     def _draw(self, draw: Draw, kind: Kind, rows: Integers) -> Sequence[Floats]:
-        chain, inputs = Chain(), [own for own in dict.fromkeys(draw.law.expressions) if own.symbols]
-        constants = dict(zip(inputs, map(chain.constant, self.at(inputs, kind, rows)), strict=True))
-        parts = draw.law.map(lambda e: constants.get(e, e)).represent(
-            range(len(self._factors[draw.name].targets)), chain
-        )
-        return chain.draw(parts, (self._count, len(rows)), self._rng)
+        law, factor, shift = draw.law, self._factors[draw.name], None
+        if self._is_marginal and factor.observed and isinstance(law, Named) and issubclass(law.family, LocationScale):
+            *shapes, shift, scale = law.expressions
+            law = Named(law.family, *shapes, ZERO, scale)
+        chain, inputs = Chain(), [own for own in dict.fromkeys(law.expressions) if own.symbols]
+        constants = dict(zip(inputs, map(chain.constant, self._evaluate(inputs, kind, rows)), strict=True))
+        parts = law.map(lambda own: constants.get(own, own)).represent(range(len(factor.targets)), chain)
+        shape = np.broadcast_shapes((1 if shift else len(rows), self.count), *map(np.shape, chain.constants.values()))
+        drawn = chain.draw(parts, shape, self._rng)
+        return [drawn[0] + self._evaluate([shift], kind, rows)[0]] if shift else drawn
 
     def _effect(self, draw: Draw, kind: Kind, rows: Integers) -> Sequence[Floats]:
         groups, first, which = np.unique(kind.new_groups[draw.key][rows], return_index=True, return_inverse=True)
-        fresh = np.array(self._draw(draw, kind, rows[first])).transpose(2, 0, 1)
+        fresh = np.stack(self._draw(draw, kind, rows[first]), axis=1)
         kept = [self._effects.setdefault((draw.name, k), own) for k, own in zip(groups.tolist(), fresh, strict=True)]
-        return list(np.array(kept)[which].transpose(1, 2, 0))
+        return list(np.stack(kept, axis=1)[:, which])
+
+
+def draws_in(expr: Expr) -> list[Draw]:
+    return [symbol for symbol in expr.symbols if isinstance(symbol, Draw)]
+
+
+def work_of(expr: Expr) -> float:
+    """Of one draw in one row."""
+    drawing = sum(work.DRAW + sum(map(work_of, draw.law.expressions)) for draw in draws_in(expr))
+    return work.ELEMENT * len(list(walk(expr))) + drawing

@@ -14,6 +14,7 @@ from priorly.errors import QuestionError
 from priorly.inference.points import METHODS, SAMPLERS
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, floats, quiet
+from priorly.numerics.threads import in_threads
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
@@ -23,6 +24,7 @@ from priorly.wording import listing, nearest
 
 Region = list[tuple[float, float]]
 T = TypeVar("T", float, Floats)
+R = TypeVar("R")
 _STEEP = 0.1
 """A fall of the log density within a quantile's error, beyond which the cdf is not taken to be straight there."""
 
@@ -175,15 +177,22 @@ class Block:
         return SIMULATION if self.moments.method == SIMULATION else self.solution.spread.method
 
 
+def over_blocks(function: Callable[[Block], R], blocks: Sequence[Block]) -> list[R]:
+    """Those that share no state are given to the cores."""
+    if all(block.solution and block.solution.is_independent for block in blocks):
+        return in_threads(function, blocks)
+    return list(map(function, blocks))
+
+
 class Marginal:
     """The posterior of one number."""
 
-    def __init__(self, block: Block, at: int = 0) -> None:
-        self.block, self._at = block, at
+    def __init__(self, block: Block, at: int = 0, name: str | None = None) -> None:
+        self.block, self._at, self._name = block, at, name
 
     @property
     def name(self) -> str:
-        return self.block.labels[self._at]
+        return self._name or self.block.labels[self._at]
 
     @property
     def mean(self) -> float:
@@ -258,18 +267,22 @@ class Marginals(Mapping[str, Marginal]):
     def __init__(
         self, name: str, blocks: Sequence[Block], case: str | None = None, order: Integers | None = None
     ) -> None:
-        """`order` rearranges the groups of all the blocks."""
+        """`order` picks from the groups of all the blocks."""
         self.name, self.blocks, self._case = name, blocks, case
-        self._order = np.arange(len(self)) if order is None else order
+        self._order = np.arange(sum(block.size for block in blocks)) if order is None else order
 
     def _joined(self, column: Callable[[Block], Floats]) -> Floats:
-        return np.concatenate([column(block) for block in self.blocks])[self._order]
+        return np.concatenate(over_blocks(column, self.blocks))[self._order]
+
+    def _names(self) -> list[str]:
+        labels = [label for block in self.blocks for label in block.labels]
+        return [labels[at] for at in self._order.tolist()]
 
     @cached_property
-    def _places(self) -> dict[str, tuple[Block, int]]:
-        skip = len(self.name) + 1
-        places = [(label[skip:-1], (block, at)) for block in self.blocks for at, label in enumerate(block.labels)]
-        return dict(places[at] for at in self._order.tolist())
+    def _places(self) -> dict[str, tuple[Block, int, str]]:
+        skip, places = len(self.name) + 1, [(block, at) for block in self.blocks for at in range(block.size)]
+        chosen = zip(self._names(), map(places.__getitem__, self._order.tolist()), strict=True)
+        return {name[skip:-1]: (block, at, name) for name, (block, at) in chosen}
 
     @cached_property
     def _levels(self) -> Levels:
@@ -288,7 +301,7 @@ class Marginals(Mapping[str, Marginal]):
         return iter(self._places)
 
     def __len__(self) -> int:
-        return sum(block.size for block in self.blocks)
+        return len(self._order)
 
     @property
     def mean(self) -> Floats:
@@ -319,7 +332,7 @@ class Marginals(Mapping[str, Marginal]):
 
     def columns(self, level: float = 0.95) -> dict[str, Any]:
         """Each field of the summary, and the method."""
-        summaries = zip(*(block.summary(level) for block in self.blocks), strict=True)
+        summaries = zip(*over_blocks(lambda block: block.summary(level), self.blocks), strict=True)
         methods = np.repeat([block.method for block in self.blocks], [block.size for block in self.blocks])
         found = dict(zip(Summary._fields, map(np.concatenate, summaries), strict=True)) | {"method": methods}
         return {name: column[self._order] for name, column in found.items()}

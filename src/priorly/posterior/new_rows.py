@@ -13,6 +13,7 @@ from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test
 from priorly.model.laws import Condition
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import floats
+from priorly.numerics.tape import distinct
 from priorly.posterior.posterior import equal_columns
 from priorly.posterior.predictor import Predictor, Setting, label_in, uncensored
 from priorly.questions.new_draws import ByRow, Draw
@@ -42,12 +43,13 @@ class NewRows(Predictor):
         if datum in self._columns:
             return self._columns[datum]
         if isinstance(datum, Column):
-            return self._data.numbers(datum.name)
+            return self._columns.setdefault(datum, self._data.numbers(datum.name))
         labels = {column: self._data.labels((column,)) for column in datum.columns if column in self._data.typed}
         codes = np.array([own.codes for own in labels.values()] or [np.zeros(len(self.level.plate), dtype=np.intp)])
         filled = codes.min(axis=0) >= 0
-        distinct, which = np.unique(codes[:, filled], axis=1, return_inverse=True)
-        spelt = [{c: labels[c].levels[k] for c, k in zip(labels, own, strict=False)} for own in distinct.T.tolist()]
+        first, which = distinct(list(codes[:, filled]))
+        cells = codes[:, filled][:, first].T.tolist()
+        spelt = [{c: labels[c].levels[k] for c, k in zip(labels, own, strict=False)} for own in cells]
         settings, numbers = self.all_known(self._factor, spelt, self._fitted), []
         for setting in settings:
             if (number := self.number(datum, setting)) < 0:
@@ -72,10 +74,11 @@ class NewRows(Predictor):
         self.new_groups = {}
         return Draw(self._factor.name, "new rows", self.law(self._factor, dict.fromkeys(self._data.typed, 0.0)))
 
-    @property
-    def columns(self) -> list[str]:
-        """Those of the table that the law uses."""
-        return [name for name in self.table.names if any(Header([name]).has(own) for own in self._data.typed)]
+    def first_alike(self) -> Integers:
+        """For each row, the first that has the same law."""
+        columns = [np.unique(own, return_inverse=True)[1] for own in self._columns.values()]
+        first, which = distinct(columns)
+        return first[which]
 
     @property
     def unseen_labels(self) -> list[str]:

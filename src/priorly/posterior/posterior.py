@@ -22,6 +22,7 @@ from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_gr
 from priorly.model.laws import Law, PointMass
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
+from priorly.numerics.tape import distinct
 from priorly.posterior.marginal import Block, Estimate
 from priorly.posterior.normalising import normalised
 from priorly.progress import stage
@@ -259,8 +260,8 @@ def equal_columns(rows: Sequence[Booleans | Integers], names: Integers) -> list[
     """The names of the columns, in sets of those that are equal."""
     if not rows:
         return [names]
-    _, kinds, counts = np.unique(np.array(rows), axis=1, return_inverse=True, return_counts=True)
-    return np.split(names[np.argsort(kinds, kind="stable")], np.cumsum(counts)[:-1])
+    _, kinds = distinct([own.astype(np.intp) for own in rows])
+    return np.split(names[np.argsort(kinds, kind="stable")], np.cumsum(np.bincount(kinds))[:-1])
 
 
 def solve(

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, add, call, substitute, walk
+from priorly.algebra.expression import Expr, Number, add, call, substitute
 from priorly.algebra.separation import affine_form
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
@@ -17,17 +17,20 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import flatten
 from priorly.notation.parser import parse_question
 from priorly.numerics.arrays import Floats, Integers
+from priorly.numerics.tape import distinct
 from priorly.posterior.averages import weighted_sum
 from priorly.posterior.conditional_means import conditional_mean
-from priorly.posterior.joint_draws import JointDraws, Kind
+from priorly.posterior.joint_draws import JointDraws, Kind, draws_in, work_of
 from priorly.posterior.marginal import Block
 from priorly.posterior.new_rows import NewRows
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.predictor import outcomes
 from priorly.questions import work
+from priorly.questions.drawn_moments import simulated_growth
+from priorly.questions.integrals.existence import Growth
 from priorly.questions.new_draws import ByRow, Draw
-from priorly.questions.simulated import SimulatedSolution
+from priorly.questions.simulated import SimulatedEvent, SimulatedSolution
 from priorly.tables.data import Data
 from priorly.tables.labels import Labels
 from priorly.tables.reading import Reading
@@ -35,10 +38,13 @@ from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Column, RowNumbers
 from priorly.wording import listing
 
-_AT_ONCE = 2_000_000
+_AT_ONCE = 500_000
 _MOST_SOLVED, _MOST_TERMS = 30, 3_000
 """Means of labels, and groups in them all, that algebra is given. Joint draws serve any number at one cost."""
 _MOST_DRAWS = 20_000
+_FEW_ROWS = 1_000
+_MOST_WORK = work.FEWEST_DRAWS * work.DRAW / 2
+"""For one row. That is about twice the time of its share of the fewest joint draws, for several more digits."""
 
 
 class RowPredictions:
@@ -99,26 +105,67 @@ class RowPredictions:
         outcome = f",{self.outcomes[part]}" if self.outcomes else ""
         return [f"{self.name}[{self.labels[own]}{outcome}]" for own in at]
 
-    def blocks(self, most: int | None = None) -> tuple[list[Block], Integers]:
-        """For all the rows or labels, or the first `most`; and the order of their numbers."""
-        count = min(len(self.labels), most or len(self.labels))
-        found = list((self._of_labels if self.is_averaged else self._of_rows)(count))
-        positions = np.concatenate([at * self.width + part for _, at, part in found])
-        return [block for block, _, _ in found], np.argsort(positions)
+    def all_names(self) -> list[str]:
+        names = zip(*(self.names(range(len(self.labels)), part) for part in range(self.width)), strict=True)
+        return [name for own in names for name in own]
 
-    def _of_rows(self, count: int) -> Iterator[tuple[Block, Integers, int]]:
-        for rows, values, _ in (kind for kind in self.kinds if kind.rows[0] < count):
-            for part, value in enumerate(values):
+    def blocks(self, most: int | None = None) -> tuple[list[Block], Integers]:
+        """For all the rows or labels, or the first `most`; and the place of each number among them.
+
+        In the first case, rows that are alike are solved once.
+        """
+        count = min(len(self.labels), most or len(self.labels))
+        alike = np.arange(count) if self.is_averaged or most else self.rows.first_alike()
+        found = list(self._of_labels(count) if self.is_averaged else self._of_rows(np.unique(alike)))
+        positions = np.concatenate([at * self.width + part for _, at, part in found])
+        order, wanted = np.argsort(positions), (alike[:, None] * self.width + np.arange(self.width)).ravel()
+        return [block for block, _, _ in found], order[np.searchsorted(positions[order], wanted)]
+
+    def _of_rows(self, chosen: Integers) -> Iterator[tuple[Block, Integers, int]]:
+        for kind in self.kinds:
+            rows = kind.rows[np.isin(kind.rows, chosen)]
+            for part, value in enumerate(kind.values if len(rows) else ()):
                 quantity = Quantity(self.name, value, self.outcomes[part] if self.outcomes else "", self.rows.level)
-                for own in self.posterior.alike(quantity, rows[rows < count]):
-                    yield self.posterior.block(quantity, own, len(own) / count / self.width), own, part
+                if self._is_dear(quantity, rows):
+                    yield from self._simulated_rows(kind, part, rows)
+                    continue
+                for own in self.posterior.alike(quantity, rows):
+                    yield self.posterior.block(quantity, own, len(own) / len(chosen) / self.width), own, part
+
+    def _is_dear(self, quantity: Quantity, rows: Integers) -> bool:
+        """Whether the rows are many, and the law of each, at the fewest points that serve, costs more than draws."""
+        is_many = len(rows) * self.width > _FEW_ROWS
+        return is_many and self.posterior.solve(quantity, rows[:1]).least_work() > _MOST_WORK
+
+    def _simulated_rows(self, kind: Kind, part: int, rows: Integers) -> Iterator[tuple[Block, Integers, int]]:
+        """In runs that fit the cache. An event is known by its probability."""
+        value, growth, joint = kind.values[part], self._growth([kind], part), self._joint
+        is_trial = isinstance(value, Draw) and value.law.name == "Bernoulli"
+        if is_event := not self.expected and (is_trial or bool(self.outcomes)):
+            value = conditional_mean(value, draws_in(value))
+        for own in _runs(rows, joint.count):
+
+            def draws(own: Integers = own) -> Floats:
+                return joint.apart([self.posterior.seed, int(own[0])]).at([value], kind, own)[0]
+
+            solution = (SimulatedEvent if is_event else SimulatedSolution)(draws, self._effective, growth)
+            yield Block(partial(self.names, own.tolist(), part), solution, len(own)), own, part
+
+    @property
+    def _effective(self) -> float:
+        return self.posterior.diagnostics.get("ess", np.inf)
+
+    def _growth(self, kinds: Sequence[Kind], part: int) -> Growth:
+        """Which moments exist, by the first row of each kind."""
+        quantities = [(Quantity("", kind.values[part], "", self.rows.level), kind.rows[:1]) for kind in kinds]
+        return Growth(*np.max([simulated_growth(self.posterior.solve(*own).query) for own in quantities], axis=0))
 
     def _of_labels(self, count: int) -> Iterator[tuple[Block, Integers, int]]:
         labels = np.arange(count)
         for part in range(self.width):
             if not self._is_linear:
-                values = self._simulated[:, part :: self.width][:, :count]
-                solution = SimulatedSolution(values.T, self.posterior.diagnostics.get("ess", np.inf))
+                means = self._means[:count, part]
+                solution = SimulatedSolution(means.view, self._effective, self._growth(self.kinds, part))
                 yield Block(partial(self.names, range(count), part), solution, count), labels, part
                 continue
             for at in range(count):
@@ -132,10 +179,10 @@ class RowPredictions:
     def _is_linear(self) -> bool:
         """Whether the means are short sums of unknowns, which may have exact laws."""
         values = [value for kind in self.kinds for value in kind.values]
-        if len(self.labels) * self.width > _MOST_SOLVED or any(_draws_in(value) for value in values):
+        if len(self.labels) * self.width > _MOST_SOLVED or any(draws_in(value) for value in values):
             return False
         indices = [own.index for own in unknowns_in(values) if isinstance(own.index, ByRow)]
-        terms = sum(np.unique([self._codes, index.values], axis=1).shape[1] for index in indices)
+        terms = sum(len(distinct([self._codes, index.values.astype(np.intp)])[0]) for index in indices)
         return terms <= _MOST_TERMS and all(affine_form(own, set(unknowns_in([own])), lambda _: None) for own in values)
 
     def _sum(self, value: Expr, rows: Integers) -> Expr:
@@ -144,37 +191,34 @@ class RowPredictions:
         return weighted_sum(value, share, held, self.posterior.model.parameters) if len(rows) else Number(0)
 
     @cached_property
-    def _simulated(self) -> Floats:
+    def _joint(self) -> JointDraws:
         unknowns = sum(parameter.size for parameter in self.posterior.model.parameters.values())
-        each = work.DRAW * unknowns + sum(len(k.rows) * _work_of(value) for k in self.kinds for value in k.values)
+        summaries = work.DRAW * (unknowns + len(self.labels) * self.width)
+        each = summaries + sum(len(kind.rows) * work_of(value) for kind in self.kinds for value in kind.values)
         count = int(np.clip(work.FIRST_ATTEMPT * work.BUDGET / each, work.FEWEST_DRAWS, _MOST_DRAWS))
-        return self.draws(count, np.random.default_rng(self.posterior.seed))
+        return JointDraws(self.posterior, count, np.random.default_rng(self.posterior.seed))
 
-    def draws(self, count: int, rng: np.random.Generator, in_order: bool = False) -> Floats:
-        """By draw and number. Rows that have the same new group share its effect."""
-        found = np.zeros((len(self.labels), self.width, count))
-        evaluator = JointDraws(self.posterior, count, rng, in_order)
+    @cached_property
+    def _means(self) -> Floats:
+        return self.draws(self._joint)
+
+    def draws(self, joint: JointDraws) -> Floats:
+        """By row or label, outcome and draw. Rows that have the same new group share its effect."""
+        found = np.zeros((len(self.labels), self.width, joint.count))
         for kind in self.kinds:
-            for rows in np.array_split(kind.rows, -(-len(kind.rows) * count // _AT_ONCE)):
-                for part, drawn in enumerate(evaluator.at(kind.values, kind, rows) if len(rows) else ()):
+            ordered = kind.rows[np.argsort(self._codes[kind.rows], kind="stable")] if self.is_averaged else kind.rows
+            for rows in _runs(ordered, joint.count):
+                for part, drawn in enumerate(joint.at(kind.values, kind, rows)):
                     if self.is_averaged:
-                        from scipy.sparse import csr_array
-
-                        shape, places = (len(self.labels), len(rows)), (self._codes[rows], np.arange(len(rows)))
-                        found[:, part] += np.asarray(csr_array((self._shares[rows], places), shape) @ drawn.T)
+                        labels, starts = np.unique(self._codes[rows], return_index=True)
+                        found[labels, part] += np.add.reduceat(self._shares[rows, None] * drawn, starts)
                     else:
-                        found[rows, part] = drawn.T
-        return found.reshape(-1, count).T
+                        found[rows, part] = drawn
+        return found
 
 
-def _draws_in(expr: Expr) -> list[Draw]:
-    return [symbol for symbol in expr.symbols if isinstance(symbol, Draw)]
-
-
-def _work_of(expr: Expr) -> float:
-    """Of one value."""
-    drawing = sum(work.DRAW + sum(map(_work_of, draw.law.expressions)) for draw in _draws_in(expr))
-    return work.ELEMENT * len(list(walk(expr))) + drawing
+def _runs(rows: Integers, count: int) -> list[Integers]:
+    return np.split(rows, range(size := max(_AT_ONCE // count, 1), len(rows), size))
 
 
 def _subject(posterior: Posterior, scope: Scope, name: str | None) -> tuple[Factor, Expr]:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
+import threading
+from collections.abc import Callable
 
 import numpy as np
 
+from priorly.distributions.bernoulli import Bernoulli
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.questions.drawn_moments import judged
+from priorly.questions.integrals.existence import Growth
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution, Spread
+
+_latest = threading.local()
+"""Of many solutions, only the one in use holds its draws."""
 
 
 class _Resampled(Sampled):
@@ -26,13 +33,44 @@ class _Resampled(Sampled):
 
 
 class SimulatedSolution(Solution):
-    def __init__(self, draws: Floats, effective: float) -> None:
-        """The draws are by group and draw. `effective` is the ESS of the sampler that they come from, or infinite."""
-        if not np.isfinite(draws).all():
-            raise QuestionError(UNDEFINED)
-        self._law_of_draws = law = _Resampled(draws, effective)
-        self.spread = Spread(law, law.cdf_error, SIMULATION)
+    is_independent = True
+
+    def __init__(self, draws: Callable[[], Floats], effective: float, growth: Growth) -> None:
+        """`draws` gives the same each time, by group and draw. `effective` is the ESS of any sampler behind them."""
+        self._draws, self._effective, self._growth = draws, effective, growth
+
+    @property
+    def _law_of_draws(self) -> Sampled:
+        if getattr(_latest, "owner", None) is not self._draws:
+            law = _Resampled(self._draws(), self._effective)
+            if not np.isfinite([law.lower, law.upper]).all():
+                raise QuestionError(UNDEFINED)
+            _latest.owner, _latest.law = self._draws, law
+        kept: Sampled = _latest.law
+        return kept
+
+    @property
+    def spread(self) -> Spread:
+        law = self._law_of_draws
+        return Spread(law, law.cdf_error, SIMULATION)
 
     def moments(self, with_sd: bool) -> Moments:
         law = self._law_of_draws
-        return judged(law.moments(SIMULATION), law, np.zeros(law.batch))
+        growth = Growth(*(np.broadcast_to(own, law.batch) for own in self._growth))
+        return growth.settle(judged(law.moments(SIMULATION), law, growth.rate))
+
+
+class SimulatedEvent(SimulatedSolution):
+    """From draws of its probability, which scatter far less than its own would (Rao-Blackwellisation)."""
+
+    @property
+    def spread(self) -> Spread:
+        found = self.moments(True)
+        return Spread(Bernoulli(found.mean), lambda x: found.mean_error + 0 * x, SIMULATION)
+
+    def moments(self, with_sd: bool) -> Moments:
+        if not hasattr(self, "_found"):
+            p, _, error, *_ = self._law_of_draws.moments(SIMULATION)
+            sd, moved = (np.sqrt(own * (1 - own)) for own in (p, np.clip([p - error, p + error], 0, 1)))
+            self._found = Moments(p, sd, error, np.abs(moved - sd).max(axis=0), np.full(len(p), np.inf), SIMULATION)
+        return self._found

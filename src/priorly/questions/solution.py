@@ -19,7 +19,7 @@ from priorly.distributions.base import Distribution
 from priorly.elimination.step import Declined
 from priorly.errors import QuestionError
 from priorly.inference.draws import BATCHES, Batched
-from priorly.inference.points import CERTAIN, METHODS, Points, product
+from priorly.inference.points import CERTAIN, METHODS, SAMPLERS, Points, product
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.threads import sharing_the_cores
@@ -71,6 +71,9 @@ _MEAN, _MOMENTS, _DENSITY, _LAW = Need(0, True), Need(0, False), Need(1, True), 
 
 
 class Solution:
+    is_independent = False
+    """Whether it may be summarised while others are, in another thread."""
+
     def __init__(self, query: Query, seed: int, kinds: Integers | None = None, budget: float = work.BUDGET) -> None:
         """If the query is for one group of each kind, `kinds` says which stands for each of all the groups."""
         self.query, self._seed, self._kinds = query, seed, slice(None) if kinds is None else kinds
@@ -174,6 +177,16 @@ class Solution:
         return float(draws[-4] - draws[3]) / 2
 
     # Integration
+
+    def least_work(self) -> float:
+        """Of a table of the whole law; infinite if it has no closed form at each point."""
+        query = self.query
+        with suppress(NoIntegral, Declined):
+            if query.variables and not isinstance(query.typical, Numerical):
+                sampled = any(part.method in SAMPLERS for part in query.parts)
+                rules = () if sampled else (part.points.thinned(False) for part in query.parts)
+                return max(math.prod(map(len, rules)), work.FEWEST_POINTS * sampled) * query.work(work.TABLE, [])
+        return math.inf
 
     @property
     def _goal(self) -> float:
