@@ -114,6 +114,10 @@ LAWS = {
     "Uniform(0, 1 + m)": lambda m: stats.uniform(0, 1 + m),
     "StudentT(5, m, 2)": lambda m: stats.t(5, m, 2),
     "Gumbel(m, 2)": lambda m: stats.gumbel_r(m, 2),
+    "Truncated(Normal(m, 1), lower=0.5, upper=4)": lambda m: stats.truncnorm(0.5 - m, 4 - m, m),
+    "Truncated(Poisson(m), lower=1)": lambda m: stats.rv_discrete(
+        values=(range(1, 40), stats.poisson.pmf(range(1, 40), m) / stats.poisson.sf(0, m))
+    ),
     "Truncated(Normal(m, 1), lower=0.5)": lambda m: stats.truncnorm(0.5 - m, np.inf, m),
 }
 

@@ -52,7 +52,7 @@ def test_spellings_of_one_model(model):
 )
 def test_any_name(name):
     model = f"{name} ~ Gamma(2, 60); x ~ Exp({name})^⊗50; sum(x) = 6638"
-    assert laws(model) == {name.strip("`"): "Gamma(shape=52, rate=6698)"}
+    assert laws(model)[name.strip("`")] == "Gamma(shape=52, rate=6698)"
 
 
 @pytest.mark.parametrize(

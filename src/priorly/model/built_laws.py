@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call
+from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import NON_NEGATIVE
 from priorly.model.graph import is_known
@@ -94,6 +94,18 @@ class Bounded(Law):
             return self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
         # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
         return self.opaque("log_mass", lambda law: np.where(law.log_mass == -np.inf, np.inf, law.log_mass))
+
+    def expectation(self, part: int = 0) -> Expr:
+        """By (x - μ) f(x) = -σ² f'(x) for a Normal, and by k f(k) = λ f(k - 1) for a Poisson."""
+        base, log_mass = self.base, self.log_normaliser()
+        if base.name == "Normal" and isinstance(base, Named):
+            (mean, sd), ends = base.expressions, ((1, self.lower), (-1, self.upper))
+            finite = [(sign, end) for sign, end in ends if end not in (INFINITY, -INFINITY)]
+            return mean + sd**2 * add(*(sign * call("exp", base.log_density(end) - log_mass) for sign, end in finite))
+        if base.name == "Poisson" and isinstance(base, Named):
+            shifted = Bounded(base, self.lower - 1, self.upper - 1)
+            return base.expressions[0] * call("exp", shifted.log_normaliser() - log_mass)
+        return super().expectation()
 
     def map(self, rewrite: Rewriter) -> Law:
         return Bounded(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper))

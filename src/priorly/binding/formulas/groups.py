@@ -68,7 +68,7 @@ class Effects:
         spread = f"sd=[{', '.join(map(name, sds))}], cor={matrix}"
         self.lines.append((effect, f"{name(effect)}{self._index} ~ MVN(0, {spread})"))
         parts = [f"{name(effect)}{self._index}[{at + 1}]" for at in range(size)]
-        for at in moved:
+        for at in range(size):
             own = f"r_{self._group}_{self._names[at]}"
             self.lines.append(
                 (own, f"{name(own)}{self._index} = {linear(zip(mixing[at].tolist(), parts, strict=True))}")
