@@ -182,3 +182,9 @@ def test_refusals(formula, family, words):
     table = {**TABLE, "both": 2 * X - Z + 5, "one": X**0, "won": X > 0, "slip": [*map(str, range(39)), "1O"]}
     with pytest.raises(priorly.PriorlyError, match=words):
         priorly.fit(formula, {**table, "won": table["won"] * 1}, family=family)
+
+
+@pytest.mark.parametrize("slip", ["low.", "lo w", "\uff4cow"])
+def test_a_slip_in_a_level_is_named(slip):
+    (note,) = priorly.fit("y ~ f", TABLE | {"f": [slip, *F[1:]]}).to_dict()["notes"]
+    assert f'"{slip}"' in note

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from priorly.binding.formulas import writing
 from priorly.binding.formulas.design import INTERCEPT, Design
@@ -77,7 +78,7 @@ class _Expander:
         factors = [own for design in (self._design, *(d for _, d, _ in varying)) for own in design.factors.values()]
         self.levels = {own.column: survey.levels(own.column) for own in factors if own.column}
         self.levels |= {column: response.levels for column in response.labels[:1] if response.levels}
-        self.notes = list(self._aliased())
+        self.notes = [*self._aliased(), *_look_alikes(self.levels)]
         prefixes = (
             [f"mu{writing.short(level)}_" for level in response.levels[1:]] if response.name == "categorical" else [""]
         )
@@ -192,3 +193,13 @@ def _survey(formula: Statement, others: Sequence[Statement], table: Table | None
     return Survey(
         table, opener, lowered(parse_model(text, blackboard=True), header.has) if text else [], unknowns, named
     )
+
+
+def _look_alikes(levels: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """A slip of typing would otherwise pass for one more level."""
+    for column, labels in levels.items():
+        firsts: dict[str, str] = {}
+        for label in labels:
+            plain = "".join(unicodedata.normalize("NFKC", label).split()).rstrip(".,;:")
+            if (first := firsts.setdefault(plain, label)) != label:
+                yield f'{column} has the levels "{first}" and "{label}". If they are one, spell them alike.'
