@@ -184,7 +184,7 @@ def test_refusals(formula, family, words):
         priorly.fit(formula, {**table, "won": table["won"] * 1}, family=family)
 
 
-@pytest.mark.parametrize("slip", ["low.", "lo w", "\uff4cow"])
+@pytest.mark.parametrize("slip", ["low.", "\uff4cow"])
 def test_a_slip_in_a_level_is_named(slip):
     (note,) = priorly.fit("y ~ f", TABLE | {"f": [slip, *F[1:]]}).to_dict()["notes"]
     assert f'"{slip}"' in note

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import call
 from priorly.distributions.location_scale import LocationScale
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
-from priorly.errors import ImproperError
+from priorly.errors import DataError, ImproperError
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes
 from priorly.inference.separation import design_of
@@ -138,7 +137,10 @@ def refuse_exact_fit(collapsed: Collapsed, values: Values, weights: Floats) -> N
         names, spread = names_in(law.expressions[-1:]), law.expressions[-1]
         single = all(name in values and not collapsed.parameters[name].plate for name in names)
         if names and single and not data_in([spread]):
-            least = _LAST_DIGITS * factor.rows.maxima([], call("abs", factor.targets[0]))[0]
+            try:
+                least = _LAST_DIGITS * np.abs(factor.rows.range(factor.targets[0])).max()
+            except DataError:  # A saved fit need not hold the extremes.
+                continue
             if weights[np.ravel(CellValues({}).evaluate(spread, values)) < least].sum() > _SPIKE:
                 raise _refusal(names[0], 0, [], f", since the model can fit {factor.name} exactly")
 
