@@ -182,3 +182,114 @@ def test_a_mean_that_is_infinite_is_not_given_as_a_number():
 def test_refusals(table, question, words):
     with pytest.raises(priorly.PriorlyError, match=words):
         priorly.fit(LINEAR, table).ask(question)
+
+
+def known(law, observed):
+    """A fit whose observation has this law, whatever the unknown."""
+    return priorly.fit(f"m ~ Normal(0, 1); z ~ Normal(m, 1); y ~ {law}", {"y": [observed], "z": [0.0]})
+
+
+@pytest.mark.parametrize(
+    ("subject", "function"),
+    [
+        ("log(y) >= log(3)", lambda y: y >= 3),
+        ("log(y) == log(3)", lambda y: y == 3),
+        ("log(y) > log(5)", lambda y: y > 5),
+        ("sqrt(y) > -1", lambda y: y >= 0),
+        ("exp(y) <= -1", lambda y: y < 0),
+        ("sqrt(y) > 0", lambda y: y > 0),
+        ("y / 10 >= 0.3", lambda y: y >= 3),
+        ("1 - 2 * y < -5", lambda y: y > 3),
+        ("1 < y <= 4", lambda y: (y > 1) & (y <= 4)),
+        ("3 <= y <= 3", lambda y: y == 3),
+        ("4 < y < 2", lambda y: y < 0),
+        ("y < 2 or y > 4", lambda y: (y < 2) | (y > 4)),
+        ("y < 4 or y > 2", lambda y: y >= 0),
+        ("y > 2 and y > 4", lambda y: y > 4),
+        ("y^2", np.square),
+    ],
+)
+def test_a_function_of_a_count_has_the_mean_of_its_sum(subject, function):
+    counts = np.arange(60)
+    answer = known("Poisson(3.5)", 2).ask(f"expected({subject})")
+    assert answer.value == pytest.approx(stats.poisson(3.5).pmf(counts) @ function(counts), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("subject", "function"),
+    [("abs(y)", abs), ("max(y, 0.5)", lambda y: max(y, 0.5)), ("min(0.5, y)", lambda y: min(y, 0.5))],
+)
+def test_a_bent_function_of_a_normal_has_the_mean_of_its_integral(subject, function):
+    wanted = stats.norm(1, 2).expect(function, lb=-30, ub=30, points=[0, 0.5])
+    assert known("Normal(1, 2)", 2).ask(f"expected({subject})").value == pytest.approx(wanted, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("law", "reference"),
+    [
+        ("Normal(1, 2)", stats.norm(1, 2)),
+        ("Normal(-20, 2)", stats.norm(-20, 2)),
+        ("Poisson(3.5)", stats.poisson(3.5)),
+        ("Binomial(9, 0.3)", stats.binom(9, 0.3)),
+        ("NegativeBinomial(r=2, mean=3)", stats.nbinom(2, 0.4)),
+        ("Gamma(2, 0.5)", stats.gamma(2, scale=2)),
+        ("LogNormal(1, 0.7)", stats.lognorm(0.7, scale=np.e)),
+    ],
+)
+def test_the_mean_of_a_truncated_law(law, reference):
+    x, weights = special.roots_legendre(60)
+    counts = np.arange(2, 7)
+    x, mass = (counts, reference.pmf(counts)) if hasattr(reference, "pmf") else (4 + 2 * x, reference.pdf(4 + 2 * x))
+    wanted = np.average(x, weights=mass * (weights if len(x) == 60 else 1))
+    answer = known(f"Truncated({law}, lower=2, upper=6)", 3).ask("expected(y)")
+    assert answer.value == pytest.approx(wanted, rel=1e-9)
+
+
+@pytest.mark.parametrize("family", ["negbinomial", "gamma", "weibull", "beta"])
+def test_a_mean_does_not_depend_on_the_dispersion(table, family):
+    from priorly.model.graph import unknowns_in
+
+    response = table.w if family == "negbinomial" else special.expit(table.y)
+    fit = priorly.fit("z ~ 1", {"z": response}, family=family)
+    (law,) = [factor.law for factor in fit.posterior.model.factors if factor.observed]
+    assert [own.name for own in unknowns_in([law.expectation()])] == ["b_Intercept"]
+    link = "logistic" if family == "beta" else "exp"
+    assert fit.ask("E(expected(z))").value == pytest.approx(fit.ask(f"E({link}(b_Intercept))").value, rel=1e-6)
+
+
+def test_a_column_that_is_set_has_that_value_throughout(table):
+    fit = priorly.fit("y ~ x", table)
+    wanted = fit.ask("E(expected(y, x=2) / 2)").value
+    for question in ("expected(y / x, x=2)", "average(expected(y / x, x=2))"):
+        assert fit.ask(f"E({question})").value == pytest.approx(wanted)
+
+
+def test_failures_written_as_a_difference_need_only_the_total():
+    fit = priorly.fit("cbind(k, n - k) ~ 1", {"k": [3, 5], "n": [9, 8]}, family="binomial")
+    assert fit.ask("E(expected(k, n=10))").value == pytest.approx(fit.ask("E(10 * logistic(b_Intercept))").value)
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(-1, np.inf), (3.9, np.inf), (4.1, np.inf), (-np.inf, -50), (1, 1.001)])
+def test_the_moments_of_a_truncated_normal(lower, upper):
+    import mpmath
+
+    from priorly.distributions.normal import Normal
+    from priorly.distributions.truncated import Truncated
+
+    end = lower if np.isfinite(lower) else upper
+    mass, first, second = (
+        mpmath.quad(lambda z, k=k: (z - end) ** k * mpmath.exp((end**2 - z**2) / 2), [lower, upper]) for k in range(3)
+    )
+    law = Truncated(Normal(3.0, 2.0), 3 + 2 * lower, 3 + 2 * upper)
+    assert law.mean == pytest.approx(float(3 + 2 * (end + first / mass)), rel=1e-10)
+    assert law.sd == pytest.approx(float(2 * mpmath.sqrt(second / mass - (first / mass) ** 2)), rel=1e-8)
+
+
+def test_rounding_makes_no_peak_far_beyond_a_truncation():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=60)
+    counts = rng.poisson(np.exp(0.5 + 0.5 * x))
+    cut, whole = (
+        priorly.fit(f"c {own} ~ x", {"x": x, "c": counts}, family="poisson") for own in ("| trunc(ub=25)", "")
+    )
+    assert cut["b_x"].mean == pytest.approx(whole["b_x"].mean, rel=1e-5)

@@ -71,6 +71,27 @@ def power_form(expr: Expr, symbol: Symbol, ranges: Ranges) -> tuple[Expr, Fracti
     return (coefficient, powers.get(symbol, Fraction(0))) if set(powers) <= {symbol} else None
 
 
+def cancelled(expr: Expr) -> Expr:
+    """Without the factors that its numerator and denominator share, which must not be 0."""
+    powers: dict[Expr, int] = {}
+
+    def gather(node: Expr, power: int) -> None:
+        if head(node) in ("*", "/"):
+            gather(node.args[0], power)
+            gather(node.args[1], power if head(node) == "*" else -power)
+            return
+        if head(node) == "+" and power < 0:
+            terms = separate(node, node.symbols, lambda _: None, lambda own: head(own) not in ("+", "neg", "*"))
+            if len(terms) == 1 and head(only := product(*terms.values(), *map(as_expression, terms))) != "+":
+                gather(only, power)
+                return
+        powers[node] = powers.get(node, 0) + power
+
+    gather(expr, 1)
+    above, below = (product(*(own ** (sign * k) for own, k in powers.items() if sign * k > 0)) for sign in (1, -1))
+    return above / below
+
+
 def _sum(*parts: Terms) -> Terms:
     gathered: dict[Monomial, list[Expr]] = {}
     for part in parts:

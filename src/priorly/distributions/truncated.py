@@ -1,11 +1,14 @@
 """A law conditioned on lying within bounds, and the probability of an interval, however narrow or far out."""
 
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
+from priorly.distributions.moments import numerical_moments
+from priorly.distributions.normal import Normal
 from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
@@ -17,6 +20,10 @@ Mark: TypeAlias = tuple[Floats, Floats, Floats]
 """A point, with the log cdf and the log sf there."""
 
 _LOG_NARROW = -7.0
+_LEAST_VARIANCE = 1e-4
+"""Of a truncated standard Normal, beside the terms of its formula, which then keeps about eleven digits."""
+_TAIL, _TERMS = 4.0, 40
+"""Beyond so many sds, so many terms of a continued fraction give every digit."""
 
 
 class Truncated(Distribution):
@@ -88,6 +95,27 @@ class Truncated(Distribution):
 
     # Summaries
 
+    @cached_property
+    @quiet
+    def _mean_and_sd(self) -> tuple[Floats, Floats]:
+        """Those of a Normal have a formula, which serves unless its terms cancel."""
+        if not isinstance(self.base, Normal):
+            return numerical_moments(self)
+        law = self.flattened()
+        centre, scale = law.base.mean, law.base.sd
+        ends = (np.stack([law.lower, law.upper]) - centre) / scale
+        hazards = np.exp(-(ends**2) / 2 - law.log_mass) / np.sqrt(2 * np.pi)
+        first, second = np.subtract(*hazards), 1 + np.subtract(*np.where(hazards > 0, ends * hazards, 0.0))
+        mean, sd = centre + scale * first, scale * np.sqrt(variance := second - first**2)
+        near, far = np.sort(np.abs(ends), axis=0)
+        if (in_tail := (ends[0] * ends[1] > 0) & (near > _TAIL) & np.isinf(far)).any():
+            excess, deviation = scale[in_tail] * _normal_excess(near[in_tail])
+            mean[in_tail] = np.where(ends[0, in_tail] > 0, law.lower[in_tail] + excess, law.upper[in_tail] - excess)
+            sd[in_tail] = deviation
+        if (rest := np.flatnonzero(~in_tail & ~(variance > _LEAST_VARIANCE * (1 + first**4)))).size:
+            mean[rest], sd[rest] = numerical_moments(law.subset(rest))
+        return mean.reshape(self.batch), sd.reshape(self.batch)
+
     def turning_points(self) -> Floats:
         points = self.base.turning_points()
         inside = (points > (self.lower - self.discrete)[..., None]) & (points < self.upper[..., None])
@@ -119,6 +147,15 @@ class Truncated(Distribution):
         lower = f", lower={written(self.lower)}" if self.lower > self.base.lower else ""
         upper = f", upper={written(self.upper)}" if self.upper < self.base.upper else ""
         return f"Truncated({name}{lower}{upper})" if lower or upper else name
+
+
+def _normal_excess(a: Floats) -> Floats:
+    """The mean and sd of Z - a, given Z > a, by Laplace's continued fraction for the Mills ratio."""
+    rest = np.zeros(a.shape)
+    for k in range(_TERMS, 1, -1):
+        rest = k / (a + rest)
+    mean = 1 / (a + rest)
+    return np.stack([mean, np.sqrt(mean * (rest - mean))])
 
 
 @quiet

@@ -14,6 +14,9 @@ from priorly.model.graph import is_known
 from priorly.model.laws import Condition, Evaluator, Law, Named, PointMass, Rewriter, extreme, holds
 from priorly.numerics.arrays import Value
 
+_LEAST_LOG_MASS = -1e12
+"""Below this, a log density less the log mass within the bounds is mostly rounding, so the density is taken as 0."""
+
 
 class Mixed(Law):
     """One of several laws, chosen with given weights."""
@@ -92,8 +95,24 @@ class Bounded(Law):
     def log_normaliser(self) -> Expr:
         if self.upper == INFINITY and isinstance(self.base, Named) and self.base.family.survival_formula is not None:
             return self.base.log_survival(-call("floor", -self.lower) - 1 if self.discrete else self.lower)
-        # Where the mass within the bounds underflows, far out in a tail, the density is 0 and not infinite.
-        return self.opaque("log_mass", lambda law: np.where(law.log_mass == -np.inf, np.inf, law.log_mass))
+        return self.opaque("log_mass", lambda law: np.where(law.log_mass < _LEAST_LOG_MASS, np.inf, law.log_mass))
+
+    def expectation(self, part: int = 0) -> Expr:
+        """Where x times the density is that of a like law, the size-biased one, the mean is a ratio of two masses."""
+        match base := self.base:
+            case Named(name="Poisson"):
+                biased = base
+            case Named(name="Binomial", expressions=(n, p)):
+                biased = Named(base.family, n - 1, p)
+            case Named(name="NegativeBinomial" | "Gamma", expressions=(shape, other)):
+                biased = Named(base.family, shape + 1, other)
+            case Named(name="LogNormal", expressions=(mean, sd)):
+                biased = Named(base.family, mean + sd**2, sd)
+            case _:
+                return super().expectation()
+        shifted = Bounded(biased, self.lower - int(self.discrete), self.upper - int(self.discrete))
+        above, below = (law.opaque("log_mass", lambda own: own.log_mass) for law in (shifted, self))
+        return base.expectation() * call("exp", above - below)
 
     def expectation(self, part: int = 0) -> Expr:
         """By (x - μ) f(x) = -σ² f'(x) for a Normal, and by k f(k) = λ f(k - 1) for a Poisson."""

@@ -26,6 +26,7 @@ from priorly.algebra.expression import (
     substitute,
 )
 from priorly.algebra.operations import Operation
+from priorly.algebra.separation import cancelled
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import INTEGER, NON_NEGATIVE, POSITIVE, Domain
 from priorly.distributions.family import Family
@@ -195,10 +196,14 @@ class Named(Law):
         """A symmetric law that has none is given its centre, the principal value of the integral."""
         if issubclass(self.family, LocationScale) and self.family.symmetric:
             return self.expressions[-2]
-        if self.name == "NegativeBinomial" and (links := list(self.linked().values())):
-            return self.expressions[0] * call("exp", -links[0][1])  # 1 - p would round.
+        if self.name == "NegativeBinomial":
+            r, p = self.expressions
+            if head(p) == "/" and p.args[0] == r and head(total := p.args[1]) == "+" and r in total.args:
+                return add(*total.args[: (at := total.args.index(r))], *total.args[at + 1 :])
+            if links := list(self.linked().values()):
+                return r * call("exp", -links[0][1])  # 1 - p would round.
         formula = self.family.mean_formula
-        return lift(formula(SYMBOLIC, *self.expressions)) if formula else super().expectation()
+        return cancelled(lift(formula(SYMBOLIC, *self.expressions))) if formula else super().expectation()
 
     def map(self, rewrite: Rewriter) -> Law:
         return Named(self.family, *map(rewrite, self.expressions))

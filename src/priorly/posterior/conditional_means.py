@@ -1,11 +1,13 @@
 """E[g(Y) | the unknowns], for a new draw Y, as an expression in the unknowns."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from scipy import special
 
+from priorly.algebra.calculus import kinks
 from priorly.algebra.expression import ZERO, Call, Expr, Number, add, call, evaluate, head, substitute
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.separation import CONSTANT, affine_form, as_expression, separate
@@ -51,7 +53,9 @@ def _mean(function: Expr, y: Draw, law: Law) -> Expr:
     if not isinstance(law, VectorLaw):
         if found := _probability(function, y, law) or _of_normal(function, y, law):
             return found
-        if not law.discrete and all(head(own) not in COMPARISONS for own in _calls(function, y)):
+        if function == y**2:
+            return law.opaque("second moment", lambda own: own.mean**2 + own.sd**2)
+        if not law.discrete and not kinks(function, y):
             others = [symbol for symbol in function.symbols if symbol != y]
             return law.opaque("mean of a function", partial(_integral, function, [y, *others]), *others)
     raise QuestionError(
@@ -60,23 +64,17 @@ def _mean(function: Expr, y: Draw, law: Law) -> Expr:
     )
 
 
-def _calls(expr: Expr, y: Draw) -> list[Expr]:
-    return [expr, *(own for arg in expr.args for own in _calls(arg, y))] if y in expr.symbols else []
-
-
 def _probability(event: Expr, y: Draw, law: Law) -> Expr | None:
-    """Of a comparison of a rising function of y with anything else."""
+    """Of a comparison of a monotone function of y with anything else, or of two such joined."""
     if (test := head(event)) == "not" and (opposite := _probability(event.args[0], y, law)):
         return 1 - opposite
-    if test not in COMPARISONS or all(y in side.symbols for side in event.args):
+    if test in ("and", "or"):
+        return _of_two(event, y, law)
+    if not (solved := _solved(event, y, law)):
         return None
-    inner, bound = event.args
-    if y in bound.symbols:
-        inner, bound, test = bound, inner, _MIRRORED.get(test, test)
-    while isinstance(inner, Call) and len(inner.args) == 1 and inner.operation.rising and inner.operation.inverse:
-        (bound,), (inner,) = inner.operation.inverse(call, bound, 0), inner.args
-    if inner != y:
-        return None
+    test, bound = solved
+    if isinstance(bound, Number) and math.isinf(bound.value):
+        return call(test, 0, bound)
     if test in ("==", "!="):
         mass = call("exp", law.method("log_density", bound)) if law.discrete else ZERO
         return mass if test == "==" else 1 - mass
@@ -88,13 +86,61 @@ def _probability(event: Expr, y: Draw, law: Law) -> Expr | None:
     return call("exp", law.method("log_cdf" if test[0] == "<" else "log_sf", bound))
 
 
+def _of_two(event: Expr, y: Draw, law: Law) -> Expr | None:
+    """Two half-lines are nested if they point the same way, and otherwise either apart or together the whole line."""
+    solved = [own for side in event.args if (own := _solved(side, y, law)) and own[0] in _MIRRORED]
+    if len(solved) != 2:
+        return None
+    (first, start), (second, end) = sorted(solved, key=lambda own: own[0][0] == "<")
+    a, b = (_mean(call(test, y, bound), y, law) for test, bound in ((first, start), (second, end)))
+    is_both = head(event) == "and"
+    if first[0] == second[0]:
+        return call("min" if is_both else "max", a, b)
+    meet = call("<=" if (first, second) == (">=", "<=") else "<", start, end)
+    return call("where", meet, a + b - 1, 0) if is_both else call("where", meet, 1, a + b)
+
+
+def _solved(event: Expr, y: Draw, law: Law) -> tuple[str, Expr] | None:
+    """The same event as a test of y itself, and its bound, which is infinite where the function cannot reach it."""
+    if (test := head(event)) not in COMPARISONS or all(y in side.symbols for side in event.args):
+        return None
+    function, given = event.args
+    if y in given.symbols:
+        function, given, test = given, function, _MIRRORED.get(test, test)
+    inner, bound, sign = function, given, 1
+    while inner != y:
+        form = affine_form(inner, {y}, lambda _: None)
+        if form and isinstance(slope := form[1].get(y), Number):
+            inner, bound, sign = y, (bound - form[0]) / slope, 1 if slope.value > 0 else -1
+        elif isinstance(inner, Call) and len(inner.args) == 1 and (own := inner.operation).rising and own.inverse:
+            (solution,) = own.inverse(call, bound, 0)
+            for end, beyond, far in zip(own.domain, "<>", (-math.inf, math.inf), strict=True):
+                if isinstance(reach := call(own, end), Number) and math.isfinite(reach.value):
+                    solution = call("where", call(beyond, bound, reach), far, solution)
+            (inner,), bound = inner.args, solution
+        else:
+            return None
+    if law.discrete and function != y:  # An inverse rounds, so the nearest count is put to the test as it was written.
+        at = substitute(function, {y: (count := call("floor", bound + 0.5))})
+        bound = count + sign * (call("<", at, given) - call(">", at, given)) / 2
+        bound = call("where", call("==", call("abs", count), math.inf), count, bound)
+    return _MIRRORED.get(test, test) if sign < 0 else test, bound
+
+
 def _of_normal(function: Expr, y: Draw, law: Law) -> Expr | None:
-    """The moment generating function, and the second moment."""
+    """The moment generating function, the second moment, and the means of max(y, c), min(y, c) and |y|."""
     if law.name not in ("Normal", "StudentT", "Cauchy"):
         return None
     mean, sd = law.expressions[-2:]
     if function == y**2 and law.name == "Normal":
         return mean**2 + sd**2
+    if law.name == "Normal" and head(function) in ("max", "min", "abs") and function.args.count(y) == 1:
+        cut = add(*(own for own in function.args if own != y))
+        if y not in cut.symbols:
+            z = (mean - cut) / sd
+            bell = sd * call("exp", -call("square", z) / 2) / math.sqrt(2 * math.pi)
+            above, below = (bell + own * sd * call("Phi", own) for own in (z, -z))
+            return {"max": cut + above, "min": cut - below, "abs": above + below}[head(function)]
     if head(function) == "^" and y not in function.args[0].symbols:
         function = call("exp", function.args[1] * call("log", function.args[0]))
     if head(function) != "exp" or not (form := affine_form(function.args[0], {y}, lambda _: None)):

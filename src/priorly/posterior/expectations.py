@@ -82,13 +82,19 @@ class ExpectationScope(QuestionScope):
         return Column(self.header.find(name.word) or name.word) if data_in([self.scalar(given)]) else None
 
     def _with_next(self, node: Node, settings: Sequence[Node], found: list[Factor], is_whole: bool = False) -> Node:
-        """Each observed name within is put in a call of `next`, and its statement among those `found`."""
+        """Each observed name within is put in a call of `next`, and its statement among those `found`.
+
+        A column that is set has that value wherever it stands, as in expected(claims / years, years=2).
+        """
         subject, *own = node.children[1:] if node.callee == "next" else (node,)
         with suppress(QuestionError):
             if (factor := self.target(subject)[0]).observed or is_whole:
                 found.append(factor)
                 return Node("call", (), (Node("name", ("next",), (), node.place), subject, *own, *settings), node.place)
-        kept = node.kind == "call"
+        for name, given in (setting.children for setting in settings):
+            if node.kind == "name" and node.word == name.word:
+                return given
+        kept = node.kind in ("call", "keyword")
         inner = (self._with_next(child, settings, found) for child in node.children[kept:])
         return node._replace(children=(*node.children[:kept], *inner))
 

@@ -30,8 +30,10 @@ class Response:
         self._is_a_pair = self.node.callee == "cbind" and len(self.node.children) == 3
         if self._is_a_pair:
             survey.want(self.node)
-            self._trials = " + ".join(text_of(own, survey) for own in self.node.children[1:])
-            self.node = self.node.children[1]
+            self.node, rest = self.node.children[1:]
+            self._trials = " + ".join(text_of(own, survey) for own in (self.node, rest))
+            if rest.kind == "sum" and rest.words == ("-",) and rest.children[1].source == self.node.source:
+                self._trials, self._is_a_pair = text_of(rest.children[0], survey), False
         if self.name == "binomial" and not self._trials:
             self.name = "bernoulli"
         self.family = families.FAMILIES[self.name]

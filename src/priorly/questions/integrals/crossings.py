@@ -8,6 +8,7 @@ from priorly.algebra.calculus import derivative, divisors, kinks, zeros
 from priorly.algebra.expression import Expr, Symbol
 from priorly.distributions.base import Distribution
 from priorly.distributions.regions import packed
+from priorly.model.chain import Fixed
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.roots import find_root
 from priorly.questions.integrals.cases import Cases, from_score
@@ -32,8 +33,11 @@ def crossings(switches: Sequence[Expr], variable: Symbol, law: Distribution, cas
 
 def _search(switch: Expr, variable: Symbol, law: Distribution, cases: Cases) -> Floats:
     """Scan the quantiles, with the kinks, poles and turning points added so that no close pair of roots is missed."""
-    spread = law[np.repeat(np.arange(len(cases)), len(_SCORES))]
-    grid = from_score(spread, np.tile(_SCORES, len(cases))).reshape(len(cases), -1)
+    first = back = np.arange(len(cases))
+    if isinstance(cases.chain.variables[variable], Fixed):  # Cases of one origin share their law.
+        _, first, back = np.unique(cases.origin, return_index=True, return_inverse=True)
+    spread = law[np.repeat(first, len(_SCORES))]
+    grid = from_score(spread, np.tile(_SCORES, len(first))).reshape(len(first), -1)[back]
     breaks = crossings([*kinks(switch, variable), *divisors(switch, variable)], variable, law, cases)
     grid = np.hstack([grid, np.nextafter(breaks, -np.inf), np.nextafter(breaks, np.inf)])
     grid = np.hstack([grid, _roots(derivative(switch, variable), variable, grid, cases)])
