@@ -293,3 +293,18 @@ def test_rounding_makes_no_peak_far_beyond_a_truncation():
         priorly.fit(f"c {own} ~ x", {"x": x, "c": counts}, family="poisson") for own in ("| trunc(ub=25)", "")
     )
     assert cut["b_x"].mean == pytest.approx(whole["b_x"].mean, rel=1e-5)
+
+
+def test_before_the_observations_a_mean_has_its_prior(table):
+    before = priorly.fit("a ~ Normal(1, 2); b ~ Normal(3, 1); y ~ Normal(a + b * x, 1)", table, prior=True)
+    for question, x in (("expected(y, x=2)", 2), ("average(expected(y))", table.x.mean())):
+        law = before.ask(question).marginal
+        assert (law.mean, law.sd) == pytest.approx((1 + 3 * x, np.hypot(2, x)))
+    with pytest.raises(QuestionError, match="no values to average"):
+        before.ask("average(y - expected(y))")
+
+
+def test_an_average_that_is_not_linear_has_a_prior_median(table):
+    before = priorly.fit("b ~ Normal(1, 1); hit ~ Bernoulli(logistic(b + x))", table[:8], prior=True)
+    median = before.ask("average(expected(hit))").marginal.median
+    assert median == pytest.approx(special.expit(1 + table.x[:8]).mean(), abs=0.005)

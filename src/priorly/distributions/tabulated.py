@@ -60,7 +60,7 @@ def _stencils(count: int, knots: tuple[int, ...], size: int) -> tuple[Integers, 
 
 
 def _powers(x: Floats) -> Floats:
-    return floats(x[..., None] ** _DEGREES[:-1])
+    return floats(np.vander(np.ravel(x), len(_DEGREES) - 1, increasing=True).reshape(*np.shape(x), len(_DEGREES) - 1))
 
 
 class Tabulated(Indexed):

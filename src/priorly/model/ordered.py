@@ -177,18 +177,25 @@ class Ordinal(Categorical):
 
     @property
     def probabilities(self) -> Sequence[Expr]:
-        return [call("exp", self.log_density(Number(k))) for k in range(1, len(self.values) + 1)]
+        """With no logarithm of a gap between cutpoints, which an integral would take for a pole."""
+        factors = (self._factors(Number(k)) for k in range(1, len(self.values) + 1))
+        return [call("exp", tails) * call("where", is_inner, gap, 1) for tails, is_inner, gap in factors]
 
     def log_density(self, *x: Expr) -> Expr:
+        tails, is_inner, gap = self._factors(x[0])
+        return tails + (call("weigh", is_inner, call("log", gap)) if self.cutpoints[1:] else ZERO)
+
+    def _factors(self, x: Expr) -> tuple[Expr, Expr, Expr]:
         """F(u) - F(l) = F(u) F(-l) (1 - r), where r is the odds of F at l over those at u. No factor cancels.
 
+        These are the log of the first two, whether the category has both cutpoints, and the third.
         The category picks its cutpoints by indicators. At an end, the missing one has a finite stand-in.
         """
         cuts, link = self.cutpoints, LINKS[self.name]
-        has_upper, has_lower = call("<=", x[0], len(cuts)), call(">", x[0], 1)
+        has_upper, has_lower = call("<=", x, len(cuts)), call(">", x, 1)
 
         def picked(*options: Expr) -> Expr:
-            return add(*(call("==", x[0], k) * option for k, option in enumerate(options, 1)))
+            return add(*(call("==", x, k) * option for k, option in enumerate(options, 1)))
 
         def log_cdf(z: Expr) -> Expr:
             return call("log", call(link, z))
@@ -198,8 +205,8 @@ class Ordinal(Categorical):
             log_ratio = -picked(ONE, *(difference(b, a) for a, b in pairwise(cuts)), ONE)
         else:
             log_ratio = log_cdf(lower) - log_cdf(upper) + log_cdf(-upper) - log_cdf(-lower)
-        between = call("weigh", has_upper * has_lower, call("log", -call("expm1", log_ratio))) if cuts[1:] else ZERO
-        return has_upper * log_cdf(upper) + has_lower * log_cdf(-lower) + between
+        tails = has_upper * log_cdf(upper) + has_lower * log_cdf(-lower)
+        return tails, has_upper * has_lower, -call("expm1", log_ratio)
 
     def map(self, rewrite: Rewriter) -> Law:
         return Ordinal(self.name, rewrite(self.eta), [rewrite(c) for c in self.cutpoints], self.labels, self.values)

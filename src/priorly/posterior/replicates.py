@@ -95,7 +95,7 @@ class PriorScope(ExpectationScope):
 
     def _dispatch(self, node: Node, vector: bool) -> Nested:
         name = node.word if node.kind == "name" else node.source
-        if name in self._targets:
+        if name in self._targets and node.callee != "next":  # Within `expected`, that call has its subject's text.
             return self._as_typed(node, self._targets[name], vector)
         if node.kind == "index" and (base := node.children[0]).kind == "name":
             grouped = base.word in self.bindings and self.bindings[base.word].level is not None
@@ -138,6 +138,11 @@ class PriorScope(ExpectationScope):
         return super()._match(node, text)
 
     def _call(self, node: Node, vector: bool) -> Nested:
+        if node.callee == "average" and (seen := next(self._mentions_in(node), None)):
+            raise QuestionError(
+                f"Before the observations, {seen.word} has no values to average. Ask average(expected({seen.word})), "
+                f"or mean({seen.word}) for a replicate."
+            )
         if node.callee == "center" and len(node.children) == 2 and any(self._mentions_in(node)):
             mean = self._reduce("mean", node.children[1])
             return apply(lambda entry: entry - mean, self._bind(node.children[1], vector))

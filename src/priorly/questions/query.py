@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from priorly.algebra.calculus import divisors, kinks
+from priorly.algebra.calculus import divisors, kinks, zeros
 from priorly.algebra.expression import Call, Expr, Number, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
@@ -166,6 +166,8 @@ class Query:
         if rough:
             single = densities > 0 and not self.variables
             each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
+            if single and self.expr.size > work.SHORT and not self._has_inverse(rough[-1]):
+                each *= self.expr.size / work.SHORT * work.SCAN
         elif not self.variables:
             each = work.DRAW
         else:
@@ -174,6 +176,10 @@ class Query:
         return self.cells + self.groups * (
             work.ALGEBRA * (self.variables > 1) * self.variables + max(densities, 1) * each
         )
+
+    def _has_inverse(self, name: str) -> bool:
+        own = [unknown for unknown in unknowns_in([self.expr]) if unknown.name == name]
+        return all(zeros(self.expr - Symbol("at"), unknown, self._ranges) is not None for unknown in own)
 
     def work_of_a_draw(self) -> float:
         points = sum(part.points.work_of_a_draw for part in self.parts) / work.UNIT

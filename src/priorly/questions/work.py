@@ -27,6 +27,8 @@ FORMULA = 10
 """The moments of a law, in closed form."""
 ROOT = 300
 """A probability of a function of one variable, which solves for that variable."""
+SHORT, SCAN = 20, 20
+"""Where no formula gives that solution, a scan for it costs so many roots for each so many terms of the function."""
 QUADRATURE = 40_000
 """An integral over one variable."""
 JUMPS = 1_000
