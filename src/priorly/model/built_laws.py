@@ -98,8 +98,15 @@ class Bounded(Law):
         return self.opaque("log_mass", lambda law: np.where(law.log_mass < _LEAST_LOG_MASS, np.inf, law.log_mass))
 
     def expectation(self, part: int = 0) -> Expr:
-        """Where x times the density is that of a like law, the size-biased one, the mean is a ratio of two masses."""
+        """Where x times the density is that of a like law, the size-biased one, the mean is a ratio of two masses.
+
+        For a Normal, (x - μ) f(x) = -σ² f'(x).
+        """
         match base := self.base:
+            case Named(name="Normal", expressions=(mean, sd)):
+                ends = [(1, self.lower), (-1, self.upper)]
+                logs = [(sign, base.log_density(end)) for sign, end in ends if end not in (INFINITY, -INFINITY)]
+                return mean + sd**2 * add(*(sign * call("exp", log - self.log_normaliser()) for sign, log in logs))
             case Named(name="Poisson"):
                 biased = base
             case Named(name="Binomial", expressions=(n, p)):
@@ -113,18 +120,6 @@ class Bounded(Law):
         shifted = Bounded(biased, self.lower - int(self.discrete), self.upper - int(self.discrete))
         above, below = (law.opaque("log_mass", lambda own: own.log_mass) for law in (shifted, self))
         return base.expectation() * call("exp", above - below)
-
-    def expectation(self, part: int = 0) -> Expr:
-        """By (x - μ) f(x) = -σ² f'(x) for a Normal, and by k f(k) = λ f(k - 1) for a Poisson."""
-        base, log_mass = self.base, self.log_normaliser()
-        if base.name == "Normal" and isinstance(base, Named):
-            (mean, sd), ends = base.expressions, ((1, self.lower), (-1, self.upper))
-            finite = [(sign, end) for sign, end in ends if end not in (INFINITY, -INFINITY)]
-            return mean + sd**2 * add(*(sign * call("exp", base.log_density(end) - log_mass) for sign, end in finite))
-        if base.name == "Poisson" and isinstance(base, Named):
-            shifted = Bounded(base, self.lower - 1, self.upper - 1)
-            return base.expressions[0] * call("exp", shifted.log_normaliser() - log_mass)
-        return super().expectation()
 
     def map(self, rewrite: Rewriter) -> Law:
         return Bounded(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper))
