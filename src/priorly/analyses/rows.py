@@ -6,6 +6,7 @@ import numpy as np
 
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.graph import Factor
+from priorly.model.likelihood import Likelihood
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.rows import HeldRows
 
@@ -13,11 +14,14 @@ AT_ONCE = 2_000_000
 
 
 def held(factor: Factor) -> HeldRows | None:
-    return factor.rows if isinstance(factor.rows, HeldRows) and not factor.summarised else None
+    is_listed = not factor.summarised and not isinstance(factor.law, Likelihood)
+    return factor.rows if isinstance(factor.rows, HeldRows) and is_listed else None
 
 
 def rows_of(factor: Factor) -> HeldRows | str:
     """The rows, or why they cannot be had."""
+    if isinstance(factor.law, Likelihood):
+        return f"{factor.name} is known only up to a constant, and this needs the distribution of the data."
     if factor.summarised:
         return f"{factor.name} is known only by summaries, and this needs its rows."
     return held(factor) or (

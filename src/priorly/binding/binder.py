@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Expr, call, evaluate, head, walk
+from priorly.algebra.expression import ONE, ZERO, Expr, call, evaluate, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.declared import Binding
@@ -31,6 +31,7 @@ from priorly.model.built_laws import Bounded, Censored
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
 from priorly.model.laws import Categorical, Law, Named, PointMass
+from priorly.model.likelihood import Likelihood
 from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten, part_names
@@ -238,6 +239,8 @@ class _Binder:
             targets = observed_targets(target, name, law, self.scope, self.factors)
             if (value := self.scope.definitions.get(name)) and value.kind in ("name", "signed"):
                 refuse_infinite([self.scope.vector(value)], value)
+            if isinstance(law, Likelihood) and data_in(law.expressions):
+                targets = [ONE]  # In each row of its data.
             if isinstance(law, Censored):
                 targets[0], law = with_open_starts(targets[0], law, self.scope)
             rows = self.data.rows(data_in([*targets, *law.expressions]))

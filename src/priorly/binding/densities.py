@@ -107,6 +107,7 @@ def _conditional(factor: Factor, law: Written, parameters: Mapping[str, Paramete
     for discrete in measures:
         lower, upper = law.bounds()
         if discrete:
+            lower = ZERO if lower == Number(-math.inf) and not law.strict[0] else lower
             lower = call("floor", lower) + 1 if law.strict[0] else -call("floor", -lower)
             upper = -call("floor", -upper) - 1 if law.strict[1] else call("floor", upper)
         expressions = [lower, upper, *symbols]

@@ -8,12 +8,14 @@ import numpy as np
 
 from priorly.algebra.calculus import derivative
 from priorly.algebra.expression import INFINITY, SYMBOLIC, Expr, Number, call, evaluate, head, lift, substitute, walk
+from priorly.algebra.logarithms import log_of
 from priorly.algebra.ranges import EVERYTHING, Range, range_of
 from priorly.algebra.separation import CONSTANT, Terms, affine_form, assemble, separate
 from priorly.binding.written import Written
 from priorly.errors import ModelError
 from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, Named, X
+from priorly.model.likelihood import Likelihood
 
 _ON_COUNTS = ("Flat", "HalfFlat", "LogFlat", "Density")
 _MOST_LISTED = 100_000
@@ -46,6 +48,12 @@ def implied(
     counts = [name for factor in by_formula for name in factor.defines if parameters[name].discrete]
     if long := {name for name in counts if parameters[name].range[1] - parameters[name].range[0] > _MOST_LISTED}:
         done = [factor._replace(long_count=not long.isdisjoint(factor.unknowns)) for factor in done]
+    for at, factor in enumerate(done):
+        if isinstance(factor.law, Likelihood):
+            if not factor.observed:
+                raise ModelError("A Likelihood is no prior. Write L(θ) ∝ formula, or θ ~ Density(...).", factor.place)
+            if head(log := factor.law.log) == "log":  # As a sum, which does not underflow.
+                done[at] = factor._replace(law=Likelihood(log_of(log.args[0], ranges_in(parameters, factor.rows))))
     for at in open_:
         prior = done[at]
         law: Law = Improper("Estimated", Number(0), *parameters[prior.defines[0]].range)

@@ -21,6 +21,7 @@ from priorly.errors import ModelError, Place
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import data_in, is_known, unknowns_in
 from priorly.model.laws import Categorical, Condition, Improper, Law, Named, PointMass, X
+from priorly.model.likelihood import Likelihood
 from priorly.model.ordered import LINKS
 from priorly.model.vectors import fold
 from priorly.notation.blackboard.laws import SHORT
@@ -80,6 +81,12 @@ class LawReader:
                 "Density must stand alone right of ~. Put weights in its formula, and bounds in lower= and upper=.",
                 node.place,
             )
+        if name == "Likelihood":
+            if layer > 1 or len(node.children) != 2:
+                raise ModelError("A Likelihood stands alone, with one formula. Write L(θ) ∝ formula.", node.place)
+            formula = self.scope.scalar(node.children[1])
+            self.required.within(formula, NON_NEGATIVE, "the likelihood", node)
+            return Likelihood(call("log", formula)), node.source
         if name == "Truncated" and {keyword.word for keyword, _ in node.arguments()[1]} & {"above", "below"}:
             return self._strictly_within(node, layer)
         if name in _FORMS:

@@ -45,8 +45,10 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
     marks = [at for at in outer if tokens[at].type in (*_RELATIONS, "COMMA")]
     last_claim = max((at for at in outer if tokens[at].type in (*_RELATIONS, "COMPARE")), default=-1)
     relation, listing, brackets, dropped, products = -1, False, [""], set(), [""]
+    start = compared = 0
     for at, (token, depth) in enumerate(statement):
         previous, following, place = kinds[at], kinds[at + 2], places[at]
+        compared = at if not depth and token.type == "COMPARE" and relations else compared
         if not depth and token.type in _RELATIONS:
             relation = at
         elif not depth and token == "," and relation >= 0 and following and tokens[at + 1] in _INDEPENDENT:
@@ -62,8 +64,11 @@ def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edi
                 listing = True
                 continue
             yield place, "]" * listing + ";"
-            relation, listing = -1, False
+            relation, listing, start = -1, False, at
             dropped.add(at)
+        elif not depth and token == "," and relation < 0 and start < compared < at < last_claim:
+            yield place, ";"  # Between two ranges.
+            start = at
         elif previous in _CLOSING and at - 1 not in dropped and brackets[-1] != "[":
             # At the top, a second relation shows that a semicolon is missing.
             inside = depth > 0 or not relations or (relation == relations[-1] and tokens[relation].type != "TILDE")

@@ -63,6 +63,11 @@ _REWRITES = [
     (r"(?<!&)&(?= *[~∼=∝])|(?<=[~∼=∝]) *&|^ *&", " "),
     (r"(?i)\b(?:prior|likelihood|data|model(?: \d)?) ?:", ""),
     (r"\A *[HM](?:_?[\dAa]|[₀-₉]) ?:", ""),
+    (r"(?:[,;]| and|^) *(?:and +)?(?:= *)?(?:0|zero),? +(?:otherwise|elsewhere)\b", ""),
+    (
+        rf"\b[pfP]\((\w+) ?\| ?(\w+)\) *= *1 ?/ ?\2,? +(?:for +)?\1 *= *1, *(?:2, *)?{_DOTS},? *\2\b",
+        r"\1 ~ DiscreteUniform(1, \2)",
+    ),
     (r"(?i)\bi\.i\.d\b\.?|\biid\b", "iid"),
     (rf"(^|;)([^;~∼=\n]{{1,80}}?[^\s;~∼=,]) +(?:(?:(?:are|is|be) +)?{_SAMPLED}|are|is) +(?=[\w-]+\()", r"\1\2 ~ "),
     (r"(?<=\u0304)_[nN]\b|(?<=[ȳȲ])_[nN]\b", ""),
@@ -107,6 +112,7 @@ _REWRITES = [
     (rf"\b(log|ln|logit|exp|sqrt) +((?:{_SYMBOL}|\d+)(?:\^\d+)?)(?![\w(\[.^])", r"\1(\2)"),
     (rf"(?:∑|Σ(?=[ _]))(?:_i|\[i ?= ?1\])?(?:\^\(?\w+\)?)? *({_SYMBOL}(?:\^\d+)?)", r"sum(\1)"),
     (r"∑(?:_i|\[i ?= ?1\])?(?:\^\(?\w+\)?)? *(?=\()", "sum"),
+    (r"(^|;) *\w+ *= *(?=sum\([^()]*\) *=)", r"\1"),
     (
         rf"(?:\bfor +(?:all +|each +)?|∀ ?)?\b([ij]) *(?:in\b|=|∈) *[(\[]? *1 *"
         rf"(?:\.\.\.?|:|, *(?:2 *, *)?{_DOTS} *,?) *(\w+)(?: *[)\]])?:?",
@@ -143,7 +149,7 @@ _IN_QUESTIONS = [
 ]
 _SET = re.compile(rf"(?<![\w\u0300-\u036f])(?![ij]\b)(\\?{_SYMBOL}) *(?:(?:∈|\\in\b) *\\?\{{ *({_MEMBERS}) *\\?\}})")
 _SUPPORT = re.compile(
-    rf"(\b(?:p|π|g|pi)\((\\?\w+)\) *(?:=|∝|\\propto)[^;\n=]{{1,300}}?),? +(?:for +)?\2 *= *({_MEMBERS})(?= *(?:;|$))",
+    rf"(\b(?:[pπgfξ]|pi)\((\\?\w+)\) *(?:=|∝|\\propto)[^;\n=]{{1,300}}?),? +(?:for +)?\2 *= *({_MEMBERS})(?= *(?:;|$))",
     re.MULTILINE,
 )
 _ALIST = re.compile(r"^\s*(?:[\w.]+ *(?:<-|=) *)?((?:quap|ulam|map) *\(\s*)?alist *\(")
@@ -185,7 +191,7 @@ def _within(name: str, opening: str, lower: str, upper: str, closing: str) -> st
 def _with_support(found: re.Match[str]) -> str:
     """Values without an end can only be a bound, which will do for a name whose use makes it a whole number."""
     prior, name, members = found.groups()
-    counts = rf"\b(?i:bin\w*|b)\( *{re.escape(name)} *,|(?:\.\.\.|…|dots) *,? *{re.escape(name)} *\\?\}}"
+    counts = rf"\b(?i:bin\w*|b)\( *{re.escape(name)} *,|(?:\.\.\.|…|dots) *,? *{re.escape(name)} *(?:\\?\}}|[;\n]|$)"
     if re.fullmatch(r"(0, *1(, *2)?|1, *2(, *3)?), *\D+", members) and re.search(counts, found.string):
         return f"{prior}; {name} >= {members[0]}"
     return f"{prior}; {_among(name, members)}"

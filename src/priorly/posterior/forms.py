@@ -37,7 +37,7 @@ KINDS = {word: kind for kind, form in FORMS.items() for word in (kind, *form.spe
 _INTERVALS = {"interval": 0.0, "CI": 0.0, "HPD": 0.0, "HDI": 0.0, "hdi": 0.0, "PI": 0.89, "HPDI": 0.89}
 """Each gives the whole summary. Those of R's rethinking package have a level of their own."""
 _LEVELS = re.compile(r"(quantile *\(.{1,999}?), *(?:\w+ *= *)?(?:c\(|[(\[])([\d., ]{1,200})[)\]] *\) *")
-DENSITIES = ("p", "π", "f")
+DENSITIES = ("p", "π", "f", "g", "ξ")
 
 
 class Asked(NamedTuple):
@@ -83,6 +83,9 @@ def read(node: Node, scope: Scope, functions: Collection[str]) -> Asked:
         if meant and any(_refusal(own, scope) or _has_rows(own, scope) for own in arguments):
             raise refusal
     if not kind and len(arguments) == 1:
+        if arguments[0].kind == "number" and len(scope.parameters) == 1:  # As in ξ(0.5 | x).
+            only = Node("name", tuple(scope.parameters), (), node.place)
+            return Asked("pdf", (only, *arguments), conditions)
         if arguments[0].words == ("==",):
             return Asked("pdf", arguments[0].children, conditions)
         return Asked("P" if arguments[0].kind in ("comparison", "both", "either", "not") else "", arguments, conditions)

@@ -13,6 +13,7 @@ from priorly.binding.reductions import of_column
 from priorly.errors import PriorlyError, QuestionError
 from priorly.inference.parts import independent
 from priorly.model.graph import Factor, data_in, is_known, names_in
+from priorly.model.likelihood import Likelihood
 from priorly.model.vectors import flatten
 from priorly.notation.blackboard.draft import split_subscript
 from priorly.notation.syntax import Node
@@ -37,7 +38,10 @@ def real_conditions(question: str, asked: Asked, posterior: Posterior, scope: Qu
         everything = word in _ALL and not knows(word, scope)
         if everything and posterior.is_prior:
             raise QuestionError("This answer leaves out the data. Omit --prior, or the condition.", node.place)
-        if everything:
+        stated = [own.name for own in posterior.observations if _is_stated_in(own, node, scope)]
+        if stated and not posterior.is_prior:
+            named.update(stated)
+        elif everything:
             named.update(observed)
         elif not posterior.is_prior and (word in scope.summaries or _is_in_the_data(node, scope)):
             for side in node.children if node.kind == "comparison" else [node]:
@@ -51,6 +55,18 @@ def real_conditions(question: str, asked: Asked, posterior: Posterior, scope: Qu
         ends = {int(unicodedata.normalize("NFKC", last)) for last in _LAST_ROW.findall(question.partition("|")[2])}
         _refuse_a_part(_bearing_on([*asked.arguments, *real], posterior, scope), named, rows, ends)
     return tuple(real)
+
+
+def _is_stated_in(factor: Factor, node: Node, scope: QuestionScope) -> bool:
+    """As y is in the name of the likelihood p(y | θ), and y = 3 in L(θ | y = 3)."""
+    if not isinstance(factor.law, Likelihood) or any(own.word in scope.parameters for own in node.names()):
+        return False
+    parts = {own.lower() for part in re.split("[(|,)]", factor.name.replace(" ", ""))[1:] for own in _forms(part)}
+    return node.source.replace(" ", "").lower() in parts
+
+
+def _forms(part: str) -> tuple[str, str]:
+    return part, split_subscript(part.partition("=")[0])[0]
 
 
 def _refuse_a_part(

@@ -18,7 +18,8 @@ from priorly.posterior.forms import DENSITIES, KINDS
 
 _SETTING = ("next", "expected", "average")
 _NEW = re.compile(r"(.+?)(?:\u0303|[_.]?(?:new|next|rep|pred|tilde))(?:_[ij])?")
-_MEAN = re.compile(r"(.+?)(?:\u0304|_?bar)")
+_MEAN = re.compile(r"(.+?)(?:\u0304|_?bar)(?:_n)?")
+_SUM = re.compile(r"Σ(.+?)(?:_?i|ᵢ)?")
 _OBSERVED = re.compile(r"(.+?)[_.]?obs")
 _PART = re.compile(r"(.+?)(?:_(\w+)|([0-9₀-₉]+))")
 
@@ -49,8 +50,8 @@ def _known_as(name: str, scope: Scope) -> str:
     """The model's own spelling, where μ_1, μ₁ and mu1 are alike."""
     if knows(name, scope):
         return name
-    # Books write x for the values of X.
-    for sample in (name.upper(), f"{name}_i", f"{name.upper()}_i") if len(name) == 1 else ():
+    # Books write x for the values of X, and X for a new x.
+    for sample in (name.swapcase(), f"{name}_i", f"{name.upper()}_i") if len(name) == 1 else ():
         if _is_drawn(sample, scope) and sample not in scope.parameters:
             return sample
     alike = {own for own in [*scope.bindings, *scope.definitions] if _letters(own) == _letters(name)}
@@ -136,8 +137,9 @@ def _respelt(node: Node, scope: Scope, settings: Sequence[Node]) -> Node:
                 node.place,
             )
         return made("call", name("next"), name(base), *settings)
-    if base := _base(_MEAN, word, scope):
-        return made("call", name("mean"), name(base))
+    for statistic, pattern in (("mean", _MEAN), ("sum", _SUM)):
+        if base := _base(pattern, word, scope):
+            return made("call", name(statistic), name(base))
     if "²" in word:
         root = _respelt(name(word.replace("²", "", 1)), scope, settings)
         known = root.kind != "name" or knows(root.word, scope)

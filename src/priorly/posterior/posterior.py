@@ -118,6 +118,8 @@ class Posterior:
             if factor.law.estimated:
                 reason = f"the prior was fitted to the same data ({factor.name} is Estimated)"
                 return NoEvidence(reason, "Give every unknown a proper prior.")
+            if factor.observed and not factor.law.has_evidence:
+                return NoEvidence("the likelihood is known only up to a constant", "Give the distribution of the data.")
             if not factor.law.has_evidence:
                 remedy = "Give every unknown a proper prior, or compare predictions with --loo."
                 return NoEvidence(f"the prior of {factor.name} is improper", remedy)

@@ -28,6 +28,8 @@ def cancelling_constants(posteriors: Sequence[Posterior]) -> list[str]:
         if fitted := estimated(posterior.model.factors):
             reason = f"the prior was fitted to the same data ({fitted[0]} is Estimated)"
             raise no_bayes_factor(number, reason, "Give every unknown a proper prior.")
+        if any(f.observed and not f.law.has_evidence for f in posterior.model.factors):
+            raise no_bayes_factor(number, "its likelihood is known only up to a constant", "Give the data's law.")
     for (number, model), (other, rival) in permutations(enumerate((p.model for p in posteriors), 1), 2):
         for factor in model.factors:
             twin = _twin(factor, rival)

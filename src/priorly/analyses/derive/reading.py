@@ -1,5 +1,6 @@
 """A model in which a name with no value is a letter: which letters are observed, and which vary from row to row."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -53,7 +54,7 @@ def read(text: str) -> tuple[Board, list[str]]:
     columns |= {name.removesuffix("²") for name in columns} | ({"j"} if "ij" in subscripted.values() else set())
     valued = {split_subscript(name)[0] for name in (*draft.definitions, *draft.summarised)}
     statements = lowered(written, (columns - valued).__contains__)
-    reader = _Reader(statements, columns & subscripted.keys())
+    reader = _Reader(statements, columns & subscripted.keys(), bool(re.search(r"(?i)\bi\.?i\.?d|\bind|sample", text)))
     return reader.board(), reader.echo
 
 
@@ -136,11 +137,11 @@ class _Letters(Scope):
 
 
 class _Reader:
-    def __init__(self, statements: Sequence[Statement], subscripted: set[str]) -> None:
+    def __init__(self, statements: Sequence[Statement], subscripted: set[str], is_iid: bool) -> None:
         draft = Draft(statements, lambda _: False)
         indices = _indices(draft) | {ROW}
         self.outline = outline = Outline(statements, indices.__contains__)
-        self.scope, self.subscripted = _Letters(outline, indices), subscripted
+        self.scope, self.subscripted, self.is_iid = _Letters(outline, indices), subscripted, is_iid
         self.echo: list[str] = []
         self.lines: list[Line] = []
         self.conditions: list[Condition] = []
@@ -163,7 +164,7 @@ class _Reader:
         return name in outline.defined or name in outline.summaries or name.partition("[")[0] not in outline.used
 
     def _is_sample(self, declaration: Declaration) -> bool:
-        """A bare name is one, unless its law already sums up n trials."""
+        """A bare name is one, unless its law already sums up n trials, or it is a capital letter with no predictors."""
         law, names = declaration.law, words(declaration.target)
         if law is not declaration.value:
             return declaration.value.children[1].source != "1"
@@ -171,6 +172,9 @@ class _Reader:
         indexed = self.scope.indices & {*declaration.needs, *(name for d in behind for name in d.needs), *names}
         if indexed or not set(names).isdisjoint([*self.subscripted, *self.outline.summaries]):
             return True
+        is_capital = all(len(name) == 1 and name.isupper() for name in names)
+        if is_capital and not behind and all(len(words(own)) <= 1 for own in law.children[1:2]):
+            return self.is_iid
         return _family(law) not in _TRIALS and "n" not in declaration.needs
 
     def _columns(self, declaration: Declaration, draft: Draft) -> Iterator[str]:

@@ -7,7 +7,7 @@ refusal points at the statement as it was read, and a saved fit holds the plain 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from priorly.notation.blackboard import bars, events, formulas, functions, laws, samples, subscripts, terms
+from priorly.notation.blackboard import bars, events, formulas, functions, laws, likelihoods, samples, subscripts, terms
 from priorly.notation.blackboard.draft import Draft
 from priorly.notation.editing import after, between, edited
 from priorly.notation.parser import parse_model
@@ -24,11 +24,16 @@ _PASSES = (
     terms.products,
     laws.spellings,
     terms.parts,
+    formulas.supports,
+    samples.named_statistics,
     samples.values,
     samples.trials,
     subscripts.groups,
     subscripts.rows,
     formulas.listed,
+    formulas.unnamed,
+    formulas.pieces,
+    likelihoods.likelihoods,
     formulas.densities,
     formulas.cases,
     events.bounds,

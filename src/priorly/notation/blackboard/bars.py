@@ -22,6 +22,8 @@ def conditions(draft: Draft) -> Iterator[Edit]:
                 )
         needed = [name for name in draft.unknowns_in(statement.value) if name not in own]
         listed = draft.unknowns_in(*statement.given)
+        wholes = {word for node in statement.given for word in words(node) if not draft.knows(word)}
+        listed += [name for name in needed if name.rstrip("_0123456789₀₁₂₃₄₅₆₇₈₉") in wholes]  # θ for θ_1, θ_2.
         if missing := [name for name in needed if name not in listed]:
             raise NotationError(
                 f"The right side depends on {listing(needed)}, but the bar leaves out {listing(missing)}. Correct one "

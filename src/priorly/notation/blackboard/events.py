@@ -40,7 +40,7 @@ def bounds(draft: Draft) -> Iterator[Edit]:
         subject, ends = read
         part, statement = parts[subject]
         known = found[statement].setdefault(subject, {})
-        if not known.keys().isdisjoint(ends):
+        if any(known.get(side, end) != end for side, end in ends.items()):
             raise NotationError(f"{part.source} is bounded twice on one side. Remove one bound.", event.place)
         known |= ends
         yield event.place, ""

@@ -25,6 +25,7 @@ CONSTRUCTIONS = [
     "MultivariateNormal",
     "InverseWishart",
     "Density",
+    "Likelihood",
     "Flat",
     "HalfFlat",
     "LogFlat",
@@ -52,7 +53,7 @@ _OTHER_NAMES = {
     "Multinomial": "m mult multi multin multinom",
     "MultivariateNormal": "multinormal",
     "InverseWishart": "iw",
-    "DiscreteUniform": "du",
+    "DiscreteUniform": "du ud",
     "Point": "δ",
 }
 _IN_R = {
@@ -82,6 +83,7 @@ _KEYWORDS = {
     **dict.fromkeys(["Poisson", "Exponential"], "λ,lambda:rate"),
     **dict.fromkeys(["Binomial", "Bernoulli"], "size:n prob,θ,π:p"),
     "Gamma": "α,alpha:shape λ,lambda:rate",
+    "NegativeBinomial": "m,k,size:r prob,θ,π:p",
     "Uniform": "a,min:lower b,max:upper",
 }
 """Those on whose meaning books agree, which they do not for the β of a Gamma."""
@@ -196,13 +198,16 @@ def _plain_name(name: str) -> str:
     return known.get(re.sub(r"[-_.^]", "", name.lower().replace("²", "2")), "")
 
 
+def _our_keywords(name: str, key: str) -> list[str]:
+    pairs = (pair.split(":") for pair in _KEYWORDS.get(name, "").split())
+    return [own for theirs, own in pairs if key in theirs.split(",")]
+
+
 def _arguments(node: Node, name: str) -> Iterator[Edit]:
     positional, named = node.arguments()
-    keywords = _KEYWORDS.get(name, "").split()
     for argument in (child for child in node.children[1:] if child.kind == "keyword" or child.words == ("==",)):
         key = argument.children[0]
-        own = [pair.partition(":")[2] for pair in keywords if key.source in pair.partition(":")[0].split(",")]
-        yield from [(key.place, keyword) for keyword in own if "==" not in argument.source]
+        yield from [(key.place, keyword) for keyword in _our_keywords(name, key.source) if "==" not in argument.source]
     yield from _keywords_in_place(node, name)
     given = [argument.source.replace(" ", "") for argument in positional]
     if named or not given:
@@ -226,7 +231,8 @@ def _keywords_in_place(node: Node, name: str) -> Iterator[Edit]:
     """In Binomial(n = 10, p), the keyword only names its place."""
     family, arguments = find_family(name), node.children[1:]
     for parameter, argument in zip(family.parameters if family else (), arguments[:-1], strict=False):
-        if argument.kind == "keyword" and argument.children[0].word == parameter != "sd":
+        key = argument.children[0].word if argument.kind == "keyword" else ""
+        if parameter != "sd" and parameter in (key, *_our_keywords(name, key)):
             if arguments[-1].kind == "keyword" or arguments[-1].words == ("==",):
                 return
             yield between(before(argument.place), argument.children[1].place), ""

@@ -5,25 +5,50 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 
-from priorly.notation.blackboard.draft import SUMMARIES, Draft, split_subscript
+from priorly.distributions.catalogue import find_family
+from priorly.notation.blackboard.draft import SUMMARIES, Draft, base_of, split_subscript, words
+from priorly.notation.blackboard.formulas import DENSITIES
 from priorly.notation.editing import Edit
 from priorly.notation.syntax import Statement
 
-_STATISTIC = re.compile("Σ(.+?)(²?)|(.+?)(?:\u0304|_?bar)")
+_STATISTIC = re.compile("Σ([^i](?=i²?$)|.+?(?=²?$))i?(²?)|(.+?)(?:\u0304|_?bar)(?:_n)?")
 _NUMBERED = re.compile(r"(\D+?)_?([0-9]{1,4})")
 
 
 def trials(draft: Draft) -> Iterator[Edit]:
-    """In W ~ Binomial(W + L, p), the W on the right is the number that was seen."""
+    """In W ~ Binomial(W + L, p), or with N = W + L, the W on the right is the number that was seen."""
     for name, law in draft.laws.items():
-        if law.value.callee == "Binomial" and (seen := draft.definitions.get(name)) and seen.value.kind == "number":
+        family = find_family(law.value.callee)
+        if (
+            family
+            and family.name == "Binomial"
+            and (seen := draft.definitions.get(name))
+            and seen.value.kind == "number"
+        ):
             sums = [node for node in law.value.children[1:2] if node.source.partition("=")[0].strip() != "p"]
+            behind = draft.behind(word for own in sums for word in words(own) if word != name)
+            sums += [draft.definitions[word].value for word in behind if word in draft.definitions]
             yield from ((node.place, seen.value.source) for own in sums for node in own.names() if node.source == name)
+
+
+def named_statistics(draft: Draft) -> Iterator[Edit]:
+    """Y = ΣX_i; Y = 5 gives the sum, where Y is nothing else."""
+    by_name = defaultdict[str, list[Statement]](list)
+    for target, statement in draft.targets:
+        if target.kind == "name" and target.word not in draft.used and len(statement.targets) == 1:
+            by_name[target.word].append(statement)
+    for own in (own for own in by_name.values() if [s.relation for s in own] == ["=", "="]):
+        seen, meaning = sorted(own, key=lambda statement: bool(words(statement.value)))
+        is_statistic = meaning.value.callee in SUMMARIES or _STATISTIC.fullmatch(meaning.value.source)
+        if is_statistic and not words(seen.value):
+            yield from ((seen.targets[0].place, meaning.value.source), (meaning.place, ""))
 
 
 def values(draft: Draft) -> Iterator[Edit]:
     """Only a value that nothing uses is read so, and only as one of a name that has none."""
-    samples = {split_subscript(name)[0] for name in draft.laws if not draft.has_values(name)}
+    bars = [own.children[1] for own, _ in draft.targets if own.callee in DENSITIES and own.children[1:]]
+    drawn = [*draft.laws, *(base_of(bar.children[0]) for bar in bars if bar.kind == "given")]
+    samples = {split_subscript(name)[0] for name in drawn if name and not draft.has_values(name)}
     samples = {name for name in samples if not draft.has_values(name) or name in draft.summarised}
     samples |= {split_subscript(name)[0] for name in draft.summarised & draft.laws.keys()}
 

@@ -137,7 +137,8 @@ def products(draft: Draft) -> Iterator[Edit]:
             yield between(items[-1].place, after(node.place)), "]"
         elif len(node.children) == 2 and node.callee and node.callee not in _FUNCTIONS:
             factor = node.children[0]
-            if edits := list(_unglued(factor, draft)) or _is_known(factor.word, draft):
+            is_exponent = len(factor.word) == 1 and draft.text[: factor.place.start].endswith("^")
+            if edits := list(_unglued(factor, draft)) or _is_known(factor.word, draft) or is_exponent:
                 _refuse_ambiguous(factor, node, "/")
                 yield from [*(edits if isinstance(edits, list) else []), (after(factor.place), " * ")]
 
@@ -161,6 +162,9 @@ def _unglued(node: Node, draft: Draft) -> Iterator[Edit]:
         return
     if letters.endswith("\u0304") and not draft.knows(name) and draft.has_values(letters[:-1]):
         yield node.place, node.source.replace(name, f"mean({letters[:-1]})")
+        return
+    if name[0] == "Σ" and not draft.knows(name) and draft.has_values(summed := split_subscript(name[1:])[0]):
+        yield node.place, node.source.replace(name, f"sum({summed})")
         return
     if name.endswith("²") and _is_square(name, draft):
         factors = [name]
