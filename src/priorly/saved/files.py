@@ -161,7 +161,7 @@ def _unpack(content: Mapping[str, Any]) -> Saved:
     ]
     statistics = Batch(storage.decode(record, case) for record in content["statistics"])
     columns = list(map(str, content["columns"]))
-    levels = {name: list(map(str, own)) for name, own in content["levels"].items()}
+    levels = {name: list(map(str, own)) for name, own in content.get("levels", {}).items()}
     return Saved(
         str(content["model"]), columns, weights, decimal, case, files, bool(content["updated"]), statistics, levels
     )

@@ -23,7 +23,6 @@ def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "model": model,
         "case": "keep" if any(Levels(levels).twins for levels in [*columns, typed]) else None,
         "files": [[*file, None] for file in content["files"]],
-        "levels": {},
         "updated": bool(content["statistics"]),
     }
 
