@@ -56,6 +56,8 @@ class Operation:
     """Whether it is a function of one number that a model may call by its name."""
     work: int = 0
     """For one whose value is a whole array: about how many numbers it holds at once."""
+    terms: int = 0
+    """For a sum over rows: the operations behind each value."""
 
     def under_jax(self) -> Callable[..., Value]:
         import jax.scipy.special

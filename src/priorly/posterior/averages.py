@@ -89,7 +89,9 @@ class _NumericSum:
         ends = range_of(self._function, known)
         sums = [float(own.sum()) for own in (self._weights.clip(min=0), self._weights.clip(max=0))]
         lower, upper = (sum(a * b for a, b in zip(sums, own, strict=True) if a) for own in (ends, ends[::-1]))
-        whole = Operation("sum over rows", self._compute, work=len(self._weights) * self._function.size)
+        whole = Operation(
+            "sum over rows", self._compute, work=len(self._weights), terms=len(self._weights) * self._function.size
+        )
         return call(Operation("entry", np.asarray, bounds=lambda _: (lower, upper)), Call(whole, (*self._arguments,)))
 
     def _compute(self, *arguments: Value) -> Value:

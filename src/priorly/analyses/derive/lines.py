@@ -23,7 +23,7 @@ from priorly.model.graph import Factor, Parameter, Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law, Named
 from priorly.model.vector_laws import Dirichlet, Multinomial
 from priorly.tables.rows import Rows
-from priorly.tables.symbols import Datum, Level
+from priorly.tables.symbols import Datum, Level, marks_gaps
 
 LONGEST = 150
 """The most terms in a formula that is written out."""
@@ -81,7 +81,7 @@ class Line:
         """The rows of one group, which is the first if there are values."""
         if index is None or isinstance(index, Number):
             return self
-        if self.rows is None or not isinstance(index, Level):
+        if self.rows is None or not isinstance(index, Level) or marks_gaps(index):
             return replace(self, many=self.many and index != self.index, group=index, rows=None, summaries={})
         rows = self.rows.where(call("==", index, 0))
         return replace(self, many=rows.count > 1, rows=rows, group=index)

@@ -1,10 +1,11 @@
 """Where expressions cross zero as one variable moves, in each case."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from priorly.algebra.calculus import derivative, divisors, kinks, zeros
+from priorly.algebra.calculus import NoDerivative, derivative, divisors, kinks, zeros
 from priorly.algebra.expression import Expr, Symbol
 from priorly.distributions.base import Distribution
 from priorly.distributions.regions import packed
@@ -40,7 +41,8 @@ def _search(switch: Expr, variable: Symbol, law: Distribution, cases: Cases) -> 
     grid = from_score(spread, np.tile(_SCORES, len(first))).reshape(len(first), -1)[back]
     breaks = crossings([*kinks(switch, variable), *divisors(switch, variable)], variable, law, cases)
     grid = np.hstack([grid, np.nextafter(breaks, -np.inf), np.nextafter(breaks, np.inf)])
-    grid = np.hstack([grid, _roots(derivative(switch, variable), variable, grid, cases)])
+    with suppress(NoDerivative):
+        grid = np.hstack([grid, _roots(derivative(switch, variable), variable, grid, cases)])
     return _roots(switch, variable, grid, cases)
 
 
