@@ -348,7 +348,10 @@ class Solution:
         if self._scarce and self._at_draws:
             with suppress(NoIntegral):
                 found, error = self._condensed(self._at_draws, 0.0, _TABLE_OF_DRAWS)
-                if error < 2 * work.error_of_draws(work.FEWEST_DRAWS, True):
+                # Where each point costs a large factorisation, the rival is as few draws as can be afforded.
+                afforded = work.FIRST_ATTEMPT * self._budget / self.query.cells
+                count = int(np.clip(afforded, min(len(self._at_draws.points), work.FEWEST_DRAWS), work.FEWEST_DRAWS))
+                if error < 2 * work.error_of_draws(count, True):
                     return found._replace(method=method)
         sampled = self._sampled.map(lambda array: array[self._kinds])
         return Spread(sampled, sampled.cdf_error, method)
