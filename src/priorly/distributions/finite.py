@@ -40,7 +40,7 @@ class Finite(Indexed):
     def _hold(self, values: Floats, masses: Floats, batch: tuple[int, ...]) -> None:
         """Ascending values and their masses, by row."""
         self._values, self._masses, self._ends = values, masses, (values[:, 0], values[:, -1])
-        self.discrete = bool((np.isfinite(values) & (values == np.floor(values))).all())
+        self.discrete = all((np.isfinite(own) & (own == np.floor(own))).all() for own in (values[:, 0], values))
         self._point_at(np.arange(len(values)).reshape(batch))
 
     @property

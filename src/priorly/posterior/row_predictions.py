@@ -38,7 +38,7 @@ from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Column, RowNumbers
 from priorly.wording import listing
 
-_AT_ONCE = 500_000
+_AT_ONCE = 300_000
 _MOST_SOLVED, _MOST_TERMS = 30, 3_000
 """Means of labels, and groups in them all, that algebra is given. Joint draws serve any number at one cost."""
 _MOST_DRAWS = 20_000

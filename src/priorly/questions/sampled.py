@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from priorly.distributions.finite import Finite, merge_ties
 from priorly.inference.draws import BATCHES, batch_error, resampled
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.questions.moments import Moments
 
 _STRETCHES = 200
@@ -37,13 +37,19 @@ class Sampled(Finite):
         values, below = np.sort(self._draws, axis=1), np.arange(count + 1) / count
         self._below, self._above = (np.broadcast_to(own, (len(values), count + 1)) for own in (below, below[::-1]))
         with np.errstate(all="ignore"):
-            self._moments_by_row = values.mean(axis=1), values.std(axis=1)
+            deviations = values - (mean := values.mean(axis=1))[:, None]
+            self._moments_by_row = mean, np.sqrt(np.vecdot(deviations, deviations) / count)
         self._hold(values, merge_ties(values, np.broadcast_to(1 / count, values.shape)), draws.shape[:-1])
+
+    @property
+    def _own_draws(self) -> Floats:
+        """Not copied, unless the groups have been rearranged."""
+        return self._draws if np.array_equal(self._rows, np.arange(len(self._draws))) else self._draws[self._rows]
 
     def _error(self, terms: Floats | Booleans) -> Floats:
         """The standard error of the mean of terms, by draw."""
         weights = self._weights.reshape(BATCHES, -1)
-        sums = np.einsum("...bn,bn->...b", terms.reshape(*terms.shape[:-1], BATCHES, -1), weights)
+        sums = np.vecdot(floats(terms).reshape(*terms.shape[:-1], BATCHES, -1), weights)
         return batch_error(sums - sums.sum(axis=-1, keepdims=True) * weights.sum(axis=1), axis=-1)
 
     def without(self, value: float, fewest: int) -> Sampled | None:
@@ -61,19 +67,21 @@ class Sampled(Finite):
 
     def deviations(self) -> Floats:
         """Each draw's weighted distance from the mean."""
-        return (self._draws[self._rows] - self.mean[..., None]) * self._weights
+        return (self._own_draws - self.mean[..., None]) * self._weights
 
     @quiet
     def moments(self, method: str) -> Moments:
         """With their standard errors. That of a rare event is never zero."""
-        z = (self._draws[self._rows] - self.mean[..., None]) / self.sd[..., None]
+        z = self._own_draws - self.mean[..., None]
+        z /= self.sd[..., None]
         least = (self.upper - self.lower <= self.discrete) / self.count
-        mean_error, sd_error = (np.fmax(self.sd * self._error(terms), least) for terms in (z, z * z / 2))
+        mean_error = np.fmax(self.sd * self._error(z), least)
+        sd_error = np.fmax(self.sd * self._error(np.square(z, out=z)) / 2, least)
         return Moments(self.mean, self.sd, mean_error, sd_error, np.full(self.batch, np.inf), method)
 
     def cdf_error(self, x: Floats) -> Floats:
         """Never zero: an event that no draw showed may still have a probability of a few in `count`."""
-        return np.hypot(self._error(self._draws[self._rows] <= np.asarray(x)[..., None]), 1 / self.count)
+        return np.hypot(self._error(self._own_draws <= np.asarray(x)[..., None]), 1 / self.count)
 
     def quantile_error(self, p: float) -> Floats:
         """How far the quantile moves if the cdf is off by its error.

@@ -11,7 +11,7 @@ import numpy as np
 from priorly.distributions.bernoulli import Bernoulli
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.questions.drawn_moments import judged
+from priorly.questions.drawn_moments import DOMINANT, judged
 from priorly.questions.integrals.existence import Growth
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
@@ -57,7 +57,9 @@ class SimulatedSolution(Solution):
     def moments(self, with_sd: bool) -> Moments:
         law = self._law_of_draws
         growth = Growth(*(np.broadcast_to(own, law.batch) for own in self._growth))
-        return growth.settle(judged(law.moments(SIMULATION), law, growth.rate))
+        farthest = np.maximum(law.upper - law.mean, law.mean - law.lower)
+        suspect = farthest > law.sd * np.sqrt(DOMINANT * law.count)
+        return growth.settle(judged(law.moments(SIMULATION), law, growth.rate, suspect))
 
 
 class SimulatedEvent(SimulatedSolution):
