@@ -60,7 +60,8 @@ def rows(*heading):
 
 
 def portable(output):
-    """Without the sizes of errors, which vary with the machine, and so without the alignment."""
+    """Without what varies with the machine: the sizes of errors, and so the alignment, and digits past 1e-9."""
+    output = re.sub(r"[0-9]+\.[0-9]{10,}", lambda number: f"{float(number[0]):.9f}", output)
     return re.sub(r" +", " ", STATED_ERROR.sub(r"\1", output))
 
 

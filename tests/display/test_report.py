@@ -167,7 +167,10 @@ def test_an_unwritable_path_is_refused(tmp_path):
 
 def test_a_plain_fit_imports_nothing_that_it_does_not_use():
     heavy = {"matplotlib", "jinja2", "scipy.linalg"}
-    script = f"import priorly, sys; repr(priorly.fit({COIN!r})); print(*{heavy} & {{*sys.modules}})"
+    script = (
+        "import scipy.special, sys; before = {*sys.modules}; "  # That of SciPy 1.15 brings scipy.linalg with it.
+        f"import priorly; repr(priorly.fit({COIN!r})); print(*{heavy} & {{*sys.modules}} - before)"
+    )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
 
 

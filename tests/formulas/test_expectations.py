@@ -94,9 +94,11 @@ def test_an_index_of_two_columns_of_which_one_is_set(table):
 
 def test_an_engine_gives_the_same_average(table):
     import duckdb
+    import pyarrow
 
     question = 'average(expected(y, arm="B") - expected(y, arm="A"))'
-    held, summed = (priorly.fit(LINEAR, own).ask(question).marginal for own in (table, duckdb.from_df(table)))
+    relation = duckdb.from_arrow(pyarrow.Table.from_pandas(table))
+    held, summed = (priorly.fit(LINEAR, own).ask(question).marginal for own in (table, relation))
     assert (summed.mean, summed.sd) == pytest.approx((held.mean, held.sd), rel=1e-9)
 
 

@@ -101,7 +101,7 @@ def test_every_source_gives_one_answer_and_an_engine_keeps_its_rows(tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
     frame.to_parquet(tmp_path / "t.parquet")
     expected = summaries(priorly.fit(formula, TABLE))
-    lazy = [pl.from_pandas(frame).lazy(), duckdb.from_df(frame)]
+    lazy = [pl.from_pandas(frame).lazy(), duckdb.read_parquet(str(tmp_path / "t.parquet"))]
     for source in [frame, pl.from_pandas(frame), tmp_path / "t.csv", tmp_path / "t.parquet", *lazy]:
         fit = priorly.fit(formula, source)
         assert summaries(fit) == pytest.approx(expected, rel=1e-6)
