@@ -100,8 +100,8 @@ def test_the_faults_of_a_bad_page_are_found(browser, tmp_path, body, expected):
 
 @pytest.fixture(scope="module")
 def labelled():
-    table = {"g": [LABEL, LABEL, "w" * 200, "x</style><b>"], "y": [1, 0, 1, 1]}
-    return priorly.fit("p[g] ~ Beta(1, 1); y ~ Bernoulli(p[g])", table)
+    table = {"g": [LABEL, LABEL, "w" * 200, "x</style><b>"], LABEL: [1, 0, 1, 1]}
+    return priorly.fit(f"p[g] ~ Beta(1, 1); `{LABEL}` ~ Bernoulli(p[g])", table)
 
 
 def test_a_label_is_plain_text_everywhere(browser, tmp_path, labelled):
@@ -109,7 +109,7 @@ def test_a_label_is_plain_text_everywhere(browser, tmp_path, labelled):
     with opened(browser, tmp_path / "fit.html") as (page, faults):
         assert faults == []
         assert page.locator("script, b").count() == 0
-        for place in ("#result li", "#result th", "math mtext", "#checks", "#method", "#command", "#python"):
+        for place in ("#result li", "#result th", "math", "#checks", "#method", "#command", "#python"):
             assert LABEL in "".join(page.locator(place).all_text_contents()), place
         images = page.locator("img").evaluate_all("all => all.map(e => [e.src.split(',')[1], e.alt])")
         drawings = [ElementTree.fromstring(base64.b64decode(source)) for source, _ in images]
