@@ -196,8 +196,14 @@ class LogDensity:
     @quiet
     def derivatives(self, z: Floats, at_z: Floats, basis: Floats) -> tuple[Floats, Floats]:
         """The gradient and the Hessian at each point, along the columns of its basis. `at_z` is the log density."""
+        if self.groups:
+            # Their rule may have changed since `at_z` was found, and by more than a second difference.
+            def by_one_rule(points: Floats) -> Floats:
+                return self.evaluate(points, self.space.non_centred)[0]
+
+            return differences(by_one_rule, z, by_one_rule(z), basis, STEP if self.groups.concave else WIDE_STEP)
         if not self._has_chain_rule or (clip(z, self.lowest, self.highest) != z).any():
-            return differences(self, z, at_z, basis, WIDE_STEP if self.groups and not self.groups.concave else STEP)
+            return differences(self, z, at_z, basis)
         gradient, hessian = map(np.array, zip(*map(self._by_chain_rule, z, basis), strict=True))
         if steps := [step for step in self.collapsed.steps if step.given]:
 
