@@ -118,7 +118,8 @@ def test_more_judgements_than_parameters_are_fitted_by_least_squares():
 @pytest.mark.parametrize("start", ["", "x ~ [Gamma, LogNormal, Weibull];", "x ~ Normal or Weibull;"])
 def test_the_true_family_ranks_first(start):
     record = priorly.elicit(start + quantiles(stats.weibull_min(1.7, scale=900), [0.05, 0.3, 0.6, 0.99])).to_dict()
-    misfits = [family["misfit"] for family in record["families"]]
+    # Families that tie are ranked by their number of parameters, whatever the last bits of their misfits.
+    misfits = [round(family["misfit"], 12) for family in record["families"]]
     assert record["line"] == "x ~ Weibull(shape=1.7, scale=900)"
     assert misfits == sorted(misfits)
     assert misfits[-1] > 0.01

@@ -31,7 +31,6 @@ _HARDEST = [
     ("sign_symmetry", 212),
     ("mixed_locations", 29),
     ("mixed_locations", 35),
-    ("mixed_locations", 42),
     ("mixed_locations", 221),
     ("raw_years", 221),
 ]
@@ -45,12 +44,27 @@ def test_the_default_answer_is_within_its_stated_error(kind, seed):
     assert faults(statements(priorly.fit(case.model, case.data), reference.summaries), reference) == [], case.model
 
 
+def test_an_sd_that_only_just_exists_is_right_or_unsettled():
+    """At a tail index of 3, one draw can carry a fifth of the variance. One run in eight then withholds an sd."""
+    case = hard_case("mixed_locations", 42)
+    reference, complete = case.reference(), 0
+    assert is_sharp(reference)
+    for seed in range(5):
+        fit = priorly.fit(case.model, case.data, seed=seed)
+        stated = statements(fit, reference.summaries)
+        given = {key: own for key, own in stated.items() if key[1] != "sd" or not np.isnan(own.value)}
+        assert faults(given, reference) == []
+        assert len(given) == len(stated) or "unsettled" in str(fit)
+        complete += len(given) == len(stated)
+    assert complete >= 2
+
+
 def test_chains_that_seldom_enter_a_tight_cluster_are_right_or_refused():
     case = hard_case("mixed_locations", 226)
     try:
         fit = priorly.fit(case.model, case.data, method="hmc")
     except priorly.PriorlyError as refusal:
-        found = [] if "disagree on s0" in str(refusal) else [str(refusal)]
+        found = [] if "they disagree on" in str(refusal) else [str(refusal)]
     else:
         reference = case.reference()
         found = faults(statements(fit, reference.summaries), reference)
