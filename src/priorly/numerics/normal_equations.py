@@ -8,7 +8,8 @@ corrected semi-normal equations of Björck 1987).
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
@@ -56,7 +57,8 @@ class NormalEquations:
         return np.asarray(rows @ np.vstack([-shift, np.eye(shift.shape[1])]))
 
     def _in_basis(self, rows: Value) -> Value:
-        dense = linalg.solve_triangular(self._scale, self._residuals(rows, self._shift).T, "T", check_finite=False)
+        residuals = self._residuals(rows, self._shift)
+        dense = scipy.linalg.solve_triangular(self._scale, residuals.T, "T", check_finite=False)
         return sparse.hstack([rows[:, : self._split], sparse.csr_array(dense.T)], "csr")
 
     @quiet
@@ -67,7 +69,7 @@ class NormalEquations:
         blocks = list(self._weighted(weights, others))
         for _ in range(2):
             pull = sum(rows.T @ self._residuals(rows, shift) for rows in blocks)[: self._split]  # type: ignore[index]
-            shift = np.nan_to_num(shift + linalg.cho_solve((root.T, True), pull, check_finite=False))
+            shift = np.nan_to_num(shift + scipy.linalg.cho_solve((root.T, True), pull, check_finite=False))
         left = np.vstack([triangle(self._residuals(rows, shift)[:, :, None])[:, :, 0] for rows in blocks])
         return root, shift, triangle(left[:, :, None])[:, :, 0]
 

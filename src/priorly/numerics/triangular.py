@@ -140,8 +140,12 @@ def solved(upper: Floats, right: Floats, transposed: bool = False) -> Floats:
     x = np.zeros(np.broadcast_shapes(right.shape, (size, 1, points)))
     if size > NARROW or 1 < points < 4 * size:
         wide = np.broadcast_to(right, x.shape) if points > 1 else right.reshape(size, -1, 1)
+        blas = scipy.linalg.blas
         for at in range(points):
-            found = scipy.linalg.blas.dtrsm(1.0, upper[:, :, at].T, wide[:, :, at], lower=True, trans_a=not transposed)
+            if wide.shape[1] == 1:
+                found = blas.dtrsv(upper[:, :, at].T, wide[:, 0, at], lower=True, trans=not transposed)[:, None]
+            else:
+                found = blas.dtrsm(1.0, upper[:, :, at].T, wide[:, :, at], lower=True, trans_a=not transposed)
             x[:, :, at if points > 1 else slice(None)] = found if points > 1 else found.reshape(x.shape)
         return x
     for i in range(size) if transposed else reversed(range(size)):

@@ -104,7 +104,9 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
             or length + RUN > most
         ):
             return trace, values, diagnosis
-        wanted = int(min(np.clip(1.2 * LEAST_ESS / max(diagnosis.ess, 1), 1.5, 4) * length, most - RUN + 1))
+        # The least of many estimates of an ESS is too low, and the more so the lower it is.
+        growth = np.clip((1.2 * LEAST_ESS / max(diagnosis.ess, 1)) ** 0.7, 1.25, 4)
+        wanted = int(min(growth * length, most - RUN + 1))
 
 
 def _labelled(density: LogDensity, values: Values, with_counts: bool = False) -> dict[str, Floats]:

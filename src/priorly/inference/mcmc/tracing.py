@@ -19,6 +19,7 @@ from priorly.numerics.elementwise import TINY
 
 _HUGE = 1e30
 """Stands for infinity in data. Where a branch is not taken its gradient is multiplied by zero, and must be finite."""
+_FOLDS = 32
 
 
 class _Traced(Arithmetic):
@@ -82,7 +83,23 @@ class _Traced(Arithmetic):
         return jax.ops.segment_sum(by_cell.T, groups, size, indices_are_sorted=True, mode="promise_in_bounds").T
 
     def add_up_softplus(self, x: Value, runs: Runs, size: int) -> Value:
+        if size == 1:
+            return _total_softplus(self.broadcast(x, runs.length))
         return self.add_up(jax.nn.softplus(x), runs, size)
+
+
+@jax.custom_jvp
+def _total_softplus(x: Value) -> Value:
+    """With one logarithm for a product of many factors, since the compiler takes its logarithms one at a time."""
+    factors = jnp.pad(1 + jnp.exp(-jnp.abs(x)), ((0, 0), (0, -x.shape[1] % _FOLDS)), constant_values=1.0)
+    logs = jnp.log(factors.reshape(len(x), _FOLDS, -1).prod(axis=1))
+    return jnp.maximum(x, 0).sum(axis=1, keepdims=True) + logs.sum(axis=1, keepdims=True)
+
+
+@_total_softplus.defjvp
+def _(primals: Any, tangents: Any) -> tuple[Value, Value]:
+    small = jnp.exp(-jnp.abs(x := primals[0]))
+    return _total_softplus(x), (jnp.where(x > 0, 1, small) / (1 + small) * tangents[0]).sum(axis=1, keepdims=True)
 
 
 TRACED = _Traced()

@@ -185,7 +185,10 @@ class Chains:
             accepted[:, 1] = self._move_theta(theta, proposed := self.working.at(theta), here - there, follows)
         if proposal and stride:
             accepted[:, 2] = self._walk(stride * proposal.roots[0])
-        accepted[:, 0], divergent = self._move_field(steps)
+        chances, diverged = zip(
+            *(self._move_field(steps) for _ in range(self.working.trajectories(steps))), strict=True
+        )
+        accepted[:, 0], divergent = np.mean(chances, axis=0), np.any(diverged, axis=0)
         if weigh:
             marginal, values, root = proposed
             deviations = root.deviations(rng.standard_normal(self.z.shape))

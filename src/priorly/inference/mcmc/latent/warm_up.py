@@ -76,8 +76,8 @@ class Sampler:
     @property
     def work(self) -> float:
         """The numbers computed for one draw."""
-        moves = 1 + bool(self.tuning.stride)
-        return self.model.cells * (self.tuning.steps + moves) + self.working.block.cells * moves
+        moves, steps = 1 + bool(self.tuning.stride), self.tuning.steps
+        return self.model.cells * (steps * self.working.trajectories(steps) + moves) + self.working.block.cells * moves
 
     def run(self, length: int, thinning: int = 1, weigh_every: int = 0) -> Trace:
         traces = in_threads(lambda chains: chains.run(length, self.tuning, thinning, weigh_every), self.chains)

@@ -41,6 +41,8 @@ _MOST_ROUNDS, _NEAR, _SETTLED = 40, 1.5, 0.4
 _NEWTON_ROUNDS, _SLOWEST = 3, 0.25
 _STEP_LENGTHS = 0.5 ** np.arange(12)
 _CELLS_IN_CLOUD, _CLOUD = 1_000_000, (4, 60)
+_COSTLY_FACTORS, _WORTH_SPARING = 3, 50_000
+"""A factorisation that costs so many trajectories, and so many cells, outweighs Python's calls for a second one."""
 
 
 class Site(NamedTuple):
@@ -133,6 +135,10 @@ class WorkingModel:
         self.density = LogDensity(model.collapsed.replaced_by(self.block))
         """Of the hyperparameters."""
         self._priors = model.collapsed.replaced_by(self.block, False)
+
+    def trajectories(self, steps: int) -> int:
+        """Of the field, for each move of θ. Where a factorisation costs far more, they spare whole iterations."""
+        return 1 + (self.block.cells > _COSTLY_FACTORS * steps * self.model.cells > _WORTH_SPARING)
 
     def placed(self, theta: Floats) -> tuple[dict[str, Floats], Floats]:
         """The hyperparameters, and the log Jacobian, which is -inf beyond the reach of doubles."""
