@@ -43,6 +43,17 @@ class MappingTable(Table):
         return TRUTHS if as_array(column, f"The column `{name}`").dtype == bool else None
 
 
+def as_columns(rows: Sequence[object]) -> dict[Any, list[Any]]:
+    """From a mapping of names to cells for each row. A name that a row lacks is a missing cell."""
+    records: list[Mapping[Any, Any]] = []
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise DataError(f"Row {number} is not a mapping of names to cells, as other rows are. Make it one.")
+        records.append(row)
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: [record.get(name) for record in records] for name in names}
+
+
 def read_arrays(
     arrays: Mapping[str, NDArray[Any]], numbers: Sequence[str], labels: Sequence[str], decimal: str | None
 ) -> Columns:

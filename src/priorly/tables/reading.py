@@ -18,7 +18,7 @@ def open_table(
     lone: str | None = None,
     totals: str | None = None,
 ) -> Table:
-    """Open a path, a pattern or a list of them, a mapping of names to columns, or a data frame.
+    """Open a path, a pattern or a list of them, a mapping of names to columns, a list of rows, or a data frame.
 
     `wanted` holds every name that the model mentions, and picks out the header of a file. `decimal` is "." or ",",
     or None to let the cells show which. `sheet` is a spreadsheet's sheet, by name or by number from 1. `lone` is the
@@ -37,10 +37,10 @@ def open_table(
         return FileTable(list(map(os.fsdecode, paths)), Options(wanted, decimal, sheet, lone, totals))
     if sheet is not None:
         raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
-    if isinstance(data, Mapping):
-        from priorly.tables.mappings import MappingTable
+    if any(isinstance(own, Mapping) for own in paths):
+        from priorly.tables.mappings import MappingTable, as_columns
 
-        return MappingTable(data, decimal)
+        return MappingTable(data if isinstance(data, Mapping) else as_columns(paths), decimal)
     from priorly.tables.frames import FrameTable
 
     return FrameTable(data, decimal)
