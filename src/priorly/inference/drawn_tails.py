@@ -7,14 +7,14 @@ slice. The weights are unbiased, so a poor fit seldom raises a false alarm.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 import numpy as np
 
 from priorly.inference.draws import Tail, TailSample, resampled
 from priorly.inference.log_density import LogDensity
-from priorly.inference.points import Ray
+from priorly.inference.points import Ray, Walk
 from priorly.inference.structure import are_bare_arguments, is_log_concave, scales_for_concavity
 from priorly.inference.tails import Tails, falls, profile
 from priorly.model.cells import Values, take_points
@@ -96,6 +96,9 @@ class DrawnTails:
             return 0.0
         near, far = prior.log_sf(prior.upper_quantile(0.01) * np.array([1e3, 2e3]))
         return float(np.nan_to_num(np.log2(far / near)))
+
+    def walks(self, names: Collection[str]) -> list[Walk]:
+        return self._tails.walks(names)
 
     def rays(self) -> list[Ray]:
         collapsed = self._collapsed

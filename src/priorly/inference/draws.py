@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from priorly.distributions.base import Distribution
-from priorly.inference.points import Points, Ray
+from priorly.inference.points import Points, Ray, Walk
 from priorly.model.cells import Values
 from priorly.model.graph import Parameter
 from priorly.numerics.arrays import Booleans, Floats, Integers
@@ -52,6 +52,8 @@ class Tails(Protocol):
 
     def prior_order(self, name: str) -> float:
         """The p with which the upper tail of a positive unknown's prior falls like exp(-x^p); 0 if it is not known."""
+
+    def walks(self, names: Collection[str]) -> list[Walk]: ...
 
     def rays(self) -> list[Ray]:
         """Into those heavy tails on which a conditional depends."""
@@ -100,6 +102,9 @@ class Draws(Batched):
     @cached_property
     def rays(self) -> Sequence[Ray]:  # type: ignore[override]
         return [ray._replace(values={**self.heaviest, **ray.values}) for ray in self.tails.rays()]
+
+    def walks(self, names: Collection[str]) -> list[Walk]:
+        return self.tails.walks(names)
 
     def fewer(self, count: int) -> Draws:
         """At most so many, in their order, so that batches stay nearly independent."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -24,6 +24,8 @@ MAX_DIMENSIONS = 4
 """Of quadrature."""
 RUNG = 0.1
 """In the logarithm of a distance."""
+FAR_STOPS = np.array([1.0, 2, 3, 5, 10, 18])
+"""Logarithms of distances. At the last, a conditional that cancels a scale this large still has half its digits."""
 MOST_KEPT = 20_000_000
 """Numbers in the conditionals of a step that are kept for the next question."""
 
@@ -46,6 +48,14 @@ class Ray(NamedTuple):
         # Growth that starts only at the very end is rounding error, and one that overflows there is judged earlier.
         steady = np.where(np.isinf(late), early, np.where(early > late / 10, late, 0.0))
         return np.where(np.isinf(sizes[1]), np.inf, np.where(steady < np.inf, steady, 0.0))
+
+
+class Walk(NamedTuple):
+    """Points far out towards both ends of one unknown, with the others held."""
+
+    values: Values
+    log_masses: Floats
+    """Roughly, against the bulk."""
 
 
 class Points:
@@ -99,6 +109,10 @@ class Points:
             for name, value in self.values.items()
         }
         return Points(values, np.zeros(3 * len(self.rays)))
+
+    def walks(self, names: Collection[str]) -> list[Walk]:
+        """Along those of these unknowns that are continuous."""
+        return []
 
     def draw(self, count: int, rng: np.random.Generator) -> Values:
         return self.take(rng.choice(len(self), count, p=self.weights)) if len(self) > 1 else self.values

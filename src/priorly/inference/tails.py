@@ -7,7 +7,7 @@ Laplace's approximation gives the mass of that slice (Tierney and Kadane 1986).
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from priorly.inference.coordinates import Centring
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes, newton
-from priorly.inference.points import RUNG, Points, Ray
+from priorly.inference.points import FAR_STOPS, RUNG, Points, Ray, Walk
 from priorly.inference.separation import design_of
 from priorly.inference.structure import has_bounded_likelihood, has_light_prior
 from priorly.model.cells import Values, take_points
@@ -38,6 +38,8 @@ _WHOLE = 0.005
 """The noise of a measured index. Within it a whole number is meant, at which a moment just fails to exist."""
 _RUNGS = 150
 _MOST_TOLD_APART = 32
+_MOST_WALKED = 32
+"""Groups of one unknown."""
 _WORK_TO_FOLLOW = 2e6
 """The numbers for one Hessian on each axis, up to which a sampler's density is maximised at each stop."""
 
@@ -81,6 +83,7 @@ class Tails:
         self.density, self.modes, self._collapsed = density, modes, density.whole
         self._indices = np.full((density.space.size, 2), np.nan)
         self._ridges: dict[tuple[int, int], Floats] = {}
+        self._walks: dict[str, Walk] = {}
         self.has_widths = modes.basis.shape[2] > 0
         affordable = not density.groups and density.space.size * density.hessian_cost < _WORK_TO_FOLLOW
         self.follows = self.has_widths and (density.is_for_quadrature or affordable)
@@ -192,6 +195,25 @@ class Tails:
         ladder = partial(self._ladder, axis, side, depth) if self.has_widths else None
         runs = distances[[-3, -1]] - distances[[-4, -3]]
         return Ray({**heaviest, **own}, runs, partial(self.index, axis, side), ladder)
+
+    def walks(self, names: Collection[str]) -> list[Walk]:
+        blocks = [block for block in self.density.space.blocks if block.name in names]
+        for block in (block for block in blocks if block.name not in self._walks):
+            self._walks[block.name] = self._walk(np.arange(block.columns.start, block.columns.stop)[:_MOST_WALKED])
+        return [self._walks[block.name] for block in blocks]
+
+    @quiet
+    def _walk(self, axes: Integers) -> Walk:
+        """In centred coordinates, so that groups stay with their data as their scale grows."""
+        density, centred = self.density, Centring(*np.zeros((2, self.density.space.size)))
+        start = density.space.coordinates(density.values(self.modes.u[:1]), centred)
+        widths = np.abs(self.modes.basis[0]).sum(axis=1) if self.has_widths else 1.0
+        units = np.maximum(widths, np.abs(start[0]))
+        steps = np.where(density.logarithmic, FAR_STOPS[:, None], units * np.exp(FAR_STOPS[:, None]))
+        moves = np.vstack([steps * (np.arange(len(units)) == axis) for axis in axes.tolist()])
+        z = np.clip(np.vstack([start, start - moves, start + moves]), density.lowest, density.highest)
+        logs, values = density.evaluate(z, centred)
+        return Walk(values, logs - logs[0])
 
     def _ladder(self, axis: int, side: int, depth: float) -> tuple[Values, Floats, int]:
         density, (u, top, basis, _) = self.density, self.modes

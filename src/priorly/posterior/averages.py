@@ -5,13 +5,15 @@ that leaves algebra something to do, and otherwise as one numeric operation.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
+from scipy import special
 
 from priorly.algebra.expression import Call, Expr, Number, add, call, evaluate, substitute
 from priorly.algebra.operations import Operation
-from priorly.algebra.ranges import Range, range_of
+from priorly.algebra.ranges import Range, log_magnitude, range_of
 from priorly.algebra.separation import as_expression, separate
 from priorly.errors import QuestionError
 from priorly.model.graph import Parameter, Unknown, data_in
@@ -90,16 +92,26 @@ class _NumericSum:
         sums = [float(own.sum()) for own in (self._weights.clip(min=0), self._weights.clip(max=0))]
         lower, upper = (sum(a * b for a, b in zip(sums, own, strict=True) if a) for own in (ends, ends[::-1]))
         whole = Operation(
-            "sum over rows", self._compute, work=len(self._weights), terms=len(self._weights) * self._function.size
+            "sum over rows",
+            partial(self._in_blocks, self._sum),
+            log_magnitude=lambda arguments, _: self._in_blocks(self._log_of_sum, *arguments),
+            work=len(self._weights),
+            terms=len(self._weights) * self._function.size,
         )
-        return call(Operation("entry", np.asarray, bounds=lambda _: (lower, upper)), Call(whole, (*self._arguments,)))
+        entry = Operation("entry", np.asarray, bounds=lambda _: (lower, upper), log_magnitude=lambda _, logs: logs[0])
+        return call(entry, Call(whole, (*self._arguments,)))
 
-    def _compute(self, *arguments: Value) -> Value:
+    def _in_blocks(self, function: Callable[[Mapping[Expr, Floats]], Value], *arguments: Value) -> Value:
         stacked = np.stack(np.broadcast_arrays(*arguments), axis=-1)
         points, size = stacked.reshape(-1, len(arguments)), max(_AT_ONCE // len(self._weights), 1)
         blocks: Sequence[Floats] = np.split(points, range(size, len(points), size))
-        return np.concatenate([self._at(block) for block in blocks]).reshape(stacked.shape[:-1])
+        unknowns = ({symbol: block[:, positions] for symbol, positions in self._positions.items()} for block in blocks)
+        return np.concatenate([function({**self._cells, **own}) for own in unknowns]).reshape(stacked.shape[:-1])
 
-    def _at(self, points: Floats) -> Value:
-        unknowns = {symbol: points[:, positions] for symbol, positions in self._positions.items()}
-        return evaluate(self._function, {**self._cells, **unknowns}) @ self._weights
+    def _sum(self, values: Mapping[Expr, Floats]) -> Value:
+        return evaluate(self._function, values) @ self._weights
+
+    def _log_of_sum(self, values: Mapping[Expr, Floats]) -> Value:
+        """Of the sizes of the terms, since a sum out of range is taken to be as large as they are."""
+        _, logs = log_magnitude(self._function, partial(evaluate, values=values))
+        return special.logsumexp(logs + np.log(np.abs(self._weights)), axis=-1)

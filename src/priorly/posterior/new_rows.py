@@ -80,6 +80,10 @@ class NewRows(Predictor):
         first, which = distinct(columns)
         return first[which]
 
+    def at_the_ends(self, rows: Integers) -> Integers:
+        """Among these rows, one with the least value of each column, and one with the greatest."""
+        return rows[[end(own[rows]) for own in self._columns.values() for end in (np.argmin, np.argmax)]]
+
     @property
     def unseen_labels(self) -> list[str]:
         return [label for label in self._new if label != "new"]

@@ -28,9 +28,9 @@ from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.predictor import outcomes
 from priorly.questions import work
 from priorly.questions.drawn_moments import simulated_growth
-from priorly.questions.integrals.existence import Growth
+from priorly.questions.far_terms import far_terms
 from priorly.questions.new_draws import ByRow, Draw
-from priorly.questions.simulated import SimulatedEvent, SimulatedSolution
+from priorly.questions.simulated import Beyond, SimulatedEvent, SimulatedSolution
 from priorly.tables.data import Data
 from priorly.tables.labels import Labels
 from priorly.tables.reading import Reading
@@ -43,6 +43,7 @@ _MOST_SOLVED, _MOST_TERMS = 30, 3_000
 """Means of labels, and groups in them all, that algebra is given. Joint draws serve any number at one cost."""
 _MOST_DRAWS = 20_000
 _FEW_ROWS = 1_000
+_SCREENED, _JUDGED_AT_ONCE = 100, 20_000
 _MOST_WORK = work.FEWEST_DRAWS * work.DRAW / 2
 """For one row. That is about twice the time of its share of the fewest joint draws, for several more digits."""
 
@@ -139,7 +140,7 @@ class RowPredictions:
 
     def _simulated_rows(self, kind: Kind, part: int, rows: Integers) -> Iterator[tuple[Block, Integers, int]]:
         """In runs that fit the cache. An event is known by its probability."""
-        value, growth, joint = kind.values[part], self._growth([kind], part), self._joint
+        value, beyond, joint = kind.values[part], self._beyond(kind, part, rows), self._joint
         is_trial = isinstance(value, Draw) and value.law.name == "Bernoulli"
         if is_event := not self.expected and (is_trial or bool(self.outcomes)):
             value = conditional_mean(value, draws_in(value))
@@ -148,24 +149,48 @@ class RowPredictions:
             def draws(own: Integers = own) -> Floats:
                 return joint.apart([self.posterior.seed, int(own[0])]).at([value], kind, own)[0]
 
-            solution = (SimulatedEvent if is_event else SimulatedSolution)(draws, self._effective, growth)
+            unseen = Beyond.of(beyond[:, np.searchsorted(rows, own)])
+            solution = (SimulatedEvent if is_event else SimulatedSolution)(draws, self._effective, unseen)
             yield Block(partial(self.names, own.tolist(), part), solution, len(own)), own, part
 
     @property
     def _effective(self) -> float:
         return self.posterior.diagnostics.get("ess", np.inf)
 
-    def _growth(self, kinds: Sequence[Kind], part: int) -> Growth:
-        """Which moments exist, by the first row of each kind."""
-        quantities = [(Quantity("", kind.values[part], "", self.rows.level), kind.rows[:1]) for kind in kinds]
-        return Growth(*np.max([simulated_growth(self.posterior.solve(*own).query) for own in quantities], axis=0))
+    def _beyond(self, kind: Kind, part: int, rows: Integers) -> Floats:
+        """The fields of `Beyond`, by row. If a spread of rows and those at each column's ends are safe, all are."""
+        quantity = Quantity("", kind.values[part], "", self.rows.level)
+
+        def judge(chosen: Integers) -> Floats:
+            found = np.empty((5, len(chosen)))
+            for alike in self.posterior.alike(quantity, chosen):
+                for own in np.array_split(alike, 1 + len(alike) // _JUDGED_AT_ONCE):
+                    query = self.posterior.solve(quantity, own).query
+                    found[:, np.searchsorted(chosen, own)] = [*simulated_growth(query), *far_terms(query)]
+            return found
+
+        few = np.union1d(rows[:: 1 + len(rows) // _SCREENED], self.rows.at_the_ends(rows))
+        if len(few) == len(rows):
+            return judge(rows)
+        worst = judge(few).max(axis=1, keepdims=True)
+        growth, terms = Beyond.of(worst)
+        return np.repeat(worst, len(rows), axis=1) if growth.exists(2).all() and np.max(terms) < 0 else judge(rows)
+
+    def _beyond_labels(self, count: int, part: int) -> Beyond:
+        """A mean lacks the moments that any of its rows does."""
+        found = np.repeat([[0.0], [0.0], [-np.inf], [-np.inf], [-np.inf]], count, axis=1)
+        for kind in self.kinds:
+            if len(rows := kind.rows[(self._codes[kind.rows] < count) & (self._shares[kind.rows] > 0)]):
+                shares = np.outer([0, 0, 1, 1, 2], np.log(self._shares[rows]))
+                np.maximum.at(found.T, self._codes[rows], (self._beyond(kind, part, rows) + shares).T)
+        return Beyond.of(found)
 
     def _of_labels(self, count: int) -> Iterator[tuple[Block, Integers, int]]:
         labels = np.arange(count)
         for part in range(self.width):
             if not self._is_linear:
                 means = self._means[:count, part]
-                solution = SimulatedSolution(means.view, self._effective, self._growth(self.kinds, part))
+                solution = SimulatedSolution(means.view, self._effective, self._beyond_labels(count, part))
                 yield Block(partial(self.names, range(count), part), solution, count), labels, part
                 continue
             for at in range(count):

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from priorly.algebra.calculus import divisors, kinks, zeros
+from priorly.algebra.calculus import NoDerivative, divisors, kinks, zeros
 from priorly.algebra.expression import Call, Expr, Number, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
@@ -139,7 +139,11 @@ class Query:
         expr, chain = simplify(*self.represent(points.take(block), spread, partial(points.condition, block=block)))
         if self.arithmetic > work.ROOT * self.groups and chain.ancestry([expr]):
             raise NoIntegral
-        if (law := law_of(expr, chain, shape, self.tolerance)) is None and shape == (1, 1):
+        try:
+            law = law_of(expr, chain, shape, self.tolerance)
+        except NoDerivative:
+            raise NoIntegral from None
+        if law is None and shape == (1, 1):
             from priorly.questions.contest import law_of_winning
 
             law = law_of_winning(expr, chain, self.tolerance)

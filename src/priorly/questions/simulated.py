@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from priorly.distributions.bernoulli import Bernoulli
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.questions.drawn_moments import DOMINANT, judged
+from priorly.questions.far_terms import FarTerms
 from priorly.questions.integrals.existence import Growth
 from priorly.questions.moments import Moments
 from priorly.questions.sampled import Sampled
@@ -32,12 +34,24 @@ class _Resampled(Sampled):
         return self._inflation * super()._error(terms)
 
 
+class Beyond(NamedTuple):
+    """By group, what draws cannot show."""
+
+    growth: Growth
+    terms: FarTerms
+
+    @classmethod
+    def of(cls, fields: Floats) -> Beyond:
+        """From the fields of both, by field and group. The largest of each holds for a sum of quantities."""
+        return cls(Growth(*fields[:2]), FarTerms(*fields[2:]))
+
+
 class SimulatedSolution(Solution):
     is_independent = True
 
-    def __init__(self, draws: Callable[[], Floats], effective: float, growth: Growth) -> None:
+    def __init__(self, draws: Callable[[], Floats], effective: float, beyond: Beyond) -> None:
         """`draws` gives the same each time, by group and draw. `effective` is the ESS of any sampler behind them."""
-        self._draws, self._effective, self._growth = draws, effective, growth
+        self._draws, self._effective, self._beyond = draws, effective, beyond
 
     @property
     def _law_of_draws(self) -> Sampled:
@@ -56,10 +70,10 @@ class SimulatedSolution(Solution):
 
     def moments(self, with_sd: bool) -> Moments:
         law = self._law_of_draws
-        growth = Growth(*(np.broadcast_to(own, law.batch) for own in self._growth))
+        growth, terms = self._beyond
         farthest = np.maximum(law.upper - law.mean, law.mean - law.lower)
         suspect = farthest > law.sd * np.sqrt(DOMINANT * law.count)
-        return growth.settle(judged(law.moments(SIMULATION), law, growth.rate, suspect))
+        return terms.settle(growth.settle(judged(law.moments(SIMULATION), law, growth.rate, suspect)), True)
 
 
 class SimulatedEvent(SimulatedSolution):

@@ -24,6 +24,7 @@ from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.threads import sharing_the_cores
 from priorly.questions import work
+from priorly.questions.far_terms import far_terms
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical, moments_of
 from priorly.questions.query import Query
@@ -87,7 +88,7 @@ class Solution:
     @sharing_the_cores()
     def moments(self, with_sd: bool) -> Moments:
         if not self._moments.keys() & {with_sd, True}:
-            self._moments[with_sd] = self._find_moments(with_sd)
+            self._moments[with_sd] = self._with_far_terms(self._find_moments(with_sd), with_sd)
         found = self._moments[True in self._moments]
         if np.isinf(found.mean_error).any():
             raise QuestionError(
@@ -95,6 +96,20 @@ class Solution:
                 "(as the log of a negative number is). Guard it with where(...)."
             )
         return found.map(lambda column: column[self._kinds])
+
+    @quiet
+    def _with_far_terms(self, found: Moments, with_sd: bool) -> Moments:
+        """One exact law knows its own tails, and nothing is left to find where no mean exists."""
+        is_drawn, (up, down, _) = found.method in (SIMULATION, *SAMPLERS), found.divergences()
+        if not (is_drawn or self.query.parts) or (up | down).all():
+            return found
+        terms = far_terms(self.query)
+        if is_drawn or with_sd:
+            return terms.settle(found, is_drawn)
+        terms = terms._replace(square=np.full(self.query.groups, -np.inf))
+        # A mean may be 0 by cancellation, and is then no measure of the terms.
+        is_small = (np.maximum(terms.up, terms.down) > np.log(np.abs(found.mean))).any()
+        return terms.settle(found, False, float(np.nan_to_num(self.rough_scale())) if is_small else 0.0)
 
     @quiet
     def _find_moments(self, with_sd: bool) -> Moments:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from scipy.special import softmax
 from priorly.distributions.base import Distribution
 from priorly.elimination.step import Declined
 from priorly.inference.draws import resampled
-from priorly.inference.points import Points
+from priorly.inference.points import Points, Walk
 from priorly.inference.quadrature import slices
 from priorly.inference.quadrature.grid import Grid
 from priorly.inference.quadrature.layout import Cuts
@@ -48,6 +48,9 @@ class GridPoints(Points):
         self._marginals: dict[str, tuple[Distribution, float]] = {}
         self.step, self.error = float(grid.lattice.steps.max()), float(grid.aliasing.max())
         self.rays = rays_of(grid.layout.tails, self, grid.lattice.depth)
+
+    def walks(self, names: Collection[str]) -> list[Walk]:
+        return self.grid.layout.tails.walks(names)
 
     def error_of(self, gaps: Floats) -> Floats:
         return np.asarray(np.maximum(super().error_of(gaps), _BEYOND_THE_FRINGE * np.abs(gaps[-1])))
