@@ -1,6 +1,7 @@
 """Refusals: each names its cause and says what to do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 
@@ -44,6 +45,16 @@ class PriorlyError(Exception):
     def __str__(self) -> str:
         message = printable(self.message)
         return f"{message}\n{self.place.pointer()}" if self.place else message
+
+
+@contextmanager
+def placed(place: Place) -> Iterator[None]:
+    """A refusal that points nowhere points here."""
+    try:
+        yield
+    except PriorlyError as error:
+        error.place = error.place or place
+        raise
 
 
 class NotationError(PriorlyError):

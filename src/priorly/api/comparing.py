@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,7 @@ def compare(
     weights: str | None = None,
     case: str | None = None,
     totals: str | None = None,
+    tables: Mapping[str, object] | None = None,
 ) -> Comparison:
     """The evidence, Bayes factor and posterior probability of each of several models of the same observations.
 
@@ -50,7 +51,9 @@ def compare(
     >>> round(compare(fair, bent).models[0].probability, 3)
     0.237
     """
-    studies = Study.several(list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals), family)
+    studies = Study.several(
+        list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals, tables), family
+    )
     return Comparison([Fit(study, seed=seed).posterior for study in studies], prior_odds, loo)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def export(
     weights: str | None = None,
     case: str | None = None,
     totals: str | None = None,
+    tables: Mapping[str, object] | None = None,
 ) -> Export:
     """The model and its data for another program: `to` is "stan" or "jags". The other arguments are those of `fit`.
 
@@ -46,7 +48,9 @@ def export(
     """
     if (target := str(to).lower()) not in _TARGETS:
         raise QuestionError(f"A model can be exported to {' or '.join(_TARGETS)}, not to {to}.")
-    table, (script,) = open_for([model_text(model)], data, Reading(decimal, sheet, weights, case, totals), family)
+    table, (script,) = open_for(
+        [model_text(model)], data, Reading(decimal, sheet, weights, case, totals, tables), family
+    )
     column = weights_in(script.header, Reading(weights=weights))
     with stage("translating the model"):
         # Unlike a fit, which may leave a large table in its engine, an export needs every row.

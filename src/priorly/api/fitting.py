@@ -36,6 +36,7 @@ def fit(
     weights: str | None = None,
     case: str | None = None,
     totals: str | None = None,
+    tables: Mapping[str, object] | None = None,
 ) -> Fit:
     """The posterior of a model, given as text or as a file.
 
@@ -45,11 +46,12 @@ def fit(
     of a file, `sheet` picks that of a spreadsheet, and `weights` names a column that says how many times each row
     occurs. `case` is "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop",
     for a row that looks like a total. `scale` is the sd of the steps of "metropolis", for all unknowns or by name.
+    `tables` gives further tables by name: pairs of neighbours, or columns that belong to groups.
 
     >>> fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")["p"]
     <p: Beta(a=9, b=16)>
     """
-    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals), family)
+    (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals, tables), family)
     return Fit(study, prior, method, seed, _scale(scale, method))
 
 

@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-import numpy as np
-
 from priorly.algebra.expression import ONE, ZERO, Expr, call, evaluate, head, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import EVERYTHING, range_of
+from priorly.binding.attributes import among_complete, as_attributes, group_rows, refuse_lacking
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
 from priorly.binding.imputation import Imputation
@@ -22,11 +21,12 @@ from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
 from priorly.binding.scope import Scope, refuse_infinite
 from priorly.binding.script import Script
+from priorly.binding.series import BoundPrior, SeriesBinder
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import spelt, summary_rows, with_sd
 from priorly.binding.targets import observed_targets, with_open_starts
 from priorly.binding.written import Written
-from priorly.errors import DataError, ModelError, PriorlyError
+from priorly.errors import DataError, ModelError, PriorlyError, placed
 from priorly.model.built_laws import Bounded, Censored
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
@@ -36,7 +36,7 @@ from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten, part_names
 from priorly.tables.data import Data
-from priorly.tables.rows import Rows
+from priorly.tables.neighbours import FullPlate, Timeline
 from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing
 
@@ -53,12 +53,8 @@ def bind(script: Script, data: Data) -> tuple[Model, Scope]:
     while True:
         binder = _Binder(outline, roles, plates, Scope(data, header, outline))
         binder.notes += script.origin.notes
-        for declaration in outline.order:
-            try:
-                binder.declare(declaration)
-            except PriorlyError as error:
-                error.place = error.place or declaration.place
-                raise
+        for block in outline.blocks:
+            binder.declare_block(block)
         if not plates.drop_idle_groups(binder.factors):
             binder.scope.terms = 0  # Each question has the whole limit to itself.
             return binder.finish(script.origin.levels), binder.scope
@@ -87,10 +83,44 @@ class _Binder:
     def _is_by_row(self, declaration: Declaration) -> bool:
         return len(declaration.groups) == 1 and self.data.is_row_number(declaration.groups[0].word)
 
+    def declare_block(self, block: Sequence[Declaration]) -> None:
+        """One declaration, or several that look back at each other."""
+        series: dict[str, SeriesBinder] = {}
+        if self.outline.looks_back(block):
+            for declaration in (own for own in block if own.random and own.groups):
+                with placed(declaration.place):
+                    level = self.plates.level(declaration, self.scope)
+                    if level is None or not isinstance(level.plate, Timeline):
+                        raise ModelError(f"{declaration.title} takes no step in its own index, so this is circular.")
+                    series[declaration.title] = SeriesBinder(declaration, level, self.scope)
+            for name, own in series.items():
+                with placed(next(own.place for own in block if own.title == name)):
+                    own.prepare()
+        for declaration in block:
+            with placed(declaration.place):
+                if declaration.title in series:
+                    self._add(declaration, series.pop(declaration.title).bind(list(series)))
+                elif not self.outline.starts_series(declaration):
+                    self.declare(declaration)
+
+    def _add(self, declaration: Declaration, prior: BoundPrior) -> None:
+        self.factors.append(prior.factor)
+        self.required.append(prior.required)
+        self.quantities[id(declaration)] = [prior.quantity]
+        self.echo |= prior.echo
+        self.notes += prior.notes
+        for own in self.outline.overrides(declaration):
+            self.quantities.pop(id(own), None)
+
     def declare(self, declaration: Declaration) -> None:
         if not declaration.random:
             self.echo[id(declaration)] = f"{declaration.target.source} = {declaration.value.source}"
             self._define(declaration)
+            return
+        if declaration.value.callee == "ICAR" and (level := self.plates.level(declaration, self.scope)):
+            from priorly.binding.icar import bind_icar
+
+            self._add(declaration, bind_icar(declaration, level, self.scope))
             return
         node, copies = declaration.law, None
         if node is not declaration.value:
@@ -108,12 +138,17 @@ class _Binder:
                 declaration.value.children[1].source if declaration.value.children[1].kind == "name" else int(copies)
             )
             text = f"{text if node.kind == 'call' else f'({text})'}^⊗{count}"
-        remarks = "".join(f"  # {remark}" for remark in dict.fromkeys(reader.remarks))
-        self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{remarks}"
+        self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{reader.comment}"
         if observed or self._is_by_row(declaration):
             complete = self.imputation.completion(law.expressions, self.factors, law)
             law = law.map(complete) if any(complete(expr) != expr for expr in law.expressions) else law
             reader.required.rewrite(complete)
+        level = None if observed else self.plates.level(declaration, self.scope, copies)
+        if level and isinstance(level.plate, FullPlate):
+            unused = Overrides(declaration, level, self.scope).groups
+            law = law.map(by_group := as_attributes(level, self.data, declaration.title, unused))
+            reader.required.rewrite(by_group)
+            refuse_lacking(level, law.expressions, declaration.title)
         if earlier and observed:
             raise ModelError("Observed values have no joint Density. Give each its own, given the earlier ones.")
         parts = [declaration._replace(names=(name,)) for name in declaration.names] if earlier else [declaration]
@@ -140,10 +175,11 @@ class _Binder:
             value = self.scope.vector(declaration.value)
         if self._is_by_row(declaration):
             value = apply(self.imputation.completion(flatten(value), self.factors), value)
-        entries = flatten(value := overrides.applied(value, linear=False))
+        value = apply(as_attributes(level, self.data, name, overrides.groups), value) if level else value
+        entries, rows = flatten(value := overrides.applied(value, linear=False)), None
         if level is not None:
             self.scope.bindings[name] = Binding(value, level)
-        rows = None if level is None else self._group_rows(level, entries, name)
+            level, rows = among_complete(level, entries, group_rows(level, entries, self.data, name))
         if name in self.roles.uncertain and (level is not None or not data_in(entries)):
             parts = part_names(value)
             self.quantities[id(declaration)] = [
@@ -156,18 +192,6 @@ class _Binder:
         for own in overrides.declarations:
             self.quantities.pop(id(own), None)
         return overrides
-
-    def _group_rows(self, level: Level, expressions: Sequence[Expr], name: str) -> Rows:
-        """One row for each group, with the data that the expressions need."""
-        rows = self.data.rows([level, *data_in(expressions)])
-        for datum in (datum for datum in data_in(expressions) if datum != level):
-            varies = rows.maxima([level], datum) != -rows.maxima([level], -datum)
-            if varies.any():
-                label = level.plate.levels[int(rows.keys([level])[0][np.argmax(varies)])]
-                raise DataError(
-                    f"There is one {name} for each {level.name}, but {datum.name} varies within {level.name} {label}."
-                )
-        return rows.one_for_each(level)
 
     def _introduce(self, declaration: Declaration, law: Law, copies: float | None) -> Factor:
         name, names = declaration.title, declaration.names
@@ -183,7 +207,11 @@ class _Binder:
             )
         overrides = self._overrides(declaration, level)
         law = overrides.made_proper(law)
-        rows = self.data.rows([]) if level is None else self._group_rows(level, law.expressions, name)
+        rows = (
+            self.data.rows([])
+            if level is None
+            else group_rows(level, [*law.expressions, *overrides.tests], self.data, name)
+        )
         parts = law.part_names() if isinstance(law, VectorLaw) else [""]
         if len(names) not in (1, len(parts)):
             raise ModelError(f"{law.name} has {len(parts)} part{'s' * (len(parts) > 1)}, not {len(names)}.")

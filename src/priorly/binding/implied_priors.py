@@ -1,8 +1,7 @@
 """Priors that follow from how the unknown is used: `Jeffreys()`, `Estimated()`, formulas, and flat ones on counts."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from priorly.algebra.logarithms import log_of
 from priorly.algebra.ranges import EVERYTHING, Range, range_of
 from priorly.algebra.separation import CONSTANT, Terms, affine_form, assemble, separate
 from priorly.binding.written import Written
-from priorly.errors import ModelError
+from priorly.errors import ModelError, placed
 from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, Named, X
 from priorly.model.likelihood import Likelihood
@@ -30,14 +29,14 @@ def implied(
         parameters[name] = parameters[name]._replace(range=range_of_use(name, conditions))
     by_formula = [factor for factor in factors if factor.law.name in _ON_COUNTS]
     for prior in (factor for factor in by_formula if not factor.observed):
-        with _placed(prior):
+        with placed(prior.place):
             parameters[prior.defines[0]] = _domain(prior, conditions, parameters[prior.defines[0]])
     position = {factor.name: at for at, factor in enumerate(factors)}
     for factor in by_formula:
         if isinstance(factor.law, Written):
             from priorly.binding.densities import laws_of
 
-            with _placed(factor):
+            with placed(factor.place):
                 laws = laws_of(_within_use(factor, parameters), parameters)
         else:
             assert isinstance(factor.law, Improper)
@@ -59,15 +58,6 @@ def implied(
         law: Law = Improper("Estimated", Number(0), *parameters[prior.defines[0]].range)
         done[at] = prior._replace(law=_jeffreys(prior, factors, parameters) if prior.law.name == "Jeffreys" else law)
     return done
-
-
-@contextmanager
-def _placed(factor: Factor) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        error.place = error.place or factor.place
-        raise
 
 
 def _domain(prior: Factor, conditions: Sequence[Condition], own: Parameter) -> Parameter:

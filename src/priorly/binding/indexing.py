@@ -1,17 +1,20 @@
 """What `x[...]` picks: a group of a repeated name, a part that was declared alone, or an entry of a vector."""
 
+import math
 from collections.abc import Sequence
 
-from priorly.algebra.expression import Expr, Number, call, substitute
+from priorly.algebra.expression import Expr, Number, call
 from priorly.algebra.ranges import range_of
+from priorly.binding.attributes import replacing_data
 from priorly.binding.declared import Declared
 from priorly.errors import DataError, ModelError, Place
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, is_known, ranges_in
-from priorly.model.vectors import Nested, apply, choose, flatten
+from priorly.model.vectors import Nested, apply, choose, flatten, rank
 from priorly.notation.syntax import Node
 from priorly.tables.labels import Levels
-from priorly.tables.symbols import Datum, Level, Plate
+from priorly.tables.neighbours import Lag, Timeline, moved_to, owner
+from priorly.tables.symbols import POSITION, ROW, Column, Datum, Level, Plate
 from priorly.wording import listing, nearest
 
 
@@ -29,12 +32,14 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
         return list(parts.values())[label_position(",".join(map(_word, index)), labelled, name)]
     else:
         value = scope.vector(base)
-    owner = base.children[0].word if base.kind == "index" and base.children[0].words else name
+        if name and (found := _in_other_row(scope, base, value, index)):
+            return found
+    whole = base.children[0].word if base.kind == "index" and base.children[0].words else name
     for label in index:
         if isinstance(value, Expr):
             raise ModelError(f"{base.source} has no parts to pick from.", label.place)
         numbers = [str(k) for k in range(1, len(value) + 1)]
-        labels = scope.part_labels.get(owner, numbers) if _word(label) not in numbers else numbers
+        labels = scope.part_labels.get(whole, numbers) if _word(label) not in numbers else numbers
         if column := _grouping(scope, label):
             value = choose(Level((column,), Plate((), labels)), value)
         elif _word(label) not in labels and label.kind not in ("text", "number") and scope.is_bound(label):
@@ -44,13 +49,61 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     return value
 
 
-def label_position(label: Node | str, levels: Sequence[str] | Plate, owner: str, place: Place | None = None) -> int:
+def _in_other_row(scope: Declared, base: Node, value: Nested, index: Sequence[Node]) -> Expr | None:
+    """For what has a value in each row: that in an earlier row, in the row itself, or in one given by number."""
+    steps = [at for at, node in enumerate(index) if scope.outline.is_step(node)]
+    words = [(node.children[0] if at in steps else node) for at, node in enumerate(index)]
+    is_typed = (
+        scope.spelt_out(base).kind == "list" and rank(value) == 1 and not any(own.symbols for own in flatten(value))
+    )
+    if is_typed and steps and words[steps[0]].word == ROW and _steps(scope, index[steps[0]]) < 0:
+        value = scope.scalar(base)
+    if not isinstance(value, Expr) or not data_in([value]):
+        return None
+    if len(index) == 1 and index[0].kind == "number":
+        return _in_row(scope, value, base, index[0])
+    columns = tuple(column for node in words if (column := _grouping(scope, node)))
+    if len(columns) < len(index) or len(steps) > 1:
+        return None
+    if not steps or not (back := -_steps(scope, index[steps[0]])):
+        return value
+    if back < 0:
+        raise ModelError(f"{base.source} can be taken only from earlier rows, as in {base.source}[row - 1].")
+    scope.data.require_rows("a lag")
+    if scope.data.weights:
+        raise ModelError("With weights, a row stands for several, so it has no lag. Write each row out.")
+    time = columns[steps[0]]
+
+    def lagged(datum: Expr) -> Expr:
+        assert isinstance(datum, Datum)
+        return Lag(datum, columns, time, back)
+
+    return replacing_data(lagged)(value)
+
+
+def _in_row(scope: Declared, value: Expr, base: Node, number: Node) -> Expr:
+    rows = scope.data.to_reduce([row := Column(ROW if scope.data.is_row_number(ROW) else POSITION), *data_in([value])])
+    if (found := rows.first(call("==", row, float(number.word)))) is None:
+        raise DataError(f"{base.source} has no value in row {number.word}.", number.place)
+    return replacing_data(lambda datum: Number(found.values[datum]))(value)
+
+
+def _steps(scope: Declared, node: Node) -> int:
+    """Those of an index such as year - 1."""
+    signed = (getattr(scope.scalar(own), "value", 0.5) for own in node.children[1:])
+    steps = sum(-own if sign == "-" else own for sign, own in zip(node.words, signed, strict=True))
+    if not float(steps).is_integer() or abs(steps) > 1e9:
+        raise ModelError(f"A step must be a whole number, which {node.source} is not.", node.place)
+    return int(steps)
+
+
+def label_position(label: Node | str, levels: Sequence[str] | Plate, whose: str, place: Place | None = None) -> int:
     word, place = (label, place) if isinstance(label, str) else (_word(label), label.place)
     known = levels.labels if isinstance(levels, Plate) else Levels.of(levels)
     if (position := known.find(word)) < 0:
-        offer = f" For a new group, write next({owner})." if word == "new" else nearest(word, known[:5000])
+        offer = f" For a new group, write next({whose})." if word == "new" else nearest(word, known[:5000])
         offer = f" Did you mean {alike}?" if (alike := known.look_alike(word)) else offer
-        raise ModelError(f"{owner} has no {word}.{offer} It has {listing(known)}.", place)
+        raise ModelError(f"{whose} has no {word}.{offer} It has {listing(known)}.", place)
     return position
 
 
@@ -59,7 +112,7 @@ def at_group(scope: Declared, name: str, index: Expr) -> Nested:
     value, level, _ = scope.bindings[name]
     if index == level or level is None:
         return value
-    others = [datum for datum in data_in(flatten(value)) if datum != level]
+    others = [datum for datum in data_in(flatten(value)) if owner(datum) != level]
     known: dict[Expr, float] = {}
     if others and isinstance(index, Number):
         row = scope.data.rows([level, *others]).one_for_each(level).first(call("==", level, index))
@@ -69,18 +122,27 @@ def at_group(scope: Declared, name: str, index: Expr) -> Nested:
     elif others:
         raise ModelError(f"{name} is defined from {others[0].name}, so only {level.name} or a label can index it.")
 
-    def replace(expr: Expr) -> Expr | None:
-        if isinstance(expr, Unknown) and isinstance(expr.index, Datum):
-            return Unknown(expr.name, replace(expr.index))
-        return index if expr == level else Number(known[expr]) if isinstance(expr, Datum) else None
+    def replace(datum: Expr) -> Expr:
+        found = Number(known[datum]) if datum in others else moved_to(datum, index)
+        if isinstance(found, Number) and isinstance(index, Number) and math.isnan(found.value):
+            raise DataError(f"{name}[{level.plate.levels[int(index.value)]}] needs a value that there is not.")
+        return found
 
-    return apply(lambda entry: substitute(entry, replace), value)
+    return apply(replacing_data(replace), value)
 
 
 def _group(scope: Declared, name: str, plate: Plate, index: Sequence[Node]) -> Expr:
     """One label, or each row's. A computed index is a column like any other, whose values are looked up as labels."""
     if len(columns := [column for node in index if (column := _grouping(scope, node))]) == len(plate.columns):
         return Level(tuple(columns), plate)
+    if (
+        isinstance(plate, Timeline)
+        and len(index) == len(plate.columns)
+        and scope.outline.is_step(time := index[plate.axis])
+    ):
+        now = _group(scope, name, plate, [time.children[0] if node is time else node for node in index])
+        if isinstance(now, Level):
+            return plate.moved(now, _steps(scope, time))
     if (position := plate.labels.find(",".join(map(_word, index)))) >= 0:
         return Number(position)
     labels, columns, formulas = [], [], {}

@@ -12,6 +12,7 @@ from priorly.notation.syntax import Node, Statement
 
 SUMMARIES = ("n", "sum", "mean", "sd", "var")
 SQUARES = "sum of squares"
+Graph = dict[int, list[int]]
 
 
 class Declaration(NamedTuple):
@@ -27,6 +28,8 @@ class Declaration(NamedTuple):
     place: Place
     needs: tuple[str, ...]
     """The names that it uses. A censoring condition or a Density may hold its own names, which do not count."""
+    lags: tuple[str, ...] = ()
+    """Those of them at which it only looks back, as in m[year - 1]."""
 
     @property
     def title(self) -> str:
@@ -54,6 +57,13 @@ class Outline:
         self.declarations: list[Declaration] = []
         self.defined = {t.word for s in statements if not s.random for t in s.targets if t.kind == "name"}
         self._is_column = is_column
+        self._numbers = {
+            t.word
+            for s in statements
+            if not s.random and s.value.kind == "number"
+            for t in s.targets
+            if t.kind == "name"
+        }
         for statement in statements:
             for target in statement.targets:
                 if not statement.random and target.kind == "call":
@@ -87,20 +97,108 @@ class Outline:
         """The statements for single labels of its name, as b[A] = 0 is beside b[g] ~ Normal(0, 1)."""
         return [d for d in self._by_name.get(declaration.title, []) if declaration.title not in d.names]
 
+    def is_step(self, node: Node) -> bool:
+        """Whether it is a name plus or minus numbers, as year - 1 is."""
+        if node.kind != "sum" or not self.is_grouping(first := node.children[0]) or first.word in self._numbers:
+            return False
+        return all(
+            own.kind == "number" or (own.kind == "name" and own.word in self._numbers) for own in node.children[1:]
+        )
+
+    @cached_property
+    def steps(self) -> list[tuple[Node, int]]:
+        """Each name whose index holds a step, and the position of that."""
+        nodes = [node for d in self.declarations for own in (d.target, d.value) for node in _within(own)]
+        indexed = [node for node in nodes if node.kind == "index" and node.children[0].kind == "name"]
+        return [(node, at) for node in indexed for at, own in enumerate(node.children[1:]) if self.is_step(own)]
+
+    @cached_property
+    def times(self) -> dict[tuple[str, ...], int]:
+        """For each index in which a repeated name takes a step of its own, the position of the time."""
+        found: dict[tuple[str, ...], int] = {}
+        for node, at in self.steps:
+            for own in self._declaring([node.children[0].word]):
+                words = tuple(group.word for group in own.groups)
+                is_own = words[at : at + 1] == node.children[at + 1].children[0].words
+                if is_own and found.setdefault(words, at) != at:
+                    raise ModelError("Only one column of an index can take steps. For a map, use ICAR.", node.place)
+        return found
+
+    @property
+    def links_rows(self) -> bool:
+        """Whether it may, so that its table has to be read and not only summed."""
+        of_data = (
+            not self._declaring([own := node.children[0].word]) or self._is_column(own) for node, _ in self.steps
+        )
+        defined = (node.children[0].word in self.defined for node, _ in self.steps)
+        return bool(self.times) or any(of_data) or any(defined)
+
+    @cached_property
+    def blocks(self) -> list[list[Declaration]]:
+        """Each after those that it needs, and otherwise as written. Those in one block look back at each other."""
+        every, now = self._graph(lambda d: d.needs), self._graph(lambda d: [n for n in d.needs if n not in d.lags])
+        if every == now:
+            return [[self.declarations[at]] for at in self._sorted(every)]
+        from scipy import sparse
+        from scipy.sparse.csgraph import connected_components
+
+        links = sparse.lil_array((len(every), len(every)))
+        for at, before in every.items():
+            links[at, before] = 1
+        circles = connected_components(links, connection="strong")[1].tolist()
+        members = {circles.index(own): [at for at in every if circles[at] == own] for own in circles}
+        leader = [circles.index(own) for own in circles]
+        outer = {k: [leader[b] for at in own for b in every[at] if leader[b] != k] for k, own in members.items()}
+        return [self._within_block(members[first], every, now) for first in self._sorted(outer)]
+
+    def _within_block(self, members: list[int], every: Graph, now: Graph) -> list[Declaration]:
+        """A series is bound before its law is read, but a definition has to come before all its uses, if it can."""
+        in_time = {at: [own for own in now[at] if own in members] for at in members}
+        defined = {
+            at: [own for own in every[at] if own in members and not self.declarations[own].random] for at in members
+        }
+        try:
+            order = list(graphlib.TopologicalSorter({at: in_time[at] + defined[at] for at in members}).static_order())
+        except graphlib.CycleError:
+            order = self._sorted(in_time)
+        return [self.declarations[at] for at in order]
+
     @cached_property
     def order(self) -> list[Declaration]:
-        """Each declaration after those that it needs, and otherwise as written."""
+        return [declaration for block in self.blocks for declaration in block]
+
+    def looks_back(self, block: Sequence[Declaration]) -> bool:
+        """At itself, as a series or a recursion does."""
+        return any(own.groups and own.title in other.lags for own in block for other in block)
+
+    def starts_series(self, declaration: Declaration) -> bool:
+        """Whether it gives a distribution to a step of one."""
+        return declaration.random and id(declaration) in self._starts
+
+    @cached_property
+    def _starts(self) -> set[int]:
+        series = [own for block in self.blocks if self.looks_back(block) for own in block if own.random and own.groups]
+        return {id(start) for own in series for start in self.overrides(own)}
+
+    def _graph(self, needs: Callable[[Declaration], Sequence[str]]) -> Graph:
+        """By position, the declarations that each comes after. A column is there before any statement about it."""
         position = {id(declaration): at for at, declaration in enumerate(self.declarations)}
-        graph: dict[int, list[int]] = {}
+        graph: Graph = {}
         for at, declaration in enumerate(self.declarations):
-            before = self._declaring(declaration.needs) + self.overrides(declaration)
+            before = self.overrides(declaration)
+            for name in needs(declaration):
+                is_lag = name in declaration.lags and (self._is_column(name) or name in self.defined)
+                before += [own for own in self._declaring([name]) if not (is_lag and own.random and not own.groups)]
             if declaration.random:
                 summaries = [node for name in declaration.names for node in self.summaries.get(name, {}).values()]
                 before += [other for other in self._declaring(declaration.names) if not other.random]
                 before += self._declaring(name.word for node in summaries for name in node.names())
             graph[at] = [position[id(other)] for other in before]
+        return graph
+
+    def _sorted(self, graph: Graph) -> list[int]:
         try:
-            return [self.declarations[at] for at in graphlib.TopologicalSorter(graph).static_order()]
+            return list(graphlib.TopologicalSorter(graph).static_order())
         except graphlib.CycleError as error:
             circle = [self.declarations[at] for at in reversed(error.args[1])]
             raise ModelError(
@@ -146,7 +244,12 @@ class Outline:
         needs = tuple(dict.fromkeys(name for node in inputs for name in _names(node, names)))
         if _has_density(value):
             needs = tuple(name for name in needs if name not in names)
-        yield Declaration(target, names, groups, statement.random, value, statement.place, needs)
+        now = {name for node in inputs for name in _names(node, names, is_lag=self._is_lag)}
+        lags = tuple(name for name in needs if name not in now)
+        yield Declaration(target, names, groups, statement.random, value, statement.place, needs, lags)
+
+    def _is_lag(self, node: Node) -> bool:
+        return any(self.is_step(own) and "+" not in own.words for own in node.children[1:])
 
     def is_grouping(self, node: Node) -> bool:
         return node.kind == "name" and (node.word == "row" or node.word in self.defined or self._is_column(node.word))
@@ -171,7 +274,16 @@ def _has_density(node: Node) -> bool:
     return node.callee == "Density" or any(map(_has_density, node.children))
 
 
-def _names(node: Node, own: tuple[str, ...], censored: bool = False) -> Iterator[str]:
+def _within(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.children:
+        yield from _within(child)
+
+
+def _names(
+    node: Node, own: tuple[str, ...], censored: bool = False, is_lag: Callable[[Node], bool] = lambda _: False
+) -> Iterator[str]:
+    """Without those whose index `is_lag`."""
     if node.kind == "keyword" and node.children[0].word in ("right", "left", *["upper"] * censored):
         yield from (name.word for name in node.names() if name.word not in own)
     elif node.kind == "name":
@@ -179,5 +291,6 @@ def _names(node: Node, own: tuple[str, ...], censored: bool = False) -> Iterator
     elif node.kind == "index" and node.children[0].kind == "name" and f"{node.children[0].word}[" in "".join(own):
         yield f"{node.children[0].word}[{','.join(child.source for child in node.children[1:])}]"
     else:
-        for child in node.children[1:] if node.kind in ("call", "keyword") else node.children:
-            yield from _names(child, own, node.callee == "Censored")
+        skipped = node.kind in ("call", "keyword") or (node.kind == "index" and is_lag(node))
+        for child in node.children[skipped:]:
+            yield from _names(child, own, node.callee == "Censored", is_lag)

@@ -7,6 +7,8 @@ overridden group, whose prior therefore integrates to 1.
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from priorly.algebra.expression import Expr, call, product
 from priorly.binding.indexing import label_position
 from priorly.binding.outline import Declaration
@@ -15,15 +17,31 @@ from priorly.errors import ModelError
 from priorly.model.graph import data_in
 from priorly.model.laws import Improper, Law, X
 from priorly.model.vectors import Nested, apply, flatten, part_names
+from priorly.numerics.arrays import Booleans
+from priorly.tables.neighbours import Neighbour, Timeline
 from priorly.tables.symbols import Level
 
 
+def steps_of(own: Declaration, plate: Timeline) -> Booleans:
+    """The groups of a statement for one time. It holds for every series, unless it names one."""
+    index, groups = own.target.children[1:], np.ones(len(plate), dtype=bool)
+    if len(index) != len(plate.columns):
+        raise ModelError(f"{own.title} needs an index for each of {', '.join(plate.columns)}.", own.target.place)
+    for node, (column, (codes, levels)) in zip(index, plate.cells.items(), strict=True):
+        if column == plate.clock.column:
+            groups &= codes == plate.clock.step(node.word) - plate.steps.start
+        elif node.kind != "name" or node.word.casefold() != column.strip().casefold():
+            groups &= codes == label_position(node, levels, column)
+    return groups
+
+
 class Overrides:
-    def __init__(self, general: Declaration, level: Level | None, scope: Scope) -> None:
+    def __init__(self, general: Declaration, level: Level | None, scope: Scope, only_fixed: bool = False) -> None:
         self._name = general.title
+        self.groups = np.zeros(len(level.plate) if level else 1, dtype=bool)
         self._values: dict[Expr, tuple[Nested, Declaration]] = {}
         """By the test that a row is in another group."""
-        for own in scope.outline.overrides(general):
+        for own in (own for own in scope.outline.overrides(general) if not (only_fixed and own.random)):
             place = own.target.place
             if level is None:
                 raise ModelError(
@@ -31,15 +49,29 @@ class Overrides:
                     "for all of them, or give each part a statement of its own.",
                     place,
                 )
-            at = label_position(own.title[len(self._name) + 1 : -1], level.plate, self._name, place)
-            if (test := call("!=", level, at)) in self._values:
+            if isinstance(level.plate, Timeline):
+                groups = steps_of(own, level.plate)
+            else:
+                label = own.title[len(self._name) + 1 : -1]
+                groups = np.arange(len(level.plate)) == label_position(label, level.plate, self._name, place)
+            if (self.groups & groups).any():
                 raise ModelError(f"{own.title} has two statements of its own. Remove one.", place)
+            self.groups |= groups
+            first = int(np.argmax(groups))
+            index = level
+            if groups.sum() > 1:
+                index = Neighbour(level, level.plate, np.where(groups, first, np.arange(len(groups))) * 1.0, level)
+            test = call("!=", index, first)
             value = scope.bindings[own.title].value if own.random else scope.entries(own.value)
             self._values[test] = value, own
 
     @property
     def declarations(self) -> Sequence[Declaration]:
         return [own for _, own in self._values.values()]
+
+    @property
+    def tests(self) -> list[Expr]:
+        return list(self._values)
 
     def applied(self, general: Nested, linear: bool) -> Nested:
         """Indicators keep a `linear` predictor one sum, and cases keep the kernel of a rate or a probability."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from priorly.binding.full_plates import areas, timeline
 from priorly.binding.outline import Declaration
 from priorly.binding.scope import Scope
 from priorly.binding.script import Script
@@ -12,6 +13,7 @@ from priorly.model.graph import Factor
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels
+from priorly.tables.neighbours import FullPlate
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
 
 MAX_COPIES = 1_000_000
@@ -39,6 +41,9 @@ class Plates:
             )
         numbered = bool(copies) or self._data.is_row_number(columns[0])
         size = int(copies or self._row_count(declaration, scope)) if numbered else 0
+        words = tuple(node.word for node in declaration.groups)
+        if (columns, size) not in self._plates and (full := self._full(words, columns, size)):
+            self._plates[columns, size] = full
         if (columns, size) not in self._plates:
             levels = RowNumbers(np.arange(size), size) if numbered else self._data.labels(columns).levels
             if not levels:
@@ -47,6 +52,17 @@ class Plates:
         if copies:
             self._copies.add(self._plates[columns, size])
         return Level(columns, self._plates[columns, size])
+
+    def _full(self, words: tuple[str, ...], columns: tuple[str, ...], size: int) -> Plate | None:
+        """If its groups have neighbours."""
+        alike = [own for own in self._outline.declarations if words and tuple(n.word for n in own.groups) == words]
+        if maps := [own for own in alike if own.value.callee == "ICAR"]:
+            return areas(columns, maps, self._data, size)
+        if words not in self._outline.times:
+            return None
+        axis, starts = self._outline.times[words], [start for own in alike for start in self._outline.overrides(own)]
+        labels = [own.target.children[axis + 1].word for own in starts if len(own.target.children) == len(words) + 1]
+        return timeline(columns, columns[axis], labels, self._data, size)
 
     def _row_count(self, declaration: Declaration, scope: Scope) -> int:
         """The length of the typed-in lists that the name meets, or else of the table."""
@@ -74,6 +90,8 @@ class Plates:
         """Leave out groups whose prior lacks a value, and rows that every statement skips. Say if there were any."""
         changed = False
         for key, plate in self._plates.items():
+            if isinstance(plate, FullPlate):
+                continue
             kept = np.ones(len(plate), dtype=bool)
             reached, observed = np.zeros(len(plate), dtype=bool), False
             for factor in factors:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from priorly.algebra.expression import ONE, Expr, Number, Symbol, add, head, substitute
+from priorly.algebra.expression import ONE, Expr, Number, Symbol, add, call, head, substitute
 from priorly.algebra.identities import Prover
 from priorly.binding.scope import Scope
 from priorly.distributions.domain import NON_NEGATIVE, PROBABILITY, REAL, Domain
@@ -40,6 +40,17 @@ class Requirements:
     def rewrite(self, rewrite: Rewriter) -> None:
         new = {c: c._replace(value=rewrite(c.value), when=rewrite(c.when)) for c in self.conditions}
         self.conditions, self._capped = [new[c] for c in self.conditions], {new[c] for c in self._capped}
+
+    def take(self, other: "Requirements", when: Expr) -> None:
+        """Those of a law that holds only in some rows."""
+        new = {c: c._replace(when=when if c.when == ONE else call("and", when, c.when)) for c in other.conditions}
+        self.conditions += [new[c] for c in other.conditions]
+        self._places += other._places
+        self._capped |= {new[c] for c in other._capped}
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [expr for condition in self.conditions for expr in (condition.value, condition.when)]
 
     def share(self, value: Expr, subject: str, node: Node) -> None:
         """One of some probabilities that sum to 1."""

@@ -42,8 +42,9 @@ class Roles:
         self.columns: dict[str, str] = {}
         """The table's column for each observed name that has one."""
         self.observed: list[Declaration] = []
-        for declaration in outline.order:
-            holds_unknown = not self.uncertain.isdisjoint(declaration.needs)
+        for block, declaration in ((own, member) for own in outline.blocks for member in own):
+            is_series = outline.looks_back(block) and any(own.random for own in block)
+            holds_unknown = is_series or any(not self.uncertain.isdisjoint(own.needs) for own in block)
             if declaration.random and self._is_observed(declaration, holds_unknown):
                 self.observed.append(declaration)
             elif declaration.random or holds_unknown:

@@ -1,6 +1,6 @@
 """What a model asks of a table, as far as the names of the columns tell."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from priorly.binding.outline import Outline
@@ -33,9 +33,11 @@ class Script:
         self.roles = roles = Roles(outline, header)
         self.numbers: list[str] = []
         self.labels: list[str] = []
+        is_time = outline.is_step if outline.links_rows else lambda _: False
         for declaration in outline.declarations:
             categorical = declaration.value.callee in ("Categorical", "Cat", "OrderedLogistic", "OrderedProbit")
-            for node, label in [*_uses(declaration.target, categorical), *_uses(declaration.value, False)]:
+            uses = [*_uses(declaration.target, categorical, is_time), *_uses(declaration.value, False, is_time)]
+            for node, label in uses:
                 own = node.word in roles.columns or outline.declares(node.word)
                 if column := roles.columns.get(node.word) if own else header.find(node.word, node.place):
                     (self.labels if label else self.numbers).append(column)
@@ -74,11 +76,13 @@ def lone_column(statements: Sequence[Statement]) -> str | None:
     return wanted.pop() if len(wanted) == 1 else None
 
 
-def _uses(node: Node, label: bool) -> Iterator[tuple[Node, bool]]:
+def _uses(node: Node, label: bool, is_step: Callable[[Node], bool]) -> Iterator[tuple[Node, bool]]:
     """Each name, and whether it stands where labels are meant."""
     if node.kind == "name":
         yield node, label
     with_text = node.kind == "comparison" and any(child.kind == "text" for child in node.children)
     for at, child in enumerate(node.children):
-        if at or node.kind not in ("call", "keyword"):
-            yield from _uses(child, child.kind == "name" and (with_text or (node.kind == "index" and at > 0)))
+        if node.kind == "index" and at and is_step(child):
+            yield child.children[0], True
+        elif at or node.kind not in ("call", "keyword"):
+            yield from _uses(child, child.kind == "name" and (with_text or (node.kind == "index" and at > 0)), is_step)

@@ -67,6 +67,10 @@ class LawReader:
         self.required = Requirements(scope)
         self.remarks: list[str] = []
 
+    @property
+    def comment(self) -> str:
+        return "".join(f"  # {remark}" for remark in dict.fromkeys(self.remarks))
+
     def read(self, node: Node, layer: int = 1) -> tuple[Law, str]:
         """The law, and its spelling with every keyword written out."""
         if layer > MAX_LAYERS:
@@ -81,6 +85,8 @@ class LawReader:
                 "Density must stand alone right of ~. Put weights in its formula, and bounds in lower= and upper=.",
                 node.place,
             )
+        if name == "ICAR":
+            raise ModelError("ICAR stands alone, for an unknown in each area: u[area] ~ ICAR(s, borders).", node.place)
         if name == "Likelihood":
             if layer > 1 or len(node.children) != 2:
                 raise ModelError("A Likelihood stands alone, with one formula. Write L(θ) ∝ formula.", node.place)
@@ -90,14 +96,14 @@ class LawReader:
         if name == "Truncated" and {keyword.word for keyword, _ in node.arguments()[1]} & {"above", "below"}:
             return self._strictly_within(node, layer)
         if name in _FORMS:
-            return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
+            return self._construction(name, self.arguments(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
             return self._family(family, node)
         word = node.callee or (node.word if node.kind == "name" else "")
         if node.kind == "name" and (word in _FORMS or find_family(word)):
             raise ModelError(f"{word} needs brackets, with its arguments: {word}(...).", node.place)
         if node.kind == "call" and word not in FUNCTIONS:
-            offer = nearest(word, [*(family.name for family in families()), *_FORMS])
+            offer = nearest(word, [*(family.name for family in families()), *_FORMS, "ICAR"])
             raise ModelError(f"There is no distribution {word}.{offer}", node.place)
         raise ModelError("A distribution must stand here, as in Normal(0, 1). To define a value, use =.", node.place)
 
@@ -106,10 +112,10 @@ class LawReader:
         if (node := declaration.law).callee != "Density":
             law, text = self.read(node)
             return [law], text
-        given = self._arguments(node, KEYWORDS, 3)
+        given = self.arguments(node, KEYWORDS, 3)
         return read_density(declaration, given, self.scope), _echo("Density", given).replace("formula=", "", 1)
 
-    def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
+    def arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
         positional, named = node.arguments()
         if len(positional) > by_position:
             form = ", ".join([*keywords[:by_position], *(f"{keyword}=" for keyword in keywords[by_position:])])
@@ -126,7 +132,7 @@ class LawReader:
 
     def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
         moments = ["mean", "sd", "var"] if family.from_moments else []
-        given = self._arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
+        given = self.arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
         if not given.keys().isdisjoint(moments):
             return self._by_moments(family, given, node), _echo(family.name, given)
         spread = positional_spread(family, node)
@@ -261,7 +267,7 @@ class LawReader:
 
     def _strictly_within(self, node: Node, layer: int) -> tuple[Law, str]:
         """An improper prior without its ends, which matters if its unknown turns out to be a count."""
-        given = self._arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
+        given = self.arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
         closed = {{"above": "lower", "below": "upper"}.get(keyword, keyword): own for keyword, own in given.items()}
         law = self._construction("Truncated", dict(closed), node, layer)[0]
         if not isinstance(law, Improper) or len(closed) < len(given):

@@ -20,6 +20,7 @@ from priorly.cli.options import (
     table_of,
     tables_argument,
     to_json,
+    with_option,
 )
 from priorly.cli.streams import showing_progress
 from priorly.cli.wanted import Wanted, wanted_options
@@ -67,8 +68,9 @@ def priorly() -> None:
 @click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if they are refused.")
 @seed_option
 @family_option
+@with_option
 @reading_options
-def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | None, **options: Any) -> str:
+def fit(model: str, data: Tables, save: str | None, force: bool, draws: str | None, **options: Any) -> str:
     """The posterior of MODEL, a file or the text itself, given the rows of each TABLE.
 
     \b
@@ -77,7 +79,7 @@ def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | 
     """
     wanted = Wanted.take(options)
     try:
-        result = library.fit(model, tables, **options)
+        result = library.fit(model, data, **options)
     except ConvergenceError as refusal:
         if draws is not None:
             from priorly.analyses.draws import write_draws
@@ -102,7 +104,7 @@ def fit(model: str, tables: Tables, save: str | None, force: bool, draws: str | 
 @click.option("--again", is_flag=True, help="Take a file even if its rows seem to have been fed before.")
 @seed_option
 @reading_options
-def update(saved: str, tables: Tables, **options: Any) -> str:
+def update(saved: str, data: Tables, **options: Any) -> str:
     """Add the rows of each TABLE to a fit that --save wrote, and write it back. With no TABLE, show it.
 
     \b
@@ -111,7 +113,7 @@ def update(saved: str, tables: Tables, **options: Any) -> str:
     """
     wanted = Wanted.take(options)
     answers: list[str] = []
-    library.update(saved, tables, before_writing=lambda result: answers.append(wanted.answer(result)), **options)
+    library.update(saved, data, before_writing=lambda result: answers.append(wanted.answer(result)), **options)
     return answers[0]
 
 
@@ -131,8 +133,9 @@ def update(saved: str, tables: Tables, **options: Any) -> str:
 @json_option
 @seed_option
 @family_option
+@with_option
 @reading_options
-def predict(model: str, tables: Tables, rows: str, asks: Sequence[str], level: float, **options: Any) -> str:
+def predict(model: str, data: Tables, rows: str, asks: Sequence[str], level: float, **options: Any) -> str:
     """Fit MODEL to each TABLE, and predict the observation in each of some new rows.
 
     \b
@@ -140,7 +143,7 @@ def predict(model: str, tables: Tables, rows: str, asks: Sequence[str], level: f
     """
     out, draws, as_json, weights = map(options.pop, ("out", "draws", "as_json", "new_weights"))
     asked = {key: options.pop(key) for key in ("name", "expected", "by")}
-    fitted = library.fit(model, tables, **options)
+    fitted = library.fit(model, data, **options)
     result = fitted.predict(rows, **asked, weights=weights, decimal=options["decimal"], totals=options["totals"])
     if out is not None:
         result.write(out, level)
@@ -183,6 +186,7 @@ def _odds(_: click.Context, __: click.Parameter, text: str | None) -> list[float
 @click.option("--plot", metavar="FILE", help="Draw the comparison, as PNG, SVG or PDF.")
 @seed_option
 @family_option
+@with_option
 @reading_options
 @json_option
 def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None, **options: Any) -> str:
@@ -210,14 +214,15 @@ def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None
 @json_option
 @seed_option
 @family_option
+@with_option
 @reading_options
-def decide(model: str, tables: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
+def decide(model: str, data: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
     """The action with the largest expected utility under MODEL, and what more information would be worth.
 
     \b
     priorly decide "p ~ Beta(1, 1); x ~ Binomial(10, p); x = 7" --action "bet = 2 * p - 1" --action "pass = 0"
     """
-    result = library.decide(model, tables, **options)
+    result = library.decide(model, data, **options)
     return shown(result, as_json, level, asks)
 
 
@@ -268,7 +273,7 @@ def coherence(prices: str, asks: Sequence[str], as_json: bool) -> str:
 @click.option("--replicates", type=int, metavar="N", help="How many sets of weights to draw.  [default: by size]")
 @seed_option
 @reading_options
-def bootstrap(statistics: str, tables: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
+def bootstrap(statistics: str, data: Tables, asks: Sequence[str], level: float, as_json: bool, **options: Any) -> str:
     """The Bayesian bootstrap of STATISTICS of the rows of each TABLE, with no model.
 
     The statistics are mean(x), median(x), quantile(x, q), sd(x), var(x), cov(x, y), cor(x, y), slope(y, x, ...),
@@ -278,7 +283,7 @@ def bootstrap(statistics: str, tables: Tables, asks: Sequence[str], level: float
     priorly bootstrap "mean(hours); median(hours)" failures.csv --ask "P(mean(hours) > 100)"
     priorly bootstrap 'gap = mean(y | arm == "B") - mean(y | arm == "A")' trial.csv
     """
-    result = library.bootstrap(statistics, tables, **options)
+    result = library.bootstrap(statistics, data, **options)
     return shown(result, as_json, level, asks)
 
 
@@ -330,14 +335,15 @@ def pick(roster: str, as_json: bool, **options: Any) -> str:
 @click.option("--overwrite", is_flag=True, help="Replace the files of an earlier export.")
 @json_option
 @family_option
+@with_option
 @reading_options
-def export(model: str, tables: Tables, out: str | None, overwrite: bool, as_json: bool, **options: Any) -> str:
+def export(model: str, data: Tables, out: str | None, overwrite: bool, as_json: bool, **options: Any) -> str:
     """Write MODEL and its data for Stan or JAGS. Without --out, print the program.
 
     \b
     priorly export --to jags "m ~ Normal(0, 10); x ~ Normal(m, 2); x = [3, 5]"
     """
-    result = library.export(model, tables, **options)
+    result = library.export(model, data, **options)
     files = [] if out is None else list(map(str, result.write(out, overwrite=overwrite)))
     if as_json:
         return to_json({**result.to_dict(), "files": files})

@@ -29,7 +29,14 @@ def table_of(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> Tab
     return list(paths) if len(paths) > 1 else next(iter(paths), None)
 
 
-tables_argument = click.argument("tables", nargs=-1, callback=table_of, metavar="[TABLE]...")
+def _named_tables(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str] | None:
+    tables = {name.strip(): path for name, _, path in (own.partition("=") for own in given)}
+    if len(tables) < len(given) or not all(name.isidentifier() and path for name, path in tables.items()):
+        raise click.BadParameter("give each table a name of its own, as in borders=pairs.csv")
+    return tables or None
+
+
+tables_argument = click.argument("data", nargs=-1, callback=table_of, metavar="[TABLE]...")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with all digits and nothing left out.")
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of anything simulated."
@@ -43,6 +50,14 @@ reading_options = together(
     file_options,
     click.option("--case", type=click.Choice(["keep", "ignore"]), help="For labels that differ only by letter case."),
     click.option("--totals", type=click.Choice(["keep", "drop"]), help="For a row that looks like a total."),
+)
+with_option = click.option(
+    "--with",
+    "tables",
+    multiple=True,
+    callback=_named_tables,
+    metavar="NAME=FILE",
+    help="A second table: pairs of neighbours, or columns that belong to groups.",
 )
 family_option = click.option(
     "--family", metavar="NAME", help="That of a formula, such as bernoulli or poisson.  [default: gaussian]"

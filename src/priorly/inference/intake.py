@@ -26,7 +26,7 @@ _REHEARSALS = 3
 def take_in(script: Script, table: Table | None, reading: Reading, earlier: Sequence[Batch] = ()) -> Data:
     """The table's rows, after any earlier ones."""
     weights, case = weights_in(script.header, reading), reading.case
-    scan = _scan(table, script.numbers, script.labels, weights)
+    scan = None if script.outline.links_rows and not earlier else _scan(table, script.numbers, script.labels, weights)
     if scan is None and not earlier:
         return Data(table, weights, case)
     from priorly.tables.summed.data import SummedData

@@ -23,7 +23,7 @@ class Plan(NamedTuple):
 
 def collapse(model: Model, prior: bool = False, method: str | None = None) -> Plan:
     """All that is done before an engine starts, which is all that needs the rows."""
-    seen: set[str] = set()
+    seen = {name for factor in model.factors if not factor.law.drawn for name in factor.defines}
     informed: list[Factor] = []
     # A course's first random walk is often on a plain distribution.
     walked = method == "metropolis" and not any(factor.observed for factor in model.factors)

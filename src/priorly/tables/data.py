@@ -10,7 +10,9 @@ import numpy as np
 from priorly.algebra.expression import Expr
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
+from priorly.tables.clock import Clock
 from priorly.tables.labels import Labels, Levels, refuse_rounded, to_labels
+from priorly.tables.neighbours import Lag, OfGroup, looked_up, owner
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import POSITION, ROW, Datum, Filled, Level, Match, Missing, RowNumbers
 from priorly.tables.table import Table
@@ -42,7 +44,7 @@ class Data:
         """Whether a reduction of the table, such as a column's mean, has become part of the model."""
         self._numbers: dict[str, Floats] = {}
         self._labels: dict[str, Labels] = {}
-        self._codes: dict[Level, Integers] = {}
+        self._codes: dict[Expr, Integers] = {}
 
     def add(self, name: str, numbers: Floats | None, labels: Labels | None = None) -> None:
         self.typed.add(name)
@@ -87,14 +89,15 @@ class Data:
         """`size` is the number of rows if nothing else tells it."""
         symbols = list(dict.fromkeys(symbols))
         for level in symbols:
-            if isinstance(level, Level | Match) and not self.is_row_number(level.name):
+            if isinstance(level, Level | Match) and not self.is_row_number(level.name) and level not in self._codes:
                 self.labels(level.columns)
         lengths = {name: self.length(name) for s in symbols for name in s.columns if not self.is_row_number(name)}
         if len(set(lengths.values())) > 1:
             told = ", ".join(f"{name} has {length}" for name, length in lengths.items())
             raise DataError(f"Lists that meet in a statement need equally many values, but {told}.")
         plates = [s.plate.levels for s in symbols if isinstance(s, Level)]
-        size = next(iter(lengths.values()), next((p.size for p in plates if isinstance(p, RowNumbers)), size))
+        sizes = [len(self._codes[own]) for own in map(owner, symbols) if own in self._codes]
+        size = [*lengths.values(), *sizes, *(p.size for p in plates if isinstance(p, RowNumbers)), size][0]
         values: dict[Expr, Floats] = {symbol: self.values(symbol, size) for symbol in symbols}
         return HeldRows(values, size, self.counts() if self.meets_table(symbols) else None).having(symbols)
 
@@ -162,6 +165,10 @@ class Data:
 
     def values(self, datum: Datum, size: int) -> Floats:
         """The datum in each of `size` rows, NaN where it is missing."""
+        if isinstance(datum, OfGroup):
+            return looked_up(datum.values, self.values(datum.group, size))
+        if isinstance(datum, Lag):
+            return looked_up(self.values(datum.datum, size), self.earlier_rows(datum, size))
         if isinstance(datum, Level):
             codes = self._level_codes(datum, size)
             return np.where(codes < 0, np.nan, codes)
@@ -173,14 +180,51 @@ class Data:
             return np.isnan(numbers) * 1.0
         return np.where(np.isnan(numbers), 0.0, numbers) if isinstance(datum, Filled) else numbers
 
+    def require_rows(self, subject: str) -> None:
+        """Refuse what needs the rows themselves, if they are known only by their sums."""
+
+    def steps(self, column: str, size: int) -> tuple[Clock, Floats]:
+        """The time of each row."""
+        if self.is_row_number(column):
+            return Clock(column), np.arange(1.0, size + 1)
+        codes, levels = self.labels((column,))
+        if not levels:
+            raise DataError(f"{column} has no times: every cell is empty.")
+        clock, steps = Clock.of(column, levels)
+        return clock, looked_up(steps.astype(float), codes)
+
+    def earlier_rows(self, lag: Lag, size: int) -> Integers:
+        """For each row, the one that a lag takes its value from, or -1. By `row`, they are counted within a series."""
+        others = tuple(column for column in lag.index if column != lag.time)
+        series = self.labels(others).codes if others else np.zeros(size, dtype=np.intp)
+        clock, steps = self.steps(lag.time, size)
+        order = np.lexsort((steps, series))
+        order = order[(series[order] >= 0) & ~np.isnan(steps[order])]
+        times = np.arange(len(order)) if self.is_row_number(lag.time) else steps[order]
+        keys, earlier = series[order] + 1j * times, np.full(size, -1)
+        if (twice := np.flatnonzero(keys[1:] == keys[:-1])).size:
+            first, second = np.sort(order[twice[0] : twice[0] + 2]) + 1
+            raise DataError(
+                f"Rows {first} and {second} both have {lag.time} {clock.label(int(steps[first - 1]))}, so {lag.name} "
+                f"has two values. Keep one row for each time, or tell the series apart, as in "
+                f"{lag.datum.name}[site, {lag.time} - {lag.steps}]."
+            )
+        found = np.searchsorted(keys, wanted := keys - 1j * lag.steps).clip(max=len(keys) - 1)
+        earlier[order] = np.where(keys[found] == wanted, order[found], -1)
+        return earlier
+
+    def place(self, level: Level, codes: Integers) -> None:
+        """Give the rows their groups, where those are not spelt as the columns are."""
+        self._codes[level] = codes
+
     def _level_codes(self, level: Level, size: int) -> Integers:
         plate = level.plate
+        if level in self._codes:
+            return self._codes[level]
         if self.is_row_number(level.name):
             if isinstance(plate.levels, RowNumbers):
                 return plate.levels.codes(size)
             labels = Labels(np.arange(size), RowNumbers(np.arange(size), size))
-        elif level in self._codes:
-            return self._codes[level]
         else:
             labels = self.labels(level.columns)
         if labels.levels is plate.levels:
@@ -193,5 +237,6 @@ class Data:
                 f"{level.name} holds the label {labels.levels[int(np.argmin(positions))]}, which is not among those "
                 f"{owner} ({', '.join(plate.levels[:8])}{', ...' * (len(plate) > 8)})."
             )
-        self._codes[level] = positions[labels.codes]
-        return self._codes[level]
+        if self.is_row_number(level.name):
+            return positions[labels.codes]
+        return self._codes.setdefault(level, positions[labels.codes])

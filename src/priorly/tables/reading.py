@@ -54,11 +54,26 @@ class Reading(NamedTuple):
     weights: str | None = None
     case: str | None = None
     totals: str | None = None
+    tables: Mapping[str, object] | None = None
 
     def open(self, data: object, wanted: Collection[str], lone: str | None = None) -> Table | None:
         if self.case not in (None, *CASES):
             raise DataError(f"`case` must be 'keep' or 'ignore', not {self.case!r}.")
+        if self.tables is not None and not isinstance(self.tables, Mapping):
+            raise DataError('`tables` must give each table a name, as in {"borders": pairs}.')
         if data is None:
+            if self.tables:
+                raise DataError("A second table needs a first. Give the table of observations too.")
             return None
         names = {*wanted, *([self.weights] if self.weights else [])}
-        return open_table(data, names, decimal=self.decimal, sheet=self.sheet, lone=lone, totals=self.totals)
+        table = open_table(data, names, decimal=self.decimal, sheet=self.sheet, lone=lone, totals=self.totals)
+        if not self.tables:
+            return table
+        from priorly.tables.joined import JoinedTable
+
+        shown = {*names, *(name.partition(".")[2] for name in names), *table.names}
+        others = {
+            title: open_table(own, shown, decimal=self.decimal, totals=self.totals)
+            for title, own in self.tables.items()
+        }
+        return JoinedTable(table, others, names, self.case)

@@ -49,6 +49,10 @@ class Table(Protocol):
         """None, unless it is made of files."""
         return ()
 
+    def others(self) -> Mapping[str, Table]:
+        """Those that were given beside it, by name."""
+        return {}
+
     def sample(self, name: str) -> Sequence[str]:
         """The first cells of a column, as labels. They tell numbers from text without reading them all."""
         return ()
@@ -83,6 +87,9 @@ class KeptTable(Table):
 
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
         return self._table.scan(numbers, labels)
+
+    def others(self) -> Mapping[str, Table]:
+        return self._table.others()
 
     def files(self) -> Sequence[TableFile]:
         return self._table.files()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from priorly.algebra.expression import Expr, call
-from priorly.errors import DataError
+from priorly.errors import DataError, ModelError
 from priorly.tables.labels import Labels
 from priorly.tables.numerals import no_number
 from priorly.tables.rows import Rows
@@ -54,6 +54,12 @@ class SummedData(KeyedData):
     def _derive(self, name: str, expr: Expr, symbols: Sequence[Datum]) -> None:
         if name not in self.derived:
             super()._derive(name, expr, symbols)
+
+    def require_rows(self, subject: str) -> None:
+        raise ModelError(
+            f"{subject[0].upper()}{subject[1:]} links rows to each other, so no sums can stand in for them: the fit "
+            "cannot be saved or updated. Keep the table, and fit all its rows again."
+        )
 
     def counts(self) -> None:
         """The batches hold the weights."""

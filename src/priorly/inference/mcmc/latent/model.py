@@ -21,7 +21,8 @@ from priorly.inference.mcmc.latent.terms import Term
 from priorly.inference.structure import ungrouped_names
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
-from priorly.model.laws import Named
+from priorly.model.laws import Law, Named
+from priorly.model.linked import Series
 from priorly.model.sums import split_data
 from priorly.model.vector_laws import MultivariateNormal, VectorLaw
 from priorly.numerics.arrays import Floats
@@ -77,7 +78,7 @@ class LatentModel:
         if (
             not factor.observed
             and set(factor.unknowns) & set(self.hyperparameters)
-            and "location" not in _roles(factor)
+            and "location" not in _roles(factor.law)
         ):
             raise Declined(f"the prior of {factor.name} has no Gaussian working model")
         # The predictors are the linear forms in the law's arguments, or in its density if those are no more.
@@ -144,19 +145,23 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
         if found.intersection(factor.defines):
             found.update(parents)
         elif not scalars.issuperset(factor.defines):
-            roles = _roles(factor)
-            spreads = [expr for role, expr in zip(roles, law.expressions, strict=False) if role != "location"]
-            bounded = {name for name in parents if np.isfinite(parameters[name].range).any()}
-            found.update(names_in(spreads) if "location" in roles else bounded)
-            for other in () if parents else collapsed.factors:
+            for part in law.laws if isinstance(law, Series) else [law]:
+                roles = _roles(part)
+                spreads = [expr for role, expr in zip(roles, part.expressions, strict=False) if role != "location"]
+                bounded = {name for name in names_in(part.expressions) if np.isfinite(parameters[name].range).any()}
+                found.update(names_in(spreads) if "location" in roles else bounded.difference(factor.defines))
+            for other in collapsed.factors if isinstance(law, Series) or not parents else ():
+                if parents and not isinstance(other.law, Series):
+                    continue
                 own = {u for u in unknowns_in(other.law.expressions) if u.name in factor.defines}
                 forms = extract_forms(other.law.expressions, own, lambda e: scalars.issuperset(names_in([e])))[1]
                 found.update(names_in(slope for form in forms.values() for _, slope in form.slopes))
     return [name for name in collapsed.free if name in found]
 
 
-def _roles(factor: Factor) -> Sequence[str]:
-    return list(factor.law.family.attributes or factor.law.family.parameters) if isinstance(factor.law, Named) else ()
+def _roles(law: Law) -> Sequence[str]:
+    law = law.usual if isinstance(law, Series) else law
+    return list(law.family.attributes or law.family.parameters) if isinstance(law, Named) else ()
 
 
 def _constrained(transform: Transform, u: Expr) -> tuple[Expr, Expr]:
