@@ -14,7 +14,7 @@ from priorly.binding.attributes import among_complete, as_attributes, group_rows
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
 from priorly.binding.imputation import Imputation
-from priorly.binding.outline import Declaration, Outline
+from priorly.binding.outline import SMOOTHS, Declaration, Outline
 from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
 from priorly.binding.requirements import Requirements
@@ -121,6 +121,11 @@ class _Binder:
             from priorly.binding.icar import bind_icar
 
             self._add(declaration, bind_icar(declaration, level, self.scope))
+            return
+        if declaration.value.callee in SMOOTHS and (level := self.plates.level(declaration, self.scope)):
+            from priorly.binding.smooths import bind_smooth
+
+            self._add(declaration, bind_smooth(declaration, level, self.scope, self.factors))
             return
         node, copies = declaration.law, None
         if node is not declaration.value:

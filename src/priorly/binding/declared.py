@@ -47,6 +47,8 @@ class Declared(ABC):
         """The names of the parts of each Dirichlet unknown."""
         self.ascending: list[list[str]] = []
         """The same for each Ordered one."""
+        self.inputs: dict[str, Sequence[Expr]] = {}
+        """Of each unknown function, the numbers that its index stands for."""
         self.summaries: dict[str, Mapping[str, float]] = {}
         self.terms = self._depth = 0
 

@@ -11,6 +11,7 @@ from priorly.errors import ModelError, Place
 from priorly.notation.syntax import Node, Statement
 
 SUMMARIES = ("n", "sum", "mean", "sd", "var")
+SMOOTHS = ("GP", "Spline")
 SQUARES = "sum of squares"
 Graph = dict[int, list[int]]
 
@@ -131,7 +132,8 @@ class Outline:
             not self._declaring([own := node.children[0].word]) or self._is_column(own) for node, _ in self.steps
         )
         defined = (node.children[0].word in self.defined for node, _ in self.steps)
-        return bool(self.times) or any(of_data) or any(defined)
+        smooths = (own.value.callee in SMOOTHS for own in self.declarations)
+        return any(smooths) or bool(self.times) or any(of_data) or any(defined)
 
     @cached_property
     def blocks(self) -> list[list[Declaration]]:

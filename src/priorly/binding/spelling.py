@@ -8,7 +8,7 @@ from functools import partial
 from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift, substitute
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.binding.ordering import read_ordered
-from priorly.binding.outline import Declaration
+from priorly.binding.outline import SMOOTHS, Declaration
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import FUNCTIONS, Scope, refuse_infinite
 from priorly.binding.spreads import doubt, is_variance, positional_spread
@@ -87,6 +87,8 @@ class LawReader:
             )
         if name == "ICAR":
             raise ModelError("ICAR stands alone, for an unknown in each area: u[area] ~ ICAR(s, borders).", node.place)
+        if name in SMOOTHS:
+            raise ModelError(f"{name} stands alone, for a function of a column: f[x] ~ {name}(...).", node.place)
         if name == "Likelihood":
             if layer > 1 or len(node.children) != 2:
                 raise ModelError("A Likelihood stands alone, with one formula. Write L(θ) ∝ formula.", node.place)
@@ -103,7 +105,7 @@ class LawReader:
         if node.kind == "name" and (word in _FORMS or find_family(word)):
             raise ModelError(f"{word} needs brackets, with its arguments: {word}(...).", node.place)
         if node.kind == "call" and word not in FUNCTIONS:
-            offer = nearest(word, [*(family.name for family in families()), *_FORMS, "ICAR"])
+            offer = nearest(word, [*(family.name for family in families()), *_FORMS, "ICAR", *SMOOTHS])
             raise ModelError(f"There is no distribution {word}.{offer}", node.place)
         raise ModelError("A distribution must stand here, as in Normal(0, 1). To define a value, use =.", node.place)
 

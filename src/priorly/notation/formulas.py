@@ -6,7 +6,8 @@ from priorly.notation.blackboard.laws import is_law
 from priorly.notation.syntax import Node, Statement
 
 FACTORS = ("factor", "as.factor", "C", "ordered", "relevel")
-_CALLS = (*FACTORS, "I", "offset", "poly", "scale", "center", "log", "log10", "exp", "sqrt", "abs", "logit", "logistic")
+_FUNCTIONS = ("log", "log10", "exp", "sqrt", "abs", "logit", "logistic")
+_CALLS = (*FACTORS, *_FUNCTIONS, "I", "offset", "poly", "s", "scale", "center")
 _OPERATORS = ("sum", "product", "interaction", "signed", "power", "given")
 
 

@@ -6,7 +6,7 @@ give a dense triangle. The last columns are right-hand sides: one, or one for ea
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -27,12 +27,25 @@ _PER_CELL = 100
 
 
 class LeastSquares:
-    def __init__(self, rows: SparseRows, blocks: Sequence[int], sides: int, typical: Sequence[Floats], on: Backend):
-        """`blocks` are the sizes of the runs of like columns, largest first. `typical` are the inputs at one point."""
+    def __init__(
+        self,
+        rows: SparseRows,
+        blocks: Sequence[int],
+        sides: int,
+        typical: Sequence[Floats],
+        on: Backend,
+        full: Collection[int] = (),
+    ):
+        """`blocks` are the sizes of the runs of like columns, largest first. `typical` are the inputs at one point.
+
+        The blocks that are `full` have a dense root, whose cross-products would keep no digits.
+        """
         self.rows, self.tape, self.width, self._typical, self._on = rows, rows.entries.tape, sum(blocks), typical, on
         self.levels: list[Level] = []
         left, at = np.ones(self.width + sides, dtype=bool), np.arange(self.width + sides)
-        for start, end in pairwise(np.cumsum([0, *(size for size in blocks if size > 1)])):
+        for which, (start, end) in enumerate(pairwise(np.cumsum([0, *(size for size in blocks if size > 1)]))):
+            if which in full:
+                continue
             block = (start <= at) & (at < end)
             while (chosen := independent_columns(rows, left & block)).any():
                 level, rows = eliminate(rows, chosen)
@@ -48,7 +61,7 @@ class LeastSquares:
         """The columns of the dense triangle."""
         grouped = int((self.dense < sum(size for size in blocks if size > 1)).sum())
         rows = rows._replace(column=(left.cumsum() - 1)[rows.column])
-        self.remainder = _Remainder(rows, len(self.dense) + 1, grouped)
+        self.remainder = _Remainder(rows, len(self.dense) + 1, 0 if full else grouped, bool(full))
 
         # The product of the pivots is that of some constants, and of powers of some slots.
         pivots, variances = ([self.tape.constants(np.ones(0))] for _ in range(2))
@@ -130,8 +143,9 @@ class Factored:
 class _Remainder:
     """The rows that no level has taken. A fixed one is constants times a weight, and those of a kind share that."""
 
-    def __init__(self, rows: SparseRows, width: int, grouped: int) -> None:
-        """The first columns are those of groups."""
+    def __init__(self, rows: SparseRows, width: int, grouped: int, is_stiff: bool) -> None:
+        """The first columns are those of groups. Stiff rows are only ever reflected, by Householder's method."""
+        self._is_stiff = is_stiff
         self.width, tape, count = width, rows.entries.tape, len(rows.variances)
         slot = np.full(count, -1)
         slot[rows.row] = rows.entries.slot
@@ -200,7 +214,7 @@ class _Remainder:
             roots = [quick.triangle(*self._sparse(slots[:, [at]])) for at in range(points)]
             return (roots[0][None] if points == 1 else np.array(roots)).transpose(1, 2, 0)
         (fixed, kinds), (weights, others) = self._compressed, self._dense(slots, xp)
-        if xp is np and len(weights) + len(others) > 1:
+        if xp is np and len(weights) + len(others) > 1 and not self._is_stiff:
             if not isinstance(quick := self._quick, WeightedRows):
                 self._quick = quick = WeightedRows(fixed, kinds, *self._dense(typical(), np))
             return quick.triangle(weights, others, slack)

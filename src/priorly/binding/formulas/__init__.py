@@ -11,6 +11,7 @@ from priorly.binding.formulas import writing
 from priorly.binding.formulas.design import INTERCEPT, Design
 from priorly.binding.formulas.groups import Effects, Line
 from priorly.binding.formulas.response import Response
+from priorly.binding.formulas.smooths import Smooth, input_of
 from priorly.binding.formulas.survey import Opener, Survey
 from priorly.binding.formulas.terms import Terms
 from priorly.binding.formulas.variables import labelled, operands, text_of
@@ -84,8 +85,9 @@ class _Expander:
         )
         lines: list[Line] = []
         effects = {prefix: list(self._effects(varying, prefix)) for prefix in prefixes}
+        self._smooths = {prefix: [Smooth(node, survey, prefix) for node in fixed.smooths] for prefix in prefixes}
         for prefix in prefixes:
-            lines += self._coefficients(prefix)
+            lines += [*self._coefficients(prefix), *self._curves(prefix)]
         lines += [(self._own(key), f"{self._own(key)} ~ {prior}") for key, prior in response.parameters().items()]
         grouped = [line for own in effects.values() for each in own for line in each.lines]
         lines += sorted(grouped, key=lambda line: line[0].startswith("r_"))
@@ -101,7 +103,7 @@ class _Expander:
                 raise ModelError("Groups are given by columns, as in (1 | school) or (1 | school/class).", node.place)
             self._survey.want(own, True)
             found[key] = self._survey.column(own)
-        if not terms.terms or terms.groups or terms.offsets:
+        if not terms.terms or terms.groups or terms.offsets or terms.smooths:
             raise ModelError("After the bar stand the groups, as in (1 | school).", bar.place)
         return [[found[key] for key in term] for term in terms.terms]
 
@@ -109,10 +111,10 @@ class _Expander:
         """The numbers and the labels that a row must have."""
         survey, numbers, labels = self._survey, [], []
         for terms in sides[1:]:
-            for node in (*terms.groups, *terms.offsets):
+            for node in (*terms.groups, *terms.offsets, *terms.smooths):
                 raise ModelError(f"{node.source} cannot stand before a bar.", node.place)
         used = [terms.variables[key] for terms in sides for key in dict.fromkeys(k for t in terms.terms for k in t)]
-        for node in [*used, *sides[0].offsets]:
+        for node in [*used, *sides[0].offsets, *(input_of(own, survey) for own in sides[0].smooths)]:
             if own := labelled(node, survey):
                 survey.want(own, True)
                 labels.append(survey.column(own))
@@ -147,6 +149,12 @@ class _Expander:
                 mean = linear([(writing.rounded(response.centre, scale) * is_level, ""), *terms])
                 yield own, f"{name(own)} ~ Normal({mean}, {sd})"
 
+    def _curves(self, prefix: str) -> Iterator[Line]:
+        for smooth in self._smooths[prefix]:
+            if any(column.text == smooth.text for column in self._design.columns):
+                raise ModelError(f"The smooth of {smooth.text} holds its line already. Leave out the plain term.")
+            yield from smooth.lines(self._response.scale, _WIDTH)
+
     def _effects(self, varying: Sequence[tuple[Node, Design, list[list[str]]]], prefix: str) -> Iterator[Effects]:
         for node, design, groupings in varying:
             if not design.columns:
@@ -161,6 +169,7 @@ class _Expander:
     def _predictor(self, prefix: str, effects: Sequence[Effects], offset: str) -> str:
         columns = [own for own in self._design.columns if own.text or self._response.name != "cumulative"]
         terms = [writing.product([name(f"b_{prefix}{column.name}"), column.text]) for column in columns]
+        terms += [term for smooth in self._smooths[prefix] for term in smooth.terms]
         return " + ".join([*terms, *(term for own in effects for term in own.terms), *[offset] * bool(offset)]) or "0"
 
     def _own(self, parameter: str) -> str:

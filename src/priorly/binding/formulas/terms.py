@@ -20,26 +20,27 @@ class Terms:
         self.variables: dict[str, Node] = {}
         self.intercept = True
         self.offsets: list[Node] = []
+        self.smooths: list[Node] = []
         self.groups: list[Node] = []
         """The terms with a bar."""
         found = sorted(self._expand(node, True), key=len)
         self.terms = [tuple(name for name in self.variables if name in term) for term in found]
 
     def _expand(self, node: Node, added: bool | None = None) -> list[Term]:
-        """Only what is `added` or taken away at the top can be an intercept, an offset or a term with a bar."""
+        """Only what is `added` or taken away at the top can be an intercept, offset, smooth or term with a bar."""
         if node.kind in ("sum", "signed"):
             terms: list[Term] = []
             for sign, child in zip(("+", *node.words)[-len(node.children) :], node.children, strict=True):
                 own = self._expand(child, None if added is None else added == (sign == "+"))
                 terms = _distinct([*terms, *own]) if sign == "+" else [term for term in terms if term not in own]
             return terms
-        if node.kind in ("number", "given") or node.callee == "offset":
+        if node.kind in ("number", "given") or node.callee in ("offset", "s"):
             if added is None or (not added and node.kind != "number"):
                 raise ModelError(f"{node.source} can only be added to a formula, with +.", node.place)
             if node.kind == "number":
                 self.intercept = added == (float(node.word) == 1)
             else:
-                (self.offsets if node.callee else self.groups).append(node)
+                {"offset": self.offsets, "s": self.smooths, "": self.groups}[node.callee].append(node)
             return []
         if node.kind in ("product", "interaction"):
             terms = self._expand(node.children[0])

@@ -210,7 +210,7 @@ class GaussianBlock(Step):
         finest = self.parameters[next(iter(self.design.columns))]
         first = [name for name in self.linear if self.parameters[name].plate is finest.plate]
         for square in self.squares if finest.plate is not None or self.count == 1 else ():
-            if (own := square.factor.defines) and own[0] in first and len(own) == 1:
+            if (own := square.factor.defines) and own[0] in first and len(own) == 1 and not square.root:
                 index = unknowns_in(square.factor.targets)[0].index
                 precision = RowSum(square.precision, square.factor.rows, self.parameters, index, finest.size)(at)[0]
                 shares[own[0]] = precision / diagonal[self.design.columns_of(own[0])]

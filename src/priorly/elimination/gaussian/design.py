@@ -44,9 +44,10 @@ class Design:
         sizes = [parameters[name].size for name in order]
         self.columns, self.width = dict(zip(order, np.cumsum([0, *sizes]).tolist(), strict=False)), sum(sizes)
         none, nowhere = self._tape.constants(np.zeros(0)), np.zeros(0, dtype=np.intp)
-        rows = stacked([SparseRows(nowhere, nowhere, none, none), *(own for sq in squares for own in self._rows(sq))])
+        rows = stacked([SparseRows(nowhere, nowhere, none, none), *(own for sq in squares for own in self._of(sq))])
         sides = parameters[scale].size if scale else 1
-        self.problem = LeastSquares(rows, sizes, sides, self._inputs(typical, NUMPY), NUMPY)
+        full = {order.index(next(iter(square.slopes)).name) for square in squares if square.root}
+        self.problem = LeastSquares(rows, sizes, sides, self._inputs(typical, NUMPY), NUMPY, full)
         if len(self.problem.dense) > MAX_DENSE:
             raise Declined(f"apart from the largest grouping, the Gaussian unknowns number over {MAX_DENSE:,}")
 
@@ -67,6 +68,17 @@ class Design:
         pairs = [(c, as_expression(m)) if rows.range(c)[1] > 0 else (-c, -as_expression(m)) for m, c in terms.items()]
         signed = all(rows.range(c)[0] >= 0 and (len(pairs) == 1 or range_of(f, ranges)[0] >= 0) for c, f in pairs)
         return pairs if signed else [(ONE, square.precision)]
+
+    def _of(self, square: Square) -> Iterator[SparseRows]:
+        return iter([self._triangle(square, square.root)]) if square.root else self._rows(square)
+
+    def _triangle(self, square: Square, root: Expr) -> SparseRows:
+        """The rows of a dense root, whose entries are one input."""
+        size, cells = len(square.slopes), CellValues({})
+        variances = self._input(square.precision, cells, np.zeros(size, dtype=np.intp), inverted=True)
+        self._functions.append((cells, root, False))
+        (row, column), start = np.tril_indices(size), self.columns[next(iter(square.slopes)).name]
+        return SparseRows(row, start + column, self._tape.input(len(row)), variances)
 
     def _rows(self, square: Square) -> Iterator[SparseRows]:
         """In each cell, a row for its means and the triangular root of its centred cross-products."""

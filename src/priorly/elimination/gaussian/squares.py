@@ -5,7 +5,8 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from priorly.algebra.expression import ZERO, Expr, head, walk
+from priorly.algebra.expression import ONE, ZERO, Call, Expr, head, walk
+from priorly.algebra.norms import Norm
 from priorly.algebra.ranges import Ranges
 from priorly.algebra.separation import CONSTANT, affine_form, power_form, separate
 from priorly.elimination.step import Piece
@@ -20,10 +21,12 @@ class Square(NamedTuple):
     precision: Expr
     intercept: Expr
     slopes: Mapping[Unknown, Expr]
+    root: Expr | None = None
+    """If there is one, the square is that of |W u|: u are all the groups of one unknown, and this gives W."""
 
     @property
     def inputs(self) -> list[str]:
-        return names_in([self.precision, self.intercept, *self.slopes.values()])
+        return names_in([self.precision, self.intercept, *self.slopes.values(), self.root or ZERO])
 
 
 def find_squares(
@@ -51,11 +54,24 @@ def _squares(piece: Piece, own: set[Unknown], ranges: Ranges, whole: bool) -> tu
     for monomial, coefficient in terms.items():
         (atom, power), *others = monomial
         plain = head(atom) == "square" and power == 1 and not others
+        if plain and (dense := _dense(piece.factor, -2 * coefficient, atom.args[0], own)):
+            squares.append(dense)
+            continue
         if not plain or (form := affine_form(atom.args[0], own, ranges, by_branch=whole)) is None:
             return None
         slopes = {unknown: slope for unknown, slope in form[1].items() if isinstance(unknown, Unknown)}
         squares.append(Square(piece.factor, -2 * coefficient, form[0], slopes))
     return squares, rest
+
+
+def _dense(factor: Factor, precision: Expr, norm: Expr, own: set[Unknown]) -> Square | None:
+    if not (isinstance(norm, Call) and isinstance(operation := norm.operation, Norm) and operation.root):
+        return None
+    arguments, entries = norm.args[: -operation.count], norm.args[-operation.count :]
+    if own != set(entries):
+        return None
+    slopes = dict.fromkeys(unknowns_in(entries), ONE)
+    return Square(factor, precision * factor.rows.count, ZERO, slopes, Call(operation.root, arguments))
 
 
 def linear_unknowns(

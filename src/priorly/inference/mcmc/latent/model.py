@@ -23,6 +23,7 @@ from priorly.model.cells import Values
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
 from priorly.model.laws import Law, Named
 from priorly.model.linked import Series
+from priorly.model.process import Process
 from priorly.model.sums import split_data
 from priorly.model.vector_laws import MultivariateNormal, VectorLaw
 from priorly.numerics.arrays import Floats
@@ -144,6 +145,8 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
             continue
         if found.intersection(factor.defines):
             found.update(parents)
+        elif isinstance(law, Process):
+            found.update(names_in(law.arguments))
         elif not scalars.issuperset(factor.defines):
             for part in law.laws if isinstance(law, Series) else [law]:
                 roles = _roles(part)
