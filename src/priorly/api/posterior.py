@@ -213,11 +213,14 @@ class Fit(Answering):
         With `by`, the mean over the rows of each label in that column, under any column of `weights`.
         """
         from priorly.api.predictions import Predictions
+        from priorly.posterior.forecaster import indices_of
+        from priorly.posterior.row_forecasts import RowForecasts
         from priorly.posterior.row_predictions import RowPredictions
 
         reading = Reading(decimal, sheet, totals=totals)
         with stage("predicting"):
-            found = RowPredictions(self.posterior, self.scope, rows, reading, name, expected)
+            kind = RowForecasts if indices_of(self.posterior.model) else RowPredictions
+            found = kind(self.posterior, self.scope, rows, reading, name, expected)
             return Predictions(self, found.averaged(by, weights))
 
     def to_frame(self, level: float = 0.95, library: str | None = None) -> Any:

@@ -33,7 +33,7 @@ class Predictions(Marginals, Result):
         blocks, order = source.blocks()
         super().__init__(source.name, blocks, source.case, order)
         self._fit, self._source = fit, source
-        self.notes: Sequence[str] = source.rows.notes
+        self.notes: Sequence[str] = source.notes
 
     def _names(self) -> list[str]:
         return self._source.all_names()
@@ -80,7 +80,7 @@ class Predictions(Marginals, Result):
         if source.is_averaged:
             keys = {source.by or "row": np.array(source.labels, dtype=object)}
         else:
-            cells = source.rows.table.read([], list(dict.fromkeys(source.rows.table.names))).labels
+            cells = source.table.read([], list(dict.fromkeys(source.table.names))).labels
             keys = {name: np.array([*levels, ""], dtype=object)[codes] for name, (codes, levels) in cells.items()}
         columns = self._beside(keys, level)
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")

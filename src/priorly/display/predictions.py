@@ -23,7 +23,7 @@ def prediction_lines(source: RowPredictions, level: float) -> list[list[str]]:
     if shown < count:
         entries.append(f"... and {count - shown:,} more, which --out FILE and --json hold")
     table = summary_table(entries, level, "Expected" if source.expected else "Predicted")
-    return [wrap("", _meaning(source)), table, note_lines(source.rows.notes)]
+    return [wrap("", _meaning(source)), table, note_lines(source.notes)]
 
 
 def _meaning(source: RowPredictions) -> str:

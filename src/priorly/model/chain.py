@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -35,6 +37,15 @@ class Fixed(Law):
         return self.distribution
 
 
+class Simulated(Law):
+    """One that can only be drawn from, in so many `steps`. No algebra or integral may be tried on it."""
+
+    steps: int
+
+    @abstractmethod
+    def simulate(self, value: Evaluator, shape: tuple[int, ...], rng: np.random.Generator) -> Floats: ...
+
+
 class Chain:
     """Constants and variables. Every array broadcasts to (points, groups), so one chain serves them all."""
 
@@ -60,6 +71,12 @@ class Chain:
     def copy(self) -> Chain:
         other = Chain()
         other.constants, other.variables, other._count = dict(self.constants), dict(self.variables), self._count
+        return other
+
+    def given(self, constants: Mapping[Expr, Floats]) -> Chain:
+        """With values for symbols from outside."""
+        other = self.copy()
+        other.constants |= constants
         return other
 
     def is_constant(self, expr: Expr) -> bool:
@@ -110,6 +127,9 @@ class Chain:
         """One joint draw of the expressions for each entry of `shape`, to which the constants must broadcast."""
         values = dict(self.constants)
         for symbol in self.ancestry(expressions):
-            law = self.variables[symbol].realise(lambda expr: evaluate(expr, values))
-            values[symbol] = law.map(lambda array: np.broadcast_to(array, shape)).draw(rng)
+            law, value = self.variables[symbol], partial(evaluate, values=values)
+            if isinstance(law, Simulated):
+                values[symbol] = law.simulate(value, shape, rng)
+            else:
+                values[symbol] = law.realise(value).map(lambda array: np.broadcast_to(array, shape)).draw(rng)
         return [np.broadcast_to(evaluate(expr, values), shape) for expr in expressions]

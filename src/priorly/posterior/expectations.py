@@ -8,13 +8,16 @@ from functools import partial
 
 from priorly.algebra.expression import ONE, Expr, add, substitute
 from priorly.errors import QuestionError
-from priorly.model.graph import Factor, Unknown, data_in, is_group_test, is_known
+from priorly.model.graph import Factor, data_in, is_known
 from priorly.model.vectors import Nested, apply, flatten
 from priorly.notation.syntax import Node
+from priorly.posterior.forecaster import Forecaster
+from priorly.posterior.history import Row
 from priorly.posterior.predictions import QuestionScope
-from priorly.posterior.predictor import Predictor, Setting
+from priorly.posterior.predictor import Predictor, Setting, datum_of, with_datum
 from priorly.questions.new_draws import Draw
-from priorly.tables.symbols import Column, Datum, Level, Match
+from priorly.tables.neighbours import Lag, OfGroup
+from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing
 
 
@@ -49,8 +52,11 @@ class ExpectationScope(QuestionScope):
             observed = listing([factor.name for factor in self.predictor.model.factors if factor.observed])
             raise QuestionError(f"expected needs something observed: {observed}. For a posterior mean, ask E(...).")
         outer = self.predictor
-        self.predictor = (Predictor if self._averaged is None else _OwnRows)(outer.model, self.data.case, "expected")
-        self.predictor.notes = outer.notes
+        if isinstance(outer, Forecaster):
+            self.predictor = (Forecaster if self._averaged is None else _OwnTimes)(outer.model, self.data).within(outer)
+        else:
+            self.predictor = (Predictor if self._averaged is None else _OwnRows)(outer.model, self.data.case)
+        self.predictor.function, self.predictor.notes = "expected", outer.notes
         try:
             value = self._bind(drawn, vector) if vector or subject.kind != "name" else self.scalar(drawn)
         except _PartlySet as unset:
@@ -100,6 +106,8 @@ class ExpectationScope(QuestionScope):
 
     def _by_label(self, column: str, subject: Node, settings: Sequence[Node], vector: bool) -> Nested:
         """Where an index holds a column that is set and one that is not, each label of the second has its term."""
+        if self.data.is_row_number(column):
+            raise QuestionError("This sets the series but not the row. Set both, or neither.")
         terms = []
         for label in self.data.labels((column,)).levels:
             pair = Node("name", (column,), (), subject.place), Node("text", (label,), (), subject.place)
@@ -144,14 +152,31 @@ class _OwnRows(Predictor):
     """A column that is not set keeps its value in each row."""
 
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
-        datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
-        if not isinstance(datum, Datum) or not (unset := [own for own in datum.columns if own not in setting]):
+        datum = datum_of(node)
+        columns = () if datum is None else datum.index if isinstance(datum, Lag) else datum.columns
+        if not (unset := [own for own in columns if own not in setting]):
             return super()._replace(node, factor, setting)
+        if isinstance(datum, OfGroup) and datum.source and not isinstance(datum.source, Lag | OfGroup):
+            given = [own for source in self.inputs([datum.source]) for own in source.columns]
+            if given and set(given) <= setting.keys() - set(columns):
+                return super()._replace(with_datum(node, datum.source), factor, setting)
         formulas = datum.formulas if isinstance(datum, Level) else {}
         for name in (name for name in unset if name in formulas):
-            columns = [column for own in self.inputs([formulas[name]]) for column in own.columns]
-            if not setting.keys().isdisjoint(columns):
-                raise QuestionError(f"The index {name} is computed from {listing(columns)}. Set all of them, or none.")
-        if len(unset) < len(datum.columns):
+            given = [column for own in self.inputs([formulas[name]]) for column in own.columns]
+            if not setting.keys().isdisjoint(given):
+                raise QuestionError(f"The index {name} is computed from {listing(given)}. Set all of them, or none.")
+        if len(unset) < len(columns):
             raise _PartlySet(unset[0])
         return node
+
+
+class _OwnTimes(_OwnRows, Forecaster):
+    """So does its time, and with that its lags."""
+
+    def _next_row(self) -> Setting:
+        return {}
+
+    def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
+        if isinstance(setting, Row):
+            return self._whole.at(node, factor, setting)
+        return super()._replace(node, factor, setting)

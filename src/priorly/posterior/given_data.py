@@ -22,6 +22,7 @@ from priorly.posterior.names import knows
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.questions.new_draws import Draw
+from priorly.questions.paths import ancestry
 from priorly.tables.symbols import ROW, Column
 from priorly.wording import listing
 
@@ -89,6 +90,7 @@ def _bearing_on(subjects: Sequence[Node], posterior: Posterior, scope: QuestionS
     expressions = [scope.scalar(node) for node in subjects]
     for expr in expressions:  # The list grows by what each new draw rests on.
         expressions += [own for symbol in expr.symbols if isinstance(symbol, Draw) for own in symbol.law.expressions]
+    expressions += [own for step in ancestry(expressions) for own in step.law.expressions]
     names, observed = set(names_in(expressions)), {own.name for own in posterior.observations}
     parts = [part for part in independent(posterior.model.factors) if any(names & {*own.unknowns} for own in part)]
     return [own for part in parts for own in part if own.name in observed]

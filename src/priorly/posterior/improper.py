@@ -14,6 +14,7 @@ from priorly.model.graph import Factor, Unknown
 from priorly.model.laws import Improper, Law, Named
 from priorly.posterior.posterior import Posterior
 from priorly.questions.new_draws import Draw
+from priorly.questions.paths import PathStep
 from priorly.tables.symbols import Datum
 
 
@@ -39,7 +40,8 @@ def _behind(condition: Expr, unseen: Sequence[Factor]) -> list[Unknown]:
     pending = [*condition.symbols]
     while pending:
         found[symbol := pending.pop()] = None
-        laws = [symbol.law] if isinstance(symbol, Draw) else [f.law for f in unseen if symbol.name in f.defines]
+        priors = [f.law for f in unseen if symbol.name in f.defines]
+        laws = [symbol.law] if isinstance(symbol, Draw | PathStep) else priors
         pending += [s for law in laws for expr in law.expressions for s in expr.symbols if s not in found]
     return [u for u in found if isinstance(u, Unknown) and not isinstance(u.index, Datum)]
 

@@ -35,7 +35,7 @@ class JointDraws:
 
     def __init__(self, posterior: Posterior, count: int, rng: np.random.Generator, in_order: bool = False) -> None:
         self._values = {name: own.T.copy() for name, own in posterior.draw(count, rng, in_order).items()}
-        self.count, self._rng = count, rng
+        self.count, self.rng = count, rng
         self._factors = {factor.name: factor for factor in posterior.model.factors}
         self._effects: dict[tuple[str, float], Floats] = {}
         """Of each new group so far, by part and draw."""
@@ -43,8 +43,14 @@ class JointDraws:
     def apart(self, seed: Sequence[int]) -> JointDraws:
         """With the same unknowns, for some rows' own laws. These rows may share their noise, which is then cheap."""
         other = copy.copy(self)
-        other._rng, other._effects, other._is_marginal = np.random.default_rng(seed), {}, True
+        other.rng, other._effects, other._is_marginal = np.random.default_rng(seed), {}, True
         return other
+
+    def unknown(self, node: Expr) -> Value:
+        """By draw, for one group. None for anything but an unknown."""
+        if not isinstance(node, Unknown):
+            return None
+        return self._values[node.name][int(evaluate(node.index or ZERO, {}))]
 
     def at(self, expressions: Sequence[Expr], kind: Kind, rows: Integers) -> list[Floats]:
         return [np.broadcast_to(own, (len(rows), self.count)) for own in self._evaluate(expressions, kind, rows)]
@@ -73,7 +79,7 @@ class JointDraws:
         constants = dict(zip(inputs, map(chain.constant, self._evaluate(inputs, kind, rows)), strict=True))
         parts = law.map(lambda own: constants.get(own, own)).represent(range(len(factor.targets)), chain)
         shape = np.broadcast_shapes((1 if shift else len(rows), self.count), *map(np.shape, chain.constants.values()))
-        drawn = chain.draw(parts, shape, self._rng)
+        drawn = chain.draw(parts, shape, self.rng)
         return [drawn[0] + self._evaluate([shift], kind, rows)[0]] if shift else drawn
 
     def _effect(self, draw: Draw, kind: Kind, rows: Integers) -> Sequence[Floats]:

@@ -1,6 +1,6 @@
 """A table of new rows, and the law of an observation in each."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +18,7 @@ from priorly.posterior.posterior import equal_columns
 from priorly.posterior.predictor import Predictor, Setting, label_in, uncensored
 from priorly.questions.new_draws import ByRow, Draw
 from priorly.tables.data import Data
-from priorly.tables.labels import meaning
+from priorly.tables.labels import Labels, meaning
 from priorly.tables.reading import Reading
 from priorly.tables.symbols import ROW, Column, Datum, Level, Plate, RowNumbers
 from priorly.tables.table import Table
@@ -29,7 +29,7 @@ class NewRows(Predictor):
 
     def __init__(self, model: Model, factor: Factor, fitted: Data, source: object, reading: Reading) -> None:
         super().__init__(model, fitted.case)
-        self.table, self._data, size = _read(source, factor, self, reading._replace(case=fitted.case))
+        self.table, self._data, size = _read(source, factor, self, fitted, reading._replace(case=fitted.case))
         self._factor, self._fitted, self._rows = factor, fitted, np.arange(size)
         self.new_groups: dict[Hashable, Floats] = {}
         """For the key of each draw of a new group's effect: which new group each row has, from -1 down."""
@@ -52,7 +52,7 @@ class NewRows(Predictor):
         spelt = [{c: labels[c].levels[k] for c, k in zip(labels, own, strict=False)} for own in cells]
         settings, numbers = self.all_known(self._factor, spelt, self._fitted), []
         for setting in settings:
-            if (number := self.number(datum, setting)) < 0:
+            if (number := self.number(datum, setting)) < 0 and isinstance(datum, Level):
                 number = -self._new.setdefault(meaning(label_in(datum, setting), self._case), len(self._new) + 1)
             numbers.append(number)
         self._columns[datum], at = np.full(len(filled), np.nan), np.zeros(len(filled), dtype=np.intp)
@@ -124,17 +124,23 @@ class NewRows(Predictor):
         return True
 
 
-def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Reading) -> tuple[Table, Data, int]:
+def _read(
+    new_rows: object, factor: Factor, predictor: Predictor, fitted: Data, reading: Reading
+) -> tuple[Table, Data, int]:
     """With the new columns, under the names that the model knows them by."""
     needed = [column for column in predictor.needs(factor) if column != ROW]
     if not predictor.needs(factor):
         raise QuestionError(f"{factor.name} depends on no column, so all rows are alike. Ask next({factor.name}).")
     factors = [other for other in predictor.model.factors if other is factor or not other.observed]
     known = predictor.inputs(datum for other in factors for datum in other.data)
-    if (table := reading.open(new_rows, [column for datum in known for column in datum.columns])) is None:
+    columns = [column for datum in known for column in datum.columns]
+    if (table := reading.open(new_rows, [*columns, *fitted.keys_to(columns)])) is None:
         raise DataError("A prediction needs a table of new rows.")
     header, source, data = Header(table.names), Data(table, case="keep"), Data(None, case=reading.case or "keep")
-    if missing := [column for column in needed if not header.has(column)]:
+    for name in (name for name in dict.fromkeys(columns) if not header.has(name)):
+        if (keys := fitted.keys_to([name])) and all(map(header.has, keys)):
+            _look_up(name, {key: source.labels((header.find(key) or key,)) for key in keys}, fitted, data)
+    if missing := [column for column in needed if not header.has(column) and column not in data.typed]:
         raise DataError(f"The new rows have no column {missing[0]}.{header.offer(missing[0])}")
     for datum in known:
         for column in datum.columns:
@@ -148,3 +154,20 @@ def _read(new_rows: object, factor: Factor, predictor: Predictor, reading: Readi
             data.derive(name, formula, data_in([formula]))
     size = data.length(next(iter(data.typed))) if data.typed else len(source.labels((table.names[0],)).codes)
     return table, data, size
+
+
+def _look_up(name: str, keys: Mapping[str, Labels], fitted: Data, data: Data) -> None:
+    """Give the new rows a column of a second table."""
+    first, which = distinct([own.codes + 1 for own in keys.values()])
+    rows = [{key: levels[codes[at]] for key, (codes, levels) in keys.items() if codes[at] >= 0} for at in first]
+    cells = [fitted.looked_up(row, [name]).get(name) for row in rows]
+    if None in cells:
+        raise DataError(
+            f"The second table has no {name} for new row {first[cells.index(None)] + 1}. Add it there, or give the "
+            f"new rows a column {name}."
+        )
+    levels, codes = np.unique(np.array(cells), return_inverse=True)
+    is_text = levels.dtype.kind == "U"
+    data.add(
+        name, None if is_text else levels[codes][which], Labels(codes[which], levels.tolist()) if is_text else None
+    )

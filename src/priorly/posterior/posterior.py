@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, evaluate, walk
+from priorly.algebra.expression import Expr, Number, evaluate, substitute, walk
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
@@ -18,7 +18,7 @@ from priorly.inference.points import METHODS, SAMPLERS, Part, Scale
 from priorly.inference.work import work_per_point
 from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
-from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_group_test, picked, unknowns_in
+from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_group_test, names_in, picked, unknowns_in
 from priorly.model.laws import Law, PointMass
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
@@ -26,7 +26,8 @@ from priorly.numerics.tape import distinct
 from priorly.posterior.marginal import Block, Estimate
 from priorly.posterior.normalising import normalised
 from priorly.progress import stage
-from priorly.questions.new_draws import at_groups, expand_draws
+from priorly.questions.new_draws import at_groups, expand_draws, expand_unseen
+from priorly.questions.paths import FEW_STEPS, ancestry, as_one_variable, as_variables, last_steps, steps_in
 from priorly.questions.query import Query
 from priorly.questions.solution import Solution
 from priorly.questions.work import BUDGET, UNIT
@@ -145,10 +146,41 @@ class Posterior:
             lambda so_far, step: step.restate(so_far), (s for p in self.parts for s in p.collapsed.steps), law
         )
 
-    def _expanded(self, quantity: Quantity, groups: Integers) -> tuple[Expr, Chain]:
+    def _expanded(self, quantity: Quantity, groups: Integers, for_tails: bool = False) -> tuple[Expr, Chain]:
         chain = Chain()
         expr = at_groups(quantity.expr, quantity.level, quantity.rows, groups, chain)
-        return expand_draws(expr, self.unseen, self._restate, chain), chain
+        expr = self._along_path(expand_draws(expr, self._restate, chain), chain, for_tails)
+        return expand_unseen(expr, self.unseen, chain), chain
+
+    def _along_path(self, expr: Expr, chain: Chain, for_tails: bool) -> Expr:
+        """With variables of the chain for the steps of a forecast."""
+        if not (steps := ancestry(chain.inputs([expr]))):
+            return expr
+        from priorly.questions.normal_paths import as_joint_normal, linear_steps
+
+        rewrite = partial(at_groups, level=None, rows=None, groups=picked(None), chain=chain)
+        staying = {name for part in self.parts for name in part.collapsed.staying}
+
+        def restate(law: Law) -> Law:
+            return self._restate(law.map(rewrite))
+
+        linear = linear_steps(steps, lambda own: set(names_in([substitute(own, self.aliases.resolve)])) <= staying)
+        if len(others := [step for step in steps if step not in linear]) <= FEW_STEPS:
+            expr = as_variables(expr, others, restate, chain)
+            if not steps_in(chain.inputs([expr])):
+                return expr
+            if found := as_joint_normal(expr, linear, rewrite, chain):
+                return found
+        return last_steps(expr, restate, chain) if for_tails else as_one_variable(expr, rewrite, chain)
+
+    def _query(self, quantity: Quantity, groups: Integers, for_tails: bool = False) -> Query:
+        expr, chain = self._expanded(quantity, groups, for_tails)
+        # An alias may hold a part of a vector, as the sd s[2] of a slope, whose constant index must become a Pick too.
+        (expr,) = chain.substitute([expr], self.aliases.resolve)
+        (expr,) = chain.rewrite([expr], lambda inputs: [at_groups(own, None, None, groups, chain) for own in inputs])
+        if (query := Query(expr, chain, len(groups), self.parts)).simulated:
+            query.for_tails = self._query(quantity, groups, for_tails=True)
+        return query
 
     def solve(self, quantity: Quantity, groups: Integers | None = None, share: float = 1.0) -> Solution:
         """With a share of the budget, which grows with the work of the fit."""
@@ -161,11 +193,7 @@ class Posterior:
         ):
             steps = [step for part in self.parts for step in part.collapsed.steps if step.names == [quantity.expr.name]]
             groups, kinds = (steps and steps[0].twins()) or (groups, None)
-        expr, chain = self._expanded(quantity, groups)
-        # An alias may hold a part of a vector, as the sd s[2] of a slope, whose constant index must become a Pick too.
-        (expr,) = chain.substitute([expr], self.aliases.resolve)
-        (expr,) = chain.rewrite([expr], lambda inputs: [at_groups(own, None, None, groups, chain) for own in inputs])
-        query = Query(expr, chain, len(groups), self.parts)
+        query = self._query(quantity, groups)
         fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / UNIT
         budget = share * max(BUDGET, fitting / _FULL_BUDGETS)
         if any(part.method in SAMPLERS for part in query.parts):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +20,17 @@ from priorly.distributions.negative_binomial import NegativeBinomial
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Model, data_in
 from priorly.model.laws import Law, Named
+from priorly.model.linked import Linked
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply
 from priorly.notation.syntax import Node
 from priorly.posterior.constants import constants_of, with_constants
+from priorly.posterior.forecaster import Forecaster, index_of, indices_of, inverse_for
 from priorly.posterior.forms import KINDS
-from priorly.posterior.predictor import Numeral, Predictor, spelling
+from priorly.posterior.predictor import Numeral, Predictor, Setting, spelling
 from priorly.questions.new_draws import Draw, Extremum
 from priorly.tables.labels import Levels, meaning
+from priorly.tables.neighbours import Lag
 from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing, nearest
 
@@ -40,11 +44,14 @@ class Upcoming(NamedTuple):
     copies: int | None
     value: Nested
     """What is asked for, in terms of the factor's targets."""
+    shared: Sequence[Expr] | None = None
+    """The targets as steps of a path, which other calls may pass through."""
 
     def draw(self, copy: int) -> Nested:
         draws: dict[Expr, Expr] = {
             t: Draw(self.factor.name, (self.key, copy), self.law, part) for part, t in enumerate(self.factor.targets)
         }
+        draws |= dict(zip(self.factor.targets, self.shared, strict=True)) if self.shared else {}
         draws |= {t - 1: draw - 1 for t, draw in draws.items()}  # A label's position, from 0.
         return apply(lambda entry: substitute(entry, draws), self.value)
 
@@ -56,6 +63,19 @@ class QuestionScope(Scope):
         vars(self).update(vars(scope))
         self._model_scope, self.predictor = copy.copy(scope), Predictor(model, scope.data.case)
         self._calls = list(_calls_of_next(question, ""))
+        if indices_of(model):
+            self.predictor = forecaster = Forecaster(model, scope.data)
+            forecaster.history.give(list(self._rows_in(question, forecaster)))
+
+    def _rows_in(self, node: Node, forecaster: Forecaster) -> Iterator[Setting]:
+        """What each call says of its row, which another may pass through. A faulty one is refused when it is bound."""
+        if node.callee in ("next", "expected"):
+            with suppress(PriorlyError):
+                named = {self.header.find(key.word) or key.word: own for key, own in node.arguments()[1]}
+                factor = forecaster.model.factors[-1]
+                yield forecaster.known(factor, {name: self._given(own) for name, own in named.items()}, self.data)
+        for child in node.children:
+            yield from self._rows_in(child, forecaster)
 
     _picked_from: Node | None = None
     """What the latest index stands after. In next(y, n=3)[1], a vector y is one draw."""
@@ -80,7 +100,24 @@ class QuestionScope(Scope):
         if (word := node.children[0].source) in KINDS and not self.outline.declares(word):
             raise QuestionError(f"{word}[...] must be the whole question. Ask for each part separately.")
         self._picked_from = node.children[0]
-        return super()._index(node, vector)
+        return self._beyond_the_fit(*node.children) or super()._index(node, vector)
+
+    def _beyond_the_fit(self, base: Node, *labels: Node) -> Nested | None:
+        """A series at a time, or for a label, that the fit does not have."""
+        bound, forecaster = self.bindings.get(base.word if base.kind == "name" else ""), self.predictor
+        if not (bound and bound.level and (index := index_of(bound.level)) and isinstance(forecaster, Forecaster)):
+            return None
+        if len(labels) != len(index.columns) or (self.has_rows and any(map(self._is_of_rows, labels))):
+            return None
+        setting, factor = dict(zip(index.columns, map(self._given, labels), strict=True)), forecaster.model.factors[-1]
+        for name in index.others:
+            if (label := spelling(setting[name])) != "new":
+                label_position(label, self.data.labels((name,)).levels, name, labels[0].place)
+        known = forecaster.known(factor, setting, self.data)
+        return apply(lambda entry: forecaster.value(entry, factor, known), bound.value)
+
+    def _is_of_rows(self, node: Node) -> bool:
+        return any(map(self.label_column, node.names()))
 
     def _call(self, node: Node, vector: bool) -> Nested:
         if node.callee in KINDS and node.callee not in REDUCTIONS:
@@ -125,8 +162,7 @@ class QuestionScope(Scope):
         needed, count = self.predictor.needs(factor), None
         setting: dict[str, float | str] = {}
         constants, settable = dict[str, Node](), constants_of(factor, self._model_scope)
-        priors = [f for f in self.predictor.model.factors if not f.observed]
-        allowed = [*needed, *(column for prior in priors for column in self.predictor.needs(prior))]
+        allowed = [*(allowed := self.predictor.settable(factor)), *self.data.keys_to(allowed)]
         for keyword, given in named:
             column = keyword.word if keyword.word in allowed else self.header.find(keyword.word, keyword.place)
             if column in setting or keyword.word in constants or (keyword.word == "n" and count):
@@ -150,9 +186,18 @@ class QuestionScope(Scope):
         known = self.predictor.known(factor, setting, self.data)
         labels = {column: meaning(spelling(own), self.data.case) for column, own in known.items()}
         key = tuple(sorted([*labels.items(), *((name, own.word) for name, own in constants.items())])), count
-        return Upcoming(
-            factor, self.predictor.law(factor, known), (factor.name, key), int(count) if count else None, value
-        )
+        is_alone = not (count or constants or (factor.observed and self.predictor.function == "expected"))
+        law = factor.law if isinstance(factor.law, Linked) else self.predictor.law(factor, known)
+        shared = self.predictor.shared(factor, known) if is_alone else None
+        if isinstance(law, Linked) and not shared:
+            raise QuestionError(
+                f"Under {law.name}, {factor.name} has one value for each label. Ask {factor.name}[...]."
+            )
+        if isinstance(forecaster := self.predictor, Forecaster):
+            is_series = shared and isinstance(law, Linked)  # Its first step may be fixed.
+            whole = self.bindings[factor.name].value if is_series else value
+            value = apply(lambda entry: forecaster.value(entry, factor, known, factor.targets), whole)
+        return Upcoming(factor, law, (factor.name, key), int(count) if count else None, value, shared)
 
     def _given(self, node: Node) -> float | str:
         if node.kind == "text" or (node.kind == "name" and not self.is_bound(node)):
@@ -180,6 +225,9 @@ class QuestionScope(Scope):
                 inverse = zeros(factor.targets[0], wanted, lambda _: None, factor.targets[0]) or []
                 if inverse := [x for x in inverse if _undoes(x, wanted, factor)]:
                     return factor, inverse[0]
+            is_lagged = any(isinstance(own, Lag) for own in data_in(factor.targets))
+            if is_lagged and isinstance(wanted, Column) and (found := inverse_for(wanted, factor, factor.targets[0])):
+                return factor, found
             if (
                 isinstance(wanted, Column)
                 and factor.observed

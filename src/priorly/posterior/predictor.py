@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, evaluate, substitute
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, evaluate, substitute
 from priorly.algebra.ranges import range_of
 from priorly.binding.indexing import label_position
 from priorly.errors import QuestionError
@@ -16,6 +16,7 @@ from priorly.questions.new_draws import Draw
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, is_number, meaning
+from priorly.tables.neighbours import FullPlate, OfGroup
 from priorly.tables.symbols import Datum, Level, Match, marks_gaps
 from priorly.wording import listing
 
@@ -38,9 +39,9 @@ class Numeral(float):
 class Predictor:
     """New draws under a model."""
 
-    def __init__(self, model: Model, case: str | None = None, function: str = "next") -> None:
-        """`function` is what the user wrote, for the refusals."""
-        self.model, self._case, self.function = model, case, function
+    def __init__(self, model: Model, case: str | None = None) -> None:
+        self.model, self._case, self.function = model, case, "next"
+        """What the user wrote, for the refusals."""
         self.notes: list[str] = []
 
     def needs(self, factor: Factor) -> list[str]:
@@ -48,11 +49,22 @@ class Predictor:
             dict.fromkeys(c for datum in self.inputs(uncensored(factor.law).expressions) for c in datum.columns)
         )
 
+    def settable(self, factor: Factor) -> list[str]:
+        """The columns that a new row may be given."""
+        factors = [factor, *(other for other in self.model.factors if not other.observed)]
+        return [column for own in factors for column in self.needs(own)]
+
+    def shared(self, factor: Factor, setting: Setting) -> Sequence[Expr] | None:
+        """The targets in a new row, if other rows may depend on them."""
+        return None
+
     def inputs(self, expressions: Iterable[Expr]) -> list[Datum]:
         """The data in them, with a computed index replaced by what it is computed from."""
         found: list[Datum] = []
         for datum in data_in(expressions):
-            if isinstance(datum, Level) and datum.formulas:
+            if isinstance(datum, OfGroup):
+                found += self.inputs([datum.group, datum.source or ZERO])
+            elif isinstance(datum, Level) and datum.formulas:
                 found += [Level((column,), datum.plate) for column in datum.columns if column not in datum.formulas]
                 found += self.inputs(datum.formulas.values())
             elif not marks_gaps(datum):
@@ -71,7 +83,7 @@ class Predictor:
 
     def known(self, factor: Factor, setting: Setting, data: Data) -> Setting:
         """With each label as the fit spells it. One that the fit never saw can only be that of a new group."""
-        (found,) = self.all_known(factor, [setting], data)
+        (found,) = self.all_known(factor, [{**data.looked_up(setting, self.settable(factor)), **setting}], data)
         for name, formula in self.formulas().items():
             if all(column in found for datum in data_in([formula]) for column in datum.columns):
                 index = substitute(formula, partial(self._replace, factor=factor, setting=found))
@@ -139,17 +151,13 @@ class Predictor:
         return not outside or substitute(condition.when, known) != ONE
 
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
-        datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
-        if not isinstance(datum, Datum):
+        if (datum := datum_of(node)) is None:
             return None
         if marks_gaps(datum):  # A new row has none.
             return ZERO
         missing = [column for column in datum.columns if column not in setting]
         if missing and not (isinstance(node, Unknown) and missing == ["row"]):
-            wanted = ", ".join(f"{column}=..." for column in self.needs(factor) if column != "row" or column in missing)
-            example = f"{self.function}({factor.name}, {wanted})"
-            others = ", or put it in average(...)" * (self.function == "expected")
-            raise QuestionError(f"A new {factor.name} depends on {missing[0]}. Write {example}{others}.")
+            raise self.lacking(missing[0], factor)
         value = self._value(datum, setting)
         if is_group_test(node):
             return ONE if value is None else None
@@ -158,6 +166,13 @@ class Predictor:
         if isinstance(node, Unknown):
             return self._new_group(node, datum, setting)
         return Number(label_position(self._label(datum, setting), self.levels(datum), datum.name))
+
+    def lacking(self, missing: str, factor: Factor) -> QuestionError:
+        columns = dict.fromkeys([*self.needs(factor), missing])
+        wanted = ", ".join(f"{column}=..." for column in columns if column != "row" or column == missing)
+        others = ", or put it in average(...)" * (self.function == "expected")
+        example = f"{self.function}({factor.name}, {wanted})"
+        return QuestionError(f"A new {factor.name} depends on {missing}. Write {example}{others}.")
 
     def _label(self, datum: Datum, setting: Setting) -> str:
         return label_in(datum, setting)
@@ -171,8 +186,16 @@ class Predictor:
         """The position of a group is negative if it is a new one."""
         if isinstance(datum, Match):
             return meaning(label_in(datum, setting), self._case) == meaning(datum.label, self._case)
+        if isinstance(datum, OfGroup):
+            return float(datum.values[int(self.number(datum.group, setting))])
         if isinstance(datum, Level):
-            return self.levels(datum).find(label_in(datum, setting))
+            position = self.levels(datum).find(label := label_in(datum, setting))
+            if position < 0 and isinstance(datum.plate, FullPlate):
+                raise QuestionError(
+                    f"Under ICAR an area needs its neighbours, and the map has no {datum.name} {label}. Add it to the "
+                    "table of neighbours, and fit again."
+                )
+            return position
         if isinstance(value := setting[datum.name], str):
             raise QuestionError(f"{datum.name} must be a number, not the text {value}.")
         return value
@@ -186,6 +209,19 @@ class Predictor:
             self.notes.append(f"{label} is not among the groups of {datum.name}, so it is a new one.")
         prior = next(factor for factor in self.model.factors if unknown.name in factor.defines)
         return Draw(prior.name, meaning(label, self._case), self.law(prior, setting), prior.defines.index(unknown.name))
+
+
+def datum_of(node: Expr) -> Datum | None:
+    """The index of an unknown, that of a test for an overridden group, or the node itself."""
+    datum = node.index if isinstance(node, Unknown) else node.args[0] if is_group_test(node) else node
+    return datum if isinstance(datum, Datum) else None
+
+
+def with_datum(node: Expr, datum: Expr) -> Expr:
+    """With another in place of its `datum_of`."""
+    if isinstance(node, Unknown):
+        return Unknown(node.name, datum)
+    return call("!=", datum, node.args[1]) if is_group_test(node) else datum
 
 
 def uncensored(law: Law) -> Law:

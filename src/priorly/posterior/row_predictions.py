@@ -25,7 +25,7 @@ from priorly.posterior.marginal import Block
 from priorly.posterior.new_rows import NewRows
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
-from priorly.posterior.predictor import outcomes
+from priorly.posterior.predictor import Predictor, outcomes
 from priorly.questions import work
 from priorly.questions.drawn_moments import simulated_growth
 from priorly.questions.far_terms import far_terms
@@ -53,6 +53,7 @@ class RowPredictions:
 
     by: str | None = None
     weights: str | None = None
+    labels: Sequence[str]
 
     def __init__(
         self, posterior: Posterior, scope: Scope, source: object, reading: Reading, name: str | None, expected: bool
@@ -60,25 +61,31 @@ class RowPredictions:
         self.posterior, self.expected, self.case = posterior, expected, scope.data.case
         factor, value = _subject(posterior, scope, name)
         self.name, self.outcomes = name or factor.name, outcomes(factor)
-        self.rows = NewRows(posterior.model, factor, scope.data, source, reading)
-        self.labels: Sequence[str] = self.rows.level.plate.levels
+        predictor = self._prepare(factor, value, scope.data, source, reading)
+        if expected:
+            predictor.vouch_for_mean(factor, not self.outcomes)
+        self.notes = predictor.notes
+
+    def _prepare(self, factor: Factor, value: Expr, data: Data, source: object, reading: Reading) -> Predictor:
+        """Read the new rows, and find what is predicted in each."""
+        self.rows = NewRows(self.posterior.model, factor, data, source, reading)
+        self.table, self.labels = self.rows.table, self.rows.level.plate.levels
         self.kinds = []
         for rows in self.rows.kinds():
             y = self.rows.draw(rows)
             values = [call("==", y, k + 1) for k in range(len(self.outcomes))]
             values = values or [substitute(value, {factor.targets[0]: y})]
-            values = [conditional_mean(own, [y]) for own in values] if expected else values
+            values = [conditional_mean(own, [y]) for own in values] if self.expected else values
             self.kinds.append(Kind(rows, values, self.rows.new_groups))
         unseen = self.rows.unseen_labels
         self.rows.notes = [f"These are not among the fitted groups, so they are new: {listing(unseen)}."] * bool(unseen)
-        if expected:
-            self.rows.vouch_for_mean(factor, not self.outcomes)
+        return self.rows
 
     def averaged(self, by: str | None, weights: str | None) -> RowPredictions:
         """With weights alone, all the rows have one label."""
         if by is None and weights is None:
             return self
-        table, size = self.rows.table, len(self.labels)
+        table, size = self.table, len(self.labels)
         header, data = Header(table.names), Data(table, case=self.case)
         for name in (name for name in (by, weights) if name is not None and not header.has(name)):
             raise DataError(f"The new rows have no column {name}.{header.offer(name)}")

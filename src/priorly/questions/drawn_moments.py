@@ -65,6 +65,7 @@ def _is_cancelled(query: Query, points: Points, name: str, typical: Values) -> b
 @quiet
 def simulated_growth(query: Query) -> Growth:
     """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
+    query = query.for_tails
     typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
     shape, everything = (1, query.groups), np.arange(query.groups)
     expr, chain = query.represent(typical, {})

@@ -23,7 +23,7 @@ from priorly.inference.points import FAR_STOPS
 from priorly.model.cells import take_points
 from priorly.model.chain import Chain, Fixed
 from priorly.model.laws import Named
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.questions.moments import Moments
 from priorly.questions.query import Query
@@ -46,6 +46,11 @@ class FarTerms(NamedTuple):
     up: Floats
     down: Floats
     square: Floats
+
+    def verdicts(self) -> Booleans:
+        """By term and group: whether it matters, and then whether it is beyond all doubles."""
+        terms = np.array([self.up, self.down, self.square / 2])
+        return np.vstack([terms >= 0, terms > _LOG_OF_LARGEST])
 
     @quiet
     def settle(self, found: Moments, is_drawn: bool, scale: float = 0.0) -> Moments:
@@ -85,7 +90,7 @@ def _may_explode(query: Query) -> bool:
 
 @quiet
 def far_terms(query: Query) -> FarTerms:
-    found = np.full((3, query.groups), -np.inf)
+    query, found = query.for_tails, np.full((3, query.groups), -np.inf)
     if _may_explode(query):
         for expr, values, noise, rarity in _far_places(query):
             found = np.maximum(found, _terms(expr, values, noise, rarity).max(axis=1))

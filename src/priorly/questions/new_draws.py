@@ -85,8 +85,8 @@ def at_groups(expr: Expr, level: Expr | None, rows: Rows | None, groups: Integer
     return substitute(expr, replace)
 
 
-def expand_draws(expr: Expr, unseen: Sequence[Factor], restate: Callable[[Law], Law], chain: Chain) -> Expr:
-    """Turn new draws, and unknowns whose law is still their prior, into variables of the chain."""
+def expand_draws(expr: Expr, restate: Callable[[Law], Law], chain: Chain) -> Expr:
+    """Turn new draws into variables of the chain."""
     while draws := [s for s in _symbols(expr, chain) if isinstance(s, Draw)]:
         # A draw that others depend on waits for them, so that all its parts are asked for together.
         waiting = {ancestor.key for draw in draws for ancestor in _ancestors(draw)}
@@ -99,10 +99,15 @@ def expand_draws(expr: Expr, unseen: Sequence[Factor], restate: Callable[[Law], 
             law = restate(parts[0].law)
             replacements |= dict(zip(parts, _represent(law, [part.part for part in parts], chain), strict=True))
         (expr,) = chain.substitute([expr], replacements)
+    return expr
+
+
+def expand_unseen(expr: Expr, unseen: Sequence[Factor], chain: Chain) -> Expr:
+    """The same for unknowns whose law is still their prior."""
     for factor in reversed(unseen):
         names, level = factor.defines, unknowns_in(factor.targets)[0].index
         used = [s for s in _symbols(expr, chain) if isinstance(s, Unknown) and s.name in names]
-        replacements = {}
+        replacements: dict[Expr, Expr] = {}
         for index in dict.fromkeys(unknown.index for unknown in used):
             own = [unknown for unknown in used if unknown.index == index]
             law = factor.law.map(partial(at_groups, level=level, rows=factor.rows, groups=picked(index), chain=chain))

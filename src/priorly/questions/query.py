@@ -17,7 +17,7 @@ from priorly.distributions.finite import Point
 from priorly.elimination.step import Conditional, Step
 from priorly.inference.points import Part, Points
 from priorly.model.cells import Values, take_points
-from priorly.model.chain import Chain
+from priorly.model.chain import Chain, Simulated
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -28,6 +28,8 @@ from priorly.questions.slicing import Cuts, Slicing, best_slicing, cuts_at
 from priorly.questions.work import NoIntegral
 
 _DRAWN_AT_ONCE = 4_000_000
+_STEPS_A_DRAW = 3
+"""Steps of a path that cost as much as one variable, whose draws are also sorted."""
 
 
 class Query:
@@ -47,6 +49,11 @@ class Query:
         self.continuous = [name for part in self.parts for name in part.points.continuous if name in names]
         self._parameters = {name: p for part in self.touched for name, p in part.collapsed.parameters.items()}
         self.variables = len(chain.variables) + len([u for u in unknowns_in([expr]) if u.name not in self.staying])
+        self.simulated = sum(law.steps for law in chain.variables.values() if isinstance(law, Simulated))
+        """The steps of a path that can only be simulated."""
+        self.variables += self.simulated // _STEPS_A_DRAW
+        self.for_tails = self
+        """One whose tails can be worked out, and are no heavier."""
         self.cells = sum(step.conditional_cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
         nodes = {node for own in chain.inputs([expr]) for node in walk(own) if isinstance(node, Call)}
         self.arithmetic = groups * sum(node.operation.terms for node in nodes) * work.ELEMENT
@@ -133,6 +140,8 @@ class Query:
     @quiet
     def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
         """By point and group."""
+        if self.simulated:
+            raise NoIntegral
         shape = block.stop - block.start, self.groups
         if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
             return law.broadcast(shape)
@@ -210,7 +219,7 @@ class Query:
         """One draw at each of some points."""
         from priorly.questions.integrals.stretching import stretched
 
-        fixed = all(len(part.points) == 1 for part in self.parts)
+        fixed = all(len(part.points) == 1 for part in self.parts) and not self.simulated
         once = stretched(*simplify(*self.represent(values, {}))) if fixed else None
         width = self.groups * (1 + len(once[1].variables)) if once else self.cells + len(self.chain.variables)
         size, draws = max(_DRAWN_AT_ONCE // width, 1), []

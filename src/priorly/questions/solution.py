@@ -233,6 +233,8 @@ class Solution:
 
     def _try_rules(self, need: Need, attempt: Attempt[T], found: list[tuple[T, float]]) -> None:
         query, budget = self.query, self._first_budget
+        if query.simulated:
+            raise NoIntegral
         rough, awkward, may_hide = query.slicing(need.densities > 0)
         rules = [part.points for part in query.parts]
         if query.variables > 1 and len(rules) == 1 and rules[0].continuous and need != _DENSITY:

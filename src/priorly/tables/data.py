@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from priorly.algebra.expression import Expr
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
+from priorly.tables.cells import spell
 from priorly.tables.clock import Clock
-from priorly.tables.labels import Labels, Levels, refuse_rounded, to_labels
+from priorly.tables.labels import Labels, Levels, meaning, refuse_rounded, to_labels
 from priorly.tables.neighbours import Lag, OfGroup, looked_up, owner
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import POSITION, ROW, Datum, Filled, Level, Match, Missing, RowNumbers
@@ -45,6 +46,7 @@ class Data:
         self._numbers: dict[str, Floats] = {}
         self._labels: dict[str, Labels] = {}
         self._codes: dict[Expr, Integers] = {}
+        self._beside: dict[str, dict[tuple[str, ...], float | str]] = {}
 
     def add(self, name: str, numbers: Floats | None, labels: Labels | None = None) -> None:
         self.typed.add(name)
@@ -155,6 +157,35 @@ class Data:
             codes = np.full(len(codes), -1)
             codes[complete] = found
         return Labels(codes, levels)
+
+    def keys_to(self, columns: Iterable[str]) -> list[str]:
+        """The columns by which any of these are looked up in a second table."""
+        joins = self.table.joins() if self.table else {}
+        return [key for name in columns if name in joins for key in joins[name].keys.values()]
+
+    def looked_up(self, row: Mapping[str, float | str], columns: Iterable[str]) -> dict[str, float | str]:
+        """Those of these columns that a new row lacks, and that a second table has for it."""
+        found, joins = dict[str, float | str](), self.table.joins() if self.table else {}
+        for name in (name for name in columns if name in joins and name not in row):
+            if all(key in row for key in joins[name].keys.values()):
+                key = tuple(meaning(spell(row[key]), self.case) for key in joins[name].keys.values())
+                found |= {name: own[key]} if key in (own := self._cells_beside(name)) else {}
+        return found
+
+    def _cells_beside(self, name: str) -> dict[tuple[str, ...], float | str]:
+        """By the labels that they are matched by."""
+        if name not in self._beside and self.table:
+            title, column, keys = self.table.joins()[name]
+            read = self.table.others()[title].read([column] * (name in self._numbers), [*keys, column])
+            columns = (read.labels[own] for own in [*keys, column])
+            *labels, cells = (np.array([*levels, ""], dtype=object)[codes].tolist() for codes, levels in columns)
+            values = read.numbers[column].tolist() if read.numbers else cells
+            self._beside[name] = {
+                tuple(meaning(label, self.case) for label in key): value
+                for cell, value, *key in zip(cells, values, *labels, strict=True)
+                if cell and value == value
+            }
+        return self._beside[name]
 
     def is_row_number(self, name: str) -> bool:
         """Whether the name is `row`, with no column to say otherwise."""

@@ -8,7 +8,7 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Integers
 from priorly.tables.labels import Labels, Levels
 from priorly.tables.neighbours import looked_up
-from priorly.tables.table import Categories, Columns, Table, TableFile
+from priorly.tables.table import Categories, Columns, Join, Table, TableFile
 from priorly.wording import listing
 
 
@@ -32,6 +32,14 @@ class JoinedTable(Table):
 
     def others(self) -> Mapping[str, Table]:
         return self._others
+
+    def joins(self) -> Mapping[str, Join]:
+        return {name: Join(title, column, self._shared(title)) for name, (title, column) in self._added.items()}
+
+    def _shared(self, title: str) -> dict[str, str]:
+        return {
+            own: self._own[key] for own in self._others[title].names if (key := own.strip().casefold()) in self._own
+        }
 
     def files(self) -> Sequence[TableFile]:
         return ()
@@ -61,8 +69,7 @@ class JoinedTable(Table):
         """For each row, its row in the other table; or -1 if it has an empty label."""
         if title in self._matches:
             return self._matches[title]
-        other = self._others[title]
-        shared = {own: self._own[key] for own in other.names if (key := own.strip().casefold()) in self._own}
+        other, shared = self._others[title], self._shared(title)
         if not shared:
             raise DataError(
                 f"The table {title} shares no column with the main one, so its rows cannot be matched. It has "

@@ -31,6 +31,10 @@ class Timeline(FullPlate):
         """`series` has the labels of each series, in the columns other than the clock's."""
         self.clock, self.steps = clock, steps
         count = max((len(own.codes) for own in series.values()), default=1)
+        spelt = ([levels[at] for at in codes.tolist()] for codes, levels in series.values())
+        case = next((Levels.of(own.levels).case for own in series.values()), None)
+        self.series = Levels(list(map(",".join, zip(*spelt, strict=True))), case)
+        """Their labels, if there are several."""
         self.moment = np.tile(np.arange(len(steps)), count)
         """By group, the position of its step."""
         cells = {name: Labels(np.repeat(codes, len(steps)), levels) for name, (codes, levels) in series.items()}

@@ -53,6 +53,10 @@ class Table(Protocol):
         """Those that were given beside it, by name."""
         return {}
 
+    def joins(self) -> Mapping[str, Join]:
+        """For each column that is looked up in one of those."""
+        return {}
+
     def sample(self, name: str) -> Sequence[str]:
         """The first cells of a column, as labels. They tell numbers from text without reading them all."""
         return ()
@@ -60,6 +64,13 @@ class Table(Protocol):
     def categories(self, name: str) -> Categories | None:
         """If the column's type makes it one of labels."""
         return None
+
+
+class Join(NamedTuple):
+    title: str
+    column: str
+    keys: Mapping[str, str]
+    """The columns by which rows are matched: their names in the other table, and in the main one."""
 
 
 class Categories(NamedTuple):
@@ -90,6 +101,9 @@ class KeptTable(Table):
 
     def others(self) -> Mapping[str, Table]:
         return self._table.others()
+
+    def joins(self) -> Mapping[str, Join]:
+        return self._table.joins()
 
     def files(self) -> Sequence[TableFile]:
         return self._table.files()

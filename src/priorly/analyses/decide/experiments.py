@@ -22,6 +22,7 @@ from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated
 from priorly.posterior.predictor import Predictor, Setting, uncensored
 from priorly.questions.new_draws import Draw, at_groups
+from priorly.questions.paths import steps_in
 from priorly.tables.symbols import Level
 
 MAX_GROUPS = 50
@@ -121,6 +122,8 @@ def experiments(posterior: Posterior, scope: Scope, more: Sequence[str | int]) -
                 raise QuestionError(f"The model has no data to take more of. Write next(x, n={count:.0f}).", node.place)
         else:
             raise QuestionError("Give a whole number of further observations, or next(x, n=10).", node.place)
+    if steps_in(expr for own in found for expr in own.law.expressions):
+        raise QuestionError("Further observations must be at times that the fit has, or at the next row.")
     if any(isinstance(s, Draw) for own in found for expr in own.law.expressions for s in expr.symbols):
         raise QuestionError("Further observations must be in groups that the table already has.")
     return found

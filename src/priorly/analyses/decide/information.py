@@ -93,6 +93,6 @@ def _batch(
 
 def _drawn(expr: Expr, values: Values, rng: np.random.Generator) -> Floats:
     chain = Chain()
-    expr = expand_draws(expr, [], lambda law: law, chain)
+    expr = expand_draws(expr, lambda law: law, chain)
     (expr,) = chain.rewrite([expr], lambda inputs: [at_draws(own, values, chain, slice(None)) for own in inputs])
     return chain.draw([expr], (_CANDIDATES, 1), rng)[0][:, 0]
