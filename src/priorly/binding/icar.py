@@ -1,7 +1,7 @@
 """The intrinsic conditional autoregression (Besag 1974): effects that differ little between neighbours on a map.
 
-Each connected set of areas sums to 0. So the areas of a set are put in a ring, and u[i] = w[i] - w[the area before i],
-which meets that exactly and keeps every square sparse. A shift of w changes nothing, and has a Normal prior of its own.
+Each connected set of areas sums to 0. So its areas are put in an order, and the unknowns are the running sums w:
+u[i] = w[i] - w[the area before i], which keeps every square sparse. The last sum is 0, and its unknown is idle.
 """
 
 from __future__ import annotations
@@ -58,13 +58,13 @@ class _Map:
         half = sparse.csr_array((np.ones(len(self._pairs)), tuple(self._pairs.T.astype(np.int32))), (size, size))
         self._links: Value = half + half.T
         sets = csgraph.connected_components(self._links, directed=False)[1]
-        ring = csgraph.reverse_cuthill_mckee(self._links, symmetric_mode=True)
-        ring, self.sizes = ring[np.argsort(sets[ring], kind="stable")], np.bincount(sets)
+        order = csgraph.reverse_cuthill_mckee(self._links, symmetric_mode=True)
+        order, self.sizes = order[np.argsort(sets[order], kind="stable")], np.bincount(sets)
         """Of the connected sets."""
         ends = self.sizes.cumsum()
-        self._last, self._before = ring[ends - 1], np.empty(size, dtype=np.intp)
-        self._before[ring] = np.roll(ring, 1)
-        self._before[ring[ends - self.sizes]] = self._last
+        self._last, self._before = order[ends - 1], np.empty(size, dtype=np.intp)
+        self._before[order] = np.roll(order, 1)
+        self._before[order[ends - self.sizes]] = self._last
 
     @property
     def islands(self) -> list[str]:
@@ -74,9 +74,13 @@ class _Map:
     def effect(self, name: str, areas: Integers | None = None) -> Expr:
         """That of each area, or of another area for each."""
         level, plate = self._level, self._level.plate
-        index = level if areas is None else Neighbour(level, plate, areas.astype(float))
-        before = self._before if areas is None else self._before[areas]
-        return Unknown(name, index) - Unknown(name, Neighbour(level, plate, before.astype(float)))
+
+        def running_sum(ends: Integers) -> Expr:
+            index = level if (ends == np.arange(len(ends))).all() else Neighbour(level, plate, ends.astype(float))
+            return Attribute(level, (~np.isin(ends, self._last)).astype(float)) * Unknown(name, index)
+
+        areas = np.arange(len(plate)) if areas is None else areas
+        return running_sum(areas) - running_sum(self._before[areas])
 
     def law(self, name: str, scale: Expr) -> Differences:
         """A pair belongs to the area that has fewer neighbours, so that none has many."""

@@ -251,7 +251,11 @@ class Outline:
         yield Declaration(target, names, groups, statement.random, value, statement.place, needs, lags)
 
     def _is_lag(self, node: Node) -> bool:
-        return any(self.is_step(own) and "+" not in own.words for own in node.children[1:])
+        """Or a column's value in a row that is given by its number."""
+        base, *index = node.children
+        if base.kind == "name" and self._is_column(base.word) and [own.kind for own in index] == ["number"]:
+            return True
+        return any(self.is_step(own) and "+" not in own.words for own in index)
 
     def is_grouping(self, node: Node) -> bool:
         return node.kind == "name" and (node.word == "row" or node.word in self.defined or self._is_column(node.word))

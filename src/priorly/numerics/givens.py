@@ -67,11 +67,16 @@ def stacked(parts: Sequence[SparseRows]) -> SparseRows:
     )
 
 
+def links(rows: SparseRows, among: Booleans) -> bool:
+    """Whether two of these columns share a row."""
+    return bool(np.bincount(rows.row[among[rows.column]]).max(initial=0) > 1)
+
+
 def independent_columns(rows: SparseRows, among: Booleans) -> Booleans:
     """Many that share no row, or none. Of those that meet, the one in fewest rows is taken (Luby 1986)."""
-    row, column = rows.row[inside := among[rows.column]], rows.column[inside]
-    if np.bincount(row).max(initial=0) <= 1:
+    if not links(rows, among):
         return among
+    row, column = rows.row[inside := among[rows.column]], rows.column[inside]
     priority = np.bincount(column, minlength=len(among)) + np.random.default_rng(0).random(len(among))
     least, chosen = np.full(len(rows.variances), np.inf), among.copy()
     np.minimum.at(least, row, priority[column])

@@ -1,7 +1,8 @@
 """A sparse least-squares problem whose rows depend on a point, factored at many points at once.
 
-Blocks of columns are cleared by rotations, level by level, for as long as the rows stay sparse. The rows that are left
-give a dense triangle. The last columns are right-hand sides: one, or one for each of several unlinked problems.
+Blocks of columns are cleared by rotations, level by level, for as long as the rows stay sparse. Columns that link
+neighbours give a band. What is left gives a dense triangle. The last columns are right-hand sides: one, or one for each
+of several unlinked problems.
 """
 
 from __future__ import annotations
@@ -9,17 +10,23 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from priorly.numerics.arrays import EPSILON, Floats, Integers, Value
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.givens import Level, SparseRows, eliminate, independent_columns
+from priorly.numerics.givens import Level, SparseRows, eliminate, independent_columns, links
 from priorly.numerics.normal_equations import NormalEquations
 from priorly.numerics.tape import Backend, Instruction, Numbers, distinct, joined
 from priorly.numerics.triangular import WeightedRows, triangle
 
+if TYPE_CHECKING:
+    from priorly.numerics.banded import Band, BandRoot
+
+_SHORTEST_BAND, _MOST_IN_BORDER = 16, 100
+"""Columns. A block that is much smaller than the linked one, as the months of a daily series are, joins the border."""
 _WIDE, _WIDE_IF_VARYING = 100, 250
 """From so many grouped columns in the dense triangle, its rows are kept sparse."""
 _PER_CELL = 100
@@ -43,10 +50,14 @@ class LeastSquares:
         self.rows, self.tape, self.width, self._typical, self._on = rows, rows.entries.tape, sum(blocks), typical, on
         self.levels: list[Level] = []
         left, at = np.ones(self.width + sides, dtype=bool), np.arange(self.width + sides)
-        for which, (start, end) in enumerate(pairwise(np.cumsum([0, *(size for size in blocks if size > 1)]))):
-            if which in full:
-                continue
-            block = (start <= at) & (at < end)
+        edges = enumerate(pairwise(np.cumsum([0, *(size for size in blocks if size > 1)])))
+        groupings = [(start <= at) & (at < end) for which, (start, end) in edges if which not in full]
+        self.band: Band | None = None
+        for block in groupings:
+            if sides == 1 and (left & block).sum() >= _SHORTEST_BAND and links(self.rows, block):
+                rows = self._take_band(rows, left, groupings)
+            if self.band:
+                break
             while (chosen := independent_columns(rows, left & block)).any():
                 level, rows = eliminate(rows, chosen)
                 self.levels.append(level)
@@ -61,7 +72,7 @@ class LeastSquares:
         """The columns of the dense triangle."""
         grouped = int((self.dense < sum(size for size in blocks if size > 1)).sum())
         rows = rows._replace(column=(left.cumsum() - 1)[rows.column])
-        self.remainder = _Remainder(rows, len(self.dense) + 1, 0 if full else grouped, bool(full))
+        self.remainder = _Remainder(rows, len(self.dense) + 1, 0 if full or self.band else grouped, bool(full))
 
         # The product of the pivots is that of some constants, and of powers of some slots.
         pivots, variances = ([self.tape.constants(np.ones(0))] for _ in range(2))
@@ -75,6 +86,26 @@ class LeastSquares:
         first, which = distinct([factors.slot])
         self._factors, self._powers = factors[first], np.bincount(which, powers)
         self._wanted = [self._factors, *self.remainder.numbers, *([self._apart] if self._apart else []), *self.rows[2:]]
+        self._wanted += self.band.numbers if self.band else []
+
+    def _take_band(self, rows: SparseRows, left: Booleans, groupings: Sequence[Booleans]) -> SparseRows:
+        """If it would be narrow. First go the blocks that would only widen it, as noise for each area would."""
+        from priorly.numerics.banded import Band, band_order
+
+        for block in groupings:
+            uses = np.bincount(rows.column[block[rows.column]])
+            if (left & block).sum() == block.sum() and uses.max(initial=0) <= 2 and not links(rows, block):
+                level, rows = eliminate(rows, block)
+                self.levels.append(level)
+                left &= ~block
+        blocks = [own for block in groupings if (own := np.flatnonzero(left & block)).size]
+        blocks = [own for own in blocks if len(own) > min(len(blocks[0]) / 4, _MOST_IN_BORDER)]
+        columns, reach = band_order(rows, blocks)
+        if reach > len(columns) / 3:
+            return rows
+        left[columns] = False
+        self.band = Band(rows, columns, reach, np.flatnonzero(left))
+        return rows.take(np.zeros(0, dtype=np.intp))
 
     @cached_property
     def sides(self) -> SparseRows:
@@ -93,12 +124,13 @@ class LeastSquares:
     @cached_property
     def cells(self) -> int:
         """The work of the pivots and the residuals at one point."""
-        return sum(own.result.stop - own.result.start for own in self._brief) // 2 + self.remainder.cells
+        return sum(own.result.stop - own.result.start for own in self._brief) // 2 + (self.band or self.remainder).cells
 
     @cached_property
     def whole_cells(self) -> int:
         """The same for all that describes each column."""
         entries = self.width + sum(len(level.heads.row) for level in self.levels)
+        entries += len(self.band.columns) * self.band.reach * (2 + self.band.reach // 30) if self.band else 0
         return self.cells + entries * (4 + len(self.dense) // (_PER_CELL // 4)) + len(self.dense) ** 2
 
     @cached_property
@@ -109,18 +141,32 @@ class LeastSquares:
     def factor(self, inputs: Sequence[Value], whole: bool, on: Backend, slack: float = 0.0) -> Factored:
         """With the levels' rows only if `whole`. The residuals are right to the last digits of them plus `slack`."""
         slots, xp = self.tape.run(self._whole if whole else self._brief, inputs, on), on.xp
-        root = self.remainder.triangle(slots, lambda: self._typical_slots, on, slack)
-        log_pivots = self._log_constant + self._powers @ xp.log(xp.abs(slots[self._factors.slot]))
+        log_pivots, band = self._log_constant + self._powers @ xp.log(xp.abs(slots[self._factors.slot])), None
+        if not self.band:
+            root = self.remainder.triangle(slots, lambda: self._typical_slots, on, slack)
+        elif xp is np:
+            band, root = self.band.factor(slots)
+            log_pivots = log_pivots + band.log_pivots
+        else:
+            root = on.triangle(self.band.dense_rows(slots, xp))
         log_pivots = log_pivots + xp.log(xp.abs(root.diagonal()[:, :-1])).sum(axis=1)
         residuals = self._apart.at(slots).T if self._apart else xp.square(root[-1:, -1]).T
-        return Factored(self, slots, root, log_pivots, residuals)
+        return Factored(self, slots, band, root, log_pivots, residuals)
 
 
 class Factored:
     """Arrays have the points along their last axis, but for the residuals, which are by point and right-hand side."""
 
-    def __init__(self, problem: LeastSquares, slots: Value, root: Value, log_pivots: Value, residuals: Value) -> None:
-        self.problem, self.slots, self.root = problem, slots, root
+    def __init__(
+        self,
+        problem: LeastSquares,
+        slots: Value,
+        band: BandRoot | None,
+        root: Value,
+        log_pivots: Value,
+        residuals: Value,
+    ) -> None:
+        self.problem, self.slots, self.band, self.root = problem, slots, band, root
         self.log_pivots, self.residuals = log_pivots, residuals
 
     @quiet
@@ -136,6 +182,8 @@ class Factored:
     @quiet
     def rounding(self) -> float:
         """Of the log pivots at the first point, where they come from cross-products."""
+        if self.band:
+            return float(self.band.rounding[0])
         root = self.root[: self.problem.remainder.split, : self.problem.remainder.split, 0]
         return float(64 * EPSILON * (np.einsum("ij,ij->j", root, root) / np.square(root.diagonal())).sum())
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from priorly.numerics.arrays import Booleans, Floats, Integers, Value
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.least_squares import Factored
 from priorly.numerics.tape import distinct
@@ -17,6 +17,7 @@ from priorly.numerics.triangular import NARROW, inverted, solved
 
 _AT_ONCE = 250_000
 """Loadings on the dense columns' noise, so that they stay in the processor's cache."""
+_FEW_FORMS = 8
 
 
 class Forms(NamedTuple):
@@ -57,7 +58,9 @@ class PrecisionRoot:
         self._sds = [np.sqrt(level.gains.variances.at(self._slots)) for level in self._problem.levels]
         self._gains = [self._slots[level.terms.slots] for level in self._problem.levels]
         self._upper = np.ascontiguousarray(root[:-1, :-1].transpose(2, 0, 1)).transpose(1, 2, 0)
-        self.log_determinant = factored.log_pivots
+        self.log_determinant, self._band = factored.log_pivots, factored.band
+        if band := self._problem.band:
+            self._banded, self._border = band.columns, band.border
         self.mean = self._substituted(None, root[:-1, -1])
 
     def adopt(self, other: PrecisionRoot, points: Booleans) -> None:
@@ -66,6 +69,8 @@ class PrecisionRoot:
             np.copyto(own, new, where=points)
         for at in np.flatnonzero(points):
             self._upper[:, :, at] = other._upper[:, :, at]
+        if self._band and other._band:
+            self._band.adopt(other._band, points)
 
     @property
     def _arrays(self) -> list[Floats]:
@@ -74,8 +79,11 @@ class PrecisionRoot:
     def _substituted(self, noise: Floats | None, dense: Floats) -> Floats:
         """Backwards from the dense columns. Without noise, the right-hand sides count."""
         problem, points = self._problem, max(dense.shape[1], self._upper.shape[2])
-        x = np.empty((problem.levels[0].terms.matrix.shape[1] if problem.levels else problem.width, points))
+        x = np.empty((problem.levels[0].terms.matrix.shape[1] if problem.levels else problem.width + 1, points))
         x[problem.width :], x[problem.dense] = -(noise is None), solved(self._upper, dense[:, None])[:, 0]
+        if self._band:
+            known = np.einsum("jkp,kp->jp", self._band.shift, x[self._border])
+            x[self._banded] = -known if noise is None else self._band.solved(noise[self._banded, None])[:, 0] - known
         for level, sds, gains in zip(problem.levels[::-1], self._sds[::-1], self._gains[::-1], strict=True):
             known = level.terms.applied(gains, x)
             x[level.columns] = -known if noise is None else sds * noise[level.columns] - known
@@ -92,6 +100,9 @@ class PrecisionRoot:
         problem, gaps = self._problem, x - self.mean
         z, padded = np.empty(gaps.shape), np.vstack([gaps, np.zeros((1, gaps.shape[1]))])
         z[problem.dense] = np.einsum("ijp,jp->ip", self._upper, gaps[problem.dense])
+        if self._band:
+            known = np.einsum("jkp,kp->jp", self._band.shift, padded[self._border])
+            z[self._banded] = self._band.times(gaps[self._banded] + known)
         for level, sds, gains in zip(problem.levels, self._sds, self._gains, strict=True):
             z[level.columns] = (gaps[level.columns] + level.terms.applied(gains, padded)) / sds
         return z
@@ -105,11 +116,14 @@ class PrecisionRoot:
             passed = gains * (own if level.terms.sums is None else own[level.terms.owners])
             gradient -= (level.terms.transposed @ passed)[: problem.width]
             gradient[level.columns] = sds * own
+        if self._band:
+            gradient[problem.dense] -= np.einsum("jkp,jp->kp", self._band.shift[:, :-1], own := gradient[self._banded])
+            gradient[self._banded] = self._band.solved(own[:, None], transposed=True)[:, 0]
         gradient[problem.dense] = solved(self._upper, gradient[problem.dense, None], transposed=True)[:, 0]
         return gradient
 
-    def _passed_on(self, forms: Forms) -> tuple[Forms, Forms]:
-        """Their loadings on the levels' noise, and what they then have of the dense columns, by position."""
+    def _passed_on(self, forms: Forms) -> tuple[Forms, Forms, Forms]:
+        """Their loadings on the levels' noise, and what they then have of the band and the dense columns, by place."""
         problem, loadings = self._problem, [forms.only(np.zeros(0, dtype=np.intp))]
         for level, sds in zip(problem.levels, self._sds, strict=True):
             place = np.full(problem.width, -1)
@@ -124,7 +138,46 @@ class PrecisionRoot:
             entry = np.arange(len(term)) + (ends - np.cumsum(ends - starts))[term]
             slopes = -own.slope[term] * gains.entries[entry].at(self._slots)
             forms = together([forms.only(~inside), Forms(own.form[term], gains.column[entry], slopes)])
-        return together(loadings), forms._replace(column=np.searchsorted(problem.dense, forms.column))
+        banded = loadings[0]
+        if self._band:
+            place = np.full(problem.width, -1)
+            place[self._banded] = np.arange(len(self._banded))
+            banded = forms._replace(column=place[forms.column]).only(inside := place[forms.column] >= 0).merged()
+            used, form = np.unique(banded.form, return_inverse=True)
+            slopes = -banded.slope[:, None] * self._band.shift[banded.column, :-1]
+            points = forms.slope.shape[1]
+            slopes = sums_by(form, slopes.reshape(len(form), len(problem.dense) * points), len(used)).reshape(
+                -1, points
+            )
+            passed = Forms(np.repeat(used, len(problem.dense)), np.tile(problem.dense, len(used)), slopes)
+            forms = together([forms.only(~inside), passed])
+        return together(loadings), banded, forms._replace(column=np.searchsorted(problem.dense, forms.column))
+
+    def _band_loadings(self, forms: Forms) -> Forms:
+        """On the band's noise, from what they have of its columns."""
+        if not (self._band and len(forms.form)):
+            return forms
+        (used, form), size = np.unique(forms.form, return_inverse=True), len(self._banded)
+        right = np.zeros((size, len(used), forms.slope.shape[1]))
+        right[forms.column, form] = forms.slope
+        slopes = self._band.solved(right, transposed=True).reshape(-1, right.shape[2])
+        return Forms(np.tile(used, size), np.repeat(self._banded, len(used)), slopes)
+
+    def _band_variances(self, forms: Forms, count: int) -> Floats:
+        """From a selected inverse, for many forms that each lie within the band."""
+        found = np.zeros((count, forms.slope.shape[1]))
+        if self._band and count > _FEW_FORMS:
+            from priorly.numerics.banded import pairs_within
+
+            last = forms.column[np.searchsorted(forms.form, forms.form, "right") - 1]
+            wide = np.isin(forms.form, forms.form[last - forms.column >= self._band.upper.shape[2]])
+            (form, column, slope), forms = forms.only(~wide), forms.only(wide)
+            a, b = pairs_within(form)
+            terms = slope[a] * slope[b] * self._band.inverse[:, column[a], column[b] - column[a]].T
+            # A difference of neighbours may be smaller than the rounding of its terms.
+            found += sums_by(form[a], terms * np.where(a == b, 1 + 64 * EPSILON, 2)[:, None], count)
+        loadings = self._band_loadings(forms)
+        return np.asarray(np.maximum(found, 0) + sums_by(loadings.form, np.square(loadings.slope), count))
 
     @cached_property
     def _inverse(self) -> Floats:
@@ -157,8 +210,10 @@ class PrecisionRoot:
     @quiet
     def variances(self, forms: Forms, count: int) -> Floats:
         """By form and point."""
-        loadings, dense = self._passed_on(self._widened(forms))
+        loadings, banded, dense = self._passed_on(self._widened(forms))
         found = sums_by(loadings.form, np.square(loadings.slope), count)
+        if len(banded.form):
+            found += self._band_variances(banded, count)
         for some, points, own in self._dense_loadings(dense, count):
             found[some, points] += np.einsum("fkp,fkp->fp", own, own)
         return found
@@ -172,10 +227,10 @@ class PrecisionRoot:
     @quiet
     def loadings(self, forms: Forms, count: int) -> Forms:
         """The same forms less their means, in the columns of z."""
-        loadings, dense = self._passed_on(self._widened(forms))
+        loadings, banded, dense = self._passed_on(self._widened(forms))
         columns = self._problem.dense
         found = np.empty((count, len(columns), dense.slope.shape[1]))
         for some, points, own in self._dense_loadings(dense, count):
             found[some, :, points] = own
         places = np.repeat(np.arange(count), len(columns)), np.tile(columns, count)
-        return together([loadings, Forms(*places, found.reshape(-1, found.shape[2]))])
+        return together([loadings, self._band_loadings(banded), Forms(*places, found.reshape(-1, found.shape[2]))])

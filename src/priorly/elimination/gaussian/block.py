@@ -180,7 +180,7 @@ class GaussianBlock(Step):
         if self.count == 1:
             super().report(page, values)
         else:
-            shown = not solution.problem.levels and self.count <= _WIDEST
+            shown = not (solution.problem.levels or solution.band) and self.count <= _WIDEST
             unit = f" at {scale.name} = 1" if scale else ""
             page.say(
                 f"The log density holds {names} only in squares of linear forms, so together they are a Normal of "
