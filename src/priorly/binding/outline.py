@@ -141,15 +141,9 @@ class Outline:
         every, now = self._graph(lambda d: d.needs), self._graph(lambda d: [n for n in d.needs if n not in d.lags])
         if every == now:
             return [[self.declarations[at]] for at in self._sorted(every)]
-        from scipy import sparse
-        from scipy.sparse.csgraph import connected_components
-
-        links = sparse.lil_array((len(every), len(every)))
-        for at, before in every.items():
-            links[at, before] = 1
-        circles = connected_components(links, connection="strong")[1].tolist()
-        members = {circles.index(own): [at for at in every if circles[at] == own] for own in circles}
-        leader = [circles.index(own) for own in circles]
+        reached = [_reached(every, at) for at in every]
+        leader = [min(own for own in reached[at] if at in reached[own]) for at in every]
+        members = {first: [at for at in every if leader[at] == first] for first in leader}
         outer = {k: [leader[b] for at in own for b in every[at] if leader[b] != k] for k, own in members.items()}
         return [self._within_block(members[first], every, now) for first in self._sorted(outer)]
 
@@ -274,6 +268,14 @@ class Outline:
             raise ModelError("A product of distributions needs one name for each, as in (p, r) ~ A ⊗ B.", target.place)
         for part, law in zip(parts, laws, strict=True):
             yield from self._declare(part, law, statement)
+
+
+def _reached(graph: Graph, start: int) -> set[int]:
+    found, pending = {start}, [start]
+    while pending:
+        pending += (new := set(graph[pending.pop()]) - found)
+        found |= new
+    return found
 
 
 def _has_density(node: Node) -> bool:

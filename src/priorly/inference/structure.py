@@ -15,6 +15,7 @@ import numpy as np
 
 from priorly.algebra.calculus import zeros
 from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, add, head, walk
+from priorly.algebra.forms import extract_forms
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
@@ -24,6 +25,7 @@ from priorly.errors import DataError
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
+from priorly.model.linked import Series
 from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
@@ -194,10 +196,21 @@ def ungrouped_names(collapsed: Collapsed) -> list[str]:
     return [name for name in collapsed.free if name in by_part or collapsed.parameters[name].size == 1]
 
 
+def autoregressive_names(collapsed: Collapsed) -> list[str]:
+    """The single unknowns that multiply earlier steps of a series. Like scales, they shape its covariance."""
+    singles = set(ungrouped_names(collapsed))
+    series = [factor for factor in collapsed.factors if isinstance(factor.law, Series)]
+    expressions, names = [e for f in series for e in f.law.expressions], {n for f in series for n in f.defines}
+    steps = {unknown for unknown in unknowns_in(expressions) if unknown.name in names}
+    forms = extract_forms(expressions, steps, lambda expr: singles.issuperset(names_in([expr])))[1]
+    return names_in(slope for form in forms.values() for _, slope in form.slopes)
+
+
 def may_have_rival_modes(collapsed: Collapsed) -> bool:
     """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
     given = collapsed.parameters
     scales = {name for name in ungrouped_names(collapsed) if np.isfinite(given[name].range).any()}
+    scales.update(autoregressive_names(collapsed))
     if is_log_concave(collapsed, scales):
         return False
     laws = [factor.law for factor in collapsed.factors]

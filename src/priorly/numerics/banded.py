@@ -20,7 +20,7 @@ from priorly.numerics.triangular import inverted, triangle
 
 _MOST_INFLATED = 4e4
 """The mean of the columns' variance inflation factors, by which the cross-products' rounding is multiplied."""
-_LEAST_PANEL = 24
+_LEAST_PANEL = 12
 _NARROW_ENOUGH = 6
 """A band that is no wider is not worth the search for a better order."""
 
@@ -133,26 +133,24 @@ class Band:
         panel = max(reach, _LEAST_PANEL)
         starts = np.arange(0, size + panel, panel)
         rows = np.searchsorted(self._first, starts.clip(max=size))
-        entries, carried = np.searchsorted(self._inner.row, rows), np.zeros((0, reach + width, points))
-        upper, gains = np.empty((starts[-1], reach + 1, points)), np.empty((starts[-1], width, points))
-        diagonal = np.arange(panel)[:, None]
+        entries, carried = np.searchsorted(self._inner.row, rows), np.zeros((points, reach + width, reach + width))
+        upper, gains = np.empty((points, starts[-1], reach + 1)), np.empty((points, starts[-1], width))
+        diagonal, held, outer = np.arange(panel)[:, None], reach + width, outer.transpose(2, 0, 1)
         for at, start in enumerate(starts[:-1].tolist()):
-            own, held = slice(*entries[at : at + 2]), len(carried)
-            front = np.zeros(
-                (held + rows[at + 1] - rows[at] + max(start + panel - size, 0), panel + reach + width, points)
-            )
-            front[:held, :reach], front[:held, -width:] = carried[:, :reach], carried[:, reach:]
-            front[held + self._inner.row[own] - rows[at], self._place[own] - start] = inner[own]
-            front[held : held + rows[at + 1] - rows[at], -width:] = outer[rows[at] : rows[at + 1]]
-            padding = np.arange(size - start, panel)  # Columns beyond the last get a row each.
-            front[padding - panel, padding] = 1
-            found = _pivoted(front, panel + reach)
-            upper[start : start + panel] = found[diagonal, diagonal + np.arange(reach + 1)]
-            gains[start : start + panel], carried = found[:panel, -width:], found[panel:, panel:]
-        root = BandRoot(np.ascontiguousarray(upper[:size].transpose(2, 0, 1)))
-        root.upper[:, np.arange(size)[:, None] + np.arange(reach + 1) >= size] = 0
-        root.shift = root.solved(gains[:size])
-        return root, triangle(np.concatenate([carried[:, reach:], outer[rows[-1] :]]))
+            own, new = slice(*entries[at : at + 2]), slice(*rows[at : at + 2])
+            leading = np.concatenate([np.arange(reach), np.full(width, panel + reach), self._first[new] - start])
+            front = np.zeros((points, len(leading), panel + held))
+            front[:, :held, :reach], front[:, :held, -width:] = carried[:, :, :reach], carried[:, :, reach:]
+            front[:, held + self._inner.row[own] - new.start, self._place[own] - start] = inner[own].T
+            front[:, held:, -width:] = outer[:, new]
+            found = _reflected(front, leading, panel + reach)
+            upper[:, start : start + panel] = found[:, diagonal, diagonal + np.arange(reach + 1)]
+            gains[:, start : start + panel], carried = found[:, :panel, -width:], found[:, panel:, panel:]
+        root = BandRoot(np.ascontiguousarray(upper[:, :size]))
+        root.shift = root.solved(gains[:, :size].transpose(1, 2, 0))
+        # Beyond the last column, a reflection leaves its row as it is.
+        left = [gains[:, size:], carried[:, :, reach:], outer[:, rows[-1] :]]
+        return root, triangle(np.concatenate(left, axis=1).transpose(1, 2, 0))
 
     def dense_rows(self, slots: Value, xp: Value) -> Value:
         """Its columns and then the border, for an arithmetic that has no banded routine."""
@@ -164,23 +162,18 @@ class Band:
         return rows / xp.sqrt(self._inner.variances.at(slots))[:, None]
 
 
-def _pivoted(front: Floats, leading: int) -> Floats:
-    """Its R. Householder's method keeps light rows only if each column's pivot is the heaviest row that has it."""
-    count, width, points = front.shape
-    rows, every = np.concatenate([front, np.zeros((max(width - count, 0), width, points))]), np.arange(points)
-    for j in range(leading):
-        live = j + np.flatnonzero(rows[j:, j].any(axis=1) | (np.arange(len(rows) - j) == 0))
-        block = rows[live, j:]
-        heaviest = np.abs(block[:, 0]).argmax(axis=0)
-        block[0], block[heaviest, :, every] = block[heaviest, :, every].T, block[0].T.copy()
-        v = np.nan_to_num(block[:, 0] / block[0, 0])
-        length = np.sqrt(np.square(v).sum(axis=0))
-        v[0] += length
-        block -= v[:, None] * np.nan_to_num(np.einsum("rp,rcp->cp", v, block) / (length * v[0]))
-        block[1:, 0] = 0
-        rows[live, j:] = block
-    rows[leading:width, leading:] = triangle(rows[leading:, leading:])
-    return rows[:width]
+def _reflected(front: Floats, leading: Integers, columns: int) -> Floats:
+    """Its R, by point, row and column, given where each row starts.
+
+    Light rows keep their digits only if each pivot is the heaviest row that starts in its column, or a row of zeros.
+    """
+    points, count, width = front.shape
+    sizes = np.where(leading == np.arange(columns)[:, None], np.abs(front[:, np.arange(count), leading])[:, None], -1)
+    every, heaviest, has_pivot = np.arange(points)[:, None], sizes.argmax(axis=2), np.isin(np.arange(columns), leading)
+    rows = np.zeros((points, width + count, width))
+    rows[:, width:], rows[:, :columns] = front, front[every, heaviest] * has_pivot[:, None]
+    rows[every, width + heaviest[:, has_pivot]] = 0
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 class BandRoot:

@@ -6,6 +6,7 @@ replaced by a few of its quantiles and spread with a kernel that removes the com
 
 import math
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -22,16 +23,19 @@ _QUANTILES = 5
 _ORDERS = (8, 6)
 _BINS_PER_BANDWIDTH = 8
 _MOST_BINS = 4_000
+_REACH = 11
+"""In bandwidths. Beyond, a kernel is below 1e-16 of its peak."""
 _LEAST_MASS = 1e-7
 
 
 @cache
 def _kernels() -> Floats:
-    """Hermite coefficients of Gaussian kernels whose first moments vanish: one to use, and one to check it."""
+    """Polynomials in z², which times exp(-z² / 2) are kernels whose first moments vanish: one to use, and its check."""
     series = np.zeros((2 * max(_ORDERS), len(_ORDERS)))
     for column, order in enumerate(_ORDERS):
         series[: 2 * order : 2, column] = [(-0.5) ** k / math.factorial(k) for k in range(order)]
-    return series / math.sqrt(2 * math.pi)
+    used, other = (np.pad(own, (0, len(series) - len(own)))[::2] for own in map(hermite_e.herme2poly, series.T))
+    return np.array([used, used - other]) / math.sqrt(2 * math.pi)
 
 
 class Funnel:
@@ -62,10 +66,15 @@ class Funnel:
         z = ((u - self._first) / self._bandwidth)[..., None] - (
             np.arange(self._masses.shape[2]) - 3
         ) / _BINS_PER_BANDWIDTH
-        z = np.clip(z, -40, 40)
-        used, other = hermite_e.hermeval(z, _kernels()) * np.exp(-z * z / 2)
-        doubt = np.einsum("ngb,gb->ng", used - other, self._masses[0])
-        return np.asarray(np.insert(np.einsum("ngb,rgb->rng", used, self._masses), 1, doubt, axis=0) / self._bandwidth)
+        kernels, near = np.zeros((2, *z.shape)), np.abs(z) < _REACH
+        terms = np.repeat(np.square(z[near])[None], max(_ORDERS), axis=0)
+        terms[0] = np.exp(-terms[0] / 2)
+        for before, own in pairwise(terms):
+            own *= before
+        kernels[:, near] = _kernels() @ terms
+        used = (self._masses.swapaxes(0, 1) @ kernels[0].transpose(1, 2, 0)).transpose(1, 2, 0)
+        doubt = np.einsum("ngb,gb->ng", kernels[1], self._masses[0])
+        return np.asarray(np.insert(used, 1, doubt, axis=0) / self._bandwidth)
 
 
 def _within(points: Integers, block: slice) -> slice:
