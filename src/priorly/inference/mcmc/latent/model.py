@@ -138,7 +138,7 @@ class LatentModel:
 def _hyperparameters(collapsed: Collapsed) -> list[str]:
     """The unknowns in a prior other than in its location, those that multiply standard effects, and their parents."""
     parameters, found = collapsed.parameters, set[str]()
-    scalars = set(ungrouped_names(collapsed))
+    scalars = {name for name in ungrouped_names(collapsed) if not _is_basis(collapsed, name)}
     for factor in reversed(collapsed.factors):
         law, parents = factor.law, names_in(factor.law.expressions)
         if factor.observed:
@@ -160,6 +160,15 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
                 forms = extract_forms(other.law.expressions, own, lambda e: scalars.issuperset(names_in([e])))[1]
                 found.update(names_in(slope for form in forms.values() for _, slope in form.slopes))
     return [name for name in collapsed.free if name in found]
+
+
+def _is_basis(collapsed: Collapsed, name: str) -> bool:
+    """Whether its parts are added up, as the coefficients of a spline are. They are then effects like those of groups."""
+    if collapsed.parameters[name].size == 1 or np.isfinite(collapsed.parameters[name].range).any():
+        return False
+    arguments = [expr for factor in collapsed.factors for expr in factor.law.expressions]
+    forms = extract_forms(arguments, {u for u in unknowns_in(arguments) if u.name == name}, lambda _: True)[1]
+    return any(len(form.slopes) > 1 for form in forms.values())
 
 
 def _roles(law: Law) -> Sequence[str]:

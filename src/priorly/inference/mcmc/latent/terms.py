@@ -16,7 +16,7 @@ from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, add, cal
 from priorly.inference.arithmetic import QUICK
 from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown
-from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import spread
 
 _STEP = 1e-5
@@ -30,15 +30,26 @@ class Slope(NamedTuple):
     data: Floats
     function: Expr
 
+    @property
+    def is_grouped(self) -> bool:
+        return bool(keys_of([self.unknown, self.function]))
+
 
 class _Matrix(NamedTuple):
-    """The slopes of a predictor that share a function: those of groups, and those of single unknowns."""
+    """The slopes of a predictor's groups that share a function."""
 
     function: Expr
-    groups: Value
+    matrix: Value
     transposed: Value
-    singles: list[int]
+
+
+class _Dense(NamedTuple):
+    """The slopes whose unknown and function are the same in every cell."""
+
+    columns: Integers
     data: Floats
+    functions: Sequence[Expr]
+    """None, if all are 1."""
 
 
 class Term:
@@ -58,7 +69,8 @@ class Term:
         self.cells = CellValues(known := dict(zip(keys, rows.keys(keys), strict=True)), by_cell=True)
         self.size = len(known[keys[0]]) if keys else 1
         self.slopes = [[Slope(u, self.cells.evaluate(data, {})[0], f) for u, data, f in own] for own in split]
-        self._matrices = [list(self._by_function(own, columns)) for own in self.slopes]
+        self._matrices = [list(self._by_function([s for s in own if s.is_grouped], columns)) for own in self.slopes]
+        self._singles = [self._dense([s for s in own if not s.is_grouped], columns) for own in self.slopes]
         parts: list[Expr] = []
         for function, coefficient in terms.items():
             totals = rows.totals(keys, coefficient)
@@ -75,44 +87,46 @@ class Term:
 
     def _by_function(self, slopes: Sequence[Slope], columns: Mapping[str, slice]) -> Iterator[_Matrix]:
         for function in dict.fromkeys(slope.function for slope in slopes):
-            own, groups, transposed = [slope for slope in slopes if slope.function == function], None, None
-            if grouped := [slope for slope in own if slope.unknown.index is not None]:
-                data = np.concatenate([np.broadcast_to(slope.data, self.size) for slope in grouped])
-                places = [columns[u.name].start + self.cells.positions(u.index or ZERO) for u, _, _ in grouped]
-                cell, column = (
-                    np.tile(np.arange(self.size), len(grouped)),
-                    [np.broadcast_to(p, self.size) for p in places],
-                )
-                groups = sparse.csr_array((data, (cell, np.concatenate(column))), (self.size, self._width))
-                groups.eliminate_zeros()
-                transposed = groups.T.tocsr()
-            singles = [slope for slope in own if slope.unknown.index is None]
-            data = (
-                np.transpose(np.broadcast_arrays(*(slope.data for slope in singles))) if singles else np.zeros((1, 0))
-            )
-            yield _Matrix(function, groups, transposed, [columns[slope.unknown.name].start for slope in singles], data)
+            own = [slope for slope in slopes if slope.function == function]
+            data = np.concatenate([np.broadcast_to(slope.data, self.size) for slope in own])
+            places = [np.broadcast_to(self._columns(slope.unknown, columns), self.size) for slope in own]
+            cell = np.tile(np.arange(self.size), len(own))
+            matrix = sparse.csr_array((data, (cell, np.concatenate(places))), (self.size, self._width))
+            matrix.eliminate_zeros()
+            yield _Matrix(function, matrix, matrix.T.tocsr())
+
+    def _columns(self, unknown: Unknown, columns: Mapping[str, slice]) -> Integers:
+        return columns[unknown.name].start + self.cells.positions(unknown.index or ZERO)
+
+    def _dense(self, slopes: Sequence[Slope], columns: Mapping[str, slice]) -> _Dense:
+        places = np.array([self._columns(slope.unknown, columns)[0] for slope in slopes], dtype=np.intp)
+        data = np.transpose(np.broadcast_arrays(*(slope.data for slope in slopes))) if slopes else np.zeros((1, 0))
+        functions = [slope.function for slope in slopes]
+        return _Dense(places, data, functions if any(own != ONE for own in functions) else [])
+
+    def _scaled(self, dense: _Dense, x: Floats, values: Values) -> Floats:
+        if not dense.functions:
+            return x
+        return x * np.hstack(np.broadcast_arrays(*self.cells.evaluate_all(dense.functions, values))).T
 
     def predictors(self, x: Floats, values: Values) -> list[Floats]:
         found = []
-        for matrices in self._matrices:
-            parts = []
-            for function, groups, _, singles, data in matrices:
-                part = data @ x[singles] if groups is None else groups @ x
-                if singles and groups is not None:
-                    part += data @ x[singles]
+        for matrices, dense in zip(self._matrices, self._singles, strict=True):
+            parts = [dense.data @ self._scaled(dense, x[dense.columns], values)] if len(dense.columns) else []
+            for function, matrix, _ in matrices:
+                part = matrix @ x
                 parts.append(part if function == ONE else part * self.cells.evaluate(function, values).T)
             found.append(sum(parts[1:], parts[0]))
         return found
 
     def pull_back(self, slopes: Sequence[Floats], values: Values, gradient: Floats) -> None:
         """Add a gradient in the predictors to one in the field."""
-        for matrices, slope in zip(self._matrices, slopes, strict=True):
-            for function, _, transposed, singles, data in matrices:
-                own = slope if function == ONE else slope * self.cells.evaluate(function, values).T
-                if transposed is not None:
-                    gradient += transposed @ own
-                if singles:
-                    gradient[singles] += data.T @ (own if len(data) == len(own) else own.sum(axis=0, keepdims=True))
+        for matrices, dense, slope in zip(self._matrices, self._singles, slopes, strict=True):
+            for function, _, transposed in matrices:
+                gradient += transposed @ (slope if function == ONE else slope * self.cells.evaluate(function, values).T)
+            if len(dense.columns):
+                own = slope if len(dense.data) == len(slope) else slope.sum(axis=0, keepdims=True)
+                np.add.at(gradient, dense.columns, self._scaled(dense, dense.data.T @ own, values))
 
     def _at(self, expressions: Sequence[Expr], predictors: Sequence[Floats], values: Values) -> list[Floats]:
         given = {**values, **{p.name: own.T for p, own in zip(self._predictors, predictors, strict=True)}}
