@@ -119,6 +119,8 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     reason = f"{subject} would take longer than Markov chains"
     if effects > _FEW_EFFECTS and search > _SLOW_SEARCH:
         raise Declined(reason)
+    if effects and search > _SLOW_SEARCH and sum(own.size for own in collapsed.parameters.values()) > 2 * _FEW_EFFECTS:
+        raise Deferred(reason)
     if not (effects or density.groups):
         return
     # The cost of a row is the same for the chains, so it only decides whether either takes long enough to matter.

@@ -38,6 +38,8 @@ def triangle(rows: Floats) -> Floats:
             orders = np.floor(np.log(sizes.max(axis=1, keepdims=True) / sizes) / np.log(_UNEQUAL**0.5))
             matrices = matrices[np.arange(points)[:, None], np.argsort(orders, axis=1, kind="stable")]
         result[:, : min(count, width)] = np.linalg.qr(matrices, mode="r")
+        # With positive pivots it changes smoothly from point to point, which Markov chains rely on to mix.
+        result *= np.where(result.diagonal(axis1=1, axis2=2) < 0, -1.0, 1.0)[:, :, None]
         result[~usable] = np.nan
     return result.transpose(1, 2, 0)
 

@@ -163,8 +163,10 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
 
 
 def _is_basis(collapsed: Collapsed, name: str) -> bool:
-    """Whether its parts are added up, as the coefficients of a spline are. They are then effects like those of groups."""
-    if collapsed.parameters[name].size == 1 or np.isfinite(collapsed.parameters[name].range).any():
+    """Whether its parts are added up, as the coefficients of a spline are. They are then effects, as groups are."""
+    if collapsed.parameters[name].size == 1 or name not in ungrouped_names(collapsed):
+        return False
+    if np.isfinite(collapsed.parameters[name].range).any():
         return False
     arguments = [expr for factor in collapsed.factors for expr in factor.law.expressions]
     forms = extract_forms(arguments, {u for u in unknowns_in(arguments) if u.name == name}, lambda _: True)[1]

@@ -24,7 +24,7 @@ from priorly.inference.mcmc.latent.signed_roots import SignedRoots
 from priorly.inference.mcmc.latent.terms import Term, differences
 from priorly.inference.newton import Modes, newton
 from priorly.model.cells import Values, keys_of
-from priorly.model.graph import Unknown
+from priorly.model.graph import Unknown, names_in
 from priorly.model.sums import total_of
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import clip, quiet
@@ -36,6 +36,8 @@ _LEAST_CURVATURE = 1e-6
 """Beside the square of a site's slope. A site is a square, whose centre would otherwise lie too far off for doubles."""
 _LEAST_SPREAD = 1e-4
 """The least step of the differences that give a curvature. It is usually a third of an sd, to see past a kink."""
+_SADDLE = 0.01
+"""A curvature of the wrong sign, beside the largest, that is more than the error of differences."""
 _MOST_ROUNDS, _NEAR, _SETTLED = 40, 1.5, 0.4
 """A cloud is drawn, and the fit ends, once a round moves every unknown by less than so many sds."""
 _NEWTON_ROUNDS, _SLOWEST = 3, 0.25
@@ -73,6 +75,10 @@ class Site(NamedTuple):
         spectrum, axes = (
             np.linalg.eigh((standard + standard.mT) / 2) if len(slope) > 1 else (standard[:, 0], standard**0)
         )
+        if len(slope) > 1:
+            # A saddle, as a location and its scale make in each row, has cross terms that cancel over the rows.
+            saddle = spectrum[:, 0] < -_SADDLE * spectrum[:, -1]
+            spectrum[saddle], axes[saddle] = standard[saddle].diagonal(axis1=1, axis2=2), np.eye(len(slope))
         along = np.einsum("cjr,jc->cr", axes, slope * units)
         sds = np.sqrt(np.maximum(spectrum, _LEAST_CURVATURE * np.square(along)))
         root = (axes * sds[:, None]).T / units
@@ -199,13 +205,17 @@ def fit(model: LatentModel, rng: np.random.Generator) -> tuple[WorkingModel, Mod
     theta = working.density.space.coordinates(start, working.density.space.non_centred)
     modes = Modes(theta, np.zeros(1), np.eye(theta.size)[None] / 3, np.zeros(1, dtype=bool))
     cloud, pace, before = np.zeros((model.width, 1)), 1.0, np.zeros(model.width)
+    is_scaled = any(names_in([slope.function]) for term in model.terms for own in term.slopes for slope in own)
     for _ in range(_MOST_ROUNDS):
         if cloud.any() and theta.size:
             modes = newton(working.density, theta, modes.basis, _NEWTON_ROUNDS)
         step, moves = modes.u - theta, float(modes.distances(theta)[0, 0]) if theta.size else 0.0
+        centre = working.at(theta)[2].mean if cloud.any() and is_scaled else None
         theta = theta + pace * step / np.abs(step[:, working.density.logarithmic]).max(initial=1)
         values, root = working.at(theta)[1:]
         deviations = root.deviations(noise)
+        if centre is not None:  # Effects that θ multiplies have to make up for its move.
+            x, cloud = x + root.mean - centre, np.hstack([deviations, -deviations]) * 0.75
         shift = (root.mean - x)[:, 0] / np.sqrt(np.square(deviations).mean(axis=1))
         moves = max(moves, *(float(np.square(shift[own]).mean()) ** 0.5 for own in model.columns.values()))
         turns = shift @ before < -np.linalg.norm(shift) * np.linalg.norm(before) / 2
@@ -217,7 +227,7 @@ def fit(model: LatentModel, rng: np.random.Generator) -> tuple[WorkingModel, Mod
         # A mean lies below the mode, though less far than a draw does.
         whole = logs[1] > logs[0] - (model.width / 4 if cloud.any() else 1)
         x = tried[:, [0 if whole else int(np.argmax(model.log_density(tried, values)))]]
-        if cloud.any() or moves < _NEAR:
+        if cloud.any() or (moves < _NEAR and not logs[1] > logs[0] + model.width):
             cloud = (cloud + 3 * np.hstack([deviations, -deviations])) / (4 if whole else 8)
         working = WorkingModel(model, x + cloud, values)
     return working, modes
