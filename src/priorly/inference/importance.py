@@ -119,8 +119,6 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     reason = f"{subject} would take longer than Markov chains"
     if effects > _FEW_EFFECTS and search > _SLOW_SEARCH:
         raise Declined(reason)
-    if effects and search > _SLOW_SEARCH and sum(own.size for own in collapsed.parameters.values()) > 2 * _FEW_EFFECTS:
-        raise Deferred(reason)
     if not (effects or density.groups):
         return
     # The cost of a row is the same for the chains, so it only decides whether either takes long enough to matter.
@@ -129,6 +127,9 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     in_a_funnel = any(drawn & {*own.defines} and names_in(own.law.expressions) for own in collapsed.factors)
     if density.groups and ((slower and total > _SLOW_SEARCH) or in_a_funnel):
         raise Deferred(reason)
+    effects += sum(
+        collapsed.parameters[name].size for step in collapsed.steps if drawn & {*step.given} for name in step.names
+    )
     if (effects > _FEW_EFFECTS or (slower and total > _QUICK)) and not may_have_rival_modes(collapsed):
         raise Deferred(reason)
 
