@@ -20,8 +20,6 @@ _NODES_PER_AXIS, _MOST_TRUNCATED_MOMENTS = 15, 400
 _EVALUATIONS, _FEW_AXES, _MOST_AXES, _PER_TERM = 8_000, 5, 12, 1e6
 """About the fewest that a method makes; and the unknowns of a polynomial that saves most of those. More are tried only
 where a point takes so many cells, since that many groups make the posterior narrow and the degree low."""
-_IN_THREE_AXES = 80_000
-"""The evaluations of a grid, which is tried before a sampler."""
 
 
 def collapsed_for(factors: Sequence[Factor], parameters: Mapping[str, Parameter], method: str | None) -> Collapsed:
@@ -80,7 +78,7 @@ def is_worth_interpolating(collapsed: Collapsed) -> bool:
         plain
         and smooth
         and 1 < len(parameters) <= (_MOST_AXES if collapsed.cells > _PER_TERM else _FEW_AXES)
-        and (_IN_THREE_AXES if len(parameters) == 3 else _EVALUATIONS) * work_per_point(collapsed) > SECOND
+        and _EVALUATIONS * work_per_point(collapsed) > SECOND
     )
 
 
