@@ -20,7 +20,7 @@ from priorly.inference.enumeration import enumerate_values
 from priorly.inference.groups import USUAL_RULE, GroupIntegral, GroupRule
 from priorly.model.cells import NUMPY, Values, in_blocks, take_points
 from priorly.model.sums import total_of
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import clip, floats, quiet, spread
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.threads import in_threads
@@ -133,8 +133,15 @@ class LogDensity:
             nearer, beyond = inside[rows], (z - inside)[rows, axes]
             nearer[np.arange(len(rows)), axes] -= np.sign(beyond)
             slopes = logs[rows] - self._within_reach(nearer, centring)[0]
+            # A ridge may leave by the end of an interval, as it does where sd / sqrt(1 - phi^2) stays put.
+            slopes = np.where(self._in_interval[axes, None], np.minimum(slopes, 0), slopes)
             np.add.at(logs, rows, np.where(self.logarithmic[axes, None], slopes, -np.inf) * np.abs(beyond)[:, None])
         return np.where(logs > _NO_DENSITY, logs, -np.inf), values
+
+    @cached_property
+    def _in_interval(self) -> Booleans:
+        ends = {block.name: block.transform.below and block.transform.above for block in self.space.blocks}
+        return np.array([ends[name] for name in self.space.names], dtype=bool)
 
     def _within_reach(self, z: Floats, centring: Centring) -> tuple[Floats, dict[str, Floats]]:
         values, log_jacobian = self.space.values(z, centring)

@@ -65,6 +65,8 @@ class PrecisionRoot:
 
     def adopt(self, other: PrecisionRoot, points: Booleans) -> None:
         """Become the other at these points, as far as draws and gradients go."""
+        if len(self.log_determinant) < len(points):  # It is the same at all.
+            return
         for own, new in zip(self._arrays, other._arrays, strict=True):
             np.copyto(own, new, where=points)
         for at in np.flatnonzero(points):

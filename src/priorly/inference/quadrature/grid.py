@@ -15,6 +15,7 @@ from priorly.inference.quadrature.layout import Cuts, Layout
 from priorly.inference.tails import Tails
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import Values, take_points
+from priorly.model.linked import Linked
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.lattice import Exhausted, Lattice
 from priorly.numerics.logarithms import log_sum
@@ -100,7 +101,9 @@ def _summaries_cost_more(target: LogDensity) -> bool:
     collapsed, size = target.collapsed, len(target.names)
     steps = [step for step in collapsed.steps if step.given]
     grouped = any(collapsed.parameters[name].size > 1 for step in steps for name in step.names)
-    return size > 2 and ((grouped and size > 3) or _GAUSS_NODES * sum(own.conditional_cells for own in steps) > _BUDGET)
+    # The steps of a series compete with its noise, which gives the posterior long, curved arms.
+    is_hard = size > 3 or any(isinstance(factor.law, Linked) for factor in collapsed.factors)
+    return size > 2 and ((grouped and is_hard) or _GAUSS_NODES * sum(own.conditional_cells for own in steps) > _BUDGET)
 
 
 def _most_nodes(target: LogDensity) -> int:

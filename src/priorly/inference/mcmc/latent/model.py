@@ -18,7 +18,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.gaussian.squares import Square, find_squares
 from priorly.elimination.step import Declined, Piece
 from priorly.inference.mcmc.latent.terms import Term
-from priorly.inference.structure import ungrouped_names
+from priorly.inference.structure import autoregressive_names, ungrouped_names
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
 from priorly.model.laws import Law, Named
@@ -61,7 +61,7 @@ class LatentModel:
         """What holds only hyperparameters."""
         self.is_bilinear = False
         """Whether effects multiply each other, as in an item model with discriminations."""
-        for piece in collapsed.pieces:
+        for piece in (own for whole in collapsed.pieces for own in _by_case(whole)):
             self._take(piece)
         if not field:
             raise Declined("it has no effects")
@@ -135,9 +135,20 @@ class LatentModel:
         return self.width + sum(term.work for term in self.terms)
 
 
+def _by_case(piece: Piece) -> list[Piece]:
+    """The starts of a series apart from its other steps, each with a plain law."""
+    factor, law = piece.factor, piece.factor.law
+    if not isinstance(law, Series) or piece.expr != factor.log_density:
+        return [piece]
+    cases = (
+        factor._replace(law=own, rows=factor.rows.where(test)) for test, own in zip(law.tests, law.laws, strict=True)
+    )
+    return [Piece(case, case.log_density) for case in cases if case.rows.count]
+
+
 def _hyperparameters(collapsed: Collapsed) -> list[str]:
     """The unknowns in a prior other than in its location, those that multiply standard effects, and their parents."""
-    parameters, found = collapsed.parameters, set[str]()
+    parameters, found = collapsed.parameters, set(autoregressive_names(collapsed))
     scalars = {name for name in ungrouped_names(collapsed) if not _is_basis(collapsed, name)}
     for factor in reversed(collapsed.factors):
         law, parents = factor.law, names_in(factor.law.expressions)
@@ -153,9 +164,7 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
                 spreads = [expr for role, expr in zip(roles, part.expressions, strict=False) if role != "location"]
                 bounded = {name for name in names_in(part.expressions) if np.isfinite(parameters[name].range).any()}
                 found.update(names_in(spreads) if "location" in roles else bounded.difference(factor.defines))
-            for other in collapsed.factors if isinstance(law, Series) or not parents else ():
-                if parents and not isinstance(other.law, Series):
-                    continue
+            for other in () if parents else collapsed.factors:
                 own = {u for u in unknowns_in(other.law.expressions) if u.name in factor.defines}
                 forms = extract_forms(other.law.expressions, own, lambda e: scalars.issuperset(names_in([e])))[1]
                 found.update(names_in(slope for form in forms.values() for _, slope in form.slopes))
@@ -174,7 +183,6 @@ def _is_basis(collapsed: Collapsed, name: str) -> bool:
 
 
 def _roles(law: Law) -> Sequence[str]:
-    law = law.usual if isinstance(law, Series) else law
     return list(law.family.attributes or law.family.parameters) if isinstance(law, Named) else ()
 
 
