@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from numpy.typing import ArrayLike
 
+    from priorly.analyses.curves.source import Source
     from priorly.api.predictions import Predictions
     from priorly.api.review import Review
     from priorly.display.plots.picture import Picture
@@ -251,17 +252,19 @@ class Fit(Answering):
         level: float = 0.95,
         ax: Axes | Sequence[Axes] | None = None,
         path: str | os.PathLike[str] | None = None,
+        asks: Sequence[str] = (),
     ) -> Figure:
         """The pictures that the model calls for, or those of one `kind` or some `names`.
 
-        They are drawn on the axes `ax`, or else on a new figure, and written to `path` as PNG, SVG or PDF.
+        They are drawn on the axes `ax`, or else on a new figure, and written to `path` as PNG, SVG or PDF. A
+        forecast reaches as far as the questions `asks` do.
         """
         from priorly.display.plots.choice import pictures
         from priorly.display.plots.sheet import figure_of
 
         check_level(level)
         with stage("drawing"):
-            return figure_of(pictures(self.posterior, level, kind, several(names)), ax, path)
+            return figure_of(pictures(self._source(asks), level, kind, several(names)), ax, path)
 
     def report(self, path: str | os.PathLike[str], level: float = 0.95, asks: Sequence[str] = ()) -> None:
         """Write one self-contained HTML page: the result, derivation, plots, checks, and how to repeat it."""
@@ -278,7 +281,12 @@ class Fit(Answering):
     def _pictures(self) -> Iterable[Picture]:
         from priorly.display.plots.choice import called_for
 
-        return called_for(self.posterior, 0.95, equal_tailed=True)
+        return called_for(self._source(()), 0.95, equal_tailed=True)
+
+    def _source(self, asks: Sequence[str]) -> Source:
+        from priorly.analyses.curves.source import Source
+
+        return Source(self.posterior, self.scope, [row for answer in self._ask_all(asks) for row in answer.times])
 
     def _subject(self, level: float, asks: Sequence[str]) -> Subject:
         from priorly.display.report.findings import Subject
@@ -288,6 +296,7 @@ class Fit(Answering):
         scale = ",".join(f"{name}={sd}" for name, sd in sds.items()) if isinstance(sds, Mapping) else sds
         return Subject(
             self.posterior,
+            self.scope,
             self._boxes,
             self._ask_all(asks),
             level,

@@ -54,7 +54,7 @@ class Wanted(NamedTuple):
         with stage("summarising the posterior"):
             text = to_json(self._record(result)) if self.as_json else self._text(result)
         if self.plot is not None:
-            result.plot(self.picture, level=self.level, path=self.plot)
+            result.plot(self.picture, level=self.level, path=self.plot, asks=self.asks)
         if self.report is not None:
             result.report(self.report, self.level, self.asks)
         return text

@@ -28,6 +28,7 @@ from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
+from priorly.posterior.predictor import Setting
 from priorly.posterior.replicates import question_scope
 from priorly.questions.conditioned import Conditioned
 from priorly.questions.mode import Mode, mode_of
@@ -54,6 +55,8 @@ class Answer(NamedTuple):
     """Why a moment is infinite, undefined or not settled; or what else there is to know of a mode."""
     asked: Asked = Asked("", ())
     """The question as it was read."""
+    times: Sequence[Setting] = ()
+    """The rows of a series that it speaks of."""
 
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
@@ -73,7 +76,7 @@ def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:
         error.place = error.place or node.place
         raise
     notes = tuple(dict.fromkeys(question.scope.predictor.notes))
-    return Answer(text, *estimate, marginal, notes, question.scale, question.reason, asked)
+    return Answer(text, *estimate, marginal, notes, question.scale, question.reason, asked, question.scope.times)
 
 
 def roughest(*estimates: Estimate) -> str:

@@ -134,6 +134,10 @@ class Forecaster(Predictor):
             row[time] = self.history.time(time, self.history.step(time, row[time]))
         return row
 
+    def row(self, index: Index, setting: Setting) -> Row:
+        """All that is known at its time."""
+        return self._completed(self.history.row(index, setting))
+
     def within(self, other: Forecaster) -> Self:
         """On the same path as another, and with the same new rows."""
         self.path, self.history, self._whole = other.path, other.history, other
@@ -165,7 +169,7 @@ class Forecaster(Predictor):
             index = self._lagged_by(factor)
             if not index or not set(index.columns) <= setting.keys():
                 return None
-            row = self._completed(self.history.row(index, setting))
+            row = self.row(index, setting)
             found: Sequence[Expr] = self._drawn(factor, row, index.columns)
         elif index := index_of(getattr(factor.targets[0], "index", None) or ZERO):
             if not isinstance(factor.law, Series) and index.time not in setting:
@@ -226,7 +230,7 @@ class Forecaster(Predictor):
             return self._completed(self.history.moved(index, row, level.steps))
         self._require(level.columns, factor, setting)
         own = {name: setting[column] for name, column in zip(index.columns, level.columns, strict=True)}
-        return self._completed(self.history.row(index, setting if level.columns == index.columns else own))
+        return self.row(index, setting if level.columns == index.columns else own)
 
     def position(self, plate: Timeline, row: Setting) -> int:
         """Negative if the fit has no such step."""
@@ -314,7 +318,7 @@ class Forecaster(Predictor):
         if not (observer := self._observers.get(name)) or not (index := self._lagged_by(observer)):
             return None
         self._require(index.columns, factor, setting)
-        row = self._completed(self.history.row(index, setting))
+        row = self.row(index, setting)
         self._refuse_early(name, row)
         series, step = self.history.key(index, row)
         if step < self.history.last_known(index, series, name):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.errors import QuestionError
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.posterior.predictor import Numeral, Setting, spelling
 from priorly.questions.paths import MAX_STEPS
 from priorly.tables.clock import Clock
@@ -41,7 +41,7 @@ class Row(dict[str, float | str]):
 class History:
     def __init__(self, data: Data, symbols: Iterable[Datum], clocks: Mapping[str, Clock], size: int) -> None:
         """`symbols` are the plain data of the model, and `size` counts the rows of the table."""
-        self._data, self._clocks, self.size = data, dict(clocks), size
+        self.data, self._clocks, self.size = data, dict(clocks), size
         uses = [(name, isinstance(datum, Column)) for datum in symbols for name in datum.columns]
         uses = [own for own in uses if not data.is_row_number(own[0]) and data.length(own[0]) == size]
         self.numbers = {name: data.numbers(name) for name, is_number in uses if is_number}
@@ -65,48 +65,56 @@ class History:
 
     def step(self, time: str, value: float | str) -> int:
         if (key := (time, spelling(value))) not in self._steps:
-            self._steps[key] = step = self._clock(time).step(key[1])
-            if step > np.nanmax(self._times_of(time)) + MAX_STEPS:
+            self._steps[key] = step = self.clock(time).step(key[1])
+            if step > np.nanmax(self.times(time)) + MAX_STEPS:
                 raise QuestionError(f"A forecast may go at most {MAX_STEPS:,} steps beyond the table's last {time}.")
         return self._steps[key]
 
     def time(self, time: str, step: int) -> float | str:
         """A date is spelt as the table has it."""
-        if not (clock := self._clock(time)).unit:
+        if not (clock := self.clock(time)).unit:
             return float(step)
         if time not in self._spellings:
-            codes, levels = self._data.labels((time,))
-            own = zip(self._times_of(time)[codes >= 0].tolist(), codes[codes >= 0].tolist(), strict=True)
+            codes, levels = self.data.labels((time,))
+            own = zip(self.times(time)[codes >= 0].tolist(), codes[codes >= 0].tolist(), strict=True)
             self._spellings[time] = {int(at): levels[code] for at, code in dict(own).items()}
         label = self._spellings[time].get(step) or self._spellings[time].setdefault(step, clock.label(step))
         self._steps[time, label] = step
         return label
 
-    def _clock(self, time: str) -> Clock:
-        self._times_of(time)
+    def clock(self, time: str) -> Clock:
+        self.times(time)
         return self._clocks[time]
 
-    def _times_of(self, time: str) -> Floats:
+    def times(self, time: str) -> Floats:
+        """The step of each row of the table."""
         if time not in self._times:
-            clock, self._times[time] = self._data.steps(time, self.size)
+            clock, self._times[time] = self.data.steps(time, self.size)
             self._clocks.setdefault(time, clock)
         return self._times[time]
 
     def key(self, index: Index, setting: Setting) -> tuple[Series, int]:
-        series = tuple(meaning(spelling(setting[column]), self._data.case) for column in index.others)
+        series = tuple(meaning(spelling(setting[column]), self.data.case) for column in index.others)
         return series, self.step(index.time, setting[index.time])
 
     def table(self, index: Index) -> dict[Series, dict[int, int]]:
         """By series and step, the position of a row."""
         if index not in self._tables:
-            found, times = self._tables.setdefault(index, {}), self._times_of(index.time)
-            columns = [self._data.labels((column,)) for column in index.others]
-            meanings = [[meaning(label, self._data.case) for label in own.levels] for own in columns]
+            found, times = self._tables.setdefault(index, {}), self.times(index.time)
+            columns = [self.data.labels((column,)) for column in index.others]
+            meanings = [[meaning(label, self.data.case) for label in own.levels] for own in columns]
             rows = np.flatnonzero(np.all([~np.isnan(times), *(own.codes >= 0 for own in columns)], axis=0))
             cells = np.array([rows, times[rows], *(own.codes[rows] for own in columns)], dtype=np.intp)
             for row, step, *codes in cells.T.tolist():
                 found.setdefault(tuple(map(list.__getitem__, meanings, codes)), {}).setdefault(step, row)
         return self._tables[index]
+
+    def rows_of(self, index: Index, series: Series) -> Integers:
+        """All that a series has, in the order of time."""
+        times, first = self.times(index.time), next(iter(self.table(index)[series].values()))
+        codes = [self.data.labels((column,)).codes for column in index.others]
+        rows = np.flatnonzero(np.all([~np.isnan(times), *(own == own[first] for own in codes)], axis=0))
+        return rows[np.argsort(times[rows], kind="stable")]
 
     def _new(self, index: Index) -> dict[tuple[Series, int], list[Setting]]:
         if index not in self._news:
@@ -119,7 +127,7 @@ class History:
         """The steps at which a series has a row."""
         if (index, series) not in self._orders:
             new = [step for own, step in self._new(index) if own == series and self.size < step <= self._listed]
-            listed = new if self._data.is_row_number(index.time) else []
+            listed = new if self.data.is_row_number(index.time) else []
             self._orders[index, series] = sorted([*self.table(index).get(series, ()), *listed])
         return self._orders[index, series]
 
@@ -134,7 +142,7 @@ class History:
     def moved(self, index: Index, setting: Setting, steps: int) -> Row:
         """The row so many steps on. Back by `row`, they are counted within a series."""
         series, step = self.key(index, setting)
-        if index.others and self._data.is_row_number(index.time):
+        if index.others and self.data.is_row_number(index.time):
             rows, beyond = self.order(index, series), max(step - 1 - self._listed, 0)
             at = bisect_left(rows, step) + beyond + steps
             step = 0 if at < 0 else rows[at] if at < len(rows) else self._listed + 1 + at - len(rows)
@@ -180,4 +188,4 @@ class History:
 
     def spelt(self, setting: Setting, columns: Iterable[str]) -> Hashable:
         """Equal for rows that agree in these columns."""
-        return tuple((name, meaning(spelling(setting[name]), self._data.case)) for name in columns if name in setting)
+        return tuple((name, meaning(spelling(setting[name]), self.data.case)) for name in columns if name in setting)

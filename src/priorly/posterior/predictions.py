@@ -63,9 +63,12 @@ class QuestionScope(Scope):
         vars(self).update(vars(scope))
         self._model_scope, self.predictor = copy.copy(scope), Predictor(model, scope.data.case)
         self._calls = list(_calls_of_next(question, ""))
+        self.times: list[Setting] = []
+        """The rows of a series that the question speaks of."""
         if indices_of(model):
             self.predictor = forecaster = Forecaster(model, scope.data)
-            forecaster.history.give(list(self._rows_in(question, forecaster)))
+            self.times += self._rows_in(question, forecaster)
+            forecaster.history.give(self.times)
 
     def _rows_in(self, node: Node, forecaster: Forecaster) -> Iterator[Setting]:
         """What each call says of its row, which another may pass through. A faulty one is refused when it is bound."""
@@ -113,7 +116,7 @@ class QuestionScope(Scope):
         for name in index.others:
             if (label := spelling(setting[name])) != "new":
                 label_position(label, self.data.labels((name,)).levels, name, labels[0].place)
-        known = forecaster.known(factor, setting, self.data)
+        self.times.append(known := forecaster.known(factor, setting, self.data))
         return apply(lambda entry: forecaster.value(entry, factor, known), bound.value)
 
     def _is_of_rows(self, node: Node) -> bool:

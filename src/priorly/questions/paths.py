@@ -37,6 +37,7 @@ class Path:
         self._numbers: dict[Hashable, int] = {}
         self._rules: list[tuple[Callable[[], Law], int]] = []
         self._laws: dict[int, Law] = {}
+        self._complete: set[int] = set()
 
     def step(self, name: str, key: Hashable, rule: Callable[[], Law], width: int = 1) -> list[PathStep]:
         """Its parts. `rule` gives its law, in unknowns and other steps; that of a recursion is a `PointMass`."""
@@ -56,10 +57,12 @@ class Path:
 
     def complete(self, expressions: Iterable[Expr]) -> None:
         """Work out all that they rest on, so that whatever is lacking is refused now."""
-        pending = steps_in(expressions)
+        pending, seen = steps_in(expressions), set[int]()
         while pending:
-            if (step := pending.pop()).number not in self._laws:
+            if (step := pending.pop()).number not in self._complete and step.number not in seen:
+                seen.add(step.number)
                 pending += steps_in(step.law.expressions)
+        self._complete |= seen
 
 
 class PathStep(Symbol):

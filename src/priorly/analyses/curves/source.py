@@ -11,12 +11,14 @@ import numpy as np
 
 from priorly.analyses.curves.shapes import point_masses
 from priorly.analyses.draws import draws_of
+from priorly.binding.scope import Scope
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
+from priorly.posterior.predictor import Setting
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
 
@@ -46,7 +48,9 @@ class Scalar(NamedTuple):
 
 
 class Source:
-    def __init__(self, posterior: Posterior) -> None:
+    def __init__(self, posterior: Posterior, scope: Scope | None = None, asked: Sequence[Setting] = ()) -> None:
+        """A picture along time needs the `scope`, and reaches as far as the rows that were `asked` about."""
+        self.scope, self.asked = scope, asked
         self.posterior, self.model = posterior, posterior.model
         self.observed: list[Factor] = [factor for factor in self.model.factors if factor.observed and factor.data]
         self.is_prior = posterior.is_prior or not posterior.parts

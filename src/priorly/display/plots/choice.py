@@ -11,6 +11,7 @@ import numpy as np
 from priorly.algebra.expression import Expr
 from priorly.analyses.curves.coefficients import Coefficient, coefficients
 from priorly.analyses.curves.predictors import Predictor, predictors
+from priorly.analyses.curves.series import MOST_SERIES, Courses, Track
 from priorly.analyses.curves.source import NoPicture, Scalar, Source
 from priorly.analyses.curves.survival import is_followed_up, is_lifetime, stratifiers
 from priorly.display.plots.chains import chains, rank_autocorrelation, rank_picture, trace_picture
@@ -19,6 +20,7 @@ from priorly.display.plots.joint import joint_picture
 from priorly.display.plots.laws import accumulation_picture, laplace_picture, posterior_picture, predictive_picture
 from priorly.display.plots.picture import Picture
 from priorly.display.plots.regression import coefficients_picture, regression_picture
+from priorly.display.plots.series import series_picture
 from priorly.display.plots.survival import survival_picture
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity, Unknown, unknowns_in
@@ -74,6 +76,21 @@ class Subjects:
             apart = all(quantity.part and quantity.size > 1 and quantity.expr not in shares for quantity in own)
             found += [[part] for part in own] if apart else [own]
         return found
+
+    @cached_property
+    def courses(self) -> Courses:
+        return Courses(self.source)
+
+    @property
+    def tracks(self) -> list[tuple[Courses, Track]]:
+        """Without names: the observations, any hidden chains, and the latent series that say more."""
+        courses = self.courses
+        usual = (own for own in courses.tracks if own.value is None or own.states or courses.adds_to_data(own))
+        chosen = (own for own in courses.tracks if own.name in self._names) if self._names else usual
+        return [(courses, track) for track in chosen]
+
+    def is_along_time(self, name: str) -> bool:
+        return any(track.name == name and track.value is not None for track in self.courses.tracks)
 
     @cached_property
     def singles(self) -> list[Scalar]:
@@ -174,6 +191,11 @@ def _lines(subjects: Subjects) -> list[tuple[Factor, Predictor]]:
     return sorted(numbers, key=lambda pair: not pair[1].is_numeric)
 
 
+def _forests(subjects: Subjects) -> list[list[Quantity]]:
+    """The steps of a series are better seen along time."""
+    return [own for own in subjects.forests if not subjects.is_along_time(own[0].name)]
+
+
 def _shared_lines(subjects: Subjects) -> int:
     """A line through rows that each have their own unknown would say nothing."""
     for factor, _ in _lines(subjects)[:1]:
@@ -192,6 +214,7 @@ def _accumulates(subjects: Subjects) -> bool:
 
 
 KINDS = {
+    "series": Kind(series_picture, lambda s: s.tracks, "a lag or a latent series", lambda s: MOST_SERIES),
     "posterior": Kind(posterior_picture, lambda s: s.scalars, "an unknown", lambda s: min(len(s.singles), 4)),
     "interval": Kind(partial(posterior_picture, equal_tailed=True), lambda s: s.scalars, "an unknown", lambda s: 0),
     "survival": Kind(survival_picture, lambda s: s.lifetimes, "a censored or positive observation", _followed_up),
@@ -213,11 +236,14 @@ KINDS = {
 }
 
 
-def pictures(posterior: Posterior, level: float, kinds: str | None = None, names: Sequence[str] = ()) -> list[Picture]:
+def pictures(
+    of: Source | Posterior, level: float, kinds: str | None = None, names: Sequence[str] = ()
+) -> list[Picture]:
     """Those that the model calls for, which may be none; or those of some kinds, with commas between, or names."""
+    source = of if isinstance(of, Source) else Source(of)
     if kinds is None and not names:
-        return list(called_for(posterior, level))
-    subjects = Subjects(Source(posterior), names)
+        return list(called_for(source, level))
+    subjects = Subjects(source, names)
     with np.errstate(all="ignore"):
         if kinds is None:
             return _named(subjects, names, level)
@@ -225,9 +251,9 @@ def pictures(posterior: Posterior, level: float, kinds: str | None = None, names
     return asked[:_MOST_PICTURES]
 
 
-def called_for(posterior: Posterior, level: float, equal_tailed: bool = False) -> Iterator[Picture]:
+def called_for(source: Source, level: float, equal_tailed: bool = False) -> Iterator[Picture]:
     """Each is made only when it is reached. Beside a table of `equal_tailed` intervals, those are what is shaded."""
-    subjects = Subjects(Source(posterior), ())
+    subjects = Subjects(source, ())
 
     def each() -> Iterator[Picture]:
         for name, chosen in (_for_regression if subjects.coefficients[1:] else _for_any)(subjects):
@@ -240,7 +266,7 @@ def called_for(posterior: Posterior, level: float, equal_tailed: bool = False) -
 
 @np.errstate(all="ignore")
 def _usual(subjects: Subjects, name: str) -> Sequence[Any]:
-    find = _lines if name == "regression" else KINDS[name].subjects
+    find = {"regression": _lines, "forest": _forests}.get(name, KINDS[name].subjects)
     return find(subjects)[:count] if (count := KINDS[name].how_many(subjects)) else ()
 
 
@@ -250,10 +276,11 @@ def _for_any(subjects: Subjects) -> Iterator[tuple[str, Sequence[Any]]]:
 
 def _for_regression(subjects: Subjects) -> Iterator[tuple[str, Sequence[Any]]]:
     """The coefficients and the predictors, and then what those do not show."""
+    yield "series", _usual(subjects, "series")
     yield "coefficients", [subjects.coefficients]
     yield "regression", subjects.regressions[:_MOST_PREDICTORS]
     yield from ((name, _usual(subjects, name)) for name in ("survival", "predictive"))
-    yield "forest", [own for own in subjects.forests if subjects.adds_to_coefficients(own[0])][:2]
+    yield "forest", [own for own in _forests(subjects) if subjects.adds_to_coefficients(own[0])][:2]
     yield "posterior", [own for own in subjects.singles if subjects.adds_to_coefficients(own.quantity)][:3]
     yield from ((name, _usual(subjects, name)) for name in ("trace", "rank"))
     if subjects.source.size <= 2:
@@ -264,8 +291,9 @@ def _named(subjects: Subjects, names: Sequence[str], level: float) -> list[Pictu
     """The plainest picture of each name."""
     columns = [pair for pair in subjects.regressions if pair[1].name in names]
     wanted: dict[str, Sequence[Any]] = {
+        "series": subjects.tracks,
         "posterior": subjects.singles,
-        "forest": subjects.forests,
+        "forest": _forests(subjects),
         "predictive": subjects.observed,
         "regression": columns,
         "survival": [(f, by) for f, by in subjects.lifetimes if is_followed_up(f) or (by and not columns)],

@@ -10,6 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from priorly.analyses.curves.source import Source
 from priorly.display.explanation import typeset
 from priorly.display.layout import Section
 from priorly.display.plots.choice import called_for
@@ -28,9 +29,10 @@ _IN_NOTEBOOK = 2
 
 def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
     format_of("report", path)
+    source = Source(subject.posterior, subject.scope, [row for answer in subject.answers for row in answer.times])
     page = _render(
         "page.html",
-        called_for(subject.posterior, subject.level, equal_tailed=True),
+        called_for(source, subject.level, equal_tailed=True),
         **_about(subject),
         derivation=typeset(subject.posterior, MathPage),
         checks=subject.checks(),

@@ -8,6 +8,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from priorly.binding.scope import Scope
 from priorly.display.bayes_box import box_section
 from priorly.display.digits import counted, percent, rounded, shortened, uncertainty
 from priorly.display.fit import by_name, fitted, has_spread, notes_of
@@ -49,6 +50,7 @@ class Subject(NamedTuple):
     """What a report is about."""
 
     posterior: Posterior
+    scope: Scope
     boxes: Sequence[BayesBox]
     answers: Sequence[Answer]
     level: float
