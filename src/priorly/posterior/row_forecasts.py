@@ -53,7 +53,8 @@ class Together:
     def joint(self) -> JointDraws:
         posterior = self._posterior
         size = sum(own.size for own in posterior.model.parameters.values()) + len(self._values) + len(self._walk.steps)
-        count = np.clip(work.FIRST_ATTEMPT * work.BUDGET / work.DRAW / size, work.FEWEST_DRAWS, _MOST_DRAWS)
+        cells = sum(step.conditional_cells for part in posterior.parts for step in part.collapsed.steps)
+        count = np.clip(work.FIRST_ATTEMPT * work.BUDGET / (work.DRAW * size + cells), work.FEWEST_DRAWS, _MOST_DRAWS)
         return JointDraws(posterior, int(count), np.random.default_rng(posterior.seed))
 
     def beyond(self) -> Floats:
