@@ -1,5 +1,7 @@
 """Forecasts and interpolation, against dense Normal algebra and the closed forms of autoregressions."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -249,3 +251,14 @@ def test_a_second_table_gives_the_steps_between_their_predictors():
     table = {"year": np.arange(2001, 2019), "y": Y}
     fit = priorly.fit(LEVEL.replace("- 1],", "- 1] + x,"), table, tables={"plan": plan})
     holds(fit, "m[2030] - m[2020]", plan["x"][20:].sum(), 0.7 * np.sqrt(10))
+
+
+def test_a_forecast_that_may_explode_has_no_settled_mean():
+    fit = priorly.fit("b ~ Normal(1, 0.05); y ~ Normal(b * y[row - 1], 5)", TABLE)
+    assert np.isnan(fit.ask("E(next(y, row=1018))").value)
+
+
+def test_a_long_forecast_is_pickled_and_asked_again():
+    fit = priorly.fit(LEVEL, TABLE)
+    before = fit.ask("next(y, year=3020)").value
+    assert pickle.loads(pickle.dumps(fit)).ask("E(m[2030])").value == pytest.approx(before)

@@ -7,6 +7,7 @@ import copyreg
 import io
 import pickle
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
@@ -22,6 +23,7 @@ from priorly.errors import DataError, PriorlyError
 from priorly.inference.points import Points
 from priorly.posterior.posterior import Posterior
 from priorly.tables.summed.ledger import Batch
+from priorly.tables.table import Table
 from priorly.wording import listing
 
 
@@ -99,20 +101,17 @@ def _expression(kind: type[Expr], identity: Any) -> Expr:
     return expr
 
 
-class _AbsentTable:
+class _AbsentTable(Table):
     """The columns that a result uses have been read. The others stay out of its pickle."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
 
-    def read(self, numbers: list[str], labels: list[str]) -> NoReturn:
+    def read(self, numbers: Sequence[str], labels: Sequence[str]) -> NoReturn:
         raise DataError(
             f"This needs {listing([*numbers, *labels])} from the table, which a pickle does not hold. "
             "Ask before pickling, or start from the table again."
         )
-
-    def scan(self, numbers: list[str], labels: list[str]) -> None:
-        return None
 
     def files(self) -> tuple[()]:
         return ()

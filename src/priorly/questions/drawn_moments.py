@@ -23,6 +23,7 @@ _FARTHEST, _CANCELLED = 5, 0.2
 """At so many points, less than this share of an unknown's effect must be left. One might do so by chance."""
 DOMINANT = 0.15
 """Of a variance. With k near `MAX_K`, the farthest draw holds more, so only such groups need their k fitted."""
+_ALONE = 0.5
 
 
 @quiet
@@ -36,7 +37,10 @@ def judged(found: Moments, draws: Sampled, known: Floats, suspect: Booleans | bo
         return found
     terms, shapes = draws.deviations(), np.zeros(len(known))
     farthest = np.maximum(terms.max(axis=1), -terms.min(axis=1))
-    for at in np.flatnonzero(suspect & (farthest**2 > DOMINANT * np.vecdot(terms, terms))).tolist():
+    shares = np.square(terms / farthest[:, None]).sum(axis=1) ** -1
+    if (suspect & (shares > _ALONE)).any():  # The mean may lie so far out that the other draws round to one distance.
+        terms = np.where((shares > _ALONE)[:, None], draws.deviations(draws.median), terms)
+    for at in np.flatnonzero(suspect & (shares > DOMINANT)).tolist():
         shapes[at] = max(tail_shape(terms[at]), tail_shape(-terms[at]))
     worst = np.maximum(known, shapes)
     missed = np.where(worst >= FINITE_VARIANCE_K, farthest / (1 - np.minimum(worst, MAX_K)), 0.0)

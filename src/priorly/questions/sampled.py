@@ -65,9 +65,9 @@ class Sampled(Finite):
         batches = (own.reshape(BATCHES, -1) for own in (self._draws[self._rows.flat[0]], self._weights))
         return np.array([np.histogram(x, edges, weights=weights)[0] for x, weights in zip(*batches, strict=True)])
 
-    def deviations(self) -> Floats:
-        """Each draw's weighted distance from the mean."""
-        return (self._own_draws - self.mean[..., None]) * self._weights
+    def deviations(self, centre: Floats | None = None) -> Floats:
+        """Each draw's weighted distance from a centre, or from the mean."""
+        return (self._own_draws - (self.mean if centre is None else centre)[..., None]) * self._weights
 
     @quiet
     def moments(self, method: str) -> Moments:
