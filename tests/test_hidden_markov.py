@@ -88,7 +88,9 @@ def test_panels_with_gaps_in_any_order():
 
 
 def test_a_definition_from_several_steps():
-    fit = priorly.fit(START + USUAL + SEEN + "; moved[row] = z[row] != z[row - 1]; same[row] = z[row] == z[4]", {"y": Y})
+    fit = priorly.fit(
+        START + USUAL + SEEN + "; moved[row] = z[row] != z[row - 1]; same[row] = z[row] == z[4]", {"y": Y}
+    )
     weights = usual(z := paths((1, 2))) * seen(z)
     for t in range(2, 8):
         assert fit[f"moved[{t}]"].mean == pytest.approx(np.average(z[:, t - 1] != z[:, t - 2], weights=weights))
@@ -97,7 +99,9 @@ def test_a_definition_from_several_steps():
 
 def test_a_state_that_is_long_out_of_favour_is_not_lost():
     y = np.repeat([2.0, 1.0], [300, 400])
-    fit = priorly.fit(START + USUAL.replace("0.8, 0.2", "1, 0").replace("0.3, 0.7", "0, 1") + "y ~ Normal(z[row], 0.1)", {"y": y})
+    fit = priorly.fit(
+        START + USUAL.replace("0.8, 0.2", "1, 0").replace("0.3, 0.7", "0, 1") + "y ~ Normal(z[row], 0.1)", {"y": y}
+    )
     assert fit.posterior.log_evidence.value == pytest.approx(np.log(0.4) + stats.norm.logpdf(y, 1, 0.1).sum())
     assert fit["z[5]"].mean == pytest.approx(1)
 
@@ -107,7 +111,10 @@ def test_an_unknown_is_integrated_with_the_chain(method):
     fit = priorly.fit(START + USUAL + "m ~ Normal(1, 0.3); y ~ Normal(m * z[row], 0.7)", {"y": Y}, method=method)
     z, grid = paths((1, 2)), np.linspace(-1, 3, 201)
     joint = np.array([stats.norm.pdf(m, 1, 0.3) * usual(z) * seen(m * z) for m in grid])
-    for question, value in (("E(m)", grid @ joint.sum(axis=1)), ("P(z[4] == z[6])", (joint @ (z[:, 3] == z[:, 5])).sum())):
+    for question, value in (
+        ("E(m)", grid @ joint.sum(axis=1)),
+        ("P(z[4] == z[6])", (joint @ (z[:, 3] == z[:, 5])).sum()),
+    ):
         answer = fit.ask(question)
         assert abs(answer.value - value / joint.sum()) <= 4 * answer.error + 1e-8
 

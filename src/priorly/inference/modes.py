@@ -242,7 +242,8 @@ def _through(density: LogDensity, modes: Modes, at: int, landmarks: Sequence[Flo
         # In many coordinates a start is costly, so it has to lie beyond a valley.
         logs = density(np.vstack([mode + share * (starts - mode) for share in (1, 0.75, 0.5)])).reshape(3, -1)
         starts = starts[logs[0] > logs[1:].min(axis=0)]
-    return np.vstack([starts[: max(min(affordable, MAX_MODES // 2), 4)], narrow])
+    relabelled = [] if at else list(_relabelled(density, mode))[: max(affordable, 2)]
+    return np.vstack([starts[: max(min(affordable, MAX_MODES // 2), 4)], narrow, *relabelled])
 
 
 def _axes(density: LogDensity, modes: Modes, landmarks: Sequence[Floats]) -> Iterator[Floats]:
@@ -305,6 +306,25 @@ def _images(density: LogDensity, mode: Floats) -> Iterator[Floats]:
     for a, b in combinations(list(laws)[:_MOST_PAIRED], 2):
         if laws[a] == laws[b]:
             yield mode[None, [{a: b, b: a}.get(axis, axis) for axis in range(size)]]
+
+
+def _relabelled(density: LogDensity, mode: Floats) -> Iterator[Floats]:
+    """The mode with the observations' laws in two classes exchanged, wholly and then one unknown at a time.
+
+    These starts may lie far below the mode that they lead to, since the chances of the classes have yet to follow.
+    """
+    whole, like = density.whole, dict[object, list[int]]()
+    observed = {name for factor in whole.factors if factor.observed for name in factor.unknowns}
+    mixed = observed.intersection(_mixed_unknowns(whole))
+    for at, name in enumerate(density.names if any(whole.parameters[own].discrete for own in observed) else ()):
+        if name in mixed:
+            own = whole.parameters[name]
+            like.setdefault(name if own.size > 1 else (whole.prior(name).law.name, own.range), []).append(at)
+    sets = [axes for axes in like.values() if 1 < len(axes) <= _MOST_PAIRED]
+    for chosen in [sets, *([axes] for axes in sets if len(sets) > 1)]:
+        for a, b in combinations(range(min(map(len, chosen), default=0)), 2):
+            moves = {axes[i]: axes[j] for axes in chosen for i, j in ((a, b), (b, a))}
+            yield mode[None, [moves.get(axis, axis) for axis in range(len(mode))]]
 
 
 def _mixed_unknowns(collapsed: Collapsed) -> list[str]:

@@ -112,7 +112,9 @@ class FiniteSum(Step):
         terms = [total_of(self.sums, {**values, self.name: np.full((1, 1), value)}, on) for value in self.values]
         own = self.values[:, None, None]
         joint = on.xp.stack(on.xp.broadcast_arrays(*terms))
-        return on.xp.where((self.bounds.lower <= own) & (own <= self.bounds.upper) & ~on.xp.isnan(joint), joint, -np.inf)
+        return on.xp.where(
+            (self.bounds.lower <= own) & (own <= self.bounds.upper) & ~on.xp.isnan(joint), joint, -np.inf
+        )
 
     def _terms(self, values: Values, on: Arithmetic) -> tuple[Value, list[Value]]:
         return self._by_value(values, on), [link(values, self.values, self.memory, on) for link in self.links]
