@@ -36,7 +36,7 @@ class SeriesScope(ExpectationScope):
             return super()._reduce(name, argument)
         if (size := len(plates.pop())) > MAX_VECTOR:
             raise QuestionError(
-                f"This needs each of {size:,} steps; the limit is {MAX_VECTOR:,}. Compute it from joint draws (--draws)."
+                f"This needs each of {size:,} steps; the limit is {MAX_VECTOR:,}. Compute it from joint draws."
             )
         outer, entries = self._step, []
         for step in range(size):
