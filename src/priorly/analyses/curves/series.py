@@ -195,7 +195,7 @@ class Courses:
         """Rows that are only conditioned on are among them, and censored ones are not."""
         history, (y,), law = self._forecaster.history, track.factor.targets, track.factor.law
         exact = law.exact(y) if isinstance(law, Censored) else ONE
-        values = {datum: history.data.values(datum, history.size) for datum in data_in([y, exact])}
+        values: dict[Expr, Floats] = {datum: history.data.values(datum, history.size) for datum in data_in([y, exact])}
         own = np.where(evaluate(exact, values), evaluate(y, values), np.nan)
         rows = history.rows_of(track.place, track.series)
         rows = _some(rows[np.isfinite(own[rows])], _MOST_DOTS)

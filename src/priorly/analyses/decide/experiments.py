@@ -113,7 +113,8 @@ def experiments(posterior: Posterior, scope: Scope, more: Sequence[str | int]) -
     for node in (respelt(parse_question(str(text)), scope) for text in more):
         own = QuestionScope(posterior.model, scope, node)
         if node.callee == "next":
-            new = own.upcoming(node)
+            if (new := own.upcoming(node)).shared:
+                raise QuestionError(f"Later steps depend on a new {new.factor.name}, so its worth cannot be simulated.")
             found.append(Experiment(new.law, len(new.factor.targets), new.copies or 1))
         elif node.kind == "number" and (count := own.constant(node)).is_integer() and count > 0:
             observed = [factor for factor in posterior.model.factors if factor.observed]
@@ -123,7 +124,7 @@ def experiments(posterior: Posterior, scope: Scope, more: Sequence[str | int]) -
         else:
             raise QuestionError("Give a whole number of further observations, or next(x, n=10).", node.place)
     if steps_in(expr for own in found for expr in own.law.expressions):
-        raise QuestionError("Further observations must be at times that the fit has, or at the next row.")
+        raise QuestionError("Further observations must be at times that the fit has.")
     if any(isinstance(s, Draw) for own in found for expr in own.law.expressions for s in expr.symbols):
         raise QuestionError("Further observations must be in groups that the table already has.")
     return found

@@ -25,6 +25,7 @@ from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
 from priorly.questions.new_draws import expand_draws
+from priorly.questions.paths import as_one_variable, steps_in
 from priorly.questions.solution import SIMULATION
 
 _CANDIDATES, _BATCHES = 2_000, 40
@@ -94,5 +95,6 @@ def _batch(
 def _drawn(expr: Expr, values: Values, rng: np.random.Generator) -> Floats:
     chain = Chain()
     expr = expand_draws(expr, lambda law: law, chain)
+    expr = as_one_variable(expr, lambda unknown: unknown, chain) if steps_in(chain.inputs([expr])) else expr
     (expr,) = chain.rewrite([expr], lambda inputs: [at_draws(own, values, chain, slice(None)) for own in inputs])
     return chain.draw([expr], (_CANDIDATES, 1), rng)[0][:, 0]

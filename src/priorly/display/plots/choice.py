@@ -266,7 +266,7 @@ def called_for(source: Source, level: float, equal_tailed: bool = False) -> Iter
 
 @np.errstate(all="ignore")
 def _usual(subjects: Subjects, name: str) -> Sequence[Any]:
-    find = {"regression": _lines, "forest": _forests}.get(name, KINDS[name].subjects)
+    find = _lines if name == "regression" else _forests if name == "forest" else KINDS[name].subjects
     return find(subjects)[:count] if (count := KINDS[name].how_many(subjects)) else ()
 
 

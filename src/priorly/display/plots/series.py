@@ -10,7 +10,7 @@ from priorly.analyses.curves.shapes import Window
 from priorly.analyses.curves.source import Source
 from priorly.display.digits import percent
 from priorly.display.plots.laws import figure, stretch
-from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Band, Curve, Dots, Mark
+from priorly.display.plots.marks import DATA, POSTERIOR, PRIOR, SERIES, Band, Curve, Dots, Mark, Pen
 from priorly.display.plots.picture import Picture, Scale
 from priorly.numerics.arrays import Booleans, Floats, Integers
 
@@ -32,16 +32,16 @@ def series_picture(source: Source, subject: tuple[Courses, Track], level: float)
     many = course.dots.shape[1] > _MANY_DOTS
     marks: list[Mark] = [Dots("data", _places(course, course.dots[0]), course.dots[1], DATA, 2 if many else 3.5, 0.8)]
     marks = [*marks[:is_observed], Curve(word, x[~ahead], course.centre[1, ~ahead], _FIT)]
-    marks.append(Band(f"its {share} band", x[~ahead], *course.centre[::2, ~ahead], _FIT, 0.35))
+    marks.append(_band(f"its {share} band", x, course.centre, ~ahead, _FIT, 0.35))
     if np.isfinite(course.new[1, ~ahead]).any():
-        marks.append(Band(f"{share} of new rows", x[~ahead], *course.new[::2, ~ahead], _FIT, 0.12))
+        marks.append(_band(f"{share} of new rows", x, course.new, ~ahead, _FIT, 0.12))
     alt = f"The {source.word} {word} of {track.name} {_course_of(course, ~ahead)}, with its {share} band"
     alt += f", over {course.dots.shape[1]:,} rows." if is_observed else "."
     if (ahead := ahead & np.isfinite(outer[1])).any():
         whose = " of the mean" * (is_observed and outer is course.centre)
         joined = ahead | (course.steps == course.last)
         marks.append(Curve(f"forecast{whose}", x[joined], course.centre[1, joined], _FORECAST))
-        marks.append(Band(f"its {share} band", x[joined], *outer[::2, joined], _FORECAST))
+        marks.append(_band(f"its {share} band", x, outer, joined, _FORECAST, 0.22))
         end = np.flatnonzero(ahead)[-1]
         alt += (
             f" The forecast{whose} for {course.clock.label(course.steps[end])} is {figure(course.centre[1, end])} "
@@ -50,6 +50,10 @@ def series_picture(source: Source, subject: tuple[Courses, Track], level: float)
     panel = [courses.of(own, level) for own in courses.tracks if own.name == track.name]
     across = _time_axis(course, x[(course.steps <= course.last) | ahead])
     return Picture("series", title, alt, across, Scale(track.name, _window(panel)), marks)
+
+
+def _band(label: str, x: Floats, ends: Floats, chosen: Booleans, pen: Pen, opacity: float) -> Band:
+    return Band(label, x[chosen], ends[0, chosen], ends[2, chosen], pen, opacity)
 
 
 def _course_of(course: Course, chosen: Booleans, row: int = 1) -> str:
