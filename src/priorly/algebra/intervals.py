@@ -1,6 +1,7 @@
 """Interval arithmetic (Moore, 1966): bounds on a result that may be too wide, but never too narrow."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -40,3 +41,19 @@ def power(base: Range, exponent: Range) -> Range:
         base = magnitude(base)
     corners = [np.float64(abs(x)) ** y for x in base for y in exponent]
     return min(corners), max(corners)
+
+
+def sine(a: Range) -> Range:
+    return _wave(math.sin, a, math.pi / 2)
+
+
+def cosine(a: Range) -> Range:
+    return _wave(math.cos, a, 0.0)
+
+
+def _wave(function: Callable[[float], float], a: Range, crest: float) -> Range:
+    if not a[1] - a[0] < math.tau or max(-a[0], a[1]) > 1e6:
+        return -1.0, 1.0
+    ends = function(a[0]), function(a[1])
+    has_trough, has_crest = ((own - a[0]) % math.tau <= a[1] - a[0] for own in (crest + math.pi, crest))
+    return -1.0 if has_trough else min(ends), 1.0 if has_crest else max(ends)

@@ -58,6 +58,8 @@ class Operation:
     """For one whose value is a whole array: about how many numbers it holds at once."""
     terms: int = 0
     """For a sum over rows: the operations behind each value."""
+    cost: int = 0
+    """For the solution of an equation: the operations behind all the values at one point."""
 
     def under_jax(self) -> Callable[..., Value]:
         import jax.scipy.special
@@ -344,6 +346,8 @@ _TABLE = [
         domain=_UNIT,
         spoken=True,
     ),
+    _unary("sin", np.sin, lambda f, x, y: f("cos", x), bounds=intervals.sine, spoken=True),
+    _unary("cos", np.cos, lambda f, x, y: -f("sin", x), bounds=intervals.cosine, spoken=True),
     _unary("gammaln", special.gammaln, lambda f, x, y: f("digamma", x), jax="scipy.special.gammaln", spoken=True),
     _unary("digamma", special.digamma, lambda f, x, y: f("trigamma", x), jax="scipy.special.digamma"),
     Operation("trigamma", lambda x: special.zeta(2, x)),

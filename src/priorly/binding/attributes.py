@@ -102,7 +102,7 @@ def refuse_lacking(level: Level, expressions: Sequence[Expr], name: str) -> None
     for datum in data_in(expressions) if isinstance(plate, FullPlate) else ():
         if (lacking := np.isnan(by_group(datum, len(plate)))).any():
             at = int(np.argmax(lacking))
-            subject, cause = f"{name}[{plate.levels[at]}]", _lacking(datum, at, len(plate))
+            subject, cause = f"{name}[{plate.levels[at]}]", lacking_in(datum, at, len(plate))
             if isinstance(plate, Timeline) and isinstance(cause, Lag | Neighbour) and cause.steps:
                 time = plate.clock.label(plate.steps[plate.moment[at]])
                 index = [
@@ -119,9 +119,11 @@ def refuse_lacking(level: Level, expressions: Sequence[Expr], name: str) -> None
             )
 
 
-def _lacking(datum: Datum, at: int, size: int) -> Datum:
+def lacking_in(datum: Datum, at: int, size: int) -> Datum:
     """The first on the way to it that has no value in this group."""
     if isinstance(datum, OfGroup) and np.isnan(by_group(datum.group, size)[at]):
-        return _lacking(datum.group, at, size)
+        return lacking_in(datum.group, at, size)
     source = getattr(datum, "source", None)
-    return _lacking(source, at, size) if isinstance(source, OfGroup) else source if isinstance(source, Datum) else datum
+    if isinstance(source, OfGroup):
+        return lacking_in(source, at, size)
+    return source if isinstance(source, Datum) else datum

@@ -73,6 +73,8 @@ class _Binder:
         """The last name of each statement with a Density."""
         self.notes: list[str] = []
         self.copies = 0.0
+        self._unreported: list[int] = []
+        """The first steps of recursions, which are reported among the others."""
         self.imputation = Imputation(scope, self.notes, self._impute)
 
     def _impute(self, observed: Factor, prior: Factor, quantity: Quantity) -> None:
@@ -86,6 +88,8 @@ class _Binder:
     def declare_block(self, block: Sequence[Declaration]) -> None:
         """One declaration, or several that look back at each other."""
         series: dict[str, SeriesBinder] = {}
+        if len(block) > 1 or block[0].title in block[0].lags:
+            block = self._without_recursion(block)
         if self.outline.looks_back(block):
             for declaration in (own for own in block if own.random and own.groups):
                 with placed(declaration.place):
@@ -102,6 +106,21 @@ class _Binder:
                     self._add(declaration, series.pop(declaration.title).bind(list(series)))
                 elif not self.outline.starts_series(declaration):
                     self.declare(declaration)
+
+    def _without_recursion(self, block: Sequence[Declaration]) -> Sequence[Declaration]:
+        """What is left to declare, once any definitions that look back at each other are bound."""
+        from priorly.binding.recursions import bind_recursion, recursive
+
+        if not (members := recursive(block)):
+            return block
+        self.scope.bindings |= bind_recursion(block, self.plates, self.scope)
+        for own in members:
+            value, level, _ = self.scope.bindings[own.title]
+            self.echo[id(own)] = f"{own.target.source} = {own.value.source}"
+            self._report(own, value, level)
+        rest = [own for own in block if own not in members]
+        self._unreported += [id(start) for own in members for start in self.outline.overrides(own)]
+        return sorted(rest, key=lambda own: own.random)
 
     def _add(self, declaration: Declaration, prior: BoundPrior) -> None:
         self.factors.append(prior.factor)
@@ -172,7 +191,7 @@ class _Binder:
             self.scope.define(name, declaration.value)
             if name in self.scope.header.names:
                 self.notes.append(f"{name} is as the model defines it; the table's column {name} is not used.")
-            if name not in self.roles.uncertain:
+            if name not in self.roles.uncertain or name in self.outline.running:
                 return
         try:
             value: Nested = self.scope.scalar(declaration.value)
@@ -181,7 +200,10 @@ class _Binder:
         if self._is_by_row(declaration):
             value = apply(self.imputation.completion(flatten(value), self.factors), value)
         value = apply(as_attributes(level, self.data, name, overrides.groups), value) if level else value
-        entries, rows = flatten(value := overrides.applied(value, linear=False)), None
+        self._report(declaration, overrides.applied(value, linear=False), level)
+
+    def _report(self, declaration: Declaration, value: Nested, level: Level | None) -> None:
+        name, entries, rows = declaration.title, flatten(value), None
         if level is not None:
             self.scope.bindings[name] = Binding(value, level)
             level, rows = among_complete(level, entries, group_rows(level, entries, self.data, name))
@@ -309,7 +331,8 @@ class _Binder:
             if isinstance(law, Named | Bounded) and self.echo[key][0] != "[":
                 self.echo[key] += f"  # {law.realise(partial(evaluate, values={})).describe()}"
         written = [id(declaration) for declaration in self.outline.declarations]
-        quantities = [self._labelled(quantity) for key in written for quantity in self.quantities.get(key, [])]
+        reported = [self.quantities.get(key, []) for key in written if key not in self._unreported]
+        quantities = [self._labelled(quantity) for own in reported for quantity in own]
         if not quantities and not self.roles.observed:
             raise ModelError("The model gives nothing a distribution. Add a statement with ~, as in p ~ Beta(1, 1).")
         if self.data.names and all(

@@ -1,8 +1,10 @@
 """What the names of a model have been declared to be."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from priorly.algebra.expression import Expr
 from priorly.binding.outline import Outline
@@ -13,6 +15,9 @@ from priorly.model.vectors import Nested
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.symbols import Column, Level
+
+if TYPE_CHECKING:
+    from priorly.model.equations import System
 
 MAX_TERMS = 200_000
 MAX_DEPTH = 100
@@ -50,6 +55,10 @@ class Declared(ABC):
         self.inputs: dict[str, Sequence[Expr]] = {}
         """Of each unknown function, the numbers that its index stands for."""
         self.summaries: dict[str, Mapping[str, float]] = {}
+        self.running: Mapping[str, Expr] = {}
+        """Within a differential equation, the time and the states."""
+        self.systems: dict[tuple[Expr, ...], System] = {}
+        """Such equations by their rates and first values, so that their states share one solution."""
         self.terms = self._depth = 0
 
     @abstractmethod
@@ -57,6 +66,10 @@ class Declared(ABC):
 
     @abstractmethod
     def vector(self, node: Node) -> Nested: ...
+
+    @abstractmethod
+    def running_with(self, running: Mapping[str, Expr]) -> Declared:
+        """One in which the right side of a differential equation is read."""
 
     def spelt_out(self, node: Node) -> Node:
         """What a name was defined as, through any other names; else the node itself."""

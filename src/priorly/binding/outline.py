@@ -133,7 +133,13 @@ class Outline:
         )
         defined = (node.children[0].word in self.defined for node, _ in self.steps)
         smooths = (own.value.callee in SMOOTHS for own in self.declarations)
-        return any(smooths) or bool(self.times) or any(of_data) or any(defined)
+        sums = (x.callee == "cumsum" for d in self.declarations for own in (d.target, d.value) for x in _within(own))
+        return any(smooths) or any(sums) or bool(self.times) or any(of_data) or any(defined)
+
+    @cached_property
+    def running(self) -> list[str]:
+        """The definitions that have a meaning only within differential equations, each after those that it needs."""
+        return [own.title for own in self.order if own.value.kind in ("running", "initial")]
 
     @cached_property
     def blocks(self) -> list[list[Declaration]]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from priorly.algebra.operations import OPERATIONS
 from priorly.binding.declared import Declared
 from priorly.binding.indexing import at_group, indexed, label_position
 from priorly.binding.outline import Outline
-from priorly.binding.reductions import REDUCTIONS, of_column, of_summaries, of_vector
+from priorly.binding.reductions import REDUCTIONS, down_the_rows, of_column, of_summaries, of_vector
 from priorly.binding.roles import Header
 from priorly.distributions.catalogue import find_family
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.graph import is_known
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, choose, flatten, fold, rank, softmax
+from priorly.notation.equations import rate_of
 from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, to_labels
@@ -29,7 +30,7 @@ from priorly.tables.symbols import Column, Match
 from priorly.wording import listing, nearest
 
 FUNCTIONS = {**{name: 1 for name, operation in OPERATIONS.items() if operation.spoken}, "where": 3}
-_ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center", "softmax"], 1), "dot": 2}
+_ARGUMENTS = {**FUNCTIONS, **dict.fromkeys([*REDUCTIONS, "center", "cumsum", "softmax"], 1), "dot": 2}
 
 
 class Scope(Declared):
@@ -55,6 +56,13 @@ class Scope(Declared):
         scope = copy.copy(self)
         scope.bindings, scope.definitions = dict(self.bindings), dict(self.definitions)
         scope._scalars, scope._vectors = dict(self._scalars), {}
+        return scope
+
+    def running_with(self, running: Mapping[str, Expr]) -> Scope:
+        scope = self.copied()
+        scope.running = running
+        for name in (name for name in self.outline.running if name in self.definitions):
+            scope.define(name, self.definitions[name])
         return scope
 
     def scalar(self, node: Node) -> Expr:
@@ -107,6 +115,12 @@ class Scope(Declared):
                 return self._index(node, vector)
             case "call":
                 return self._call(node, vector)
+            case "running":
+                return self._bind(node.children[0], vector)
+            case "state":
+                return self.running.get(node.word) or self._name(node, vector)
+            case "solution":
+                return self._solution(node.word, node.children[0])
             case "list" | "tuple":
                 return self._list(node) if vector else self._column(node, node.source)
             case "comparison":
@@ -152,6 +166,8 @@ class Scope(Declared):
             return value
         if parts := self.declared_parts(name):
             return tuple(parts.values())
+        if rate_of(name) in self.definitions and (node.kind == "state" or not self.header.has(name)):
+            raise ModelError(f"{name} changes with time. Outside its equations, give the time, as in {name}(t).")
         if column := self.header.find(name, node.place) or (name if name == "row" else None):
             return Column(column)
         if name in ("pi", "π", "Inf"):
@@ -161,6 +177,11 @@ class Scope(Declared):
 
     def _index(self, node: Node, vector: bool) -> Nested:
         return indexed(self, *node.children)
+
+    def _solution(self, state: str, when: Node) -> Expr:
+        from priorly.binding.equations import solution
+
+        return solution(self, state, when)
 
     def _list(self, node: Node) -> Nested:
         entries = tuple(map(self.vector, node.children))
@@ -226,6 +247,10 @@ class Scope(Declared):
         bind = self.vector if vector else self.scalar
         if name in ("min", "max") and len(arguments) > 1:
             return self._entrywise(partial(fold, name), list(map(bind, arguments)))
+        if rate_of(name) in self.definitions:
+            if len(arguments) != 1:
+                raise ModelError(f"{name} takes one time, as in {name}(2.5).")
+            return self._solution(name, arguments[0])
         if name not in _ARGUMENTS:
             if find_family(name):
                 raise ModelError(f"{name} is a distribution, not a value. Give it to a name, as in x ~ {name}(...).")
@@ -246,9 +271,21 @@ class Scope(Declared):
                 raise ModelError("softmax takes one vector, as in softmax([0, a, b]).")
             self._spend(len(flatten(logits)) ** 2)
             return softmax(flatten(logits))
+        if name == "cumsum":
+            return self._running_sums(node, vector)
         if name == "center":
             return apply(lambda column: column - of_column("mean", column, self.data), bind(arguments[0]))
         return self._reduce(name, arguments[0])
+
+    def _running_sums(self, node: Node, vector: bool) -> Nested:
+        """Along a vector, or down the rows."""
+        value = (self.vector if vector else self.scalar)(node.children[1])
+        if isinstance(value, Expr):
+            return down_the_rows(value, node.source, self.data)
+        if rank(value) != 1:
+            raise ModelError("cumsum takes a column or one vector.")
+        self._spend(len(value) ** 2 // 2)
+        return tuple(accumulate(flatten(value), add))
 
     def _reduce(self, name: str, argument: Node) -> Expr:
         if argument.kind == "name" and argument.word in self.summaries:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, add, call, evaluate
+from priorly.algebra.expression import Call, Expr, add, call, evaluate, walk
 from priorly.algebra.printing import spell
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import REAL
@@ -70,6 +70,11 @@ class Collapsed:
         cells = sum(step.cells for step in self.steps) + sum(row_sum.cells for row_sum in self.sums + self.violations)
         self.cells = max(cells, 1)
         """The work of the log density at one point."""
+        nodes = (
+            node for own in self.factors for x in own.law.expressions for node in walk(x) if isinstance(node, Call)
+        )
+        self.solving = max((node.operation.cost for node in nodes), default=0)
+        """What solving differential equations adds to that, in operations."""
 
     @property
     def free(self) -> list[str]:

@@ -26,6 +26,14 @@ _MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 
 def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
+    if collapsed.solving:
+        from priorly.inference.solver_error import with_solver_error
+
+        return with_solver_error(collapsed, partial(_solve, collapsed, method, rng, scale))
+    return _solve(collapsed, method, rng, scale)
+
+
+def _solve(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
     fitted = estimated(collapsed.factors)
     try:
         if not (fitted or method) and is_worth_interpolating(collapsed):

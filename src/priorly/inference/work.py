@@ -22,4 +22,6 @@ class Deferred(Declined):
 def work_per_point(collapsed: Collapsed, evaluations: float = 1) -> float:
     """Of a point at which the density is evaluated so many times, as it is for each value of a discrete unknown."""
     entries = min(sum(step.cells for step in collapsed.steps), collapsed.cells)
-    return _PER_POINT + evaluations * (_PER_ENTRY * entries + _PER_TERM * (collapsed.cells - entries))
+    return _PER_POINT + evaluations * (
+        collapsed.solving + _PER_ENTRY * entries + _PER_TERM * (collapsed.cells - entries)
+    )

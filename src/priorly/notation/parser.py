@@ -13,6 +13,7 @@ from lark.lark import PostLex
 
 from priorly.errors import NotationError, Place
 from priorly.notation.editing import after, edited
+from priorly.notation.equations import with_equations
 from priorly.notation.syntax import Node, Statement
 
 MAX_CHARACTERS = 500_000
@@ -98,7 +99,7 @@ def _parser() -> Lark:
 
 def parse_model(text: str, blackboard: bool = False) -> list[Statement]:
     """With `blackboard`, the statements need not be plain. Their places may be in a text that has been repaired."""
-    statements = list(map(_statement, _parse(text, "model")))
+    statements = with_equations(list(map(_statement, _parse(text, "model"))))
     if not statements:
         raise NotationError("The model is empty. Write statements such as: p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7")
     for statement in statements:

@@ -5,9 +5,7 @@ it is a step of the `Path`, whose law is that of its statement, read at that tim
 
 - A hidden Markov chain needs nothing of its own. It is a discrete `Series`, and its forecast starts from
   `Unknown(name, Number(position))` for its last fitted state, which the fit must be able to represent and to draw.
-- A recursion is a step whose law is a `PointMass` of its right side. In `_replace`, recognise its node and find its row
-  with `group_row`. If `position` has it, return the fitted value there; if not, return
-  `self.step(name, row, columns, lambda: PointMass(self.at(right_side, factor, row)))[0]`.
+- A recursion is a step whose law is a `PointMass` of its right side.
 """
 
 from __future__ import annotations
@@ -22,8 +20,9 @@ from priorly.algebra.calculus import zeros
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, Symbol, call, evaluate, substitute
 from priorly.errors import QuestionError
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test, names_in
-from priorly.model.laws import Law
+from priorly.model.laws import Law, PointMass
 from priorly.model.linked import Series
+from priorly.model.recursion import Scanned, scanned, written_in
 from priorly.numerics.arrays import Booleans
 from priorly.posterior.history import History, Index, Row
 from priorly.posterior.predictor import Predictor, Setting, datum_of, label_in, spelling, uncensored, with_datum
@@ -56,8 +55,14 @@ def index_of(datum: Expr) -> Index | None:
     return Index(plate.columns, plate.clock.column) if isinstance(plate, Timeline) else None
 
 
+def _data_of(model: Model) -> list[Datum]:
+    laws = [expr for factor in model.factors for expr in factor.law.expressions]
+    scans = written_in([*laws, *(quantity.expr for quantity in model.quantities)])
+    return behind([*(datum for factor in model.factors for datum in factor.data), *data_in(scans)])
+
+
 def indices_of(model: Model) -> list[Index]:
-    found = map(index_of, behind(datum for factor in model.factors for datum in factor.data))
+    found = map(index_of, _data_of(model))
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -65,7 +70,7 @@ class Forecaster(Predictor):
     def __init__(self, model: Model, data: Data) -> None:
         super().__init__(model, data.case)
         self.path, self.indices, self._data = Path(), indices_of(model), data
-        self._symbols = behind(datum for factor in model.factors for datum in factor.data)
+        self._symbols = _data_of(model)
         self._priors = {name: factor for factor in model.factors for name in factor.defines}
         self._observers = {name: f for f in model.factors if f.observed for name in _own_columns(f.targets)}
         self._whole = self
@@ -183,6 +188,8 @@ class Forecaster(Predictor):
     # The value of each kind of datum
 
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
+        if (own := scanned(node)) and isinstance(index := node.args[0], Datum):
+            return self._recursive(own, index, factor, setting)
         if (datum := datum_of(node)) is None or marks_gaps(datum):
             return super()._replace(node, factor, setting)
         if isinstance(datum, Lag):
@@ -269,6 +276,27 @@ class Forecaster(Predictor):
         return self.at(with_datum(node, source or ZERO), factor, row)
 
     # Steps
+
+    def _recursive(self, own: Scanned, index: Datum, factor: Factor, setting: Setting) -> Expr:
+        while isinstance(index, Lag):
+            setting = self._completed(self.history.moved(Index(index.index, index.time), setting, -index.steps))
+            index = index.datum
+        assert isinstance(index, Level)
+        plate = index.plate
+        assert isinstance(plate, Timeline)
+        row, (((_, usual), *starts), is_defined, at) = self.group_row(index, factor, setting), own.written
+        sources = (x.source for x in data_in([usual, *(x for _, x in starts)]) if isinstance(x, Attribute))
+        read = set(_own_columns([x for x in sources if x and x in self.plain])).difference(plate.columns)
+        is_set = not isinstance(setting, Row) and not setting.keys().isdisjoint(read)
+        if (position := self.position(plate, row)) >= 0 and is_defined[position] and not is_set:
+            return at(Number(position))
+        if self._place(plate, row)[1] < 0:
+            first = plate.clock.label(plate.steps[0])
+            raise QuestionError(f"This needs {own.name} before its first step, {first}. Ask for a later time.")
+        value = next((start for holds, start in starts if self._in_every_series(plate, holds, row)), usual)
+        return self.step(
+            own.name, row, [*plate.columns, *sorted(read)], lambda: PointMass(self._whole.at(value, factor, row))
+        )[0]
 
     def _drawn(self, factor: Factor, row: Setting, place: Iterable[str]) -> list[PathStep]:
         columns = [*place, *self._columns_read(factor)]

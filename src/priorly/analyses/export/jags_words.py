@@ -40,6 +40,8 @@ JAGS = Language(
         "floor": "(round({0}) - (round({0}) > ({0})))",
         "expm1": "(tanh(({0}) / 2) * (exp({0}) + 1))",
         "log1p": "ifelse(abs({0}) < 1.0E-8, {0}, log(1 + ({0})))",
+        "sin": "sin({0})",
+        "cos": "cos({0})",
         "log10": "(log({0}) / log(10))",
         "logaddexp": "(max({0}, {1}) + log(1 + exp(-abs({0} - ({1})))))",
         "softplus": "ifelse({0} < -20, exp({0}), max({0}, 0) + log(1 + exp(-abs({0}))))",

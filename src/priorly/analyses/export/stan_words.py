@@ -29,6 +29,8 @@ STAN = Language(
     infinity="positive_infinity()",
     operations={
         **{name: f"{name}({{0}})" for name in ("square", "sqrt", "abs", "floor", "exp", "expm1", "log", "log1p")},
+        "sin": "sin({0})",
+        "cos": "cos({0})",
         "log10": "log10({0})",
         "logaddexp": "log_sum_exp({0}, {1})",
         "softplus": "log1p_exp({0})",

@@ -81,6 +81,8 @@ _OPERATIONS: dict[str, Callable[..., nw.Expr]] = {
     "log": _log,
     "log1p": _log1p,
     "log10": lambda x: _log(x) / math.log(10),
+    "sin": lambda x: _within(x.abs() < number(math.inf), x).sin(),
+    "cos": lambda x: _within(x.abs() < number(math.inf), x).cos(),
     "softplus": lambda x: _choice(x > 0, x, number(0.0)) + _log1p(_exp(x.abs() * -1.0)),
     "logistic": lambda x: 1 / (1 + _exp(x * -1.0)),
     "logit": lambda x: _log(x) - _log1p(x * -1.0),

@@ -1,0 +1,58 @@
+"""The error that solving differential equations adds to a fit, measured at its own points and kept far below its own.
+
+The density at some points of the posterior is found again with a hundredth of the tolerance. If the logs move by d, no
+mean moves by more than the sd of d times its own sd, to first order (Timonen, Siccha, Bales, Lähdesmäki and Vehtari
+2023, section 3).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from priorly.elimination.collapse import Collapsed
+from priorly.errors import MethodError
+from priorly.inference.keeping import dimensions
+from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS, Part
+from priorly.model.equations import FINE, systems_in
+from priorly.numerics.ode import MAX_STEPS
+from priorly.wording import listing
+
+_COARSE, _FINEST, _TIGHTER = 1e-5, 1e-13, 100
+_POINTS = 100
+_ALLOWED = {True: 3e-3, False: 1e-5}
+"""In sds: under a sampler, whose own error is some four times this, and otherwise."""
+
+
+def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
+    systems = systems_in(factor.log_density for factor in collapsed.factors)
+
+    def use(tolerance: float) -> None:
+        for system in systems:
+            system.tolerance, system.most_steps = tolerance, 0
+
+    names = listing([state.name for system in systems for state in system.states])
+    tolerance = _COARSE if dimensions(collapsed) > MAX_DIMENSIONS else 10 * FINE
+    while tolerance >= _FINEST:
+        use(tolerance)
+        part = solve()
+        points = {**part.collapsed.fixed, **part.points.draw(_POINTS, np.random.default_rng(0))}
+        use(tolerance / _TIGHTER)
+        finer = part.collapsed.log_density(points)
+        use(tolerance)
+        gaps = part.collapsed.log_density(points) - finer
+        if max(system.most_steps for system in systems) > MAX_STEPS / 2 or not np.isfinite(gaps).all():
+            raise MethodError(
+                f"Within the posterior, the equations of {names} come near the limit of {MAX_STEPS:,} steps, or to "
+                "where they have no solution. Shorten the span of times, or rule out such rates by the priors."
+            )
+        error = 2 * float(np.std(gaps))
+        if error <= (allowed := _ALLOWED[part.method in SAMPLERS]):
+            use(tolerance / 10)  # A question may reach further in time.
+            part.points.error += error
+            shift = 2 * abs(float(np.mean(gaps)))
+            return part._replace(error=part.error + error + shift, constant_error=part.constant_error + shift)
+        tolerance *= max(allowed / error / 10, 1e-4)
+    raise MethodError(
+        f"The solution of {names} is too sensitive to be computed, as that of a chaotic system is. Shorten the span "
+        "of times."
+    )

@@ -1,0 +1,171 @@
+"""A system of ordinary differential equations, dy/dt = rates(t, y, arguments).
+
+In an expression a state is an opaque function of a time and of the arguments, which are the unknowns and the data that
+the equations name. Cells that agree in the arguments, as the rows of one subject do, share one solution.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorly.algebra.calculus import derivative
+from priorly.algebra.expression import ZERO, Call, Expr, Symbol, evaluate, substitute, walk
+from priorly.algebra.intervals import EVERYTHING, Range
+from priorly.algebra.operations import Operation
+from priorly.algebra.programs import Program, hoisted
+from priorly.algebra.ranges import range_of
+from priorly.numerics import ode
+from priorly.numerics.arrays import Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.lanes import Recent, lanes_of, some
+
+TIME = Symbol("running time")
+FINE = 1e-10
+"""The relative error of a step, unless a fit finds that a larger one will do."""
+_AT_ONCE = 8_000
+"""Lanes, which then stay in the processor's cache."""
+_PER_STEP, _USUAL_STEPS = 100, 60
+"""The operations for each state beyond those of the rates; and the steps of a solution."""
+
+
+class State(Symbol):
+    __slots__ = ()
+
+
+class System:
+    """Its expressions hold `states`, `TIME` and `arguments`. The rates may jump or bend at the `stops`."""
+
+    def __init__(
+        self,
+        states: Sequence[Symbol],
+        rates: Sequence[Expr],
+        initial: Sequence[Expr],
+        start: Expr,
+        stops: Sequence[Expr],
+        arguments: Sequence[Symbol],
+    ) -> None:
+        self.states, self._rates, self._arguments = states, rates, arguments
+        self._first, self._stops = [start, *initial], stops
+        self._bodies, self._fixed = hoisted(rates, [TIME, *states])
+        self._inputs = [TIME, *states, *self._fixed.values()]
+        self._program, self._recent = Program(self._bodies, self._inputs), Recent()
+        self.tolerance = FINE
+        self.most_steps = 0
+        """Of the solutions since it was last reset."""
+        cost = _USUAL_STEPS * (6 * len(self._program) + _PER_STEP * len(states))
+        self.operations = [
+            Operation(
+                f"solution {state.name}",
+                Solved(self, part),
+                jax=partial(self._traced, part),
+                bounds=partial(self._bounds, part),
+                cost=cost,
+            )
+            for part, state in enumerate(states)
+        ]
+
+    @cached_property
+    def _partials(self) -> Program:
+        slopes = [derivative(body, own) for body in self._bodies for own in [*self.states, TIME]]
+        return Program(slopes, self._inputs)
+
+    def _given(self, arguments: Sequence[Value], under_jax: bool = False) -> list[list[Value]]:
+        """The start and the initial values; the stops; and the constants of the rates."""
+        given: dict[Expr, Value] = dict(zip(self._arguments, arguments, strict=True))
+        return [[evaluate(x, given, under_jax) for x in own] for own in (self._first, self._stops, self._fixed)]
+
+    @quiet
+    def at(self, part: int, time: Value, *arguments: Value) -> Value:
+        shape = np.broadcast_shapes(np.shape(time), *map(np.shape, arguments))
+        if 0 in shape:
+            return np.zeros(shape)
+        lanes, time = lanes_of(arguments), np.asarray(time, dtype=float)
+        time = np.where(np.isnan(time), np.inf, time)
+        distinct, slot = np.unique(time, return_inverse=True)
+        if lanes.size * len(distinct) <= 2 * np.prod(shape):
+            lane, slot, times = lanes.index, slot.reshape(time.shape), distinct[None]
+        else:
+            lane, slot, times = _by_lane(lanes.index, time, lanes.size)
+        key = [self.tolerance, times, *lanes.values]
+        found = self._recent.of(key, partial(self._table, lanes.values, times, lanes.size))[part][lane, slot]
+        return found.reshape(shape) if found.size == np.prod(shape) else np.broadcast_to(found, shape)
+
+    def _table(self, values: Sequence[Floats], times: Floats, size: int) -> Floats:
+        """By state, lane and time."""
+        found, every = [], np.broadcast_to(times, (size, times.shape[1]))
+        for chosen in (slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)):
+            first, stops, constants = self._given(some(values, chosen))
+            start, *initial = (np.broadcast_to(own, len(every[chosen])) for own in first)
+            solver = ode.Solver(
+                lambda t, y, own: self._program([t, *y, *own]),
+                lambda t, y, own: self._partials([t, *y, *own]),
+                list(map(np.atleast_1d, constants)),
+                every[chosen],
+                self.tolerance,
+            )
+            found.append(solver.solve(start, np.array(initial), stops))
+            self.most_steps = max(self.most_steps, int(solver.steps.max()))
+        return np.concatenate(found, axis=1)
+
+    def _traced(self, part: int, jnp: Any, time: Value, *arguments: Value) -> Value:
+        """Under JAX, which cannot see what cells agree: each has a solution of its own, unless all of a point do."""
+        import jax
+
+        from priorly.numerics import traced_ode
+
+        def one(times: Value, *own: Value) -> Value:
+            (start, *initial), stops, constants = self._given(own, under_jax=True)
+
+            def slope(t: Value, y: Value) -> Value:
+                return jnp.array(self._program([t, *y, *constants], under_jax=True), dtype=float)
+
+            return traced_ode.solve(slope, start, jnp.array(initial), times, stops, self.tolerance)[part]
+
+        def every(time: Value, *own: Value) -> Value:
+            shape = np.broadcast_shapes((1,), *map(jnp.shape, (time, *own)))
+            lanes = shape if any(jnp.shape(x)[-1:] > (1,) for x in own) else (*shape[:-1], 1)
+            flat = [jnp.broadcast_to(x, lanes).ravel() for x in own]
+            return jax.vmap(one)(jnp.broadcast_to(time, shape).reshape(np.prod(lanes), -1), *flat).reshape(shape)
+
+        return traced_ode.forwards(every, time, *arguments)
+
+    def _bounds(self, part: int, _: Range, *arguments: Range) -> Range:
+        """States stay positive if they start so, and none falls where it is 0 while the others are not negative."""
+        known: dict[Expr, Range] = dict(zip(self._arguments, arguments, strict=True))
+        known[TIME] = range_of(self._first[0], known.get)[0], np.inf
+        kept = [own for own, x in zip(self.states, self._first[1:], strict=True) if range_of(x, known.get)[0] >= 0]
+        at_zero = {own: substitute(rate, {own: ZERO}) for own, rate in zip(self.states, self._rates, strict=True)}
+        for _state in self.states:
+            ranges = known | dict.fromkeys(kept, (0.0, np.inf))
+            kept = [own for own in kept if range_of(at_zero[own], ranges.get)[0] >= 0]
+        return (0.0, np.inf) if self.states[part] in kept else EVERYTHING
+
+
+def _by_lane(index: Integers, time: Floats, size: int) -> tuple[Integers, Integers, Floats]:
+    """The lane of each cell and its place among the times of that lane, and those times."""
+    lane, time = np.broadcast_arrays(index, time)
+    order, counts = np.lexsort((time.ravel(), lane.ravel())), np.bincount(lane.ravel(), minlength=size)
+    slot, times = np.empty(lane.shape, dtype=np.intp), np.full((size, counts.max()), np.inf)
+    slot.flat[order] = np.arange(lane.size) - np.repeat(np.cumsum(counts) - counts, counts)
+    times[lane, slot] = time
+    return lane, slot, times
+
+
+class Solved(NamedTuple):
+    """What computes one state of a system."""
+
+    system: System
+    part: int
+
+    def __call__(self, *arguments: Value) -> Value:
+        return self.system.at(self.part, *arguments)
+
+
+def systems_in(expressions: Iterable[Expr]) -> list[System]:
+    found: Iterable[Callable[..., Value]]
+    found = (node.operation.compute for expr in expressions for node in walk(expr) if isinstance(node, Call))
+    return list(dict.fromkeys(own.system for own in found if isinstance(own, Solved)))

@@ -1,0 +1,277 @@
+"""Many initial value problems at once, each with its own steps. A library's solver would give all those of the worst.
+
+They start with the explicit pair of Dormand and Prince, of order 5, and those that prove stiff go on with RODAS, a
+Rosenbrock method of order 4. Both give values between their steps (Hairer, Nørsett and Wanner 1993, section II.6;
+Hairer and Wanner 1996, sections IV.2 and IV.7). States are by component and lane.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers, Value
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.lanes import some
+
+Rates = Callable[[Value, Value, Sequence[Value]], Sequence[Value]]
+"""From the time, the states and the constants."""
+Slope = Callable[[Value, Value], Value]
+
+MAX_STEPS = 5_000
+_REVIEW = 40
+"""Steps, after which a lane whose pace would take it past the limit is given up, unless that pace is growing."""
+_SMALL, _NEGLIGIBLE, _LEAST = 1e-4, 1e-10, 1e-30
+"""The error is relative down to these shares of a state's own peak and of the highest peak, and to this size."""
+_STABLE, _SUSPICIONS, _WORTH_SWITCHING = 2.5, 6, 30
+"""A step times the fastest rate, from which stability is what limits it; so many such steps; and so many more to go."""
+
+_NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
+_STAGES = [
+    np.array(row)
+    for row in (
+        [1 / 5],
+        [3 / 40, 9 / 40],
+        [44 / 45, -56 / 15, 32 / 9],
+        [19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729],
+        [9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656],
+        [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84],
+    )
+]
+_ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
+_BETWEEN = np.array([-12715105075, 0, 87487479700, -10690763975, 701980252875, -1453857185, 69997945]) / [
+    11282082432,
+    1,
+    32700410799,
+    1880347072,
+    199316789632,
+    822651844,
+    29380423,
+]
+
+_GAMMA, _ROW_NODES, _ROW_DRIFTS = 0.25, (0.386, 0.21, 0.63, 1.0, 1.0), (-0.1043, 0.1035, -0.0362, 0.0, 0.0)
+_FIFTH = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950]
+_ROW_STAGES = (
+    [1.544],
+    [0.9466785280815826, 0.2557011698983284],
+    [3.314825187068521, 2.896124015972201, 0.9986419139977817],
+    _FIFTH,
+    [*_FIFTH, 1.0],
+)
+_ROW_COUPLINGS = (
+    [-5.6688],
+    [-2.430093356833875, -0.2063599157091915],
+    [-0.1073529058151375, -9.594562251023355, -20.47028614809616],
+    [7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160],
+    [8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136, -6.058818238834054],
+)
+_ROW_BETWEEN = (
+    [10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823, 1.025137723295662],
+    [-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386, -6.594389125716872],
+)
+
+
+class Trial(NamedTuple):
+    """A step that may yet be rejected."""
+
+    state: Value
+    slope: Value
+    error: Value
+    bends: Callable[[], Sequence[Value]]
+    """Three coefficients for `between`."""
+    stiffness: Callable[[], Value]
+    """The step times the fastest rate."""
+
+
+def explicit_step(slope: Slope, t: Value, y: Value, first: Value, h: Value, xp: Any = np) -> Trial:
+    states, last = [y], first
+    stages = np.empty((7, y.size)) if xp is np else xp.zeros((7, y.size))
+    for at in range(7):
+        if at:
+            states.append(y + (_STAGES[at - 1] @ stages[:at]).reshape(y.shape))
+            last = slope(t + _NODES[at - 1] * h, states[-1])
+        if xp is np:
+            np.multiply(h, last, out=stages[at].reshape(y.shape))
+        else:
+            stages = stages.at[at].set((h * last).ravel())
+    k = stages.reshape(7, *y.shape)
+
+    def bends() -> list[Value]:
+        lead = k[0] - (change := states[6] - y)
+        return [lead, change - k[6] - lead, (_BETWEEN @ stages).reshape(y.shape)]
+
+    def stiffness() -> Value:
+        return xp.abs(k[6] - k[5]).sum(axis=0) / xp.abs(states[6] - states[5]).sum(axis=0)
+
+    return Trial(states[6], last, (_ERROR @ stages).reshape(y.shape), bends, stiffness)
+
+
+def between(share: Value, start: Value, end: Value, bends: Sequence[Value]) -> Value:
+    rest = 1 - share
+    return start + share * (end - start + rest * (bends[0] + share * (bends[1] + rest * bends[2])))
+
+
+def _implicit_step(slope: Slope, partials: Floats, t: Floats, y: Floats, first: Floats, h: Floats) -> Trial:
+    """`partials` are by rate, by state or else time, and by lane."""
+    matrix = np.eye(len(y))[..., None] / (_GAMMA * h) - partials[:, :-1]
+    inverse, drift = _inverses(matrix), h * partials[:, -1]
+    k = np.empty((6, *y.shape))
+    flat = k.reshape(6, -1)
+    k[0] = (inverse * (first + _GAMMA * drift)).sum(axis=1)
+    for at, (node, weight) in enumerate(zip(_ROW_NODES, _ROW_DRIFTS, strict=True)):
+        move, coupling = (np.array([_ROW_STAGES[at], _ROW_COUPLINGS[at]]) @ flat[: at + 1]).reshape(2, *y.shape)
+        k[at + 1] = (inverse * (slope(t + node * h, state := y + move) + coupling / h + weight * drift)).sum(axis=1)
+    state = state + k[5]
+
+    def bends() -> list[Value]:
+        return [*(np.array(_ROW_BETWEEN) @ flat[:5]).reshape(2, *y.shape), np.zeros(y.shape)]
+
+    return Trial(state, slope(t + h, state), k[5], bends, lambda: 0.0)
+
+
+def _inverses(matrices: Floats) -> Floats:
+    """The lane is the last axis. One that is singular gives NaN, and so a shorter step."""
+    if len(matrices) == 1:
+        return 1 / matrices
+    stacked = np.moveaxis(matrices, 2, 0)
+    usable = np.isfinite(np.linalg.slogdet(stacked)[1])[:, None, None]
+    return np.moveaxis(np.where(usable, np.linalg.inv(np.where(usable, stacked, np.eye(len(matrices)))), np.nan), 0, 2)
+
+
+def error_ratio(trial: Trial, y: Value, peak: Value, tolerance: float, xp: Any = np) -> Value:
+    """A step is accepted if this is at most 1. It may be NaN."""
+    size = xp.maximum(xp.abs(y), xp.abs(trial.state))
+    floor = _SMALL * peak + (_NEGLIGIBLE * peak.max(axis=0) + _LEAST)
+    return (xp.abs(trial.error) / (size + floor)).max(axis=0) / tolerance
+
+
+def next_step(h: Value, ratio: Value, order: int, xp: Any = np) -> Value:
+    return h * xp.fmin(xp.fmax(0.85 * ratio ** (-1 / order), 0.1), 6.0)
+
+
+def first_step(y: Value, slope: Value, span: Value, xp: Any = np) -> Value:
+    pace = xp.where(y != 0, xp.abs(slope / y), 0.0).max(axis=0)
+    return xp.fmin(0.1 / pace, 0.02 * span)
+
+
+def inner(start: Value, end: Value, xp: Any = np) -> tuple[Value, Value]:
+    """Just within a stretch, at whose ends the rates may jump."""
+    nudge = 8 * EPSILON * xp.maximum(xp.abs(start), xp.abs(end))
+    return start + nudge, end - nudge
+
+
+@dataclass
+class _Front:
+    """The lanes that are under way."""
+
+    lane: Integers
+    t: Floats
+    y: Floats
+    h: Floats
+    peak: Floats
+    start: Floats
+    end: Floats
+    reviewed: Floats
+    """The time at the last review."""
+    suspicions: Floats
+
+    def only(self, chosen: Booleans) -> _Front:
+        return _Front(*(getattr(self, field.name)[..., chosen] for field in fields(self)))
+
+
+class Solver:
+    """After `solve`, `values` are by component, lane and time, with NaN where a solution ends or was given up."""
+
+    def __init__(
+        self, rates: Rates, partials: Rates, constants: Sequence[Floats], times: Floats, tolerance: float
+    ) -> None:
+        """`times` are by lane, and ascending. `partials` are each rate's in each state and in time."""
+        self._rates, self._partials, self._constants, self._tolerance = rates, partials, constants, tolerance
+        self._times = np.hstack([times, np.full((len(times), 1), np.inf)])
+        self._due = np.zeros(len(times), dtype=np.intp)
+        self.steps = np.zeros(len(times), dtype=np.intp)
+
+    @quiet
+    def solve(self, start: Floats, initial: Floats, stops: Sequence[Floats]) -> Floats:
+        """No step passes over one of the `stops`."""
+        times, self._state = self._times[:, :-1], initial.copy()
+        self._values = np.where(times == start[:, None], initial[..., None], np.nan)
+        self._due = (times <= start[:, None]).sum(axis=1)
+        last = np.maximum(np.where(np.isfinite(times), times, -np.inf).max(axis=1), start)
+        ends = np.sort([start, last, *(np.fmin(np.fmax(own, start), last) for own in stops)], axis=0)
+        self._has_stops = bool(stops)
+        for begin, end in pairwise(ends):
+            lane = np.flatnonzero((end > begin) & np.isfinite(self._state).all(axis=0))
+            t, y, none = begin[lane], self._state[:, lane], np.zeros(len(lane))
+            self._state[:, lane] = np.nan
+            for stiff in self._advance(_Front(lane, t, y, none, np.abs(y), t, end[lane], t, none), False):
+                self._advance(stiff, True)
+        return self._values
+
+    def _evaluator(self, function: Rates, count: int, front: _Front) -> Slope:
+        constants, (least, most) = some(self._constants, front.lane), inner(front.start, front.end)
+
+        def evaluated(t: Floats, y: Floats) -> Floats:
+            found = np.empty((count, len(t)))
+            for at, own in enumerate(function(t.clip(least, most) if self._has_stops else t, y, constants)):
+                found[at] = own
+            return found
+
+        return evaluated
+
+    def _advance(self, front: _Front, is_stiff: bool) -> list[_Front]:
+        """To the end of a stretch. It gives the lanes that it leaves to the other method, if there are any."""
+        size, left = len(front.y), list[_Front]()
+        slope = self._evaluator(self._rates, size, front)
+        first = slope(front.t, front.y)
+        front.h = front.h if is_stiff else first_step(front.y, first, front.end - front.t)
+        for count in range(1, MAX_STEPS + 1):
+            if not len(front.lane):
+                break
+            t, y, rest = front.t, front.y, front.end - front.t
+            h = np.minimum(front.h, rest)
+            if is_stiff:
+                partials = self._evaluator(self._partials, size * (size + 1), front)(t, y)
+                trial = _implicit_step(slope, np.nan_to_num(partials).reshape(size, size + 1, -1), t, y, first, h)
+            else:
+                trial = explicit_step(slope, t, y, first, h)
+            accepted = (ratio := error_ratio(trial, y, front.peak, self._tolerance)) <= 1
+            front.t = np.where(accepted, np.where(h < rest, t + h, front.end), t)
+            self._record(front, t, h, trial)
+            front.y, first = np.where(accepted, trial.state, y), np.where(accepted, trial.slope, first)
+            front.h, front.peak = next_step(h, ratio, 5 - is_stiff), np.maximum(front.peak, np.abs(front.y))
+            ended = arrived = front.t >= front.end
+            if count % 2 == 0:
+                front.suspicions = np.maximum(front.suspicions + np.where(trial.stiffness() > _STABLE, 2, -1), 0)
+                if (stiff := ~arrived & (front.suspicions >= _SUSPICIONS) & (rest > _WORTH_SWITCHING * h)).any():
+                    left += [] if is_stiff else [front.only(stiff)]
+                    ended = ended | (stiff & (not is_stiff))
+                ended = ended | ~(front.t + front.h > front.t) | ~np.isfinite(first).all(axis=0)
+            if count % _REVIEW == 0:
+                done, before = front.t - front.start, front.reviewed - front.start
+                ended = ended | ((done <= 1.6 * before) & (count * rest > MAX_STEPS * done) & (count > _REVIEW))
+                front.reviewed = front.t
+            if ended.any():
+                self._state[:, front.lane[arrived]] = front.y[:, arrived]
+                self.steps[front.lane[ended]] += count
+                front, first = front.only(~ended), first[:, ~ended]
+                slope = self._evaluator(self._rates, size, front)
+        joined = (np.concatenate([getattr(own, field.name) for own in left], axis=-1) for field in fields(_Front))
+        return [_Front(*joined)] if left else []
+
+    def _record(self, front: _Front, t: Floats, h: Floats, trial: Trial) -> None:
+        """The values at the times that this step has passed."""
+        times, due = self._times, self._due
+        if not len(own := np.flatnonzero(times[front.lane, due[front.lane]] <= front.t)):
+            return
+        parts = np.array([front.y, trial.state, *trial.bends()])
+        while len(own):
+            lane = front.lane[own]
+            at, (start, end, *bends) = due[lane], parts.take(own, axis=2)
+            self._values[:, lane, at] = between((times[lane, at] - t[own]) / h[own], start, end, bends)
+            due[lane] = at + 1
+            own = own[times[lane, at + 1] <= front.t[own]]
