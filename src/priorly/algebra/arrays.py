@@ -20,7 +20,7 @@ from priorly.numerics.arrays import Value
 Matrix = Sequence[Sequence[Expr]]
 
 
-class _Latest(threading.local):
+class Latest(threading.local):
     """The last result, since its entries may be in expressions that are evaluated apart."""
 
     key: object = None
@@ -28,7 +28,19 @@ class _Latest(threading.local):
     result: Value = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Latest, ()
+        return Latest, ()
+
+    def of(self, function: Callable[..., Value], *arguments: Value, xp: Any = np) -> Value:
+        # An array may be written to, and is known by its contents. JAX's are known by identity, and so are kept alive.
+        key = [(np.shape(x), np.asarray(x).tobytes()) if xp is np else id(x) for x in arguments], xp
+        if self.key != key:
+            self.result, self.key, self.arguments = function(*arguments), key, arguments
+        return self.result
+
+
+def entry(whole: Expr, at: int | tuple[int, int], least: float = -np.inf) -> Expr:
+    """Of an operation whose result has its own axes first."""
+    return call(Operation("entry", itemgetter(at), bounds=lambda _: (least, np.inf)), whole)
 
 
 def _is_argument(node: Expr) -> bool:
@@ -46,7 +58,7 @@ class ArrayFunction:
     """
 
     def __init__(self, name: str, function: Callable[..., Value], *matrices: Matrix) -> None:
-        self._function, self._latest = function, _Latest()
+        self._function, self._latest = function, Latest()
         self._arguments: dict[Expr, Symbol] = {}
         alike: dict[Expr, dict[Expr, list[float]]] = {}
         for entry in dict.fromkeys(entry for matrix in matrices for row in matrix for entry in row):
@@ -74,13 +86,7 @@ class ArrayFunction:
         return call(Operation(name, itemgetter(at), jax=lambda _, x: x[at], bounds=lambda _: bounds), self._whole)
 
     def _result(self, xp: Any, *arguments: Value) -> Value:
-        # An array may be written to, and is known by its contents. JAX's are known by identity, and so are kept alive.
-        key = [(np.shape(x), np.asarray(x).tobytes()) if xp is np else id(x) for x in arguments], xp
-        latest = self._latest
-        if latest.key != key:
-            result = self._function(xp, *self._matrices(xp, arguments))
-            latest.key, latest.arguments, latest.result = key, arguments, result
-        return latest.result
+        return self._latest.of(lambda *own: self._function(xp, *self._matrices(xp, own)), *arguments, xp=xp)
 
     def _matrices(self, xp: Any, arguments: Sequence[Value]) -> list[Value]:
         """Each has only the leading axes that its own entries need, so one that no row changes is factored once."""

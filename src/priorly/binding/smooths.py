@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from priorly.algebra.arrays import Latest, entry
 from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, add, evaluate
 from priorly.algebra.operations import Operation
 from priorly.algebra.ranges import EVERYTHING
@@ -23,7 +24,7 @@ from priorly.errors import DataError, ModelError
 from priorly.model.covariances import ARGUMENTS, Covariance, Kernel
 from priorly.model.graph import Factor, Parameter, Quantity, Unknown, data_in, unknowns_in
 from priorly.model.laws import Law, Named
-from priorly.model.process import Knots, Latest, Process, Weight, entry, grid_error
+from priorly.model.process import Knots, Process, Weight, grid_error
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import flatten
 from priorly.notation.syntax import Node
@@ -63,8 +64,10 @@ class _Smooth:
         data.require_rows(f"a {'spline' if self._law == 'Spline' else 'Gaussian process'}")
         if scope.outline.overrides(declaration):
             raise ModelError(f"Under {self._law}, no value of {self._name} can have a statement of its own.")
-        if isinstance(level.plate, FullPlate) and not data.is_row_number(level.name):
-            level = Level(level.columns, Plate(level.columns, data.labels(level.columns).levels))
+        if isinstance(level.plate, FullPlate):  # Its gaps are no part of the function.
+            size = int(data.rows([level]).count) if data.is_row_number(level.name) else 0
+            labels = RowNumbers(np.arange(size), size) if size else data.labels(level.columns).levels
+            level = Level(level.columns, Plate(level.columns, labels))
         self._level, self._inputs = level, [scope.scalar(node) for node in declaration.groups]
         rows = data.rows([level, *data_in(self._inputs)])
         self._used = rows.keys([level])[0].astype(np.intp)
@@ -86,7 +89,7 @@ class _Smooth:
     def _bound(self, key: str, plate: Plate, law: Law, value: Expr, text: str) -> BoundPrior:
         scope, name, level, own = self._scope, self._name, self._level, Level((ROW,), plate)
         scope.parameters[key], scope.bindings[name] = Parameter(plate, EVERYTHING, False), Binding(value, level)
-        scope.inputs[name] = self._inputs
+        scope.inputs[level.name] = self._inputs
         rows = HeldRows({own: np.arange(len(plate), dtype=float)}, len(plate), numbered=False)
         factor = Factor(name, (Unknown(key, own),), law, rows, False, self._declaration.place)
         quantity = Quantity(name, value, "", level, group_rows(level, [value], scope.data, name))
@@ -107,7 +110,7 @@ class _Smooth:
                 f"{len(x):,} in all. {'Lower k' if len(x) > 2 else 'Use a line'}."
             )
         size, key = int(k) - 2, f"the coefficients of {self._name}"
-        curves = Call(Operation("Spline", partial(Latest().of, "curves", basis), work=size), (self._inputs[0],))
+        curves = Call(Operation("Spline", partial(Latest().of, basis), work=size), (self._inputs[0],))
         value = add(*(entry(curves, at) * Unknown(key, Number(at)) for at in range(size)))
         plate, text = Plate((ROW,), RowNumbers(np.arange(size), size)), f"Spline(sd={given['sd'].source}, k={k:g})"
         return self._bound(key, plate, Named(Normal, ZERO, sd), value, text)
@@ -127,7 +130,11 @@ class _Smooth:
         value = mean
         for at in range(ORDER if count else 1):
             knot = Unknown(key, Neighbour(level, knots, self._by_group(first + at)))
-            value += knot if weights is None else Weight(level, self._by_group(weights[:, at]), Number(at == 0)) * knot
+            value += (
+                knot
+                if weights is None
+                else Weight(level, self._by_group(weights[:, at]), Number(at == 0), knots) * knot
+            )
         law = Process(knots, arguments, knots.values)
         return self._bound(key, knots, law, value, f"GP(mean={given['mean'].source}, covariance={text})")
 

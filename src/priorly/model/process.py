@@ -7,59 +7,48 @@ is numeric and opaque, so an expression holds one atom for the whole prior.
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from priorly.algebra.expression import ZERO, Call, Expr, Number, add, call
-from priorly.algebra.matrices import log_diagonal, numeric_root
+from priorly.algebra.arrays import Latest, entry
+from priorly.algebra.expression import Call, Expr, Number, call
+from priorly.algebra.matrices import inner, log_diagonal, numeric_root
 from priorly.algebra.norms import Norm
 from priorly.algebra.operations import Operation
 from priorly.distributions.base import Distribution
 from priorly.distributions.normal import Normal
+from priorly.errors import QuestionError
 from priorly.model.chain import STANDARD_NORMAL
 from priorly.model.covariances import JITTER, Covariance
 from priorly.model.graph import Unknown
-from priorly.model.laws import Evaluator, Law, Rewriter, Variables
+from priorly.model.laws import Evaluator, Law, Named, Rewriter, Variables
 from priorly.model.linked import Linked
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.numerics.stencils import ORDER, lagrange
-from priorly.tables.neighbours import Attribute
+from priorly.tables.neighbours import Attribute, Neighbour
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
 
+MAX_JOINT = 500
 _AT_ONCE = 500_000
 """Numbers in the matrices of some settings of the arguments."""
-
-
-class Latest(threading.local):
-    """The last result of each function, since several expressions hold it and are evaluated apart."""
-
-    def __init__(self) -> None:
-        self._found: dict[object, tuple[object, Value]] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Latest, ()
-
-    def of(self, name: object, function: Callable[..., Value], *arrays: Value) -> Value:
-        key = [(np.shape(own), np.asarray(own).tobytes()) for own in arrays]
-        if self._found.get(name, (None,))[0] != key:
-            self._found[name] = key, function(*arrays)
-        return self._found[name][1]
 
 
 class Weight(Attribute):
     """That of one knot in each input. Its source is 1 for one of the knots, and 0 for the others."""
 
-    __slots__ = ()
+    __slots__ = ("knots",)
+
+    def __init__(self, group: Level, values: Floats, source: Expr | None, knots: Knots) -> None:
+        super().__init__(group, values, source)
+        self.knots = knots
 
     def of(self, group: Level) -> Weight:
-        return Weight(group, self.values, self.source)
+        return Weight(group, self.values, self.source, self.knots)
 
 
 class Knots(Plate):
@@ -82,7 +71,6 @@ class Knots(Plate):
         root = Operation("GP", partial(self._root, np), jax=self._root, work=size**2)
         self.norm = Norm("GP", partial(self._norm, np), jax=self._norm, work=size**2, root=root, count=size)
         self.log_volume = Operation("GP", partial(self._log_volume, np), jax=self._log_volume, work=size**2)
-        self._weights = Operation("GP", partial(self._latest.of, "weights", self._kriging), work=size**2)
 
     def _whitening(self, xp: Any, arguments: Sequence[Value]) -> Value:
         """With the axes of the arguments first."""
@@ -93,11 +81,7 @@ class Knots(Plate):
             found = self.covariance.whitening(flat, self.points, xp) / self.covariance.sd(flat, xp)[:, None, None]
             return found.reshape(*stacked.shape[:-1], *found.shape[1:])
 
-        return (
-            self._latest.of("whitening", compute, *(np.atleast_2d(own) for own in arguments))
-            if xp is np
-            else compute(*arguments)
-        )
+        return self._latest.of(compute, *(np.atleast_2d(own) for own in arguments)) if xp is np else compute(*arguments)
 
     def _root(self, xp: Any, *arguments: Value) -> Value:
         size = len(self.points)
@@ -139,51 +123,59 @@ class Knots(Plate):
             found[places, :-1], found[places, -1] = loadings @ whitening, left * self.covariance.sd(arguments)[:, None]
         return np.ascontiguousarray(found.T).reshape(-1, *shape)
 
-    @quiet
-    def residual_root(self, arguments: Floats, points: Floats) -> Floats:
-        """By setting, the Cholesky factor of the covariance of the process at some points, given the knots."""
-        loadings = self._loadings(arguments, points)[1]
+    def _residual_root(self, arguments: Floats, points: Floats, loadings: Floats) -> Floats:
+        """By setting, the Cholesky factor of what the knots leave of the correlations at some points."""
         left = self.covariance.correlations(arguments, points, points) - loadings @ loadings.mT
-        root = numeric_root(np, left + JITTER * np.eye(points.shape[-2]))
-        return np.asarray(root * self.covariance.sd(arguments)[:, None, None])
+        return np.asarray(numeric_root(np, left + JITTER * np.eye(points.shape[-2])))
 
+    @quiet
     def _joint_root(self, count: int, *given: Value) -> Floats:
-        """The same, from the arguments and then the inputs of each point, with the axes of the factor first."""
+        """The same for the covariance, with its own axes first, from the arguments and the inputs of each point."""
         shape, settings = self._settings(given)
         found = np.empty((math.prod(shape), count, count))
         for places, arguments, points in settings:
             each = np.repeat(arguments, places.shape[1], axis=0)
-            found[places.ravel()] = self.residual_root(each, points.reshape(places.size, count, -1))
+            points = points.reshape(places.size, count, -1)
+            root = self._residual_root(each, points, self._loadings(each, points)[1])
+            found[places.ravel()] = root * self.covariance.sd(each)[:, None, None]
         return found.transpose(1, 2, 0).reshape(count, count, *shape)
 
-    def mean_at(self, inputs: Sequence[Expr]) -> Expr:
-        """Given the knots."""
-        whole = Call(self._weights, (*self.arguments, *inputs))
-        return add(*(entry(whole, at) * value for at, value in enumerate(self.values)))
-
-    def sd_at(self, given: Sequence[Expr]) -> Expr:
-        """Given the knots, from the arguments and then the inputs."""
-        return entry(Call(self._weights, tuple(given)), -1, 0.0)
-
-    def root_at(self, given: Sequence[Sequence[Expr]]) -> list[list[Expr]]:
-        """The same for several points together, as the rows of a lower triangle."""
-        count = len(self.arguments)
-        compute = partial(self._latest.of, "root", partial(self._joint_root, len(given)))
+    def given_knots(self, given: Sequence[Sequence[Expr]]) -> tuple[list[Sequence[Expr]], list[list[Expr]]]:
+        """For some points, each as the arguments and its inputs: the knots' weights, and a root of what is left."""
+        size, count = len(self.points), len(self.arguments)
+        wholes = [Call(self._weights(), tuple(own)) for own in given]
+        weights: list[Sequence[Expr]] = [[entry(whole, at) for at in range(size)] for whole in wholes]
+        if len(given) == 1:
+            return weights, [[entry(wholes[0], -1, 0.0)]]
+        compute = partial(Latest().of, partial(self._joint_root, len(given)))
         inputs = [*given[0][:count], *(expr for own in given for expr in own[count:])]
-        whole = Call(Operation("GP", compute, work=len(self.points) ** 2), tuple(inputs))
-        return [[entry(whole, (i, j)) for j in range(i + 1)] for i in range(len(given))]
+        whole = Call(Operation("GP", compute, work=size**2), tuple(inputs))
+        return weights, [[entry(whole, (i, j)) for j in range(i + 1)] for i in range(len(given))]
 
-    def at_draws(self, arguments: Floats, values: Floats, points: Floats, noise: Floats) -> Floats:
-        """By draw and point, the process there, from draws of the arguments and of the knots. Each point is apart."""
-        found = np.empty((len(values), len(points)))
-        for block in np.array_split(np.arange(len(values)), 1 + found.size * len(self.points) // _AT_ONCE):
-            *weights, sd = self._kriging(*arguments[block].T[:, :, None], *points.T)
-            found[block] = np.einsum("kdp,dk->dp", weights, values[block]) + sd * noise[block]
+    def _weights(self) -> Operation:
+        return Operation("GP", partial(Latest().of, self._kriging), work=len(self.points) ** 2)
+
+    @quiet
+    def draw(self, arguments: Floats, values: Floats, points: Floats, noise: Floats, jointly: bool) -> Floats:
+        """By draw and point, from draws of the arguments, of the knots and of standard Normals."""
+        found, size = np.empty(noise.shape), len(self.points) + len(points)
+        step = max(_AT_ONCE // (size * (size if jointly else len(self.points))), 1)
+        for block in (slice(start, start + step) for start in range(0, len(values), step)):
+            own = arguments if len(arguments) == 1 else arguments[block]
+            whitening, loadings = self._loadings(own, points)
+            left = np.maximum(1 - np.square(loadings).sum(axis=-1), 0)
+            residuals = np.sqrt(left) * noise[block]
+            # Where hardly more than the jitter is left, its correlations count for no more than that.
+            if jointly and (is_open := (left > 10 * JITTER).any(axis=0)).any():
+                if is_open.sum() > MAX_JOINT:
+                    raise QuestionError(
+                        f"Joint draws of a GP are limited to {MAX_JOINT} distinct new inputs. Round them."
+                    )
+                root = self._residual_root(own, points[is_open], loadings[:, is_open])
+                residuals[:, is_open] = (root @ noise[block][:, is_open, None])[:, :, 0]
+            means = (loadings @ (whitening @ values[block, :, None]))[:, :, 0]
+            found[block] = means + self.covariance.sd(own)[:, None] * residuals
         return found
-
-
-def entry(whole: Expr, at: int | tuple[int, int], least: float = -math.inf) -> Expr:
-    return call(Operation("entry", itemgetter(at), bounds=lambda _: (least, math.inf)), whole)
 
 
 def grid_error(covariance: Covariance, arguments: Floats, spacing: float) -> Floats:
@@ -210,30 +202,44 @@ class Process(Linked):
         return Process(self.knots, list(map(rewrite, self.arguments)), list(map(rewrite, self._values)))
 
 
-class Residual(Law):
-    """What the knots leave open of the process at a point. Those at different points are correlated."""
+class Between(Law):
+    """The process at a point, given its knots. The values at different points are correlated."""
 
     name = "GP"
 
-    def __init__(self, knots: Knots, given: Sequence[Expr]) -> None:
-        """`given` are the arguments of the covariance, and then the inputs."""
-        self.knots, self.expressions = knots, tuple(given)
+    def __init__(self, knots: Knots, expressions: Sequence[Expr]) -> None:
+        """They are the arguments of the covariance, the inputs, and the values at the knots."""
+        self.knots, self.expressions = knots, tuple(expressions)
+        count, size = len(knots.arguments), len(knots.points)
+        self.arguments, self.inputs, self.values = expressions[:count], expressions[count:-size], expressions[-size:]
+
+    @cached_property
+    def _normal(self) -> Law:
+        (weights,), ((sd,),) = self.knots.given_knots([[*self.arguments, *self.inputs]])
+        return Named(Normal, inner(weights, self.values), sd)
 
     def log_density(self, *x: Expr) -> Expr:
-        sd = self.knots.sd_at(self.expressions)
-        return STANDARD_NORMAL.log_density(x[0] / sd) - call("log", sd)
+        return self._normal.log_density(*x)
 
     def map(self, rewrite: Rewriter) -> Law:
-        return Residual(self.knots, list(map(rewrite, self.expressions)))
+        return Between(self.knots, list(map(rewrite, self.expressions)))
 
     def realise(self, value: Evaluator) -> Distribution:
-        return Normal(value(ZERO), value(self.knots.sd_at(self.expressions)))
+        return self._normal.realise(value)
 
     def represent(self, parts: Sequence[int], chain: Variables) -> list[Expr]:
-        return [self.knots.sd_at(self.expressions) * chain.variable(STANDARD_NORMAL)] * len(parts)
+        return together([self], chain) * len(parts)
 
-    def together(self, laws: Sequence[Law], chain: Variables) -> list[Expr]:
-        if len(laws) == 1:
-            return self.represent([0], chain)
-        noise = [chain.variable(STANDARD_NORMAL) for _ in laws]
-        return [add(*map(Expr.__mul__, row, noise)) for row in self.knots.root_at([law.expressions for law in laws])]
+
+def together(laws: Sequence[Between], chain: Variables) -> list[Expr]:
+    """A draw of one process at several points."""
+    weights, root = laws[0].knots.given_knots([[*law.arguments, *law.inputs] for law in laws])
+    noise = [chain.variable(STANDARD_NORMAL) for _ in laws]
+    return [inner(own, law.values) + inner(row, noise) for law, own, row in zip(laws, weights, root, strict=True)]
+
+
+def knots_of(datum: Expr | None) -> Knots | None:
+    """If it is the index of a knot, or the weight of one."""
+    if isinstance(datum, Weight):
+        return datum.knots
+    return datum.plate if isinstance(datum, Neighbour) and isinstance(datum.plate, Knots) else None

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from priorly.algebra.expression import ONE, Expr, add, substitute
-from priorly.errors import QuestionError
+from priorly.algebra.expression import ONE, Expr, Number, add, substitute
+from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, data_in, is_known
+from priorly.model.process import Weight, knots_of
 from priorly.model.vectors import Nested, apply, flatten
 from priorly.notation.syntax import Node
 from priorly.posterior.forecaster import Forecaster
 from priorly.posterior.history import Row
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.predictor import Predictor, Setting, datum_of, with_datum
-from priorly.questions.new_draws import Draw
+from priorly.questions.new_draws import Draw, process_at
 from priorly.tables.neighbours import Lag, OfGroup
 from priorly.tables.symbols import Column, Level, Match
 from priorly.wording import listing
@@ -36,6 +37,30 @@ class ExpectationScope(QuestionScope):
         if node.callee == "next" and self._averaged is not None and not self._is_expecting:
             raise QuestionError("average takes expected(...), not next(...). For new rows, use predict with --by.")
         return super()._call(node, vector)
+
+    def _index(self, node: Node, vector: bool) -> Nested:
+        return self._between(*node.children) or super()._index(node, vector)
+
+    def _between(self, base: Node, *labels: Node) -> Expr | None:
+        """A GP or a spline, or what is defined from one, at numbers that no row has."""
+        value, level, _ = self.bindings.get(base.word if base.kind == "name" else "", (None, None, False))
+        inputs = self.inputs.get(level.name, ()) if level else ()
+        if not (level and isinstance(value, Expr) and len(inputs) == len(labels)):
+            return None
+        if level.plate.labels.find(",".join(label.source for label in labels)) >= 0:
+            return None
+        try:
+            numbers: list[Expr] = [Number(self.constant(label)) for label in labels]
+        except PriorlyError:
+            return None
+        given = dict(zip(inputs, numbers, strict=True))
+
+        def replace(node: Expr) -> Expr | None:
+            if (knots := knots_of(datum_of(node))) and knots.inputs == tuple(inputs):
+                return node.source if isinstance(node, Weight) else process_at(knots, numbers)
+            return given.get(node)
+
+        return None if data_in([found := substitute(value, replace)]) else found
 
     @property
     def _is_expecting(self) -> bool:
@@ -154,6 +179,10 @@ class _OwnRows(Predictor):
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
         datum = datum_of(node)
         columns = () if datum is None else datum.index if isinstance(datum, Lag) else datum.columns
+        if knots := knots_of(datum):
+            columns = tuple(dict.fromkeys(column for own in self.inputs(knots.inputs) for column in own.columns))
+            if 0 < len(setting.keys() & columns) < len(columns):
+                raise QuestionError(f"A GP takes {listing(columns)} together. Set all of them, or none.")
         if not (unset := [own for own in columns if own not in setting]):
             return super()._replace(node, factor, setting)
         if isinstance(datum, OfGroup) and datum.source and not isinstance(datum.source, Lag | OfGroup):

@@ -11,8 +11,9 @@ import numpy as np
 from priorly.algebra.expression import ZERO, Expr, evaluate, walk
 from priorly.distributions.location_scale import LocationScale
 from priorly.model.chain import Chain
-from priorly.model.graph import Unknown
+from priorly.model.graph import Unknown, data_in
 from priorly.model.laws import Named
+from priorly.model.process import Between, Knots
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.posterior.posterior import Posterior
 from priorly.questions import work
@@ -39,6 +40,8 @@ class JointDraws:
         self._factors = {factor.name: factor for factor in posterior.model.factors}
         self._effects: dict[tuple[str, float], Floats] = {}
         """Of each new group so far, by part and draw."""
+        self._processes: dict[Knots, tuple[Floats, Integers]] = {}
+        """By distinct input and draw; and the input of each row."""
 
     def apart(self, seed: Sequence[int]) -> JointDraws:
         """With the same unknowns, for some rows' own laws. These rows may share their noise, which is then cheap."""
@@ -59,6 +62,10 @@ class JointDraws:
         drawn: dict[Hashable, Sequence[Floats]] = {}
 
         def value(node: Expr) -> Value:
+            if isinstance(node, Draw) and isinstance(node.law, Between):
+                if node.key not in drawn:
+                    drawn[node.key] = [self._between(node.law, kind, rows)]
+                return drawn[node.key][0]
             if isinstance(node, Draw):
                 if node.key not in drawn:
                     drawn[node.key] = (self._effect if node.key in kind.new_groups else self._draw)(node, kind, rows)
@@ -81,6 +88,21 @@ class JointDraws:
         shape = np.broadcast_shapes((1 if shift else len(rows), self.count), *map(np.shape, chain.constants.values()))
         drawn = chain.draw(parts, shape, self.rng)
         return [drawn[0] + self._evaluate([shift], kind, rows)[0]] if shift else drawn
+
+    def _between(self, law: Between, kind: Kind, rows: Integers) -> Floats:
+        """A Gaussian process. For joint draws, it is drawn at all the new rows when the first of them needs it."""
+        if self._is_marginal or law.knots not in self._processes:
+            columns: dict[Expr, Floats] = {own: own.values for own in data_in(law.inputs) if isinstance(own, ByRow)}
+            inputs = np.transpose([evaluate(own, columns) for own in law.inputs])
+            points, which = np.unique(inputs[rows] if self._is_marginal else inputs, axis=0, return_inverse=True)
+            arguments = np.vstack(np.broadcast_arrays(*self._evaluate(law.arguments, kind, rows))).T
+            noise = self.rng.standard_normal((self.count, len(points)))
+            found = law.knots.draw(arguments, self._values[law.knots.name].T, points, noise, not self._is_marginal).T
+            if self._is_marginal:
+                return found[which.ravel()]
+            self._processes[law.knots] = found, which.ravel()
+        found, which = self._processes[law.knots]
+        return found[which[rows]]
 
     def _effect(self, draw: Draw, kind: Kind, rows: Integers) -> Sequence[Floats]:
         groups, first, which = np.unique(kind.new_groups[draw.key][rows], return_index=True, return_inverse=True)

@@ -11,6 +11,7 @@ from priorly.errors import DataError, QuestionError
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test
 from priorly.model.laws import Condition
+from priorly.model.process import knots_of
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import floats
 from priorly.numerics.tape import distinct
@@ -63,7 +64,8 @@ class NewRows(Predictor):
     def kinds(self) -> list[Integers]:
         """Sets of rows that agree in which of their groups are new, and in which of those are the same."""
         laws = [uncensored(f.law) for f in self.model.factors if f is self._factor or not f.observed]
-        indices = [datum for datum in data_in(e for law in laws for e in law.expressions) if isinstance(datum, Level)]
+        data = data_in(expr for law in laws for expr in law.expressions)
+        indices = [datum for datum in data if isinstance(datum, Level) and not knots_of(datum)]
         marks = [self._column(index) < 0 for index in indices]
         for a, b in combinations(indices, 2):
             marks += [(self._column(a) == self._column(b)) & (self._column(a) < 0)] * (a.plate is b.plate)

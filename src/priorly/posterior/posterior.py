@@ -20,6 +20,7 @@ from priorly.model.cells import CellValues, Values, take_points
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_group_test, names_in, picked, unknowns_in
 from priorly.model.laws import Law, PointMass
+from priorly.model.process import Knots, Process
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.numerics.tape import distinct
@@ -241,6 +242,8 @@ class Posterior:
         named = unknowns_in([at_groups(quantity.expr, quantity.level, quantity.rows, groups, Chain())])
         unknowns = [u for u in [*named, *unknowns_in(chain.inputs([expr]))] if u.index is not None]
         parameters = self.model.parameters
+        # Knots have one joint law, in which it is all the same whether two indices meet.
+        unknowns = [u for u in unknowns if not isinstance(parameters[u.name].plate, Knots)]
         picks = list(dict.fromkeys((parameters[u.name].plate, u.index) for u in unknowns))
         indices = [picked(index) for _, index in picks]
         fixed = any(isinstance(u.index, Number) for u in unknowns_in([quantity.expr]))
@@ -306,7 +309,12 @@ def solve(
     with stage("solving the model"):
         plan = collapse(model := normalised(model), prior, method)
         parts = [solve_part(own, method, np.random.default_rng([seed, k]), scale) for k, own in enumerate(plan.parts)]
-    return Posterior(model, parts, plan.unseen, plan.aliases, seed, prior)
+    posterior = Posterior(model, parts, plan.unseen, plan.aliases, seed, prior)
+    if any(isinstance(factor.law, Process) for factor in model.factors):
+        from priorly.posterior.approximations import with_errors_of_processes
+
+        posterior.parts = with_errors_of_processes(parts, model, posterior.draw, seed)
+    return posterior
 
 
 def evaluate_by_group(expr: Expr, level: Expr | None, rows: Rows | None, values: Values) -> Floats:

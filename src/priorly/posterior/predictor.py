@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 
@@ -12,7 +13,8 @@ from priorly.errors import QuestionError
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test, ranges_in, unknowns_in
 from priorly.model.laws import Categorical, Condition, Law, holds
-from priorly.questions.new_draws import Draw
+from priorly.model.process import Knots, Weight, knots_of
+from priorly.questions.new_draws import Draw, process_at
 from priorly.tables.cells import spell
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels, is_number, meaning
@@ -62,7 +64,9 @@ class Predictor:
         """The data in them, with a computed index replaced by what it is computed from."""
         found: list[Datum] = []
         for datum in data_in(expressions):
-            if isinstance(datum, OfGroup):
+            if knots := knots_of(datum):
+                found += self.inputs(knots.inputs)
+            elif isinstance(datum, OfGroup):
                 found += self.inputs([datum.group, datum.source or ZERO])
             elif isinstance(datum, Level) and datum.formulas:
                 found += [Level((column,), datum.plate) for column in datum.columns if column not in datum.formulas]
@@ -155,6 +159,9 @@ class Predictor:
             return None
         if marks_gaps(datum):  # A new row has none.
             return ZERO
+        if knots := knots_of(datum):
+            inputs = [substitute(own, partial(self._replace, factor=factor, setting=setting)) for own in knots.inputs]
+            return self._of_process(node, knots, inputs)
         missing = [column for column in datum.columns if column not in setting]
         if missing and not (isinstance(node, Unknown) and missing == ["row"]):
             raise self.lacking(missing[0], factor)
@@ -166,6 +173,11 @@ class Predictor:
         if isinstance(node, Unknown):
             return self._new_group(node, datum, setting)
         return Number(label_position(self._label(datum, setting), self.levels(datum), datum.name))
+
+    def _of_process(self, node: Expr, knots: Knots, inputs: Sequence[Expr]) -> Expr | None:
+        if any(isinstance(own, Number) and not math.isfinite(own.value) for own in inputs):
+            raise QuestionError("With these values, the input of a GP is no finite number.")
+        return node.source if isinstance(node, Weight) else process_at(knots, inputs)
 
     def lacking(self, missing: str, factor: Factor) -> QuestionError:
         columns = dict.fromkeys([*self.needs(factor), missing])

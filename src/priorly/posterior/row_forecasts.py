@@ -11,6 +11,7 @@ from priorly.algebra.expression import Expr, add, call, evaluate, substitute
 from priorly.binding.roles import Header
 from priorly.errors import DataError, PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity
+from priorly.model.process import Knots
 from priorly.numerics.arrays import Floats, Integers
 from priorly.posterior.conditional_means import conditional_mean
 from priorly.posterior.forecaster import Forecaster
@@ -89,6 +90,11 @@ class Together:
 class _ForRows(Forecaster):
     def lacking(self, missing: str, factor: Factor) -> QuestionError:
         return QuestionError(f"A new {factor.name} depends on {missing}. Give the new rows that column, and fill it.")
+
+    def _of_process(self, node: Expr, knots: Knots, inputs: Sequence[Expr]) -> Expr | None:
+        if isinstance(found := super()._of_process(node, knots, inputs), Draw):
+            raise QuestionError("predict cannot step through time and take a GP at a new input too. Ask next(...).")
+        return found
 
 
 class RowForecasts(RowPredictions):

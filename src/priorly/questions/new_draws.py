@@ -7,15 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, Symbol, substitute
+from priorly.algebra.expression import Expr, Number, Symbol, evaluate, substitute
 from priorly.distributions.base import Distribution
-from priorly.errors import ImproperError
+from priorly.errors import ImproperError, QuestionError
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, Pick, Unknown, is_group_test, picked, unknowns_in
 from priorly.model.laws import Evaluator, Law, Rewriter
+from priorly.model.process import Between, Knots, together
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Datum
+
+_MOST_TOGETHER = 30
 
 
 class Draw(Symbol):
@@ -96,10 +99,31 @@ def expand_draws(expr: Expr, restate: Callable[[Law], Law], chain: Chain) -> Exp
                 by_key.setdefault(draw.key, []).append(draw)
         replacements: dict[Expr, Expr] = {}
         for parts in by_key.values():
-            law = restate(parts[0].law)
+            if isinstance(law := restate(parts[0].law), Between):
+                continue
             replacements |= dict(zip(parts, _represent(law, [part.part for part in parts], chain), strict=True))
-        (expr,) = chain.substitute([expr], replacements)
+        (expr,) = chain.substitute([expr], replacements or _of_processes(draws, chain))
     return expr
+
+
+def process_at(knots: Knots, inputs: Sequence[Expr]) -> Expr:
+    if all(isinstance(own, Number) for own in inputs):
+        for at in np.flatnonzero((knots.points == [evaluate(own, {}) for own in inputs]).all(axis=1)).tolist():
+            return knots.values[at]
+    return Draw(knots.name, tuple(inputs), Between(knots, [*knots.arguments, *inputs, *knots.values]))
+
+
+def _of_processes(draws: Sequence[Draw], chain: Chain) -> dict[Expr, Expr]:
+    """They come last, so that all the values of each are drawn together."""
+    found: dict[Expr, Expr] = {}
+    for name in dict.fromkeys(draw.name for draw in draws):
+        laws = {draw: draw.law for draw in draws if draw.name == name and isinstance(draw.law, Between)}
+        if len(laws) > _MOST_TOGETHER:
+            raise QuestionError(
+                f"A question may take a GP at {_MOST_TOGETHER} new inputs. For more, use predict with --by or --out."
+            )
+        found |= dict(zip(laws, together(list(laws.values()), chain), strict=True))
+    return found
 
 
 def expand_unseen(expr: Expr, unseen: Sequence[Factor], chain: Chain) -> Expr:

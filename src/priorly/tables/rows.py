@@ -135,6 +135,12 @@ class HeldRows(Rows):
         rows._weights = self.times() - np.isin(np.arange(len(self.positions)), at) * 1.0
         return rows._take(rows._weights > 0)
 
+    def beside(self, symbol: Expr, values: Floats) -> HeldRows:
+        """With one more datum."""
+        rows = copy.copy(self)
+        rows._values = {**self._values, symbol: values}
+        return rows
+
     def column(self, expr: Expr) -> Floats:
         """The expression as a new column, empty in the rows that were skipped."""
         values = np.full(self._size, np.nan)

@@ -8,11 +8,13 @@ import numpy as np
 
 from priorly.algebra.expression import ONE, Expr, head, walk
 from priorly.analyses.curves.population import MOST_STRATA
+from priorly.analyses.curves.processes import inputs_of
 from priorly.analyses.rows import held
 from priorly.distributions.location_scale import LocationScale
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Model, data_in, unknowns_in
 from priorly.model.laws import Law, Named
+from priorly.model.process import knots_of
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats, Integers
 from priorly.posterior.predictor import uncensored
@@ -64,10 +66,13 @@ def predictors(model: Model, factor: Factor) -> list[Predictor]:
     indices = [datum for datum in data if isinstance(datum, Level)]
     tied = {name for own in indices if own.columns[1:] for name in own.columns}
     tied |= {datum.name for own in indices for datum in data_in(own.formulas.values())}
-    pooled = _pooled(model, law)
+    pooled, curves = _pooled(model, law), inputs_of(law)
     found = []
     for name in dict.fromkeys(datum.name for datum in data_in(moving(law)) if datum in data):
         own = tuple(datum for datum in data if datum.name == name)
+        if name in curves and all(knots_of(datum) or datum == Column(name) for datum in own):
+            found.append(Predictor(name, (Column(name),), True, False))
+            continue
         if name in tied or own[0].columns[1:] or not any(np.ptp(rows.range(datum)) > 0 for datum in own):
             continue
         levels = [datum.plate.levels for datum in own if isinstance(datum, Level)]

@@ -10,6 +10,7 @@ from priorly.analyses.curves.averages import Averager
 from priorly.analyses.curves.observations import Settings, conditionals, settings, values_at
 from priorly.analyses.curves.population import MOST_STRATA
 from priorly.analyses.curves.predictors import Predictor, interacting, moving, strata, trials
+from priorly.analyses.curves.processes import along
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held, some_of
 from priorly.distributions.base import Distribution
@@ -52,6 +53,7 @@ class Regression(NamedTuple):
 
 @quiet
 def regression(source: Source, factor: Factor, predictor: Predictor, level: float) -> Regression:
+    source, factor = along(source, factor, predictor.name)
     if (rows := held(factor)) is None:
         raise NoPicture(f"the rows of {factor.name} are not in memory")
     law, column = uncensored(factor.law), predictor.data[0]
