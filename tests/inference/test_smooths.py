@@ -154,7 +154,7 @@ def test_a_grid_is_within_its_stated_error(name):
     mean, cov, evidence = kriged(lambda a, b: kernel(a - b), new, x=x, y=y)
     assert "interpolated between" in str(fit)
     assert abs(fit.log_evidence.value - evidence) < fit.log_evidence.error < 1e-2
-    for at, own in enumerate([fit["f"][0], asked(fit, "f[5.05]"), asked(fit, "expected(y, x=10.5)")]):
+    for at, own in enumerate([next(iter(fit["f"])), asked(fit, "f[5.05]"), asked(fit, "expected(y, x=10.5)")]):
         assert max(abs(own.mean - mean[at]), abs(own.sd - cov[at, at] ** 0.5)) < own.error < 2e-3 * own.sd
 
 
@@ -210,7 +210,7 @@ def curved(size=150):
 
 def test_a_formula_fits_again_as_its_echo():
     fit = priorly.fit("y ~ s(log(x), k=7) + z", table := curved())
-    again = priorly.fit("\n".join(fit.to_dict()["model"]), table)
+    again = priorly.fit(fit.to_dict()["model"], table)
     assert again.to_dict()["parameters"] == fit.to_dict()["parameters"]
     assert asked(fit, "s_slogx_1[1] + b_Intercept").mean == asked(again, "s_sx_1[2] + b_Intercept").mean
 
