@@ -212,7 +212,7 @@ def test_a_formula_fits_again_as_its_echo():
     fit = priorly.fit("y ~ s(log(x), k=7) + z", table := curved())
     again = priorly.fit(fit.to_dict()["model"], table)
     assert again.to_dict()["parameters"] == fit.to_dict()["parameters"]
-    assert asked(fit, "s_slogx_1[1] + b_Intercept").mean == asked(again, "s_sx_1[2] + b_Intercept").mean
+    assert asked(fit, "s_slogx_1[1] + b_Intercept").mean == asked(again, "s_slogx_1[1] + b_Intercept").mean
 
 
 @pytest.mark.parametrize(

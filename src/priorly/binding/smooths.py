@@ -39,8 +39,8 @@ from priorly.wording import listing, nearest
 MAX_KNOTS, MAX_BASIS, MAX_TERMS = 400, 100, 16
 USUAL_BASIS = 10
 _GRIDS = (24, 32, 48, 64, 96, 128, 192, 256)
-_NEGLIGIBLE = 1e-6
-"""The error of a grid, in sds of the process, that may stand in for points that could all be knots."""
+_NEGLIGIBLE, _AT_WORST = 1e-7, 1e-4
+"""The error of a grid in sds of the process: for known lengths, and at the far end of the prior of unknown ones."""
 _PRIOR_DRAWS = 2_000
 
 
@@ -146,8 +146,10 @@ class _Smooth:
     def _grid(self, points: Floats, covariance: Covariance, draws: Floats | None) -> int:
         """The fewest nodes that serve under all the prior, or else the most; or 0, for a knot at each point."""
         if points.shape[1] == 1 and draws is not None:
+            lengths = [kernel.lengths[0] for term in covariance.terms for kernel in term]
+            tolerance = _AT_WORST if np.ptp(draws[:, lengths], axis=0).any() else _NEGLIGIBLE
             for count in (count for count in _GRIDS if 1.25 * count < len(points)):
-                if grid_error(covariance, draws, spacing(points, count)).max() < _NEGLIGIBLE:
+                if grid_error(covariance, draws, spacing(points, count)).max() < tolerance:
                     return count
         if len(points) > MAX_KNOTS and points.shape[1] > 1:
             raise DataError(

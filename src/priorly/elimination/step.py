@@ -97,6 +97,8 @@ class Step(ABC):
 
     is_smooth = False
     """Whether its marginal is an analytic function of its inputs."""
+    is_dense = False
+    """Whether it factors a full covariance at each point, and again for each summary there."""
     delicate: Sequence[Piece] = ()
     """Densities within it that lose their digits once the arguments of their log-gammas are huge."""
     truncated: Sequence[str] = ()

@@ -76,6 +76,8 @@ def simulated_growth(query: Query) -> Growth:
     if np.isfinite(query.range).all() or (np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous):
         return Growth(np.zeros(query.groups), np.zeros(query.groups))
     used = [(part.points, name) for part in query.parts for name in part.points.continuous if name in query.continuous]
+    # The weights of a process's knots mean nothing apart from the law of those, and the rays move both together.
+    used = [(own, name) for own, name in used if not any(step.is_dense and name in step.given for step in query.steps)]
     laws = {name: own.marginal(name)[0][None] for own, name in used if not _is_cancelled(query, own, name, typical)}
     expr, chain = query.represent(typical, laws)
     up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))

@@ -44,8 +44,6 @@ _LEAST_SPARE = 1e-10
 
 
 class GaussianBlock(Step):
-    is_smooth = True
-
     def __init__(
         self,
         names: Sequence[str],
@@ -56,7 +54,8 @@ class GaussianBlock(Step):
         self.linear, self.names, self.squares, self.left, self.parameters = names, names, squares, left, parameters
         self.given = list(dict.fromkeys(name for square in squares for name in square.inputs))
         self.design = Design(names, squares, parameters, trial_point(self.given, parameters))
-        self.count = self.design.width
+        self.count, self.is_dense = self.design.width, any(square.root for square in squares)
+        self.is_smooth = not self.is_dense  # No polynomial of low degree follows a length or a period.
         self.scale: Update | None = None
         self.power = Fraction(0)
         self._refuse_singular()
