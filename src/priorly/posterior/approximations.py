@@ -51,9 +51,9 @@ def _counted(part: Part, factor: Factor, law: Process, draws: Values) -> Part:
         of_grid = ratio * roughness * float(np.square(grid_error(knots.covariance, arguments, spacing)).mean()) ** 0.5
         if not of_grid < _WORST_ERROR:
             raise MethodError(
-                f"{factor.name} has too many distinct inputs for a knot at each, and is too rough for a grid of {size}: "
-                f"that would cost {of_grid:.1g} sd. Round the input to fewer values, take a smoother covariance, or "
-                "use a latent series or a Spline.",
+                f"{factor.name} has too many distinct inputs for a knot at each, and is too rough for a grid of "
+                f"{size}: that would cost {of_grid:.1g} sd. Round the input to fewer values, take a smoother "
+                "covariance, or use a latent series or a Spline.",
                 factor.place,
             )
         notes.append(
