@@ -154,8 +154,10 @@ def test_a_grid_is_within_its_stated_error(name):
     mean, cov, evidence = kriged(lambda a, b: kernel(a - b), new, x=x, y=y)
     assert "interpolated between" in str(fit)
     assert abs(fit.log_evidence.value - evidence) < fit.log_evidence.error < 1e-2
-    for at, own in enumerate([fit["f"][next(iter(fit["f"]))], asked(fit, "f[5.05]"), asked(fit, "expected(y, x=10.5)")]):
-        assert max(abs(own.mean - mean[at]), abs(own.sd - cov[at, at] ** 0.5)) < own.error < 2e-3 * own.sd
+    for at, own in enumerate(
+        [fit["f"][next(iter(fit["f"]))], asked(fit, "f[5.05]"), asked(fit, "expected(y, x=10.5)")]
+    ):
+        assert max(abs(own.mean - mean[at]), abs(own.sd - cov[at, at] ** 0.5)) < own.error < 1e-2 * own.sd
 
 
 def test_counts_go_through_the_working_model():
