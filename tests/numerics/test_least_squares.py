@@ -1,5 +1,6 @@
 """Sparse least squares at many points, against dense linear algebra."""
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -100,12 +101,49 @@ def test_crossed_groups_keep_their_digits_in_sparse_cross_products(size, varying
     assert_agrees(found, dense, rng, 1e-7)
 
 
-def test_a_chain_of_neighbours_takes_few_levels_and_does_not_fill_in():
+@pytest.mark.parametrize(("shape", "size", "reach"), [("chain", 300, 1), ("lattice", 225, 17)])
+def test_neighbours_make_a_narrow_band_in_any_order(shape, size, reach):
     rng = np.random.default_rng(2)
-    problem = factored(*design("chain", rng, 1000), rng, False)[0].problem
-    assert len(problem.levels) < 15
-    assert len(problem.dense) < 35
-    assert sum(len(level.heads.row) for level in problem.levels) < 6 * 1000
+    blocks, matrix = design(shape, rng, size)
+    matrix[:, :size] = matrix[:, rng.permutation(size)]
+    found, dense = factored(blocks, matrix, rng, False)
+    assert len(found.problem.band.columns) == size
+    assert found.problem.band.reach <= 2 * reach
+    assert_agrees(found, dense, rng, 1e-9)
+
+
+@pytest.mark.parametrize("stiff", ["level", "slope", "noise"])
+def test_a_band_keeps_its_digits_where_some_rows_are_far_heavier(stiff):
+    """A local linear trend, against 120 digits."""
+    size, y = 20, np.random.default_rng(3).normal(size=20)
+    level, slope = np.eye(2 * size + 1)[:-1].reshape(2, size, -1)
+    parts = {
+        "level": level[1:] - level[:-1] - slope[:-1],
+        "slope": slope[1:] - slope[:-1],
+        "noise": level + np.outer(y, np.eye(2 * size + 1)[-1]),
+    }
+    matrix, kinds = np.vstack(list(parts.values())), np.repeat(range(3), list(map(len, parts.values())))
+    variances, tape = np.where(np.array(list(parts))[:, None] == stiff, [1e-4, 1e-12, 1e-40], 1.0), Tape()
+    rows = SparseRows(*np.nonzero(matrix), tape.constants(matrix[matrix != 0]), tape.input(3)[kinds])
+    found = LeastSquares(rows, [size, size], 1, [np.ones((3, 1))], NUMPY).factor([variances], True, NUMPY)
+    for at, own in enumerate(variances.T):
+        with mpmath.workdps(120):
+            weighted = mpmath.diag([1 / mpmath.sqrt(own[kind]) for kind in kinds]) * mpmath.matrix(matrix.tolist())
+            pivots = np.diag(mpmath.cholesky(weighted.T * weighted).tolist()).astype(float)
+        assert found.log_pivots[at] == pytest.approx(np.log(pivots[:-1]).sum(), abs=1e-8)
+        if stiff != "noise" or own.min() > 1e-20:  # Beyond that, the data's own last digits count.
+            assert found.residuals[at, 0] == pytest.approx(pivots[-1] ** 2, rel=1e-8)
+
+
+def test_an_impossible_point_leaves_the_others_of_a_band_alone():
+    rng = np.random.default_rng(4)
+    problem = factored(*design("chain", rng, 40), rng, False)[0].problem
+    variances, factors = np.ones((KINDS, 4)), np.ones((1, 4))
+    variances[:, 1:3] = np.nan, np.inf
+    found = problem.factor([variances, factors], True, NUMPY)
+    assert not np.isfinite(found.log_pivots[1:3]).any()
+    assert found.log_pivots[3] == pytest.approx(found.log_pivots[0])
+    assert PrecisionRoot(found).mean[:, 3] == pytest.approx(PrecisionRoot(found).mean[:, 0])
 
 
 def test_equal_operations_share_a_slot():

@@ -35,6 +35,9 @@ def as_attributes(level: Level, data: Data, name: str, unused: Booleans | None =
         assert isinstance(datum, Datum)
         if datum not in found:
             is_own = owner(datum) == level
+            if is_own and isinstance(datum, OfGroup) and (group := attribute(datum.group)) != datum.group:
+                assert isinstance(group, Level)
+                return attribute(datum.of(group))
             values = by_group(datum, len(level.plate)) if is_own else _gathered(datum, level, data, name)
             if unused is not None and (filled := unused & np.isnan(values)).any():
                 is_lag = isinstance(datum, Level) and datum.plate is level.plate

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from priorly.binding.outline import Declaration
+from priorly.binding.row_order import refuse_disorder
 from priorly.errors import DataError, ModelError
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Integers
@@ -23,6 +24,8 @@ def timeline(columns: tuple[str, ...], time: str, starts: Sequence[str], data: D
     others = tuple(column for column in columns if column != time)
     if others and any(map(data.is_row_number, columns)):
         raise ModelError("Several series need a column of times, as in m[site, year], and cannot step by row.")
+    if data.is_row_number(time):
+        refuse_disorder(data)
     clock, steps = data.steps(time, size)
     ends = [int(np.nanmin(steps)), int(np.nanmax(steps)), *map(clock.step, starts)]
     codes = data.labels(others).codes if others else np.zeros(len(steps), dtype=np.intp)
@@ -92,6 +95,6 @@ def _pairs(name: Node, data: Data) -> list[Labels]:
     if len(table.names) < 2:
         raise DataError(f"{name.word} needs two columns, with a pair of neighbouring areas in each row.")
     found = list(table.read([], table.names[:2]).labels.values())
-    if all(any(Levels.of(levels).find(title) >= 0 for _, levels in found) for title in table.names[:2]):
+    if any(Levels.of(levels).find(title) >= 0 for _, levels in found for title in table.names[:2]):
         raise DataError(f"{name.word} has no header: it begins with the areas {listing(table.names[:2])}. Add one.")
     return found

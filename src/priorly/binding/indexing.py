@@ -7,6 +7,7 @@ from priorly.algebra.expression import Expr, Number, call
 from priorly.algebra.ranges import range_of
 from priorly.binding.attributes import replacing_data
 from priorly.binding.declared import Declared
+from priorly.binding.row_order import refuse_disorder
 from priorly.errors import DataError, ModelError, Place
 from priorly.model.conditions import is_whole
 from priorly.model.graph import Unknown, data_in, is_known, ranges_in
@@ -73,6 +74,8 @@ def _in_other_row(scope: Declared, base: Node, value: Nested, index: Sequence[No
     if scope.data.weights:
         raise ModelError("With weights, a row stands for several, so it has no lag. Write each row out.")
     time = columns[steps[0]]
+    if columns == (time,) and scope.data.is_row_number(time):
+        refuse_disorder(scope.data)
 
     def lagged(datum: Expr) -> Expr:
         assert isinstance(datum, Datum)

@@ -44,11 +44,11 @@ _CHECKS, _TOLERABLE = 16, 5e-3
 def solve(collapsed: Collapsed, method: Callable[[Collapsed], Part], rng: np.random.Generator) -> Part:
     with stage("interpolating the likelihood"):
         likelihood, tolerance = _Likelihood(collapsed), _FIRST_TOLERANCE
-        quick = int(SECOND / work_per_point(collapsed))
-        while tolerance > _LAST_TOLERANCE and likelihood.grid.refine(tolerance, quick):
+        quick = int(min(SECOND / work_per_point(collapsed), _MOST_TERMS / 3))
+        is_usable = likelihood.grid.refine(tolerance, _MOST_TERMS)
+        while is_usable and tolerance > _LAST_TOLERANCE and likelihood.grid.refine(tolerance / _TIGHTENING, quick):
             tolerance /= _TIGHTENING
-    tolerance = min(tolerance * _TIGHTENING, _FIRST_TOLERANCE)
-    while likelihood.grid.refine(tolerance, _MOST_TERMS):
+    while is_usable:
         part = method(collapsed.given_likelihood(likelihood, 50 + len(likelihood.grid)))
         values = part.points.draw(_CHECKS, rng)
         gaps = collapsed.log_density(values) - part.collapsed.log_density(values)
@@ -57,8 +57,8 @@ def solve(collapsed: Collapsed, method: Callable[[Collapsed], Part], rng: np.ran
             part.points.error += error
             note = f"The likelihood of the scales is costly, and was interpolated to {error:.0e} in its logarithm."
             return part._replace(error=part.error + error, notes=[*part.notes, note])
-        if not (tolerance := tolerance / _TIGHTENING) > _LAST_TOLERANCE:
-            break
+        tolerance /= _TIGHTENING
+        is_usable = tolerance > _LAST_TOLERANCE and likelihood.grid.refine(tolerance, _MOST_TERMS)
     raise Declined("its likelihood is not smooth enough to interpolate")
 
 

@@ -18,9 +18,10 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.givens import SparseRows
 from priorly.numerics.triangular import inverted, triangle
 
-_MOST_INFLATED = 4e4
-"""The mean of the columns' variance inflation factors, by which the cross-products' rounding is multiplied."""
-_LEAST_PANEL = 12
+_MOST_ROUNDING = 2e-10
+"""For each column. That of the cross-products is multiplied by the column's variance inflation factor."""
+_PANELS = 12, 36
+"""Columns in a front: for many points, and for so few that Python's calls count."""
 _NARROW_ENOUGH = 6
 """A band that is no wider is not worth the search for a better order."""
 
@@ -112,25 +113,32 @@ class Band:
         upper[:, self._entries] = (self._to_entry @ (inner[self._pairs[0]] * inner[self._pairs[1]])).T
         root = BandRoot(upper.reshape(points, size, -1))
         probes, failed = self._probes[:, :, None] * np.sqrt(root.upper[:, :, 0].T[:, None]), root.factor_in_place()
-        pulls = self._to_column @ (inner[:, None] * outer[self._inner.row]).reshape(len(inner), -1)
-        halves = root.solved(np.hstack([probes, pulls.reshape(size, -1, points)]), transposed=True)
+        halves = root.solved(np.hstack([probes, self._product(inner, outer, True)]), transposed=True)
         # Hutchinson's estimate of the trace of the inverse, when the diagonal is scaled to 1.
-        inflation = np.square(halves[:, :2]).mean(axis=0)
-        root.shift, root.rounding = root.solved(halves[:, 2:]), 4 * EPSILON * size * inflation[1]
-        fitted = self._to_row @ (inner[:, None] * root.shift[self._place]).reshape(len(inner), -1)
-        corner = triangle(outer - fitted.reshape(outer.shape))
-        usable = np.isfinite(inner.sum(axis=0) + outer.sum(axis=(0, 1)))
-        lost = failed | ~(np.maximum(inflation[1], inflation[0] / size**0.5) < _MOST_INFLATED)
+        squares, root.shift = np.square(halves).sum(axis=0), root.solved(halves[:, 2:])
+        root.rounding = 4 * EPSILON * np.maximum(squares[0] / size, squares[1])
+        lost, left = failed | ~(root.rounding < size * _MOST_ROUNDING), outer - self._product(inner, root.shift)
+        if (root.rounding * np.sqrt(squares[2:].max(axis=0)) > size * _MOST_ROUNDING)[~lost].any():
+            # The data have a large offset. One more step corrects the semi-normal equations (Björck 1987).
+            root.shift = root.shift + root.solved(root.solved(self._product(inner, left, True), transposed=True))
+            left = outer - self._product(inner, root.shift)
+        corner, usable = triangle(left), np.isfinite(inner.sum(axis=0) + outer.sum(axis=(0, 1)))
         if (lost := lost & usable).any():
             own, corner[:, :, lost] = self._by_panels(inner[:, lost], outer[:, :, lost])
             root.upper[lost], root.shift[:, :, lost], root.rounding[lost] = own.upper, own.shift, 0
         corner[:, :, ~usable] = np.nan
         return root, corner
 
+    def _product(self, inner: Floats, vectors: Floats, transposed: bool = False) -> Floats:
+        """Of the band's entries, or their transpose, and some vectors at each point."""
+        adding, taken = (self._to_column, self._inner.row) if transposed else (self._to_row, self._place)
+        terms = (inner[:, None] * vectors[taken]).reshape(len(inner), -1)
+        return np.asarray(adding @ terms).reshape(-1, *vectors.shape[1:])
+
     def _by_panels(self, inner: Floats, outer: Floats) -> tuple[BandRoot, Floats]:
         """A front has a panel of columns, those that its rows reach, and the border."""
         size, reach, (_, width, points) = len(self.columns), self.reach, outer.shape
-        panel = max(reach, _LEAST_PANEL)
+        panel = max(reach, int(np.clip(_PANELS[1] / points ** (1 / 3), *_PANELS)))
         starts = np.arange(0, size + panel, panel)
         rows = np.searchsorted(self._first, starts.clip(max=size))
         entries, carried = np.searchsorted(self._inner.row, rows), np.zeros((points, reach + width, reach + width))

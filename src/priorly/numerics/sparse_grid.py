@@ -33,6 +33,10 @@ class SparseGrid:
         gaps = self._nodes[:, :, None] - self._nodes[:, None]
         self._peaks = np.where(np.tri(_HIGHEST_DEGREE + 1, k=-1, dtype=bool), gaps, 1).prod(axis=2)
         self._degrees, self._surpluses = np.zeros((1, len(centre)), dtype=np.intp), function(centre[None])
+        self._in: set[tuple[int, ...]] = set()
+        self._next: dict[tuple[int, ...], float] = {}
+        """The terms that may be tried, each with the size of the largest that it would follow."""
+        self._take((0,) * len(centre), np.inf)
 
     def __len__(self) -> int:
         return len(self._surpluses)
@@ -48,27 +52,25 @@ class SparseGrid:
 
     def refine(self, tolerance: float, most: int) -> bool:
         """Until no term at the edge exceeds the tolerance; False if that takes more terms, or a value is not finite."""
-        units = np.eye(self._degrees.shape[1], dtype=np.intp)
         while True:
-            known = set(map(tuple, self._degrees.tolist()))
-            sizes = dict(zip(map(tuple, self._degrees.tolist()), np.abs(self._surpluses), strict=True))
-            # A term can vanish by symmetry, so along an axis the one before it counts too.
-            pending = {
-                tuple((degree + (1 + gap) * unit).tolist())
-                for degree in self._degrees
-                if sizes[tuple(degree.tolist())] > tolerance or not degree.any()
-                for unit in units
-                for gap in range(1 + (degree @ unit == degree.sum()))
-            }
-            new = np.array(
-                [own for own in sorted(pending - known) if max(own) <= _HIGHEST_DEGREE and _fits(own, known)]
-            )
+            new = np.array(sorted(own for own, size in self._next.items() if size > tolerance and _fits(own, self._in)))
             if not len(new) or len(self) + len(new) > most:
                 return not len(new) and self._degrees.max() < _HIGHEST_DEGREE
-            points = self._nodes[np.arange(len(units)), new]
+            points = self._nodes[np.arange(len(self._nodes)), new]
             if not np.isfinite(surpluses := self._function(points) - self(points)).all():
                 return False
             self._degrees, self._surpluses = np.vstack([self._degrees, new]), np.append(self._surpluses, surpluses)
+            for degrees, size in zip(map(tuple, new.tolist()), np.abs(surpluses).tolist(), strict=True):
+                self._take(degrees, size)
+
+    def _take(self, degrees: tuple[int, ...], size: float) -> None:
+        """A term can vanish by symmetry, so along an axis the one before it counts too."""
+        self._in.add(degrees)
+        self._next.pop(degrees, None)
+        for at, degree in enumerate(degrees):
+            for higher in range(degree + 1, min(degree + 1 + (degree == sum(degrees)), _HIGHEST_DEGREE) + 1):
+                if (own := (*degrees[:at], higher, *degrees[at + 1 :])) not in self._in:
+                    self._next[own] = max(self._next.get(own, 0.0), size)
 
 
 def _fits(degrees: tuple[int, ...], known: set[tuple[int, ...]]) -> bool:

@@ -71,9 +71,9 @@ class Reading(NamedTuple):
             return table
         from priorly.tables.joined import JoinedTable
 
-        shown = {*names, *(name.partition(".")[2] for name in names), *table.names}
+        shown = {*names, *(name.partition(".")[2] for name in names), *table.names} - {*self.tables}
         others = {
-            title: open_table(own, shown, decimal=self.decimal, totals=self.totals)
+            title: open_table(own, () if title in names else shown, decimal=self.decimal, totals=self.totals)
             for title, own in self.tables.items()
         }
         return JoinedTable(table, others, names, self.case)
