@@ -147,7 +147,7 @@ def test_spellings_of_one_number_are_one_input(tmp_path):
 @pytest.mark.parametrize("name", ["SquaredExponential", "Matern52"])
 def test_a_grid_is_within_its_stated_error(name):
     rng = np.random.default_rng(1)
-    x = rng.uniform(0, 10, 1_000)
+    x = rng.uniform(0, 10, 450)
     y, new = np.sin(x) + 0.3 * rng.standard_normal(len(x)), [x.min(), 5.05, 10.5]
     fit = fixed(f"{name}(1.5, 4)", {"x": x, "y": y})
     kernel = KERNELS["SquaredExponential(1.5, 4)"] if name[0] == "S" else lambda d: matern(d, 1.5, 4, 2.5)

@@ -53,7 +53,7 @@ class Declared(ABC):
         self.ascending: list[list[str]] = []
         """The same for each Ordered one."""
         self.inputs: dict[str, Sequence[Expr]] = {}
-        """Of each unknown function, the numbers that its index stands for."""
+        """For the index of a GP or a spline, by its name, the numbers that it stands for."""
         self.summaries: dict[str, Mapping[str, float]] = {}
         self.running: Mapping[str, Expr] = {}
         """Within a differential equation, the time and the states."""

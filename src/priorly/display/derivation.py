@@ -32,6 +32,8 @@ from priorly.display.typesetting.page import Page
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
+from priorly.model.linked import Linked
+from priorly.model.process import Process
 from priorly.model.vector_laws import MatrixLaw, MultivariateNormal, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten
 from priorly.tables.symbols import Level, Match, Missing
@@ -235,7 +237,7 @@ def _readable(log_density: Expr) -> Expr:
 
 def _is_short(line: Line) -> bool:
     law = line.factor.law
-    if isinstance(law, MatrixLaw | MultivariateNormal) or law.estimated:
+    if isinstance(law, MatrixLaw | MultivariateNormal | Process) or law.estimated:
         return False
     return sum(e.size for e in law.expressions) <= LONGEST and line.factor.log_density.size <= LONGEST
 
@@ -249,7 +251,8 @@ def _state(page: Page, line: Line) -> None:
     count, kind = computed(line.n), "rows" if factor.observed else "groups"
     number = f"{count.value:,.0f}" if isinstance(count, Number) else Page(page.name)(count)
     number = "n" if page.has_plain_n and isinstance(count, Aggregate) else number
-    copies = f", independently in each of {number} {kind}" * line.many
+    manner = "jointly over" if isinstance(law, Linked) else "independently in each of"
+    copies = f", {manner} {number} {kind}" * line.many
     censored = ". Where a value is censored, a tail probability stands for its density" * (law is not factor.law)
     page.say(f"{opening} {family}, {_range(law, Page(page.name))}{copies}{censored}{':' if short else '.'}")
     if short:

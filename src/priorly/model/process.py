@@ -126,7 +126,12 @@ class Knots(Plate):
     def _residual_root(self, arguments: Floats, points: Floats, loadings: Floats) -> Floats:
         """By setting, the Cholesky factor of what the knots leave of the correlations at some points."""
         left = self.covariance.correlations(arguments, points, points) - loadings @ loadings.mT
-        return np.asarray(numeric_root(np, left + JITTER * np.eye(points.shape[-2])))
+        root: Floats = numeric_root(np, left + JITTER * np.eye(points.shape[-2]))
+        if (failed := np.isnan(root[:, 0, 0]) & np.isfinite(left).all(axis=(1, 2))).any():
+            # Where next to nothing is left, rounding can leave less.
+            spectrum, axes = np.linalg.eigh(left[failed])
+            root[failed] = np.linalg.qr((axes * np.sqrt(np.maximum(spectrum, 0))[:, None]).mT, mode="r").mT
+        return root
 
     @quiet
     def _joint_root(self, count: int, *given: Value) -> Floats:
@@ -165,8 +170,8 @@ class Knots(Plate):
             whitening, loadings = self._loadings(own, points)
             left = np.maximum(1 - np.square(loadings).sum(axis=-1), 0)
             residuals = np.sqrt(left) * noise[block]
-            # Where hardly more than the jitter is left, its correlations count for no more than that.
-            if jointly and (is_open := (left > 10 * JITTER).any(axis=0)).any():
+            # Where only jitter and rounding are left, their correlations count for nothing.
+            if jointly and (is_open := (left > 100 * JITTER).any(axis=0)).any():
                 if is_open.sum() > MAX_JOINT:
                     raise QuestionError(
                         f"Joint draws of a GP are limited to {MAX_JOINT} distinct new inputs. Round them."

@@ -11,7 +11,7 @@ from priorly.algebra.ranges import range_of
 from priorly.analyses.derive.lines import Board, Letter, Line
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied, range_of_use
-from priorly.binding.outline import Declaration, Outline
+from priorly.binding.outline import SMOOTHS, Declaration, Outline
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
 from priorly.binding.spelling import LawReader
@@ -146,6 +146,8 @@ class _Reader:
         self.lines: list[Line] = []
         self.conditions: list[Condition] = []
         random = [d for d in outline.declarations if d.random and d.law.callee != "Estimated"]
+        for own in (own for own in random if own.law.callee in SMOOTHS):
+            raise ModelError(f"derive cannot write a {own.law.callee} in letters. Use fit, with a table.", own.place)
         self.observed = [d for d in random if not d.names or any(map(self._is_observed, d.names))]
         self.priors = [d for d in random if d not in self.observed]
         if not self.priors:

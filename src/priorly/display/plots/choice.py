@@ -24,6 +24,7 @@ from priorly.display.plots.series import series_picture
 from priorly.display.plots.survival import survival_picture
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity, Unknown, unknowns_in
+from priorly.model.process import knots_of
 from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Column, Level
 from priorly.wording import listing, nearest
@@ -88,6 +89,12 @@ class Subjects:
         usual = (own for own in courses.tracks if own.value is None or own.states or courses.adds_to_data(own))
         chosen = (own for own in courses.tracks if own.name in self._names) if self._names else usual
         return [(courses, track) for track in chosen]
+
+    def is_curve(self, quantity: Quantity) -> bool:
+        """Whether it is a function of a predictor, with no unknown of its own at each value."""
+        columns = [own.name for _, own in self.regressions if own.is_numeric and not self._names]
+        is_apart = any(own.index == quantity.level for own in unknowns_in([quantity.expr]))
+        return quantity.level is not None and quantity.level.name in columns and not is_apart
 
     def is_along_time(self, name: str) -> bool:
         return any(track.name == name and track.value is not None for track in self.courses.tracks)
@@ -192,14 +199,15 @@ def _lines(subjects: Subjects) -> list[tuple[Factor, Predictor]]:
 
 
 def _forests(subjects: Subjects) -> list[list[Quantity]]:
-    """The steps of a series are better seen along time."""
-    return [own for own in subjects.forests if not subjects.is_along_time(own[0].name)]
+    """The steps of a series are better seen along time, and a smooth function as a curve."""
+    return [own for own in subjects.forests if not (subjects.is_along_time(own[0].name) or subjects.is_curve(own[0]))]
 
 
 def _shared_lines(subjects: Subjects) -> int:
     """A line through rows that each have their own unknown would say nothing."""
     for factor, _ in _lines(subjects)[:1]:
-        return all(len(datum.plate) < factor.rows.count for datum in factor.data if isinstance(datum, Level))
+        levels = [datum for datum in factor.data if isinstance(datum, Level) and not knots_of(datum)]
+        return all(len(datum.plate) < factor.rows.count for datum in levels)
     return 0
 
 
