@@ -262,3 +262,11 @@ def test_a_long_forecast_is_pickled_and_asked_again():
     fit = priorly.fit(LEVEL, TABLE)
     before = fit.ask("next(y, year=3020)").value
     assert pickle.loads(pickle.dumps(fit)).ask("E(m[2030])").value == pytest.approx(before)
+
+
+def test_rows_at_the_end_of_the_table_give_their_predictors():
+    fit = priorly.fit(AR.replace("a + ", "a + x + "), {"y": [*Y[:-2], None, None], "x": X})
+    a, _ = intercept(Y[1:-2] - 0.6 * Y[:-3] - X[1:-2])
+    answer = fit.ask("next(y, row=18)")
+    assert answer.value == pytest.approx(a + X[-1] + 0.6 * (a + X[-2] + 0.6 * Y[-3]))
+    assert not answer.notes

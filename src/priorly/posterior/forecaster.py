@@ -118,7 +118,17 @@ class Forecaster(Predictor):
     def all_known(self, factor: Factor, settings: Iterable[Setting], data: Data) -> list[Setting]:
         times, given = {index.time for index in self.indices}, list(settings)
         others = super().all_known(factor, ({k: v for k, v in own.items() if k not in times} for own in given), data)
-        return [self._completed({**self._next_row(), **own, **known}) for own, known in zip(given, others, strict=True)]
+        rows = (self._completed({**self._next_row(), **own, **known}) for own, known in zip(given, others, strict=True))
+        return [self._completed({**self._tabled(factor, row), **row}) for row in rows]
+
+    def _tabled(self, factor: Factor, setting: Setting) -> Setting:
+        """Under lags, a time has one row. If the table has it, that gives the columns which are not set."""
+        index = next((index_of(own) for own in self._symbols if isinstance(own, Lag)), None)
+        if not index or not set(index.columns) <= setting.keys():
+            return {}
+        return {
+            name: cell for name, cell in self.history.cells(index, setting).items() if name in self.settable(factor)
+        }
 
     def _next_row(self) -> Setting:
         """What is meant if no `row` is given."""
@@ -211,8 +221,8 @@ class Forecaster(Predictor):
                 raise self.lacking(name, factor)
             self._refuse_early(name, setting)
             raise QuestionError(
-                f"This needs {name} at {setting.place}, and has no one value for it there. Give predict a new row for "
-                f"each step up to the one that you want, with its {name}."
+                f"This needs {name} at {setting.place}, and has no one value for it there. Set it at that step, as in "
+                f"{self.function}(..., {name}=...), or give predict a new row for each step, with its {name}."
             )
 
     def _refuse_early(self, name: str, row: Row) -> None:

@@ -156,7 +156,7 @@ class History:
         (series, step), row = self.key(index, setting), Row(setting)
         rows = self.table(index).get(series, {})
         if step in rows:
-            row |= self._cells(rows[step], {**self.numbers, **self.labels})
+            row |= self.cells(index, setting)
         elif rows:
             row |= self._cells(next(iter(rows.values())), self._constant(index))
         given = self._new(index).get((series, step), [])
@@ -166,6 +166,12 @@ class History:
         row |= setting if is_new else {name: setting[name] for name in index.columns}
         row.place = ", ".join(f"{name} {spelling(row[name])}" for name in index.columns)
         return row
+
+    def cells(self, index: Index, setting: Setting) -> Setting:
+        """Those of the table's row at this time, if it has one."""
+        series, step = self.key(index, setting)
+        at = self.table(index).get(series, {}).get(step)
+        return {} if at is None else self._cells(at, {**self.numbers, **self.labels})
 
     def _cells(self, at: int, names: Iterable[str]) -> Setting:
         found: dict[str, float | str] = {}
