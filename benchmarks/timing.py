@@ -13,6 +13,7 @@ import numpy as np
 import priorly
 
 _TIMED_OUT = 124
+_RUNS, _SECONDS_TO_REPEAT = 5, 15
 
 
 def seconds(*jobs: Callable[[], object], runs: int = 7) -> list[float]:
@@ -50,6 +51,14 @@ def process(*words: object, folder: Path) -> Process | None:
         if done.returncode:
             raise SystemExit(f"{words[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return Process(elapsed, int(usage.read()) * 1024 / 1e6, done.stdout)
+
+
+def best(*words: object, folder: Path) -> tuple[float, str]:
+    """The least seconds of a few runs, and the output."""
+    runs = [process(*words, folder=folder)]
+    while len(runs) < _RUNS and sum(run.seconds for run in runs) < _SECONDS_TO_REPEAT:
+        runs.append(process(*words, folder=folder))
+    return min(run.seconds for run in runs), runs[0].output
 
 
 def summarise(model: str, table: dict[str, np.ndarray]) -> list[object]:

@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from arviz_stats.base import array_stats
 from timing import process
 
 _HERE = Path(__file__).parent
-_CHAINS, _DRAWS = 4, 1000
+_CHAINS, _DRAWS, _ESS = 4, 1000, 1000
+_LARGEST_GAP = 5.5
+"""Between a sampler's mean and priorly's, in their combined errors."""
 Arrays = dict[str, np.ndarray]
 
 
@@ -44,6 +47,28 @@ def in_python(
     draws = np.load(folder / "draws.npz")
     shaped = {name: draws[name].reshape(_CHAINS, _DRAWS, -1) for name in names}
     return Lap(run.seconds, float(run.output.split()[-1]), run.megabytes, shaped)
+
+
+def warm(python: str, script: str, *job: object) -> Lap | None:
+    """PyMC's second run finds its compiled functions."""
+    lap = in_python(python, script, *job)
+    return in_python(python, script, *job) if lap and script == "with_pymc.py" else lap
+
+
+def to_ess(lap: Lap | None, answer: dict, limit: float) -> tuple[float, str]:
+    """The seconds to a smallest ESS of 1,000, with the sampling drawn out or cut in proportion; and what was seen."""
+    if lap is None:
+        return limit, f"over {limit:.0f}"
+    sizes, parameters = [], answer["parameters"]
+    for name, draws in lap.draws.items():
+        ours = [parameters.get(name) or parameters[f"{name}[{at + 1}]"] for at in range(draws.shape[2])]
+        errors = np.hypot(array_stats.mcse(draws, chain_axis=0, draw_axis=1), [own["error"] for own in ours])
+        if (np.abs(draws.mean(axis=(0, 1)) - [own["mean"] for own in ours]) > _LARGEST_GAP * errors).any():
+            raise SystemExit(f"A sampler disagrees with priorly on {name}")
+        sizes.append(array_stats.ess(draws, chain_axis=0, draw_axis=1).min())
+    # Half of the sampling is the warm-up, which is paid once.
+    seconds = lap.whole + lap.sampling / 2 * (_ESS / min(sizes) - 1)
+    return seconds, f"{seconds:.3g} ({lap.whole:.3g} to {min(sizes):,.0f})"
 
 
 def in_jags(workload: str, data: Arrays, names: Sequence[str], folder: Path) -> Lap:

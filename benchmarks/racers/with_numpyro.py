@@ -5,8 +5,10 @@ import time
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax.experimental.ode import odeint
 from numpyro import distributions as dist
 from numpyro import sample
 from numpyro.infer.reparam import LocScaleReparam
@@ -61,14 +63,56 @@ def multilevel(data):
     if data["family"] == "gaussian":
         law = dist.Normal(predictor, sample("sigma", dist.HalfNormal(2.5 * scale)))
     else:
-        law = (
-            dist.Poisson(jax.numpy.exp(predictor)) if data["family"] == "poisson" else dist.Bernoulli(logits=predictor)
-        )
+        law = dist.Poisson(jnp.exp(predictor)) if data["family"] == "poisson" else dist.Bernoulli(logits=predictor)
     sample("y", law, obs=data["y"])
 
 
+def nile(data):
+    q, s = sample("q", dist.HalfNormal(100)), sample("s", dist.LogNormal(5, 0.5))
+    steps = sample("z", dist.Normal(0, 1).expand([len(data["y"]) - 1]))
+    level = sample("first", dist.Normal(1000, 500)) + q * jnp.cumsum(jnp.append(0.0, steps))
+    sample("y", dist.Normal(level, s), obs=data["y"])
+
+
+def garch(data):
+    y, mu, a = data["y"], sample("mu", dist.Normal(0, 10)), sample("a", dist.HalfNormal(10))
+    b = sample("b", dist.Beta(1, 2))
+    c = numpyro.deterministic("c", (1 - b) * sample("share", dist.Uniform()))
+    later = jax.lax.scan(lambda v, gap: (a + b * gap**2 + c * v,) * 2, 0.25, y[:-1] - mu)[1]
+    sample("y", dist.Normal(mu, jnp.sqrt(jnp.append(0.25, later))), obs=y)
+
+
+def hidden_markov(data):
+    moves = jnp.log(jnp.stack([sample(name, dist.Dirichlet(np.ones(2))) for name in "pq"]))
+    mu = sample("mu", dist.ImproperUniform(dist.constraints.ordered_vector, (), (2,)))
+    emissions = dist.Normal(mu, 1).log_prob(data["y"][:, None])
+
+    def step(forward, emission):
+        return jax.nn.logsumexp(forward[:, None] + moves, axis=0) + emission, None
+
+    forward = jax.lax.scan(step, emissions[0], emissions[1:])[0]
+    numpyro.factor("y", jax.nn.logsumexp(forward) + dist.Normal(np.array([3, 10]), 1).log_prob(mu).sum())
+
+
+def lotka_volterra(data):
+    birth, death = (sample(name, dist.TruncatedNormal(1, 0.5, low=0)) for name in ("birth", "death"))
+    eaten, fed = (sample(name, dist.TruncatedNormal(0.05, 0.05, low=0)) for name in ("eaten", "fed"))
+
+    def slopes(z, _, birth, death, eaten, fed):
+        return jnp.stack([birth - eaten * z[1], fed * z[0] - death]) * z
+
+    start, s = (
+        sample("start", dist.LogNormal(np.log(10), 1).expand([2])),
+        sample("s", dist.LogNormal(-1, 1).expand([2])),
+    )
+    z = odeint(slopes, start, data["t"], birth, death, eaten, fed, rtol=1e-6, atol=1e-5, mxstep=1000)
+    sample("y", dist.LogNormal(jnp.log(z), s), obs=np.column_stack([data["prey"], data["hunters"]]))
+
+
 numpyro.set_host_device_count(4)
-kernel = numpyro.infer.NUTS(partial(globals()[sys.argv[1]], dict(np.load("data.npz"))))
+# From random starts, some chains of the differential equation never find its period.
+start = numpyro.infer.init_to_median if sys.argv[1] == "lotka_volterra" else numpyro.infer.init_to_uniform
+kernel = numpyro.infer.NUTS(partial(globals()[sys.argv[1]], dict(np.load("data.npz"))), init_strategy=start)
 chains = numpyro.infer.MCMC(kernel, num_warmup=1000, num_samples=1000, num_chains=4, progress_bar=False)
 key = jax.random.key(1)
 start = time.perf_counter()

@@ -59,6 +59,12 @@ def multilevel(data):
         pm.Bernoulli("y", logit_p=predictor, observed=data["y"])
 
 
+def nile(data):
+    steps = pm.HalfNormal("q", 100) * pm.Normal("z", shape=len(data["y"]) - 1)
+    level = pm.Normal("first", 1000, 500) + pm.math.concatenate([[0.0], steps]).cumsum()
+    pm.Normal("y", level, pm.LogNormal("s", 5, 0.5), observed=data["y"])
+
+
 with pm.Model() as model:
     globals()[sys.argv[1]](np.load("data.npz"))
 compiled = nutpie.compile_pymc_model(model)
