@@ -211,3 +211,13 @@ def test_what_needs_only_sums_is_refused_by_name(model, tmp_path):
     with pytest.raises(priorly.ModelError, match="cannot be saved or updated"):
         fit.update(table)
     assert not list(tmp_path.glob("*.json"))
+
+
+def test_a_series_is_explained_by_its_steps_and_is_neither_exported_nor_derived():
+    table = {"year": [1901, 1902, 1903], "y": [1, 2, 0]}
+    assert "p(m[year] | m[year - 1]) =" in priorly.fit(WALK, table).explain()
+    for target in ("stan", "jags"):
+        with pytest.raises(priorly.ModelError, match="a series, which cannot be exported"):
+            priorly.export(WALK, table, to=target)
+    with pytest.raises(priorly.ModelError, match="lags or series"):
+        priorly.derive(WALK)

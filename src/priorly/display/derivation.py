@@ -32,10 +32,10 @@ from priorly.display.typesetting.page import Page
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Unknown, unknowns_in
 from priorly.model.laws import Categorical, Law, PointMass
-from priorly.model.linked import Linked
-from priorly.model.process import Process
+from priorly.model.linked import Linked, Series
 from priorly.model.vector_laws import MatrixLaw, MultivariateNormal, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten
+from priorly.tables.neighbours import Neighbour, Timeline
 from priorly.tables.symbols import Level, Match, Missing
 from priorly.wording import listing
 
@@ -66,8 +66,18 @@ def name_of(symbol: Symbol, labels: Mapping[str, str] | None = None) -> str:
     name = (labels or {}).get(symbol.name, symbol.name)
     if not isinstance(symbol, Unknown) or symbol.index is None:
         return name
-    index = getattr(symbol.index, "name", None) or format(evaluate(symbol.index + 1, {}), "g")
+    index = _stepped(symbol.index) or format(evaluate(symbol.index + 1, {}), "g")
     return name.replace("[", f"[{index},", 1) if name.endswith("]") else f"{name}[{index}]"
+
+
+def _stepped(index: Expr) -> str:
+    """Its name, with any step in time."""
+    if isinstance(index, Neighbour) and index.source:
+        return _stepped(index.source)
+    if isinstance(index, Neighbour) and isinstance(plate := index.plate, Timeline) and index.steps:
+        step = f" {'+' if index.steps > 0 else '-'} {abs(index.steps)}"
+        return ", ".join(own + step * (at == plate.axis) for at, own in enumerate(index.columns))
+    return getattr(index, "name", "")
 
 
 def write(page: Page, derivation: Derivation) -> None:
@@ -237,7 +247,7 @@ def _readable(log_density: Expr) -> Expr:
 
 def _is_short(line: Line) -> bool:
     law = line.factor.law
-    if isinstance(law, MatrixLaw | MultivariateNormal | Process) or law.estimated:
+    if isinstance(law, MatrixLaw | MultivariateNormal | Linked) or law.estimated:
         return False
     return sum(e.size for e in law.expressions) <= LONGEST and line.factor.log_density.size <= LONGEST
 
@@ -261,6 +271,12 @@ def _state(page: Page, line: Line) -> None:
         subject += f" {page.relation('|')} {', '.join(given)}" if given else ""
         density = [part for own in _density_of(line) for part in ("×", page(own))][1:]
         page.show(page.function(page.density, [subject]), "=" if law.proper else "∝", *density)
+    if isinstance(law, Series) and _is_short(usual := Line.of(factor._replace(law=law.usual))):
+        page.say("After its start, each step follows from those before:")
+        given = [page(unknown) for unknown in unknowns_in(law.usual.expressions)]
+        subject = f"{page(factor.targets[0])} {page.relation('|')} {', '.join(given)}"
+        density = [part for own in _density_of(usual) for part in ("×", page(own))][1:]
+        page.show(page.function(page.density, [subject]), "=", *density)
     if line.many and factor.observed and line.rows is None:
         others = {s: None for e in factor.law.expressions for s in e.symbols if s.known and s not in factor.targets}
         varying, fixed = ([s.name for s in others if isinstance(s, Letter) == kind] for kind in (False, True))

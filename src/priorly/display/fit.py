@@ -34,6 +34,7 @@ from priorly.posterior.bayes_box import BayesBox
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior
 from priorly.questions.solution import SIMULATION
+from priorly.tables.neighbours import Lag, Neighbour
 from priorly.wording import listing
 
 _MOST_NAMED = 8
@@ -91,7 +92,8 @@ def _heading(posterior: Posterior, marginals: Sequence[Marginal]) -> Iterator[st
     observed = []
     for factor in posterior.observations:
         count, skipped = int(factor.rows.count), factor.rows.skipped
-        gaps = f", {skipped:,} skipped for empty cells" if skipped else ""
+        lags = " or lags" * any(isinstance(datum, Lag | Neighbour) and datum.steps != 0 for datum in factor.data)
+        gaps = f", {skipped:,} skipped for empty cells{lags}" if skipped else ""
         observed.append(f"{factor.name} ({counted(count, 'row')}{gaps})")
     yield from wrap("Observed  ", listing(observed) or ("nothing yet" if posterior.is_prior else "nothing"))
     yield from wrap("Unknown   ", listing(posterior.model.unknown_names()) or "nothing")

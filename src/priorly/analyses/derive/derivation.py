@@ -18,6 +18,7 @@ from priorly.elimination.step import Declined
 from priorly.errors import ModelError
 from priorly.model.graph import Unknown, names_in, unknowns_in
 from priorly.model.laws import Categorical, Improper, Named, X
+from priorly.model.linked import Linked
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import flatten
 
@@ -70,6 +71,8 @@ def _working(board: Board, prior: Line) -> Working:
         if len(working.children) > MOST_CHILDREN or len(prior.factor.targets) > MOST_PARTS:
             raise TooLong
         if any(sum(e.size for e in line.factor.law.expressions) > _LONGEST_DENSITY for line in working.children):
+            raise TooLong
+        if any(isinstance(line.factor.law, Linked) for line in [prior, *working.children]):
             raise TooLong
         if is_vector:
             vectors.update(board, working)

@@ -146,8 +146,11 @@ class _Reader:
         self.lines: list[Line] = []
         self.conditions: list[Condition] = []
         random = [d for d in outline.declarations if d.random and d.law.callee != "Estimated"]
-        for own in (own for own in random if own.law.callee in SMOOTHS):
-            raise ModelError(f"derive cannot write a {own.law.callee} in letters. Use fit, with a table.", own.place)
+        for own in (own for own in random if own.law.callee in (*SMOOTHS, "ICAR")):
+            raise ModelError(f"derive cannot write {own.law.callee} in letters. Use fit, with a table.", own.place)
+        for node, _ in outline.steps:
+            if any(own.random or own.groups for own in outline.declaring(node)):
+                raise ModelError("derive cannot write lags or series in letters. Use fit, with a table.", node.place)
         self.observed = [d for d in random if not d.names or any(map(self._is_observed, d.names))]
         self.priors = [d for d in random if d not in self.observed]
         if not self.priors:

@@ -17,6 +17,7 @@ from priorly.errors import ModelError, PriorlyError
 from priorly.model.built_laws import Censored
 from priorly.model.graph import Factor, Model, Quantity, Unknown
 from priorly.model.laws import Law
+from priorly.model.linked import Differences, Series
 from priorly.model.process import Process
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.numerics.arrays import Floats
@@ -73,6 +74,8 @@ class Translator(ABC):
         )
 
     def _refuse(self, factor: Factor) -> None:
+        if isinstance(factor.law, Series | Differences):
+            raise ModelError(f"{factor.name} is {factor.law.name}, which cannot be exported to {self.language.name}.")
         if isinstance(factor.law, Process):
             raise ModelError(f"A GP cannot be exported to {self.language.name}. A Spline can, with its basis as data.")
         if factor.law.estimated:
