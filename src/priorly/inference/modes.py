@@ -82,6 +82,14 @@ def find_modes(density: LogDensity) -> Modes:
 
 def search(density: LogDensity) -> Modes:
     """The modes, whether or not the density has a finite integral."""
+    if density.whole.solving:
+        from priorly.inference.solver_error import sparingly
+
+        return sparingly(density, _search)
+    return _search(density)
+
+
+def _search(density: LogDensity) -> Modes:
     modelled = not (density.has_objective or density.is_given)
     if modelled and is_log_concave(density.whole) and (modes := _ascend(density, density.guesses, None)).settled.any():
         return modes

@@ -6,21 +6,57 @@ mean moves by more than the sd of d times its own sd, to first order (Timonen, S
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from priorly.elimination.collapse import Collapsed
-from priorly.errors import MethodError
+from priorly.errors import ImpossibleError, MethodError
 from priorly.inference.keeping import dimensions
+from priorly.inference.log_density import LogDensity
+from priorly.inference.newton import Modes
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS, Part
 from priorly.model.equations import FINE, systems_in
+from priorly.numerics.arrays import Floats
 from priorly.numerics.ode import MAX_STEPS
 from priorly.wording import listing
 
 _COARSE, _FINEST, _TIGHTER = 1e-5, 1e-13, 100
 _POINTS = 100
+_FEWEST, _PER_TIME, _SHARE, _RIVAL = 80, 5, 0.7, 20.0
+"""Steps in a search, at least and for each time; the share of them that a mode may take, and within what log mass."""
 _ALLOWED = {True: 3e-3, False: 1e-5}
 """In sds: under a sampler, whose own error is some four times this, and otherwise."""
+
+
+def sparingly(density: LogDensity, search: Callable[[LogDensity], Modes]) -> Modes:
+    """The modes. A search visits absurd rates, of which each could take all the steps that there are.
+
+    So it first has enough to follow the guess, and any wave that the times of the data can show. It has more if the
+    modes that it finds come near that.
+    """
+    systems = systems_in(factor.log_density for factor in density.whole.factors)
+
+    def steps_at(points: Floats, limit: int) -> int:
+        for system in systems:
+            system.reset(system.tolerance, limit)
+        density(points)
+        return max(system.most_steps for system in systems)
+
+    limit = max(_FEWEST, 2 * steps_at(density.guesses, MAX_STEPS), *(_PER_TIME * own.most_times for own in systems))
+    try:
+        while limit < MAX_STEPS:
+            for system in systems:
+                system.reset(system.tolerance, limit)
+            with suppress(ImpossibleError):
+                modes = search(density)
+                if steps_at(modes.rivals(_RIVAL), MAX_STEPS) < limit * _SHARE:
+                    return modes
+            limit *= 4
+    finally:
+        for system in systems:
+            system.reset(system.tolerance)
+    return search(density)
 
 
 def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
@@ -28,7 +64,7 @@ def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
 
     def use(tolerance: float) -> None:
         for system in systems:
-            system.tolerance, system.most_steps = tolerance, 0
+            system.reset(tolerance)
 
     names = listing([state.name for system in systems for state in system.states])
     tolerance = _COARSE if dimensions(collapsed) > MAX_DIMENSIONS else 10 * FINE

@@ -53,9 +53,10 @@ class System:
         self._bodies, self._fixed = hoisted(rates, [TIME, *states])
         self._inputs = [TIME, *states, *self._fixed.values()]
         self._program, self._recent = Program(self._bodies, self._inputs), Recent()
-        self.tolerance = FINE
-        self.most_steps = 0
+        self.tolerance, self.limit = FINE, ode.MAX_STEPS
+        self.most_steps = self.most_times = 0
         """Of the solutions since it was last reset."""
+        self._positive: dict[tuple[Range, ...], list[Symbol]] = {}
         cost = _USUAL_STEPS * (6 * len(self._program) + _PER_STEP * len(states))
         self.operations = [
             Operation(
@@ -67,6 +68,10 @@ class System:
             )
             for part, state in enumerate(states)
         ]
+
+    def reset(self, tolerance: float, limit: int = ode.MAX_STEPS) -> None:
+        self.tolerance, self.limit, self._recent = tolerance, limit, Recent()
+        self.most_steps = self.most_times = 0
 
     @cached_property
     def _partials(self) -> Program:
@@ -90,23 +95,25 @@ class System:
             lane, slot, times = lanes.index, slot.reshape(time.shape), distinct[None]
         else:
             lane, slot, times = _by_lane(lanes.index, time, lanes.size)
-        key = [self.tolerance, times, *lanes.values]
+        self.most_times = max(self.most_times, times.shape[1])
+        key = [ times, *lanes.values]
         found = self._recent.of(key, partial(self._table, lanes.values, times, lanes.size))[part][lane, slot]
         return found.reshape(shape) if found.size == np.prod(shape) else np.broadcast_to(found, shape)
 
     def _table(self, values: Sequence[Floats], times: Floats, size: int) -> Floats:
         """By state, lane and time."""
         found, every = [], np.broadcast_to(times, (size, times.shape[1]))
+        signs = [(-np.inf if (own < 0).any() else 0.0, np.inf if (own > 0).any() else 0.0) for own in values]
         for chosen in (slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE)):
             first, stops, constants = self._given(some(values, chosen))
             start, *initial = (np.broadcast_to(own, len(every[chosen])) for own in first)
-            solver = ode.Solver(
+            problem = ode.Problem(
                 lambda t, y, own: self._program([t, *y, *own]),
                 lambda t, y, own: self._partials([t, *y, *own]),
                 list(map(np.atleast_1d, constants)),
-                every[chosen],
-                self.tolerance,
+                np.array([self._bounds(part, EVERYTHING, *signs)[0] for part in range(len(self.states))]),
             )
+            solver = ode.Solver(problem, every[chosen], self.tolerance, self.limit)
             found.append(solver.solve(start, np.array(initial), stops))
             self.most_steps = max(self.most_steps, int(solver.steps.max()))
         return np.concatenate(found, axis=1)
@@ -134,15 +141,20 @@ class System:
         return traced_ode.forwards(every, time, *arguments)
 
     def _bounds(self, part: int, _: Range, *arguments: Range) -> Range:
-        """States stay positive if they start so, and none falls where it is 0 while the others are not negative."""
+        if arguments not in self._positive:
+            self._positive[arguments] = self._staying_positive(arguments)
+        return (0.0, np.inf) if self.states[part] in self._positive[arguments] else EVERYTHING
+
+    def _staying_positive(self, arguments: Sequence[Range]) -> list[Symbol]:
+        """States do if they start so, and none falls where it is 0 while the others are not negative."""
         known: dict[Expr, Range] = dict(zip(self._arguments, arguments, strict=True))
         known[TIME] = range_of(self._first[0], known.get)[0], np.inf
         kept = [own for own, x in zip(self.states, self._first[1:], strict=True) if range_of(x, known.get)[0] >= 0]
         at_zero = {own: substitute(rate, {own: ZERO}) for own, rate in zip(self.states, self._rates, strict=True)}
-        for _state in self.states:
+        for _ in self.states:
             ranges = known | dict.fromkeys(kept, (0.0, np.inf))
             kept = [own for own in kept if range_of(at_zero[own], ranges.get)[0] >= 0]
-        return (0.0, np.inf) if self.states[part] in kept else EVERYTHING
+        return kept
 
 
 def _by_lane(index: Integers, time: Floats, size: int) -> tuple[Integers, Integers, Floats]:

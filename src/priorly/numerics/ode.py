@@ -27,8 +27,8 @@ _REVIEW = 40
 """Steps, after which a lane whose pace would take it past the limit is given up, unless that pace is growing."""
 _SMALL, _NEGLIGIBLE, _LEAST = 1e-4, 1e-10, 1e-30
 """The error is relative down to these shares of a state's own peak and of the highest peak, and to this size."""
-_STABLE, _SUSPICIONS, _WORTH_SWITCHING = 2.5, 6, 30
-"""A step times the fastest rate, from which stability is what limits it; so many such steps; and so many more to go."""
+_GLANCE, _STABLE, _WORTH_SWITCHING = 8, 0.7, 60
+"""At every so many steps, a lane is stiff if its fastest decay times its step, and times what is left, exceed these."""
 
 _NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
 _STAGES = [
@@ -75,6 +75,15 @@ _ROW_BETWEEN = (
 )
 
 
+class Problem(NamedTuple):
+    rates: Rates
+    partials: Rates
+    """Of each rate, in each state and in time."""
+    constants: Sequence[Floats]
+    least: Floats
+    """By state, a bound that its true solution keeps. Past it a rate may have a pole, as that of an enzyme has."""
+
+
 class Trial(NamedTuple):
     """A step that may yet be rejected."""
 
@@ -83,8 +92,6 @@ class Trial(NamedTuple):
     error: Value
     bends: Callable[[], Sequence[Value]]
     """Three coefficients for `between`."""
-    stiffness: Callable[[], Value]
-    """The step times the fastest rate."""
 
 
 def explicit_step(slope: Slope, t: Value, y: Value, first: Value, h: Value, xp: Any = np) -> Trial:
@@ -104,10 +111,7 @@ def explicit_step(slope: Slope, t: Value, y: Value, first: Value, h: Value, xp: 
         lead = k[0] - (change := states[6] - y)
         return [lead, change - k[6] - lead, (_BETWEEN @ stages).reshape(y.shape)]
 
-    def stiffness() -> Value:
-        return xp.abs(k[6] - k[5]).sum(axis=0) / xp.abs(states[6] - states[5]).sum(axis=0)
-
-    return Trial(states[6], last, (_ERROR @ stages).reshape(y.shape), bends, stiffness)
+    return Trial(states[6], last, (_ERROR @ stages).reshape(y.shape), bends)
 
 
 def between(share: Value, start: Value, end: Value, bends: Sequence[Value]) -> Value:
@@ -130,7 +134,7 @@ def _implicit_step(slope: Slope, partials: Floats, t: Floats, y: Floats, first: 
     def bends() -> list[Value]:
         return [*(np.array(_ROW_BETWEEN) @ flat[:5]).reshape(2, *y.shape), np.zeros(y.shape)]
 
-    return Trial(state, slope(t + h, state), k[5], bends, lambda: 0.0)
+    return Trial(state, slope(t + h, state), k[5], bends)
 
 
 def _inverses(matrices: Floats) -> Floats:
@@ -177,7 +181,6 @@ class _Front:
     end: Floats
     reviewed: Floats
     """The time at the last review."""
-    suspicions: Floats
 
     def only(self, chosen: Booleans) -> _Front:
         return _Front(*(getattr(self, field.name)[..., chosen] for field in fields(self)))
@@ -187,10 +190,11 @@ class Solver:
     """After `solve`, `values` are by component, lane and time, with NaN where a solution ends or was given up."""
 
     def __init__(
-        self, rates: Rates, partials: Rates, constants: Sequence[Floats], times: Floats, tolerance: float
+        self, problem: Problem, times: Floats, tolerance: float, most_steps: int = MAX_STEPS
     ) -> None:
-        """`times` are by lane, and ascending. `partials` are each rate's in each state and in time."""
-        self._rates, self._partials, self._constants, self._tolerance = rates, partials, constants, tolerance
+        """`times` are by lane, and ascending. The limit on steps holds between two stops."""
+        self._rates, self._partials, self._constants, least = problem
+        self._tolerance, self._most, self._least = tolerance, most_steps, least[:, None]
         self._times = np.hstack([times, np.full((len(times), 1), np.inf)])
         self._due = np.zeros(len(times), dtype=np.intp)
         self.steps = np.zeros(len(times), dtype=np.intp)
@@ -208,20 +212,26 @@ class Solver:
             lane = np.flatnonzero((end > begin) & np.isfinite(self._state).all(axis=0))
             t, y, none = begin[lane], self._state[:, lane], np.zeros(len(lane))
             self._state[:, lane] = np.nan
-            for stiff in self._advance(_Front(lane, t, y, none, np.abs(y), t, end[lane], t, none), False):
+            for stiff in self._advance(_Front(lane, t, y, none, np.abs(y), t, end[lane], t), False):
                 self._advance(stiff, True)
-        return self._values
+        return np.maximum(self._values, self._least[..., None])
 
     def _evaluator(self, function: Rates, count: int, front: _Front) -> Slope:
         constants, (least, most) = some(self._constants, front.lane), inner(front.start, front.end)
 
         def evaluated(t: Floats, y: Floats) -> Floats:
             found = np.empty((count, len(t)))
-            for at, own in enumerate(function(t.clip(least, most) if self._has_stops else t, y, constants)):
+            t = t.clip(least, most) if self._has_stops else t
+            for at, own in enumerate(function(t, np.maximum(y, self._least), constants)):
                 found[at] = own
             return found
 
         return evaluated
+
+    def _jacobian(self, front: _Front) -> Floats:
+        size = len(front.y)
+        partials = self._evaluator(self._partials, size * (size + 1), front)(front.t, front.y)
+        return np.where(np.isfinite(partials), partials, 0.0).reshape(size, size + 1, -1)
 
     def _advance(self, front: _Front, is_stiff: bool) -> list[_Front]:
         """To the end of a stretch. It gives the lanes that it leaves to the other method, if there are any."""
@@ -229,37 +239,37 @@ class Solver:
         slope = self._evaluator(self._rates, size, front)
         first = slope(front.t, front.y)
         front.h = front.h if is_stiff else first_step(front.y, first, front.end - front.t)
-        for count in range(1, MAX_STEPS + 1):
+        for count in range(1, self._most + 1):
             if not len(front.lane):
                 break
             t, y, rest = front.t, front.y, front.end - front.t
             h = np.minimum(front.h, rest)
             if is_stiff:
-                partials = self._evaluator(self._partials, size * (size + 1), front)(t, y)
-                trial = _implicit_step(slope, np.nan_to_num(partials).reshape(size, size + 1, -1), t, y, first, h)
+                trial = _implicit_step(slope, self._jacobian(front), t, y, first, h)
             else:
                 trial = explicit_step(slope, t, y, first, h)
             accepted = (ratio := error_ratio(trial, y, front.peak, self._tolerance)) <= 1
             front.t = np.where(accepted, np.where(h < rest, t + h, front.end), t)
             self._record(front, t, h, trial)
-            front.y, first = np.where(accepted, trial.state, y), np.where(accepted, trial.slope, first)
+            front.y, first = np.where(accepted, np.maximum(trial.state, self._least), y), np.where(accepted, trial.slope, first)
             front.h, front.peak = next_step(h, ratio, 5 - is_stiff), np.maximum(front.peak, np.abs(front.y))
             ended = arrived = front.t >= front.end
-            if count % 2 == 0:
-                front.suspicions = np.maximum(front.suspicions + np.where(trial.stiffness() > _STABLE, 2, -1), 0)
-                if (stiff := ~arrived & (front.suspicions >= _SUSPICIONS) & (rest > _WORTH_SWITCHING * h)).any():
-                    left += [] if is_stiff else [front.only(stiff)]
-                    ended = ended | (stiff & (not is_stiff))
+            if count % _GLANCE == 0:
+                if not is_stiff:
+                    fastest = -np.einsum("iil->il", self._jacobian(front)[:, :-1]).min(axis=0)
+                    stiff = ~arrived & (front.h * fastest > _STABLE) & (rest * fastest > _WORTH_SWITCHING)
+                    left, ended = [*left, *[front.only(stiff)] * bool(stiff.any())], ended | stiff
                 ended = ended | ~(front.t + front.h > front.t) | ~np.isfinite(first).all(axis=0)
             if count % _REVIEW == 0:
                 done, before = front.t - front.start, front.reviewed - front.start
-                ended = ended | ((done <= 1.6 * before) & (count * rest > MAX_STEPS * done) & (count > _REVIEW))
+                ended = ended | ((done <= 1.6 * before) & (count * rest > self._most * done) & (count > _REVIEW))
                 front.reviewed = front.t
             if ended.any():
                 self._state[:, front.lane[arrived]] = front.y[:, arrived]
                 self.steps[front.lane[ended]] += count
                 front, first = front.only(~ended), first[:, ~ended]
                 slope = self._evaluator(self._rates, size, front)
+        self.steps[front.lane] += self._most
         joined = (np.concatenate([getattr(own, field.name) for own in left], axis=-1) for field in fields(_Front))
         return [_Front(*joined)] if left else []
 
