@@ -6,7 +6,7 @@ working model; importance sampling at any cost; NUTS; and a grid of any size.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -26,14 +26,6 @@ _MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 
 def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
-    if collapsed.solving:
-        from priorly.inference.solver_error import with_solver_error
-
-        return with_solver_error(collapsed, partial(_solve, collapsed, method, rng, scale))
-    return _solve(collapsed, method, rng, scale)
-
-
-def _solve(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
     fitted = estimated(collapsed.factors)
     try:
         if not (fitted or method) and is_worth_interpolating(collapsed):
@@ -44,7 +36,7 @@ def _solve(collapsed: Collapsed, method: str | None, rng: np.random.Generator, s
         if not fitted and method == "metropolis" and dimensions(collapsed):
             from priorly.inference.mcmc import metropolis
 
-            return metropolis.solve(collapsed, rng, scale)
+            return _by(method, collapsed, partial(metropolis.solve, collapsed, rng, scale))
         if not fitted:
             return _first_to_accept(collapsed, [method] if method else METHODS[:-1], rng)
         from priorly.inference import empirical_bayes
@@ -58,6 +50,14 @@ def _solve(collapsed: Collapsed, method: str | None, rng: np.random.Generator, s
         raise MethodError(f"{subject} solve this model: {reason}.") from None
 
 
+def _by(method: str, collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
+    if not collapsed.solving:
+        return solve()
+    from priorly.inference.solver_error import with_solver_error
+
+    return with_solver_error(collapsed, solve, method in SAMPLERS)
+
+
 def _first_to_accept(collapsed: Collapsed, methods: Sequence[str], rng: np.random.Generator) -> Part:
     """If nothing continuous is left, only the first method has anything to do."""
     continuous = any(not collapsed.parameters[name].discrete for name in collapsed.free)
@@ -69,7 +69,7 @@ def _first_to_accept(collapsed: Collapsed, methods: Sequence[str], rng: np.rando
         engine = import_module(f"priorly.inference.{_MODULES.get(name, name)}")
         budgeted = (name, True) in turns and not again and name != methods[-1]
         try:
-            part: Part = engine.solve(collapsed, rng, **{"budgeted": True} if budgeted else {})
+            part = _by(name, collapsed, partial(engine.solve, collapsed, rng, **{"budgeted": True} if budgeted else {}))
             earlier = METHODS[: METHODS.index(name)]
             return part._replace(passed_over=[str(reasons[own]) for own in earlier if own in reasons])
         except Declined as reason:

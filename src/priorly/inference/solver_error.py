@@ -12,21 +12,20 @@ import numpy as np
 
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import ImpossibleError, MethodError
-from priorly.inference.keeping import dimensions
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes
-from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS, Part
-from priorly.model.equations import FINE, systems_in
+from priorly.inference.points import Part
+from priorly.model.equations import systems_in
 from priorly.numerics.arrays import Floats
 from priorly.numerics.ode import MAX_STEPS
 from priorly.wording import listing
 
-_COARSE, _FINEST, _TIGHTER = 1e-5, 1e-13, 100
+_FINEST, _TIGHTER = 1e-13, 100
 _POINTS = 100
 _FEWEST, _PER_TIME, _SHARE, _RIVAL = 80, 5, 0.7, 20.0
 """Steps in a search, at least and for each time; the share of them that a mode may take, and within what log mass."""
-_ALLOWED = {True: 3e-3, False: 1e-5}
-"""In sds: under a sampler, whose own error is some four times this, and otherwise."""
+_SAMPLED, _INTEGRATED = (1e-5, 3e-3), (1e-8, 1e-5)
+"""The first tolerance, and the error in sds that is allowed."""
 
 
 def sparingly(density: LogDensity, search: Callable[[LogDensity], Modes]) -> Modes:
@@ -59,7 +58,7 @@ def sparingly(density: LogDensity, search: Callable[[LogDensity], Modes]) -> Mod
     return search(density)
 
 
-def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
+def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part], is_sampled: bool) -> Part:
     systems = systems_in(factor.log_density for factor in collapsed.factors)
 
     def use(tolerance: float) -> None:
@@ -67,7 +66,7 @@ def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
             system.reset(tolerance)
 
     names = listing([state.name for system in systems for state in system.states])
-    tolerance = _COARSE if dimensions(collapsed) > MAX_DIMENSIONS else 10 * FINE
+    tolerance, allowed = _SAMPLED if is_sampled else _INTEGRATED
     while tolerance >= _FINEST:
         use(tolerance)
         part = solve()
@@ -82,7 +81,7 @@ def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
                 "where they have no solution. Shorten the span of times, or rule out such rates by the priors."
             )
         error = 2 * float(np.std(gaps))
-        if error <= (allowed := _ALLOWED[part.method in SAMPLERS]):
+        if error <= allowed:
             use(tolerance / 10)  # A question may reach further in time.
             part.points.error += error
             shift = 2 * abs(float(np.mean(gaps)))

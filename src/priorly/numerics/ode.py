@@ -27,7 +27,7 @@ _REVIEW = 40
 """Steps, after which a lane whose pace would take it past the limit is given up, unless that pace is growing."""
 _SMALL, _NEGLIGIBLE, _LEAST = 1e-4, 1e-10, 1e-30
 """The error is relative down to these shares of a state's own peak and of the highest peak, and to this size."""
-_GLANCE, _STABLE, _WORTH_SWITCHING = 8, 0.7, 60
+_GLANCE, _STABLE, _WORTH_SWITCHING = 8, 1.5, 100
 """At every so many steps, a lane is stiff if its fastest decay times its step, and times what is left, exceed these."""
 
 _NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
