@@ -110,7 +110,9 @@ class Roles:
             for d in outline.declarations
             if d not in self.observed and outline.used.isdisjoint([*d.names, d.names[0].partition("[")[0]])
         ]
-        typed = [d.title for d in unused if not d.random and d.title not in self.uncertain | random]
+        typed = [
+            d.title for d in unused if not d.random and d.title not in {*self.uncertain, *random, *outline.running}
+        ]
         typed += [name for name in outline.summaries if name not in random]
         for declaration in unused:
             name, place = declaration.title, declaration.target.place

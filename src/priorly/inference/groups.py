@@ -105,6 +105,8 @@ class _Roots:
 def integrable_groups(collapsed: Collapsed) -> str | None:
     """The largest repeated unknown whose groups are independent given the others, if there are others."""
     parameters = collapsed.parameters
+    if collapsed.solving:  # Each node of each group would take a solution of its own.
+        return None
     if len(collapsed.free) < 2 or any(parameters[name].discrete for name in collapsed.free):
         return None
     name = max(collapsed.free, key=lambda name: parameters[name].size)

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from priorly.algebra.calculus import derivative
-from priorly.algebra.expression import ZERO, Call, Expr, Symbol, evaluate, substitute, walk
+from priorly.algebra.expression import ZERO, Call, Expr, Number, Symbol, evaluate, substitute, walk
 from priorly.algebra.intervals import EVERYTHING, Range
 from priorly.algebra.operations import Operation
 from priorly.algebra.programs import Program, hoisted
 from priorly.algebra.ranges import range_of
+from priorly.errors import QuestionError
 from priorly.numerics import ode
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
@@ -89,6 +90,8 @@ class System:
         if 0 in shape:
             return np.zeros(shape)
         lanes, time = lanes_of(arguments), np.asarray(time, dtype=float)
+        if isinstance(start := self._first[0], Number) and (time < start.value).any():
+            raise QuestionError(f"{self.states[part].name} has no value before its first, at the time {start.value:g}.")
         time = np.where(np.isnan(time), np.inf, time)
         distinct, slot = np.unique(time, return_inverse=True)
         if lanes.size * len(distinct) <= 2 * np.prod(shape):
@@ -96,7 +99,7 @@ class System:
         else:
             lane, slot, times = _by_lane(lanes.index, time, lanes.size)
         self.most_times = max(self.most_times, times.shape[1])
-        key = [ times, *lanes.values]
+        key = [times, *lanes.values]
         found = self._recent.of(key, partial(self._table, lanes.values, times, lanes.size))[part][lane, slot]
         return found.reshape(shape) if found.size == np.prod(shape) else np.broadcast_to(found, shape)
 

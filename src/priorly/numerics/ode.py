@@ -27,7 +27,7 @@ _REVIEW = 40
 """Steps, after which a lane whose pace would take it past the limit is given up, unless that pace is growing."""
 _SMALL, _NEGLIGIBLE, _LEAST = 1e-4, 1e-10, 1e-30
 """The error is relative down to these shares of a state's own peak and of the highest peak, and to this size."""
-_GLANCE, _STABLE, _WORTH_SWITCHING = 8, 1.5, 100
+_GLANCE, _STABLE, _WORTH_SWITCHING = 8, 1.5, 300
 """At every so many steps, a lane is stiff if its fastest decay times its step, and times what is left, exceed these."""
 
 _NODES = (1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
@@ -189,9 +189,7 @@ class _Front:
 class Solver:
     """After `solve`, `values` are by component, lane and time, with NaN where a solution ends or was given up."""
 
-    def __init__(
-        self, problem: Problem, times: Floats, tolerance: float, most_steps: int = MAX_STEPS
-    ) -> None:
+    def __init__(self, problem: Problem, times: Floats, tolerance: float, most_steps: int = MAX_STEPS) -> None:
         """`times` are by lane, and ascending. The limit on steps holds between two stops."""
         self._rates, self._partials, self._constants, least = problem
         self._tolerance, self._most, self._least = tolerance, most_steps, least[:, None]
@@ -251,7 +249,10 @@ class Solver:
             accepted = (ratio := error_ratio(trial, y, front.peak, self._tolerance)) <= 1
             front.t = np.where(accepted, np.where(h < rest, t + h, front.end), t)
             self._record(front, t, h, trial)
-            front.y, first = np.where(accepted, np.maximum(trial.state, self._least), y), np.where(accepted, trial.slope, first)
+            front.y, first = (
+                np.where(accepted, np.maximum(trial.state, self._least), y),
+                np.where(accepted, trial.slope, first),
+            )
             front.h, front.peak = next_step(h, ratio, 5 - is_stiff), np.maximum(front.peak, np.abs(front.y))
             ended = arrived = front.t >= front.end
             if count % _GLANCE == 0:

@@ -13,6 +13,7 @@ from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import names_in
 from priorly.model.vectors import flatten
 from priorly.notation.blackboard.draft import split_subscript
+from priorly.notation.equations import rate_of
 from priorly.notation.syntax import Node
 from priorly.posterior.forms import DENSITIES, KINDS
 
@@ -174,6 +175,7 @@ def _without_idioms(node: Node, scope: Scope) -> Node:
 def _is_factor(name: Node, scope: Scope) -> bool:
     """As θ is in θ(1 - θ). After a slash or within an exponent, readers differ on what belongs together."""
     is_function = name.word in (*KINDS, *FUNCTIONS, *REDUCTIONS, *_SETTING, "center", "softmax")
+    is_function = is_function or rate_of(name.word) in scope.definitions
     clear = not name.place.text[: name.place.start].rstrip(" -").endswith(("/", "^"))
     is_density = name.place.start == 0 and name.word in DENSITIES and not re.match(r".\( *1 *[-−]", name.place.text)
     return clear and not is_function and not is_density and name.word in scope.bindings

@@ -56,8 +56,8 @@ class Query:
         """One whose tails can be worked out, and are no heavier."""
         self.cells = sum(step.conditional_cells for step in self.steps) + groups * (3 + len(chain.inputs([expr])))
         nodes = {node for own in chain.inputs([expr]) for node in walk(own) if isinstance(node, Call)}
-        self.arithmetic = groups * sum(node.operation.terms for node in nodes) * work.ELEMENT
-        """What sums over rows add to each value of the quantity."""
+        self.arithmetic = groups * sum(node.operation.terms + node.operation.cost for node in nodes) * work.ELEMENT
+        """What sums over rows and solvers add to each value of the quantity."""
         self.tolerance = 1e-8 if any(part.points.continuous for part in self.parts) else 1e-11
 
     def _random(self, expr: Expr) -> bool:
