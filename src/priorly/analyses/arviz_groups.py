@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from priorly.analyses.draws import CHAINS, Chains
+from priorly.analyses.order import Order, order_of
+from priorly.analyses.replication import in_order, looks_back
 from priorly.analyses.rows import by_draw, cells_at, held
 from priorly.errors import QuestionError
 from priorly.model.cells import CellValues, Values
@@ -16,12 +18,13 @@ from priorly.model.graph import Factor
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import uncensored
+from priorly.tables.data import Data
 
 Variable = tuple[Any, Mapping[str, Any]]
 """Values, and the labels along each axis."""
 
 
-def to_arviz(posterior: Posterior, with_rows: bool) -> Any:
+def to_arviz(posterior: Posterior, data: Data, with_rows: bool) -> Any:
     try:
         import xarray
     except ImportError:
@@ -33,7 +36,7 @@ def to_arviz(posterior: Posterior, with_rows: bool) -> Any:
     attributes = {"inference_library": "priorly", "sample_dims": ["chain", "draw"]}
     datasets: dict[str, Any] = {
         group: xarray.Dataset({name: array(*variable) for name, variable in own.items()}, attrs=attributes)
-        for group, own in _groups(Chains(posterior), with_rows).items()
+        for group, own in _groups(Chains(posterior), data, with_rows).items()
     }
     if _needs_inference_data():
         from priorly.analyses.inference_data import InferenceData
@@ -46,12 +49,22 @@ def _needs_inference_data() -> bool:
     return any(found.version.startswith("0.") for found in list(metadata.distributions(name="arviz"))[:1])
 
 
-def _groups(chains: Chains, with_rows: bool) -> dict[str, dict[str, Variable]]:
+def _groups(chains: Chains, data: Data, with_rows: bool) -> dict[str, dict[str, Variable]]:
     posterior, lead = chains.posterior, {"chain": np.arange(CHAINS), "draw": np.arange(chains.length)}
     groups = {"prior" if posterior.is_prior else "posterior": _quantities(chains, lead)}
-    for factor in posterior.observations if with_rows else ():
-        for group, variable in _rows(factor, chains, lead).items():
+    factors = posterior.observations if with_rows else []
+    is_serial = looks_back(factors)
+    for factor in factors:
+        for group, variable in _rows(factor, chains, lead, not is_serial).items():
             groups.setdefault(group, {})[factor.name] = variable
+    if is_serial and isinstance(order := order_of(posterior.model, data), Order):
+        rng = np.random.default_rng([posterior.seed, 0, 1])
+        new = in_order(factors, order, data, chains.values, CHAINS * chains.length, rng)
+        groups["posterior_predictive"] = {
+            own.name: (_typed(new[own.name], own), {**lead, **groups["observed_data"][own.name][1]})
+            for own in factors
+            if new
+        }
     groups["sample_stats"] = {
         name: (values > 0 if name == "diverging" else values, lead) for name, values in chains.statistics.items()
     }
@@ -69,7 +82,7 @@ def _quantities(chains: Chains, lead: Mapping[str, Any]) -> dict[str, Variable]:
     return dict(variables)
 
 
-def _rows(factor: Factor, chains: Chains, lead: Mapping[str, Any]) -> dict[str, Variable]:
+def _rows(factor: Factor, chains: Chains, lead: Mapping[str, Any], with_replicates: bool) -> dict[str, Variable]:
     """By group of ArviZ. A row is there as often as it occurs."""
     advice, parts = " Pass log_likelihood=False.", len(factor.targets)
     if (rows := held(factor)) is None:
@@ -85,7 +98,7 @@ def _rows(factor: Factor, chains: Chains, lead: Mapping[str, Any]) -> dict[str, 
         "log_likelihood": (logs, {**lead, **by_row}),
         "observed_data": (_typed(observed, factor), by_part),
     }
-    if factor.law.proper:
+    if factor.law.proper and with_replicates:
         rng = np.random.default_rng([chains.posterior.seed, chains.posterior.model.factors.index(factor), 1])
         replicate, width = partial(_replicates, factor, cells, len(repeated), rng), shape[1] * parts
         new = by_draw(replicate, chains.values or {"": np.empty((shape[0], 1))}, (shape[0], width), width)

@@ -11,6 +11,7 @@ from priorly.analyses.compare.constants import cancelling_constants
 from priorly.analyses.compare.likeness import refuse_unlike
 from priorly.analyses.compare.lindley import Lindley, find_paradox
 from priorly.analyses.compare.ranking import Prediction, weigh_models, weigh_predictions
+from priorly.analyses.order import Order, order_of
 from priorly.api.fitting import ModelSource
 from priorly.api.posterior import Fit
 from priorly.api.result import Result, Text
@@ -45,7 +46,8 @@ def compare(
 ) -> Comparison:
     """The evidence, Bayes factor and posterior probability of each of several models of the same observations.
 
-    Their leave-one-out scores come too. With `loo` there are only those, and any prior may be improper.
+    Their leave-one-out scores come too, or one-step-ahead scores if a model steps through time. With `loo` there are
+    only those, and any prior may be improper.
 
     >>> fair, bent = "x ~ Binomial(20, 0.5); x = 15", "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 15"
     >>> round(compare(fair, bent).models[0].probability, 3)
@@ -54,14 +56,17 @@ def compare(
     studies = Study.several(
         list(map(model_text, models)), data, Reading(decimal, sheet, weights, case, totals, tables), family
     )
-    return Comparison([Fit(study, seed=seed).posterior for study in studies], prior_odds, loo)
+    fits = [Fit(study, seed=seed) for study in studies]
+    orders = [order_of(fit.posterior.model, fit.scope.data) for fit in fits]
+    return Comparison([fit.posterior for fit in fits], prior_odds, loo, orders)
 
 
 class Comparison(Result):
     """`models` holds the evidence for each model, in the order given; it is empty if only predictions are compared."""
 
-    def __init__(self, posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None, loo: bool = False) -> None:
+    def __init__(self, posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None, loo: bool = False, orders: Sequence[Order | str | None] = ()) -> None:
         refuse_unlike(posteriors)
+        self._orders = orders or [None] * len(posteriors)
         self.cancelled = [] if loo else cancelling_constants(posteriors)
         """What leaves each log evidence with an arbitrary constant, which is the same in all the models."""
         self.models, self._posteriors = [] if loo else weigh_models(posteriors, prior_odds), posteriors
@@ -77,8 +82,8 @@ class Comparison(Result):
 
     @cached_property
     def _scores(self) -> list[Prediction] | str:
-        with stage("leaving out each row"):
-            return weigh_predictions(self._posteriors)
+        with stage("predicting each step" if any(self._orders) else "leaving out each row"):
+            return weigh_predictions(self._posteriors, self._orders)
 
     @cached_property
     def lindley(self) -> Lindley | None:

@@ -189,7 +189,7 @@ class Fit(Answering):
         """
         from priorly.analyses.arviz_groups import to_arviz
 
-        return to_arviz(self.posterior, log_likelihood)
+        return to_arviz(self.posterior, self.scope.data, log_likelihood)
 
     def write_draws(self, path: str | os.PathLike[str]) -> None:
         """Four chains of draws as a CSV file."""

@@ -19,7 +19,7 @@ from priorly.display.digits import (
 )
 from priorly.display.fit import model_lines
 from priorly.display.layout import join, table, wrap
-from priorly.display.review import loo_cell, loo_record
+from priorly.display.review import loo_cell, loo_record, score_name
 from priorly.wording import listing
 
 
@@ -54,7 +54,7 @@ def _evidences(contenders: Sequence[Contender]) -> list[str]:
 
 
 def _scores(predictions: Sequence[Prediction]) -> list[str]:
-    rows = [["", "leave-one-out score", "method", "against the best"]]
+    rows = [["", f"{score_name(bool(predictions[0].loo.ahead_in))} score", "method", "against the best"]]
     for k, (loo, difference, error) in enumerate(predictions, 1):
         gap = loo_cell(difference, error) if difference else "best"
         rows.append([f"Model {k}", loo_cell(loo.value, loo.standard_error), loo.method, gap])

@@ -26,8 +26,8 @@ _ASPECTS = {
 
 def review_sections(findings: Findings) -> list[Section]:
     return [
-        _fit(findings.checks, findings.unchecked),
-        _prediction(findings.loo),
+        _fit(findings.checks, findings.unchecked, findings.is_ordered),
+        _prediction(findings.loo, findings.is_ordered),
         _sensitivity(findings.sensitivity),
         *([_priors(findings.priors)] if findings.priors else []),
     ]
@@ -46,7 +46,7 @@ def _p(value: float) -> str:
     return "< 1e-6" if value < 1e-6 else f"{value:.1g}"
 
 
-def _complaint(check: Check) -> str:
+def _complaint(check: Check, is_ordered: bool) -> str:
     name, more = check.name, check.observed > check.expected
     if check.aspect == "centre":
         return (
@@ -59,14 +59,16 @@ def _complaint(check: Check) -> str:
     if check.row:
         side = "low" if check.aspect == "lowest" else "high"
         return f"{name} = {check.observed:.6g} in row {check.row} is a {side} outlier; try heavier tails."
+    if is_ordered:
+        return f"{name} depends on its past in a way that the model leaves out. Try another lag, a trend or a season."
     return f"The order of the rows says something about {name}: unless they were sorted, they are not exchangeable."
 
 
-def _fit(checks: Sequence[Check], remarks: Sequence[str]) -> Section:
+def _fit(checks: Sequence[Check], remarks: Sequence[str], is_ordered: bool) -> Section:
     # Data that are off centre fail the other checks too, for no further reason.
     astray = {check.name for check in checks if check.complains and check.aspect == "centre"}
     causes = [check for check in checks if check.complains and (check.aspect == "centre" or check.name not in astray)]
-    complaints = list(dict.fromkeys(map(_complaint, causes)))
+    complaints = list(dict.fromkeys(_complaint(check, is_ordered) for check in causes))
     verdict = ["No check finds a fault in the model."] * bool(checks)
     rows = [
         [
@@ -91,14 +93,21 @@ def loo_cell(value: float, error: float) -> str:
     return f"{value:.1f}" + (f" (se {error:.1f})" if math.isfinite(error) else "")
 
 
-def _prediction(loo: Loo | str) -> Section:
+def score_name(is_ordered: bool) -> str:
+    return "one-step-ahead" if is_ordered else "leave-one-out"
+
+
+def _prediction(loo: Loo | str, is_ordered: bool) -> Section:
     title = "How well does it predict?"
     if isinstance(loo, str):
-        return Section(title, [f"There are no leave-one-out scores. {loo}"])
+        return Section(title, [f"There are no {score_name(is_ordered)} scores. {loo}"])
     sentences = [
-        f"The leave-one-out log score is {loo_cell(loo.value, loo.standard_error)}, {loo.method}. "
+        f"The {score_name(is_ordered)} log score is {loo_cell(loo.value, loo.standard_error)}, {loo.method}. "
         "Among models of the same rows, higher is better."
     ]
+    if is_ordered:
+        count = loo.scores[0].times.sum()
+        sentences.append(f"Each of the last {count:,.0f} values is predicted from those of an earlier {loo.ahead_in}.")
     if loo.doubtful:
         sentences.append(
             f"{loo.doubtful:,} of the rows weigh too much for reweighting alone, and were integrated or fitted again."
@@ -156,7 +165,8 @@ def _priors(priors: Sequence[Influence]) -> Section:
 
 def loo_record(loo: Loo) -> Record:
     value, error = json_number(loo.value), json_number(loo.standard_error)
-    return {"value": value, "standard_error": error, "method": loo.method, "doubtful_rows": loo.doubtful}
+    record = {"value": value, "standard_error": error, "method": loo.method, "doubtful_rows": loo.doubtful}
+    return record | ({"one_step_ahead_in": loo.ahead_in} if loo.ahead_in else {})
 
 
 def review_record(findings: Findings) -> Record:

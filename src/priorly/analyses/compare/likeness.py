@@ -7,6 +7,7 @@ from priorly.errors import ModelError
 from priorly.model.built_laws import Censored, Mixed
 from priorly.model.graph import Factor
 from priorly.posterior.posterior import Posterior
+from priorly.tables.neighbours import Lag
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Level
 from priorly.wording import listing
@@ -54,6 +55,15 @@ def _observations(posterior: Posterior) -> dict[str, tuple[Factor, object]]:
     return found
 
 
+def _remedy(first: Factor, other: Factor, number: int) -> str:
+    for whose, ours, theirs in ((1, first, other), (number, other, first)):
+        lags = [own for own in theirs.data if isinstance(own, Lag) and own not in ours.data]
+        if lags and theirs.rows.count < ours.rows.count:
+            terms = " + ".join(f"0 * {lag.name}" for lag in lags)
+            return f"a lag skips the rows that lack it, so add {terms} to an argument of {ours.name} in model {whose}"
+    return "remove rows with an empty cell that only one needs"
+
+
 def _refuse_other_data(first: Posterior, other: Posterior, number: int) -> None:
     ours, theirs = _observations(first), _observations(other)
     if ours.keys() != theirs.keys():
@@ -66,7 +76,7 @@ def _refuse_other_data(first: Posterior, other: Posterior, number: int) -> None:
         if factor.rows.count != rival.rows.count or digest != rival_digest:
             raise ModelError(
                 f"Models 1 and {number} observe different rows or values of {name} ({factor.rows.count:.0f} and "
-                f"{rival.rows.count:.0f} rows). Give both the same; remove rows with an empty cell that only one needs."
+                f"{rival.rows.count:.0f} rows). Give both the same; {_remedy(factor, rival, number)}."
             )
         if _measure(factor) != _measure(rival):
             raise ModelError(

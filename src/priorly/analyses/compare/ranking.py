@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.analyses.compare.constants import no_bayes_factor
-from priorly.analyses.review.leave_one_out import Loo, leave_one_out
+from priorly.analyses.order import Order
+from priorly.analyses.review.leave_one_out import Loo
+from priorly.analyses.review.step_ahead import predictive_score
 from priorly.errors import MethodError, ModelError
 from priorly.numerics.logarithms import log_sum
 from priorly.posterior.marginal import Estimate
@@ -68,12 +70,19 @@ class Prediction(NamedTuple):
     """Its standard error."""
 
 
-def weigh_predictions(posteriors: Sequence[Posterior]) -> list[Prediction] | str:
-    """Or why there are none."""
-    scores = []
+def weigh_predictions(posteriors: Sequence[Posterior], orders: Sequence[Order | str | None]) -> list[Prediction] | str:
+    """Or why there are none. If one model steps through time, all are scored one step ahead."""
+    known, scores = [own for own in orders if isinstance(own, Order)], []
+    for other in known[1:]:
+        if not np.array_equal(*(np.unique(own.times, return_inverse=True)[1] for own in (known[0], other))):
+            return (
+                f"One model steps by {known[0].column} and another by {other.column}, which order the rows differently, "
+                "so their predictions do not compare. Give all the same column of times."
+            )
+    kind = "one-step-ahead" if any(orders) else "leave-one-out"
     for number, posterior in enumerate(posteriors, 1):
-        if isinstance(loo := leave_one_out(posterior), str):
-            return f"Model {number} has no leave-one-out score. {loo}"
+        if isinstance(loo := predictive_score(posterior, orders[number - 1] or next(iter(known), None)), str):
+            return f"Model {number} has no {kind} score. {loo}"
         scores.append(loo)
     best = max(scores, key=lambda loo: loo.value)
     return [Prediction(loo, *loo.minus(best)) for loo in scores]

@@ -63,11 +63,20 @@ class Loo(NamedTuple):
     doubtful: int
     """How many rows had too much influence to be left out by reweighting alone."""
     scores: Sequence[Scores]
+    ahead_in: str = ""
+    """The column of times, if only earlier rows predict. Each of the scores is then a mean over a stretch of time."""
+
+    @classmethod
+    def of(cls, scores: Sequence[Scores], method: str, ahead_in: str = "") -> Loo:
+        total = _total(*_in_order(scores), bool(ahead_in))
+        return cls(*total, method, sum(own.doubtful for own in scores), scores, ahead_in)
 
     def minus(self, other: Loo) -> tuple[float, float]:
         """The difference from another model of the same rows, and its standard error."""
         (ours, times), (theirs, _) = _in_order(self.scores), _in_order(other.scores)
-        return _total(ours - theirs, times) if len(ours) == len(theirs) else (self.value - other.value, math.nan)
+        if len(ours) != len(theirs):
+            return self.value - other.value, math.nan
+        return _total(ours - theirs, times, bool(self.ahead_in))
 
 
 def _in_order(scores: Sequence[Scores]) -> tuple[Floats, Floats]:
@@ -78,15 +87,24 @@ def _in_order(scores: Sequence[Scores]) -> tuple[Floats, Floats]:
 
 
 @quiet
-def _total(logs: Floats, times: Floats) -> tuple[float, float]:
+def _total(logs: Floats, times: Floats, in_stretches: bool) -> tuple[float, float]:
     total, count = float(logs @ times), times.sum()
+    if in_stretches:  # By batch means, which allow for neighbours that are alike.
+        squares = np.square((logs - total / count) * times).sum()
+        return total, float(np.sqrt(squares * len(logs) / (len(logs) - 1))) if len(logs) > 1 else math.nan
     return total, float(np.sqrt(np.square(logs - total / count) @ times * count / (count - 1)))
+
+
+def seen_by_prior(posterior: Posterior) -> str | None:
+    if fitted := [name for part in posterior.parts for name, _, _ in part.estimates]:
+        return f"The prior has seen every row, through {fitted[0]}. Give that a prior in place of Estimated()."
+    return None
 
 
 def leave_one_out(posterior: Posterior) -> Loo | str:
     """The scores, or why there are none."""
-    if fitted := [name for part in posterior.parts for name, _, _ in part.estimates]:
-        return f"The prior has seen every row, through {fitted[0]}. Give that a prior in place of Estimated()."
+    if reason := seen_by_prior(posterior):
+        return reason
     scores: list[Scores] = []
     for part in posterior.parts:
         for factor in (factor for factor in part.collapsed.factors if factor.observed):
@@ -94,14 +112,13 @@ def leave_one_out(posterior: Posterior) -> Loo | str:
                 return rows
             try:
                 scores.append(_score(_LeftOut(posterior, part, factor, rows)))
-            except Declined as reason:
-                return str(reason)
-    logs, times = _in_order(scores)
-    if np.isnan(logs).any():
+            except Declined as refusal:
+                return str(refusal)
+    if any(np.isnan(own.logs).any() for own in scores):
         return "Without one of the rows the posterior would be improper, so that row has no prediction."
     method = "exact" if all(own.exact for own in scores) and posterior.method == "exact" else "Pareto-smoothed"
     method += ", from a sample of rows" * any((own.times % 1).any() for own in scores)
-    return Loo(*_total(logs, times), method, sum(own.doubtful for own in scores), scores)
+    return Loo.of(scores, method)
 
 
 @quiet

@@ -2,7 +2,8 @@
 
 If the model is right then, at one draw of the unknowns, those places are independent and uniform (Johnson 2007). What
 replicated data would show is therefore known without simulating any, for rows with predictors and censoring too. The
-median of a p-value over draws is at most twice too small.
+median of a p-value over draws is at most twice too small. The same holds in a series, for each row given the earlier ones
+(Rosenblatt 1952), and its neighbours are then those in time.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from priorly.algebra.expression import INFINITY
+from priorly.analyses.order import Order
 from priorly.analyses.rows import cells_at, rows_of, some_of
 from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Censored
@@ -20,7 +22,7 @@ from priorly.model.cells import Values
 from priorly.model.graph import Factor
 from priorly.model.laws import Evaluator
 from priorly.model.vector_laws import VectorLaw
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import uncensored
@@ -49,7 +51,7 @@ class Check(NamedTuple):
 
 
 @quiet
-def check_residuals(posterior: Posterior) -> tuple[list[Check], list[str]]:
+def check_residuals(posterior: Posterior, order: Order | None) -> tuple[list[Check], list[str]]:
     checks: list[Check] = []
     remarks, rng = [], np.random.default_rng(posterior.seed)
     for factor in (factor for factor in posterior.model.factors if factor.observed):
@@ -60,12 +62,15 @@ def check_residuals(posterior: Posterior) -> tuple[list[Check], list[str]]:
         else:
             remarks += [f"Of {factor.name}, {MOST_ROWS:,} rows at random are checked."] * (rows.count > MOST_ROWS)
             count = int(np.clip(_CELLS / min(rows.count, MOST_ROWS), _LEAST_DRAWS, _MOST_DRAWS)) | 1
-            checks += _check(factor, rows, posterior.draw(count, rng), count, rng)
+            chosen = some_of(rows, MOST_ROWS)
+            if order and (positions := order.of(factor)) is not None:
+                chosen = chosen[np.lexsort((order.times[positions[chosen]], order.series[positions[chosen]]))]
+            checks += _check(factor, rows, chosen, posterior.draw(count, rng), count, rng)
     return checks, remarks
 
 
-def _check(factor: Factor, rows: HeldRows, values: Values, count: int, rng: np.random.Generator) -> Iterator[Check]:
-    chosen, name, law = some_of(rows, MOST_ROWS), factor.name, factor.law
+def _check(factor: Factor, rows: HeldRows, chosen: Integers, values: Values, count: int, rng: np.random.Generator) -> Iterator[Check]:
+    name, law = factor.name, factor.law
     value, size = partial(cells_at(factor, chosen).evaluate, values=values), len(chosen)
     each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))
     y = rows.evaluate(factor.targets[0])[chosen]

@@ -22,6 +22,7 @@ from priorly.model.correlations import LKJ
 from priorly.model.formula import Formula
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
+from priorly.model.linked import Series
 from priorly.model.ordered import Ordered
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.numerics.arrays import Floats
@@ -101,6 +102,10 @@ def is_standardised(prior: Factor, model: Model) -> bool:
 
 def _powered(prior: Factor, power: float) -> Law | None:
     law, (lower, upper) = prior.law, prior.law.bounds()
+    if isinstance(law, Series):  # Its steps are structure, and its starts are priors.
+        starts = [(test, own, _powered(prior._replace(law=own), power)) for test, own in law.starts]
+        varied = [(test, new if new and new.proper else own) for test, own, new in starts]
+        return Series(law.usual, varied) if tuple(varied) != law.starts else None
     if not law.proper or (names_in(law.expressions) and _by_group(prior)):
         return None
     if isinstance(law, Ordered):
