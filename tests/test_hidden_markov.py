@@ -87,6 +87,17 @@ def test_panels_with_gaps_in_any_order():
     assert fit["z[b,2003]"].mean == pytest.approx(b @ z[:, 2] / b.sum(), abs=1e-11)
 
 
+def test_a_forecast_goes_on_from_the_last_state():
+    fit, weights = priorly.fit(START + USUAL + SEEN, {"y": Y}), usual(z := paths((1, 2))) * seen(z)
+    ahead = np.linalg.matrix_power(STAY, 3)[z[:, -1] - 1]
+    for question, values in (
+        ("E(next(y, row=10))", ahead @ [1, 2]),
+        ("P(next(z, row=10) == z[5])", ahead[np.arange(len(z)), z[:, 4] - 1]),
+    ):
+        answer = fit.ask(question)
+        assert abs(answer.value - np.average(values, weights=weights)) <= 4 * answer.error + 1e-9
+
+
 def test_a_definition_from_several_steps():
     fit = priorly.fit(
         START + USUAL + SEEN + "; moved[row] = z[row] != z[row - 1]; same[row] = z[row] == z[4]", {"y": Y}

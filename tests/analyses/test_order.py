@@ -55,9 +55,9 @@ def test_a_hidden_chain_is_scored_as_by_its_filter():
 
 def test_models_of_different_rows_are_refused_with_a_remedy_that_works():
     plain = "m ~ Normal(0, 1); y ~ Normal(m{}, 1)"
-    with pytest.raises(ModelError, match=r"add 0 \* y\[year - 1\] to an argument of y in model 2"):
+    with pytest.raises(ModelError, match=r"model 2 the term zero \* y\[year - 1\], with zero ~ Point\(0\)"):
         priorly.compare(AR, plain.format(""), data=TABLE)
-    _, second = priorly.compare(AR, plain.format(" + 0 * y[year - 1]"), data=TABLE).predictions
+    _, second = priorly.compare(AR, plain.format(" + zero * y[year - 1]") + "; zero ~ Point(0)", data=TABLE).predictions
     y, count = Y[1:], np.arange(1, 41)
     logs = stats.norm.logpdf(y, (np.cumsum(y) - y) / count, np.sqrt(1 + 1 / count))[8:]
     assert second.difference == pytest.approx(logs.sum() - autoregression_ahead().sum(), abs=1e-9)
@@ -82,11 +82,37 @@ def test_residuals_are_checked_in_the_order_of_time():
 
 def test_a_lag_takes_the_replicates_own_value():
     pytest.importorskip("xarray")
-    new = priorly.fit("b ~ Normal(0.8, 0.001); y ~ Normal(b * y[year - 1], 1)", TABLE).to_arviz()["posterior_predictive"]
+    new = priorly.fit("b ~ Normal(0.8, 0.001); y ~ Normal(b * y[year - 1], 1)", TABLE).to_arviz()[
+        "posterior_predictive"
+    ]
     in_time = np.argsort(TABLE["year"][new["y_row"].values - 1])
     paths = new["y"].values.reshape(-1, 40)[:, in_time]
     assert paths.var(axis=0) == pytest.approx(np.cumsum(0.64 ** np.arange(40)), rel=0.12)
     assert np.corrcoef(paths[:, 30], paths[:, 31])[0, 1] == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_prior_replicate_is_drawn_in_order():
+    fit = priorly.fit("y ~ Normal(0.8 * y[year - 1] + m, 1); m ~ Point(0)", TABLE, prior=True)
+    answer, weights = fit.ask("SD(sum(y))"), np.cumsum(0.8 ** np.arange(40))
+    assert answer.value == pytest.approx(np.linalg.norm(weights), abs=4 * answer.error + 1e-9)
+
+
+GARCH = "a ~ Uniform(0.5, 2); v[1] = 1; v[row] = a + 0.3 * y[row - 1]^2 + 0.2 * v[row - 1]; y ~ Normal(0, sqrt(v[row]))"
+
+
+def test_a_recursion_is_scored_one_step_ahead():
+    nodes, weights = np.polynomial.legendre.leggauss(80)
+    a, v, logs = 1.25 + 0.75 * nodes, 1.0, []
+    for y in Y:
+        joint = weights / weights.sum() * stats.norm.pdf(y, 0, np.sqrt(v))
+        logs.append(np.log(joint.sum()))
+        weights, v = joint, a + 0.3 * y**2 + 0.2 * v
+    assert priorly.fit(GARCH, {"y": Y}).check().findings.loo.value == pytest.approx(sum(logs[9:]), abs=1e-6)
+
+
+def test_a_recursion_of_the_observations_has_no_replicate():
+    with pytest.raises(QuestionError, match="recursion that reads the observations"):
+        priorly.fit(GARCH, {"y": Y}, prior=True).ask("P(max(y) > 3)")
 
 
 def test_an_area_is_predicted_from_the_others():

@@ -9,7 +9,7 @@ import numpy as np
 
 from priorly.analyses.draws import CHAINS, Chains
 from priorly.analyses.order import Order, order_of
-from priorly.analyses.replication import in_order, looks_back
+from priorly.analyses.replication import in_order
 from priorly.analyses.rows import by_draw, cells_at, held
 from priorly.errors import QuestionError
 from priorly.model.cells import CellValues, Values
@@ -18,6 +18,7 @@ from priorly.model.graph import Factor
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import uncensored
+from priorly.posterior.replicates import looks_back
 from priorly.tables.data import Data
 
 Variable = tuple[Any, Mapping[str, Any]]
@@ -53,7 +54,7 @@ def _groups(chains: Chains, data: Data, with_rows: bool) -> dict[str, dict[str, 
     posterior, lead = chains.posterior, {"chain": np.arange(CHAINS), "draw": np.arange(chains.length)}
     groups = {"prior" if posterior.is_prior else "posterior": _quantities(chains, lead)}
     factors = posterior.observations if with_rows else []
-    is_serial = looks_back(factors)
+    is_serial = any(looks_back(factor.law, factors) for factor in factors)
     for factor in factors:
         for group, variable in _rows(factor, chains, lead, not is_serial).items():
             groups.setdefault(group, {})[factor.name] = variable

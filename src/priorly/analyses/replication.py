@@ -4,41 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Symbol, evaluate, substitute, walk
+from priorly.algebra.expression import Expr, Symbol, evaluate, substitute
 from priorly.analyses.order import Order
 from priorly.binding.attributes import replacing_data
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, data_in, unknowns_in
-from priorly.model.laws import Law
 from priorly.numerics.arrays import Floats, Integers
-from priorly.posterior.forecaster import behind
 from priorly.posterior.predictor import uncensored
+from priorly.posterior.replicates import looks_back
 from priorly.tables.data import Data
 from priorly.tables.neighbours import Lag
 from priorly.tables.rows import HeldRows
-from priorly.tables.symbols import Datum
-
-
-def looks_back(factors: Sequence[Factor]) -> bool:
-    """Whether the law of one of these observed statements holds an earlier observation, or a recursion, which may."""
-    return any(_looks_back(factor.law, factors) for factor in factors)
-
-
-def _looks_back(law: Law, factors: Sequence[Factor]) -> bool:
-    observed = {name for datum in data_in(t for own in factors for t in own.targets) for name in _columns(datum)}
-    lags = (own for own in behind(data_in(law.expressions)) if isinstance(own, Lag))
-    return any(observed.intersection(_columns(lag)) for lag in lags) or any(
-        is_recursive(node) for expr in law.expressions for node in walk(expr)
-    )
-
-
-def is_recursive(node: Expr) -> bool:
-    return False
-
-
-def _columns(datum: Datum) -> tuple[str, ...]:
-    return _columns(datum.datum) if isinstance(datum, Lag) else datum.columns
 
 
 def in_order(
@@ -54,7 +31,7 @@ def in_order(
         symbol = own_values.setdefault(earlier, Symbol("earlier", len(own_values)))
         sources[symbol] = target, data.earlier_rows(lag, size)
     laws = [uncensored(factor.law).map(lambda expr: substitute(expr, own_values)) for factor in factors]
-    if any(_looks_back(law, factors) for law in laws) or any(order.of(factor) is None for factor in factors):
+    if any(looks_back(law, factors) for law in laws) or any(order.of(factor) is None for factor in factors):
         return None
     # A row that a statement skips is conditioned on, and keeps its value.
     seen = {datum: data.values(datum, size) for datum in data_in(targets)}

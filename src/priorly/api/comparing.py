@@ -64,7 +64,13 @@ def compare(
 class Comparison(Result):
     """`models` holds the evidence for each model, in the order given; it is empty if only predictions are compared."""
 
-    def __init__(self, posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None, loo: bool = False, orders: Sequence[Order | str | None] = ()) -> None:
+    def __init__(
+        self,
+        posteriors: Sequence[Posterior],
+        prior_odds: Sequence[float] | None,
+        loo: bool = False,
+        orders: Sequence[Order | str | None] = (),
+    ) -> None:
         refuse_unlike(posteriors)
         self._orders = orders or [None] * len(posteriors)
         self.cancelled = [] if loo else cancelling_constants(posteriors)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from priorly.algebra.expression import ONE, Expr, Number, call, substitute
+from priorly.algebra.expression import ONE, Expr, Number, call, evaluate, substitute
 from priorly.binding.indexing import label_position
 from priorly.binding.reductions import of_vector
 from priorly.binding.scope import Scope
@@ -14,19 +14,36 @@ from priorly.binding.spelling import LawReader
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Model, Unknown, data_in
 from priorly.model.laws import Law
+from priorly.model.recursion import written_in
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, rank
 from priorly.notation.syntax import Node
+from priorly.posterior.forecaster import Forecaster, behind
 from priorly.posterior.over_steps import SeriesScope
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated
 from priorly.posterior.predictor import uncensored
 from priorly.questions.new_draws import Draw
+from priorly.tables.neighbours import Lag, OfGroup
 from priorly.tables.symbols import ROW, Column, Datum, Level
 
 
 def question_scope(posterior: Posterior, scope: Scope, question: Node) -> QuestionScope:
     return (PriorScope if posterior.is_prior else SeriesScope)(posterior.model, scope, question)
+
+
+def looks_back(law: Law, observed: Sequence[Factor]) -> bool:
+    """Whether it holds earlier values of these statements, by a lag or through a recursion."""
+    lags = [datum for datum in behind(data_in(law.expressions)) if isinstance(datum, Lag)]
+    return _reads([*lags, *written_in(law.expressions)], observed)
+
+
+def _reads(expressions: Sequence[Expr], observed: Sequence[Factor]) -> bool:
+    def columns(own: Sequence[Expr]) -> set[str]:
+        plain = (datum for datum in behind(data_in(own)) if not isinstance(datum, Lag | OfGroup))
+        return {name for datum in plain for name in datum.columns}
+
+    return bool(columns(expressions) & columns([target for factor in observed for target in factor.targets]))
 
 
 class _Row(NamedTuple):
@@ -68,6 +85,8 @@ class PriorScope(SeriesScope):
         self._mentions = list(self._mentions_in(question))
         self._laws: dict[str, Law] = {}
         self._vectors = {}
+        self._has_lags = any(isinstance(own, Lag) for factor in self._observed.values() for own in factor.data)
+        self._before: dict[tuple[Expr, Lag], list[_Row | None]] = {}
 
     def _typed_behind(self, target: Node) -> set[str]:
         """The typed-in values from which an observed expression was computed."""
@@ -91,7 +110,12 @@ class PriorScope(SeriesScope):
 
     def _bind(self, node: Node, vector: bool) -> Nested:
         value = super()._bind(node, vector)
-        return value if self._depth else apply(lambda entry: self._drawn(entry, _ANY_ROW), value)
+        if self._depth:
+            return value
+        value = apply(lambda entry: self._drawn(entry, _ANY_ROW), value)
+        if isinstance(self.predictor, Forecaster):
+            self.predictor.path.complete(flatten(value))
+        return value
 
     def _dispatch(self, node: Node, vector: bool) -> Nested:
         name = node.word if node.kind == "name" else node.source
@@ -229,6 +253,8 @@ class PriorScope(SeriesScope):
         def replace(node: Expr) -> Expr | None:
             if node in self._owners:
                 return self._draw(node, row)
+            if row.data and (earlier := self._earlier(node, row)):
+                return earlier
             datum = node.index if isinstance(node, Unknown) else node
             if not isinstance(datum, Datum):
                 return None
@@ -241,10 +267,36 @@ class PriorScope(SeriesScope):
 
         return substitute(expr, replace)
 
+    def _earlier(self, node: Expr, row: _Row) -> Expr | None:
+        """If this is a lag of what a statement draws: the replicate's own, unless that row is only conditioned on."""
+        lags = [own for own in node.symbols if isinstance(own, Lag)]
+        if len(lags) < len(node.symbols) or len({(own.index, own.time, own.steps) for own in lags}) != 1:
+            return None
+        if (target := substitute(node, {lag: lag.datum for lag in lags})) not in self._owners:
+            return None
+        if not isinstance(forecaster := self.predictor, Forecaster) or not self.data.is_row_number(ROW):
+            return None
+        if (key := (target, lags[0])) not in self._before:
+            drawn = {own.data[Column(ROW)]: own for own in self._rows([target])}
+            self._before[key] = [drawn.get(at + 1) for at in self.data.earlier_rows(lags[0], forecaster.history.size)]
+        before = self._before[key][int(row.data[Column(ROW)]) - 1]
+        return self._draw(target, before) if before else Number(float(evaluate(node, row.data)))
+
     def _draw(self, target: Expr, row: _Row) -> Expr:
         factor = self._owners[target]
         if self._count(factor) == 1:
             (row,) = self._rows([target])
+        if row.data and isinstance(self.predictor, Forecaster) and self._has_lags:
+            rule, part = partial(self._law_in, factor, row), factor.targets.index(target)
+            return self.predictor.path.step(factor.name, ("replicate", row.key), rule, len(factor.targets))[part]
+        return Draw(factor.name, ("replicate", row.key), self._law_in(factor, row), factor.targets.index(target))
+
+    def _law_in(self, factor: Factor, row: _Row) -> Law:
+        if _reads(written_in(factor.law.expressions), list(self._observed.values())):
+            raise QuestionError(
+                f"{factor.name} rests on a recursion that reads the observations, so it has no replicate. "
+                f"For the rows after the table, ask about next({factor.name}, row=...)."
+            )
         law = self._law(factor).map(lambda expr: self._drawn(expr, row))
         if data := data_in(law.expressions):
             wanted = ", ".join(f"{column}=..." for column in self.predictor.needs(factor))
@@ -252,7 +304,7 @@ class PriorScope(SeriesScope):
                 f"The distribution of {factor.name} varies with {data[0].name}, so this is not one quantity. "
                 f"For one row, write next({factor.name}, {wanted}); for all, such as mean({factor.name})."
             )
-        return Draw(factor.name, ("replicate", row.key), law, factor.targets.index(target))
+        return law
 
 
 def _hidden(name: str, reason: str) -> QuestionError:

@@ -59,8 +59,8 @@ def _remedy(first: Factor, other: Factor, number: int) -> str:
     for whose, ours, theirs in ((1, first, other), (number, other, first)):
         lags = [own for own in theirs.data if isinstance(own, Lag) and own not in ours.data]
         if lags and theirs.rows.count < ours.rows.count:
-            terms = " + ".join(f"0 * {lag.name}" for lag in lags)
-            return f"a lag skips the rows that lack it, so add {terms} to an argument of {ours.name} in model {whose}"
+            terms = " + ".join(f"zero * {lag.name}" for lag in lags)
+            return f"a lag skips the rows that lack it, so give model {whose} the term {terms}, with zero ~ Point(0)"
     return "remove rows with an empty cell that only one needs"
 
 

@@ -69,7 +69,9 @@ def check_residuals(posterior: Posterior, order: Order | None) -> tuple[list[Che
     return checks, remarks
 
 
-def _check(factor: Factor, rows: HeldRows, chosen: Integers, values: Values, count: int, rng: np.random.Generator) -> Iterator[Check]:
+def _check(
+    factor: Factor, rows: HeldRows, chosen: Integers, values: Values, count: int, rng: np.random.Generator
+) -> Iterator[Check]:
     name, law = factor.name, factor.law
     value, size = partial(cells_at(factor, chosen).evaluate, values=values), len(chosen)
     each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))

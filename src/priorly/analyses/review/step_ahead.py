@@ -51,7 +51,9 @@ def _ahead(posterior: Posterior, order: Order) -> Loo | str:
         if not (math.isfinite(evidences[0].value) and evidences[0].error < _MOST_ERROR):
             return f"They are ratios of evidences, and {NOT_BRIDGED.reason}. Hold out the last rows, and predict them."
     sizes = np.diff(np.searchsorted(times, ends, "right")).astype(float)
-    scores = Scores(order.column, np.arange(len(sizes)), sizes, np.diff([own.value for own in evidences]) / sizes, 0, False)
+    scores = Scores(
+        order.column, np.arange(len(sizes)), sizes, np.diff([own.value for own in evidences]) / sizes, 0, False
+    )
     method = max((own.method for own in evidences), key=METHODS.index)
     method += f", ±{evidences[0].error + evidences[-1].error:.1g}" * (method != "exact")
     return Loo.of([scores], method, order.column)
