@@ -69,7 +69,7 @@ def test_a_model_without_order_is_scored_like_its_rival():
     assert result.predictions[0].loo.value == pytest.approx(stats.norm.logpdf(Y[9:], 0, 2).sum())
     assert "one-step-ahead score" in result.summary()
     with pytest.raises(QuestionError, match="order the rows differently"):
-        priorly.compare(level, level.replace("1950", "1").replace("year", "row"), data=TABLE, loo=True)
+        priorly.compare(level, level.replace("year", "turn"), data=TABLE | {"turn": YEARS}, loo=True)
 
 
 def test_residuals_are_checked_in_the_order_of_time():
@@ -111,7 +111,7 @@ def test_a_recursion_is_scored_one_step_ahead():
 
 
 def test_a_recursion_of_the_observations_has_no_replicate():
-    with pytest.raises(QuestionError, match="recursion that reads the observations"):
+    with pytest.raises(QuestionError, match="v has no value"):
         priorly.fit(GARCH, {"y": Y}, prior=True).ask("P(max(y) > 3)")
 
 

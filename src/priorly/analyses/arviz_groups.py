@@ -9,7 +9,7 @@ import numpy as np
 
 from priorly.analyses.draws import CHAINS, Chains
 from priorly.analyses.order import Order, order_of
-from priorly.analyses.replication import in_order
+from priorly.analyses.replication import in_order, looks_back
 from priorly.analyses.rows import by_draw, cells_at, held
 from priorly.errors import QuestionError
 from priorly.model.cells import CellValues, Values
@@ -18,7 +18,6 @@ from priorly.model.graph import Factor
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import uncensored
-from priorly.posterior.replicates import looks_back
 from priorly.tables.data import Data
 
 Variable = tuple[Any, Mapping[str, Any]]

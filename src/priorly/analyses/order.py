@@ -42,6 +42,6 @@ def order_of(model: Model, data: Data) -> Order | str | None:
         if not lags and latent.issuperset(indices):
             return None
         return f"Its rows look back along {listing(columns)}, so they have no one order. Use one column of times."
-    others = tuple(max((index.others for index in indices), key=len))
+    others = tuple(max(indices, key=lambda index: len(index.columns)).others)
     times = data.steps(columns[0], size)[1]
     return Order(columns[0], times, data.labels(others).codes if others else np.zeros(len(times), dtype=np.intp))

@@ -10,12 +10,26 @@ from priorly.binding.attributes import replacing_data
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
 from priorly.model.graph import Factor, data_in, unknowns_in
+from priorly.model.laws import Law
+from priorly.model.recursion import written_in
 from priorly.numerics.arrays import Floats, Integers
+from priorly.posterior.forecaster import behind
 from priorly.posterior.predictor import uncensored
-from priorly.posterior.replicates import looks_back
 from priorly.tables.data import Data
-from priorly.tables.neighbours import Lag
+from priorly.tables.neighbours import Lag, OfGroup
 from priorly.tables.rows import HeldRows
+
+
+def looks_back(law: Law, observed: Sequence[Factor]) -> bool:
+    """Whether it holds earlier values of these statements, by a lag or through a recursion."""
+    lags = [datum for datum in behind(data_in(law.expressions)) if isinstance(datum, Lag)]
+    targets = [target for factor in observed for target in factor.targets]
+    return bool(_columns([*lags, *written_in(law.expressions)]) & _columns(targets))
+
+
+def _columns(expressions: Sequence[Expr]) -> set[str]:
+    plain = (datum for datum in behind(data_in(expressions)) if not isinstance(datum, Lag | OfGroup))
+    return {name for datum in plain for name in datum.columns}
 
 
 def in_order(
@@ -34,7 +48,7 @@ def in_order(
     if any(looks_back(law, factors) for law in laws) or any(order.of(factor) is None for factor in factors):
         return None
     # A row that a statement skips is conditioned on, and keeps its value.
-    seen = {datum: data.values(datum, size) for datum in data_in(targets)}
+    seen: dict[Expr, Floats] = {datum: data.values(datum, size) for datum in data_in(targets)}
     drawn = {target: np.tile(evaluate(target, seen), (count, 1)) for target in targets}
     rows = [factor.rows for factor in factors if isinstance(factor.rows, HeldRows)]
     for time in np.unique(order.times):

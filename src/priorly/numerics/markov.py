@@ -75,13 +75,14 @@ def log_total(log_steps: Value, xp: Value = np) -> Value:
 
 def scaled_log_total(steps: Floats) -> Floats:
     """The same without logarithms, for steps whose rows are within a moderate factor of each other."""
-    logs = np.zeros(steps.shape[2])
+    logs: Floats = np.zeros(steps.shape[2])
 
     def times(a: Floats, b: Floats) -> Floats:
         result = product(a, b)
         size = np.maximum(result.sum(axis=(0, 1)), TINY)
         logs[:] += np.log(size).sum(axis=-1)
-        return np.divide(result, size, out=result)
+        result /= size
+        return result
 
     return np.asarray(np.log(_whole(steps, times).sum(axis=0)) + logs)
 

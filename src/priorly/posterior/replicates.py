@@ -14,36 +14,21 @@ from priorly.binding.spelling import LawReader
 from priorly.errors import PriorlyError, QuestionError
 from priorly.model.graph import Factor, Model, Unknown, data_in
 from priorly.model.laws import Law
-from priorly.model.recursion import written_in
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, rank
 from priorly.notation.syntax import Node
-from priorly.posterior.forecaster import Forecaster, behind
+from priorly.posterior.forecaster import Forecaster
 from priorly.posterior.over_steps import SeriesScope
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated
 from priorly.posterior.predictor import uncensored
 from priorly.questions.new_draws import Draw
-from priorly.tables.neighbours import Lag, OfGroup
+from priorly.tables.neighbours import Lag
 from priorly.tables.symbols import ROW, Column, Datum, Level
 
 
 def question_scope(posterior: Posterior, scope: Scope, question: Node) -> QuestionScope:
     return (PriorScope if posterior.is_prior else SeriesScope)(posterior.model, scope, question)
-
-
-def looks_back(law: Law, observed: Sequence[Factor]) -> bool:
-    """Whether it holds earlier values of these statements, by a lag or through a recursion."""
-    lags = [datum for datum in behind(data_in(law.expressions)) if isinstance(datum, Lag)]
-    return _reads([*lags, *written_in(law.expressions)], observed)
-
-
-def _reads(expressions: Sequence[Expr], observed: Sequence[Factor]) -> bool:
-    def columns(own: Sequence[Expr]) -> set[str]:
-        plain = (datum for datum in behind(data_in(own)) if not isinstance(datum, Lag | OfGroup))
-        return {name for datum in plain for name in datum.columns}
-
-    return bool(columns(expressions) & columns([target for factor in observed for target in factor.targets]))
 
 
 class _Row(NamedTuple):
@@ -292,11 +277,6 @@ class PriorScope(SeriesScope):
         return Draw(factor.name, ("replicate", row.key), self._law_in(factor, row), factor.targets.index(target))
 
     def _law_in(self, factor: Factor, row: _Row) -> Law:
-        if _reads(written_in(factor.law.expressions), list(self._observed.values())):
-            raise QuestionError(
-                f"{factor.name} rests on a recursion that reads the observations, so it has no replicate. "
-                f"For the rows after the table, ask about next({factor.name}, row=...)."
-            )
         law = self._law(factor).map(lambda expr: self._drawn(expr, row))
         if data := data_in(law.expressions):
             wanted = ", ".join(f"{column}=..." for column in self.predictor.needs(factor))

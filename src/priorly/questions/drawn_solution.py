@@ -128,8 +128,8 @@ class DrawnSolution(Solution):
         """By group, what the far tails add to the mean and to the variance; and what their last slices add to each."""
         query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((4, self.query.groups))
         # Which of a few values it takes is a matter of events, to which those regions add no more than their mass.
-        is_class = isinstance(query.expr, Unknown) and query.steps and query.typical.discrete
-        is_class = is_class and np.isfinite(query.range).all()
+        is_class = isinstance(query.expr, Unknown) and bool(query.steps) and query.typical.discrete
+        is_class = is_class and bool(np.isfinite(query.range).all())
         for points in (part.points for part in query.parts if not (query.is_event or is_class)):
             if isinstance(points, Draws) and (far := self._affordable(points)):
                 values = {**self._draws.heaviest, **far.values}

@@ -119,7 +119,9 @@ def _mean_probabilities(outcome: Symbol, expr: Expr, chain: Chain) -> dict[Expr,
     probabilities = law.weights if isinstance(law, Mixed) else law.expressions
     if not all(map(chain.is_constant, law.expressions[len(probabilities) :])):
         return None
-    parents = {parent: chain.variables[parent] for parent in chain.ancestry(probabilities)}
+    parents = {s: chain.variables[s] for own in probabilities for s in own.symbols if s in chain.variables}
+    if not all(isinstance(own, Fixed) for own in parents.values()):
+        return None
     others = [expr, *(e for v in chain.ancestry([expr]) if v != outcome for e in chain.variables[v].expressions)]
     if any(parents.keys() & other.symbols.keys() for other in others):
         return None
@@ -129,7 +131,7 @@ def _mean_probabilities(outcome: Symbol, expr: Expr, chain: Chain) -> dict[Expr,
         if random and not apart and head(node) not in ("+", "neg"):
             return None
     means: dict[Expr, Floats] = {p: own.distribution.mean for p, own in parents.items() if isinstance(own, Fixed)}
-    return chain.constants | means if len(means) == len(parents) else None
+    return chain.constants | means
 
 
 def _merge_normals(expr: Expr, chain: Chain) -> Expr:

@@ -74,10 +74,11 @@ def weigh_predictions(posteriors: Sequence[Posterior], orders: Sequence[Order | 
     """Or why there are none. If one model steps through time, all are scored one step ahead."""
     known, scores = [own for own in orders if isinstance(own, Order)], []
     for other in known[1:]:
-        if not np.array_equal(*(np.unique(own.times, return_inverse=True)[1] for own in (known[0], other))):
+        ours, theirs = (np.unique(own.times, return_inverse=True)[1] for own in (known[0], other))
+        if not np.array_equal(ours, theirs):
             return (
-                f"One model steps by {known[0].column} and another by {other.column}, which order the rows differently, "
-                "so their predictions do not compare. Give all the same column of times."
+                f"One model steps by {known[0].column} and another by {other.column}, which order the rows "
+                "differently, so their predictions do not compare. Give all the same column of times."
             )
     kind = "one-step-ahead" if any(orders) else "leave-one-out"
     for number, posterior in enumerate(posteriors, 1):

@@ -2,8 +2,8 @@
 
 If the model is right then, at one draw of the unknowns, those places are independent and uniform (Johnson 2007). What
 replicated data would show is therefore known without simulating any, for rows with predictors and censoring too. The
-median of a p-value over draws is at most twice too small. The same holds in a series, for each row given the earlier ones
-(Rosenblatt 1952), and its neighbours are then those in time.
+median of a p-value over draws is at most twice too small. The same holds in a series, for each row given the earlier
+ones (Rosenblatt 1952), and its neighbours are then those in time.
 """
 
 from collections.abc import Iterator
