@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr
+from priorly.algebra.expression import Call, Expr, walk
 from priorly.analyses.curves.coefficients import Coefficient, coefficients
 from priorly.analyses.curves.predictors import Predictor, predictors
 from priorly.analyses.curves.series import MOST_SERIES, Courses, Track
@@ -23,10 +23,11 @@ from priorly.display.plots.regression import coefficients_picture, regression_pi
 from priorly.display.plots.series import series_picture
 from priorly.display.plots.survival import survival_picture
 from priorly.errors import PriorlyError, QuestionError
-from priorly.model.graph import Factor, Quantity, Unknown, unknowns_in
+from priorly.model.equations import Solved
+from priorly.model.graph import Factor, Quantity, Unknown, data_in, unknowns_in
 from priorly.model.process import knots_of
 from priorly.posterior.posterior import Posterior
-from priorly.tables.symbols import Column, Level
+from priorly.tables.symbols import Column, Datum, Level
 from priorly.wording import listing, nearest
 
 _MOST_PICTURES = 12
@@ -198,6 +199,16 @@ def _lines(subjects: Subjects) -> list[tuple[Factor, Predictor]]:
     return sorted(numbers, key=lambda pair: not pair[1].is_numeric)
 
 
+def _solutions(subjects: Subjects) -> list[tuple[Factor, Predictor]]:
+    """Each observation of a differential equation, along its time."""
+
+    def times(factor: Factor) -> list[Datum]:
+        calls = (node for expr in factor.law.expressions for node in walk(expr) if isinstance(node, Call))
+        return data_in(node.args[0] for node in calls if isinstance(node.operation.compute, Solved))
+
+    return [pair for pair in subjects.regressions if pair[1].data[0] in times(pair[0])][:_MOST_PREDICTORS]
+
+
 def _forests(subjects: Subjects) -> list[list[Quantity]]:
     """The steps of a series are better seen along time, and a smooth function as a curve."""
     return [own for own in subjects.forests if not (subjects.is_along_time(own[0].name) or subjects.is_curve(own[0]))]
@@ -264,9 +275,10 @@ def called_for(source: Source, level: float, equal_tailed: bool = False) -> Iter
     subjects = Subjects(source, ())
 
     def each() -> Iterator[Picture]:
+        yield from _attempt(subjects, KINDS["regression"], first := _solutions(subjects), level)[0]
         for name, chosen in (_for_regression if subjects.coefficients[1:] else _for_any)(subjects):
             kind = KINDS["interval" if equal_tailed and name == "posterior" else name]
-            for subject in chosen:
+            for subject in (own for own in chosen if name != "regression" or own not in first):
                 yield from _attempt(subjects, kind, [subject], level)[0]
 
     return islice(each(), _MOST_UNASKED)
