@@ -64,3 +64,22 @@ def test_dates_are_on_the_axis_and_the_picture_is_in_the_report(tmp_path):
 def test_a_model_without_a_series_has_no_such_picture():
     with pytest.raises(priorly.PriorlyError, match="needs a lag or a latent series"):
         priorly.fit("a ~ Normal(0, 1); y ~ Normal(a, 1)", {"y": Y}).plot("series")
+
+
+def test_a_hidden_chain_shows_its_smoothed_probabilities():
+    model = "z[1] ~ Bernoulli(0.5); z[row] ~ Bernoulli(0.1 + 0.8 * z[row - 1]); y ~ Normal(z[row], 1)"
+    fit = priorly.fit(model, {"y": np.cos(YEARS / 3)})
+    [curve] = marks(drawn(fit)[1], "z = 1")
+    wanted = [fit.ask(f"P(z[{row}] == 1)").value for row in (1, 9, 38, 40)]
+    np.testing.assert_allclose(curve.y[[0, 8, 37, 39]], wanted, atol=0.045)
+
+
+def test_a_differential_equation_starts_with_its_solution():
+    t = np.arange(1.0, 9)
+    fit = priorly.fit(
+        "k ~ Gamma(2, 4); du/dt = -k * u; u(0) = 1; y ~ Normal(u(t), 0.01)", {"t": t, "y": np.exp(-t / 2)}
+    )
+    first, *others = drawn(fit)
+    [curve] = marks(first, "mean")
+    np.testing.assert_allclose(curve.y, np.exp(-curve.x / 2), atol=0.002)
+    assert "regression" not in [other.kind for other in others]

@@ -270,3 +270,15 @@ def test_rows_at_the_end_of_the_table_give_their_predictors():
     answer = fit.ask("next(y, row=18)")
     assert answer.value == pytest.approx(a + X[-1] + 0.6 * (a + X[-2] + 0.6 * Y[-3]))
     assert not answer.notes
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_sum_of_steps_of_a_random_autoregression_is_exact(seed):
+    rng = np.random.default_rng(seed)
+    (first, second), weights = rng.uniform(-0.6, 0.6, 2).round(2), np.zeros(80)
+    weights[rng.choice(80, 5, replace=False)] = rng.normal(size=5).round(2)
+    model = "m[2001] ~ Normal(0, 2); m[2002] ~ Normal(0, 3); y ~ Normal(m[year], 0.5); m[year] ~ Normal({}, 0.7)"
+    fit = priorly.fit(model.format(f"({first}) * m[year - 1] + ({second}) * m[year - 2]"), TABLE)
+    mean, covariance = conditioned(autoregression(80, [first, second], [2, 3], 0.7), YEARS - 2001, Y, 0.5)
+    question = " + ".join(f"({weights[at]}) * next(y, year={2001 + at})" for at in np.flatnonzero(weights))
+    holds(fit, question, weights @ mean, np.sqrt(weights @ covariance @ weights + 0.25 * weights @ weights))

@@ -106,6 +106,7 @@ class DrawnSolution(Solution):
     @quiet
     def _find_moments(self, with_sd: bool) -> Moments:
         growth, shapes, suspect = self._growth()
+        suspect |= bool(self.query.simulated or self.query.arithmetic)  # No rule tells how such a quantity grows.
         if not self._at_draws:
             found = judged(self._sampled.moments(self.method), self._sampled, shapes, suspect)
         else:

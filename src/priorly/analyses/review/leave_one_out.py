@@ -20,6 +20,7 @@ from priorly.errors import ImproperError, MethodError
 from priorly.inference.groups import GroupIntegral, integrable_groups
 from priorly.inference.points import SAMPLERS, Part
 from priorly.model.cells import Values
+from priorly.model.equations import systems_in
 from priorly.model.graph import Factor, names_in
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import Booleans, Floats, Integers
@@ -153,7 +154,8 @@ def _score(left_out: _LeftOut) -> Scores:
 def _to_refit(left_out: _LeftOut, chosen: Integers, found: _Smoothed) -> Booleans:
     """The rows that cannot be reweighted and, if that is quick, those that can but with fewer digits."""
     part = left_out.part
-    work, slow = len(part.points) * part.collapsed.cells, part.method in SAMPLERS[1:]
+    work = len(part.points) * part.collapsed.cells
+    slow = part.method in SAMPLERS[1:] or bool(systems_in(left_out.factor.law.expressions))
     for rows, most in (
         (found.influential, 0 if part.method in SAMPLERS else min(_QUICK_WORK / work, _MOST_REFITS)),
         (found.doubtful, 0 if slow else _MOST_SLOW_REFITS),
