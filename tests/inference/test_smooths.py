@@ -123,6 +123,18 @@ def test_a_mean_and_group_effects_collapse_with_it():
     )
 
 
+def test_a_forecast_passes_through_a_process():
+    """y less half of the y before it is the process and noise, so a forecast is a weighted sum of both."""
+    t, y = np.arange(1.0, len(Y) + 1), Y
+    fit = priorly.fit("f[t] ~ GP(0, Matern32(1, 3)); y ~ Normal(y[t - 1] / 2 + f[t], 0.3)", {"t": t, "y": y})
+    ahead, weights = np.arange(16, 24), 0.5 ** np.arange(8)[::-1]
+    mean, cov, _ = kriged(lambda a, b: matern(a - b, 1, 3, 1.5), ahead, x=t[1:], y=y[1:] - y[:-1] / 2)
+    expected = y[-1] / 256 + weights @ mean, np.sqrt(weights @ (cov + 0.09 * np.eye(8)) @ weights)
+    last, predicted = asked(fit, "next(y, t=23)"), fit.predict({"t": ahead})
+    assert (last.mean, last.sd) == pytest.approx(expected, abs=4 * last.error + 1e-8)
+    assert (predicted.mean[-1], predicted.sd[-1]) == pytest.approx(expected, abs=0.05)
+
+
 def test_several_inputs_and_a_defined_one():
     z = np.cos(3 * X)
     fit = priorly.fit("f[x, z] ~ GP(0, Matern52(1, [2, 0.5])); y ~ Normal(f[x, z], 0.3)", {**TABLE, "z": z})

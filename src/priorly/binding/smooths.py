@@ -28,7 +28,7 @@ from priorly.model.process import Knots, Process, Weight, grid_error
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import flatten
 from priorly.notation.syntax import Node
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.stencils import ORDER, spacing, stencils
 from priorly.numerics.thin_plate import ThinPlate
 from priorly.tables.neighbours import FullPlate, Neighbour
@@ -104,7 +104,8 @@ class _Smooth:
         k = self._scope.constant(given["k"]) if "k" in given else float(min(USUAL_BASIS, max(len(x), 3)))
         if not k.is_integer() or not 3 <= k <= MAX_BASIS:
             raise ModelError(f"k, the size of the basis, must be a whole number from 3 to {MAX_BASIS}.")
-        if len(x) < k or not (basis := ThinPlate(x, np.bincount(which.ravel(), self._counts), int(k))).is_sound:
+        counts = np.bincount(which.ravel(), self._counts).astype(float)
+        if len(x) < k or not (basis := ThinPlate(x, counts, int(k))).is_sound:
             raise DataError(
                 f"A spline with k={k:g} needs so many values of {self._level.name} that lie well apart, and there are "
                 f"{len(x):,} in all. {'Lower k' if len(x) > 2 else 'Use a line'}."
@@ -138,7 +139,7 @@ class _Smooth:
         law = Process(knots, arguments, knots.values)
         return self._bound(key, knots, law, value, f"GP(mean={given['mean'].source}, covariance={text})")
 
-    def _by_group(self, values: Floats) -> Floats:
+    def _by_group(self, values: Floats | Integers) -> Floats:
         found = np.full(len(self._level.plate), np.nan)
         found[self._used] = values
         return found

@@ -130,7 +130,7 @@ class Knots(Plate):
         if (failed := np.isnan(root[:, 0, 0]) & np.isfinite(left).all(axis=(1, 2))).any():
             # Where next to nothing is left, rounding can leave less.
             spectrum, axes = np.linalg.eigh(left[failed])
-            root[failed] = np.linalg.qr((axes * np.sqrt(np.maximum(spectrum, 0))[:, None]).mT, mode="r").mT
+            root[failed] = np.linalg.qr((axes * np.sqrt(np.maximum(spectrum, 0))[:, None]).mT).R.mT
         return root
 
     @quiet

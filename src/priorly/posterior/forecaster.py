@@ -22,6 +22,7 @@ from priorly.errors import QuestionError
 from priorly.model.graph import Factor, Model, Unknown, data_in, is_group_test, names_in
 from priorly.model.laws import Law, PointMass
 from priorly.model.linked import Series
+from priorly.model.process import knots_of
 from priorly.model.recursion import Scanned, scanned, written_in
 from priorly.numerics.arrays import Booleans
 from priorly.posterior.history import History, Index, Row
@@ -41,6 +42,8 @@ def behind(symbols: Iterable[Datum]) -> list[Datum]:
     for datum in found:
         if isinstance(datum, Lag):
             found.append(datum.datum)
+        elif knots := knots_of(datum):
+            found += data_in(knots.inputs)
         elif isinstance(datum, OfGroup):
             found += data_in([datum.group, datum.source or ONE])
         elif isinstance(datum, Level):
@@ -200,7 +203,7 @@ class Forecaster(Predictor):
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
         if (own := scanned(node)) and isinstance(index := node.args[0], Datum):
             return self._recursive(own, index, factor, setting)
-        if (datum := datum_of(node)) is None or marks_gaps(datum):
+        if (datum := datum_of(node)) is None or marks_gaps(datum) or knots_of(datum):
             return super()._replace(node, factor, setting)
         if isinstance(datum, Lag):
             index = Index(datum.index, datum.time)

@@ -17,7 +17,7 @@ from priorly.model.process import Between, Knots
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.posterior.posterior import Posterior
 from priorly.questions import work
-from priorly.questions.new_draws import ByRow, Draw
+from priorly.questions.new_draws import ByRow, Draw, processes_in
 
 
 class Kind(NamedTuple):
@@ -64,7 +64,7 @@ class JointDraws:
         def value(node: Expr) -> Value:
             if isinstance(node, Draw) and isinstance(node.law, Between):
                 if node.key not in drawn:
-                    drawn[node.key] = [self._between(node.law, kind, rows)]
+                    drawn[node.key] = [self._between(node.law, rows)]
                 return drawn[node.key][0]
             if isinstance(node, Draw):
                 if node.key not in drawn:
@@ -89,15 +89,26 @@ class JointDraws:
         drawn = chain.draw(parts, shape, self.rng)
         return [drawn[0] + self._evaluate([shift], kind, rows)[0]] if shift else drawn
 
-    def _between(self, law: Between, kind: Kind, rows: Integers) -> Floats:
+    def processes(self, expressions: Sequence[Expr]) -> dict[Expr, Floats]:
+        """By draw, the values of Gaussian processes that they hold, each at inputs that are plain numbers."""
+        laws, found = processes_in(expressions), dict[Expr, Floats]()
+        for knots in dict.fromkeys(law.knots for law in laws.values()):
+            points = {draw: [evaluate(x, {}) for x in law.inputs] for draw, law in laws.items() if law.knots is knots}
+            found |= zip(points, self._process(knots, np.array(list(points.values())), True), strict=True)
+        return found
+
+    def _process(self, knots: Knots, points: Floats, jointly: bool) -> Floats:
+        arguments = np.column_stack(np.broadcast_arrays(*(evaluate(own, self.unknown) for own in knots.arguments)))
+        noise = self.rng.standard_normal((self.count, len(points)))
+        return knots.draw(arguments, self._values[knots.name].T, points, noise, jointly).T
+
+    def _between(self, law: Between, rows: Integers) -> Floats:
         """A Gaussian process. For joint draws, it is drawn at all the new rows when the first of them needs it."""
         if self._is_marginal or law.knots not in self._processes:
             columns: dict[Expr, Floats] = {own: own.values for own in data_in(law.inputs) if isinstance(own, ByRow)}
             inputs = np.transpose([evaluate(own, columns) for own in law.inputs])
             points, which = np.unique(inputs[rows] if self._is_marginal else inputs, axis=0, return_inverse=True)
-            arguments = np.vstack(np.broadcast_arrays(*self._evaluate(law.arguments, kind, rows))).T
-            noise = self.rng.standard_normal((self.count, len(points)))
-            found = law.knots.draw(arguments, self._values[law.knots.name].T, points, noise, not self._is_marginal).T
+            found = self._process(law.knots, points, not self._is_marginal)
             if self._is_marginal:
                 return found[which.ravel()]
             self._processes[law.knots] = found, which.ravel()

@@ -27,7 +27,7 @@ from priorly.numerics.tape import distinct
 from priorly.posterior.marginal import Block, Estimate
 from priorly.posterior.normalising import normalised
 from priorly.progress import stage
-from priorly.questions.new_draws import at_groups, expand_draws, expand_unseen
+from priorly.questions.new_draws import at_groups, expand_draws, expand_processes, expand_unseen
 from priorly.questions.paths import FEW_STEPS, ancestry, as_one_variable, as_variables, last_steps, steps_in
 from priorly.questions.query import Query
 from priorly.questions.solution import Solution
@@ -151,7 +151,7 @@ class Posterior:
         chain = Chain()
         expr = at_groups(quantity.expr, quantity.level, quantity.rows, groups, chain)
         expr = self._along_path(expand_draws(expr, self._restate, chain), chain, for_tails)
-        return expand_unseen(expr, self.unseen, chain), chain
+        return expand_unseen(expand_processes(expr, chain), self.unseen, chain), chain
 
     def _along_path(self, expr: Expr, chain: Chain, for_tails: bool) -> Expr:
         """With variables of the chain for the steps of a forecast."""

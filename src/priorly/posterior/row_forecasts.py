@@ -11,7 +11,6 @@ from priorly.algebra.expression import Expr, add, call, evaluate, substitute
 from priorly.binding.roles import Header
 from priorly.errors import DataError, PriorlyError, QuestionError
 from priorly.model.graph import Factor, Quantity
-from priorly.model.process import Knots
 from priorly.numerics.arrays import Floats, Integers
 from priorly.posterior.conditional_means import conditional_mean
 from priorly.posterior.forecaster import Forecaster
@@ -44,11 +43,12 @@ class Together:
 
     def draws(self, joint: JointDraws) -> Floats:
         """By quantity and draw."""
-        wanted, known = set(self._walk.wanted), {own: joint.unknown(own) for own in self._walk.unknowns}
-        walked = self._walk.draws(dict(known.items()), (joint.count,), joint.rng)
-        drawn, found = {step: own for step, own in walked if step in wanted}, np.empty((len(self._values), joint.count))
+        wanted, drawn = set(self._walk.wanted), joint.processes([*self._walk.unknowns, *self._values])
+        known = {own: drawn[own] if own in drawn else joint.unknown(own) for own in self._walk.unknowns}
+        drawn |= ((step, own) for step, own in self._walk.draws(known, (joint.count,), joint.rng) if step in wanted)
+        found = np.empty((len(self._values), joint.count))
         for at, expr in enumerate(self._values):
-            found[at] = evaluate(expr, lambda node: drawn[node] if node in wanted else joint.unknown(node))
+            found[at] = evaluate(expr, lambda node: drawn[node] if node in drawn else joint.unknown(node))
         return found
 
     def joint(self) -> JointDraws:
@@ -90,11 +90,6 @@ class Together:
 class _ForRows(Forecaster):
     def lacking(self, missing: str, factor: Factor) -> QuestionError:
         return QuestionError(f"A new {factor.name} depends on {missing}. Give the new rows that column, and fill it.")
-
-    def _of_process(self, node: Expr, knots: Knots, inputs: Sequence[Expr]) -> Expr | None:
-        if isinstance(found := super()._of_process(node, knots, inputs), Draw):
-            raise QuestionError("predict cannot step through time and take a GP at a new input too. Ask next(...).")
-        return found
 
 
 class RowForecasts(RowPredictions):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -90,7 +90,7 @@ def at_groups(expr: Expr, level: Expr | None, rows: Rows | None, groups: Integer
 
 def expand_draws(expr: Expr, restate: Callable[[Law], Law], chain: Chain) -> Expr:
     """Turn new draws into variables of the chain."""
-    while draws := [s for s in _symbols(expr, chain) if isinstance(s, Draw)]:
+    while draws := [s for s in _symbols(expr, chain) if isinstance(s, Draw) and not isinstance(s.law, Between)]:
         # A draw that others depend on waits for them, so that all its parts are asked for together.
         waiting = {ancestor.key for draw in draws for ancestor in _ancestors(draw)}
         by_key: dict[Hashable, list[Draw]] = {}
@@ -99,10 +99,9 @@ def expand_draws(expr: Expr, restate: Callable[[Law], Law], chain: Chain) -> Exp
                 by_key.setdefault(draw.key, []).append(draw)
         replacements: dict[Expr, Expr] = {}
         for parts in by_key.values():
-            if isinstance(law := restate(parts[0].law), Between):
-                continue
+            law = restate(parts[0].law)
             replacements |= dict(zip(parts, _represent(law, [part.part for part in parts], chain), strict=True))
-        (expr,) = chain.substitute([expr], replacements or _of_processes(draws, chain))
+        (expr,) = chain.substitute([expr], replacements)
     return expr
 
 
@@ -113,17 +112,23 @@ def process_at(knots: Knots, inputs: Sequence[Expr]) -> Expr:
     return Draw(knots.name, tuple(inputs), Between(knots, [*knots.arguments, *inputs, *knots.values]))
 
 
-def _of_processes(draws: Sequence[Draw], chain: Chain) -> dict[Expr, Expr]:
-    """They come last, so that all the values of each are drawn together."""
-    found: dict[Expr, Expr] = {}
-    for name in dict.fromkeys(draw.name for draw in draws):
-        laws = {draw: draw.law for draw in draws if draw.name == name and isinstance(draw.law, Between)}
+def processes_in(expressions: Iterable[Expr]) -> dict[Expr, Between]:
+    """The values of Gaussian processes between their knots."""
+    draws = (symbol for expr in expressions for symbol in expr.symbols if isinstance(symbol, Draw))
+    return {draw: draw.law for draw in draws if isinstance(draw.law, Between)}
+
+
+def expand_processes(expr: Expr, chain: Chain) -> Expr:
+    """They come after all that may hold them, so that the values of each are drawn together."""
+    draws = processes_in(chain.inputs([expr]))
+    for knots in dict.fromkeys(law.knots for law in draws.values()):
+        laws = {draw: law for draw, law in draws.items() if law.knots is knots}
         if len(laws) > _MOST_TOGETHER:
             raise QuestionError(
                 f"A question may take a GP at {_MOST_TOGETHER} new inputs. For more, use predict with --by or --out."
             )
-        found |= dict(zip(laws, together(list(laws.values()), chain), strict=True))
-    return found
+        (expr,) = chain.substitute([expr], dict(zip(laws, together(list(laws.values()), chain), strict=True)))
+    return expr
 
 
 def expand_unseen(expr: Expr, unseen: Sequence[Factor], chain: Chain) -> Expr:

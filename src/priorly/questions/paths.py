@@ -23,6 +23,7 @@ from priorly.model.chain import Chain, Simulated
 from priorly.model.graph import unknowns_in
 from priorly.model.laws import Evaluator, Law, Rewriter
 from priorly.numerics.arrays import Floats, Value
+from priorly.questions.new_draws import processes_in
 
 MAX_STEPS = 50_000
 """Of all series together."""
@@ -149,7 +150,8 @@ class Walk:
 
     def __init__(self, wanted: Sequence[PathStep]) -> None:
         self.wanted, self.steps = wanted, ancestry(wanted)
-        self.unknowns = unknowns_in(expr for step in self.steps for expr in step.law.expressions)
+        expressions = [expr for step in self.steps for expr in step.law.expressions]
+        self.unknowns: list[Expr] = [*unknowns_in(expressions), *processes_in(expressions)]
 
     @cached_property
     def _program(self) -> list[tuple[Chain, dict[Expr, Expr], list[Symbol], list[Expr]]]:

@@ -24,7 +24,7 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
-from priorly.questions.new_draws import expand_draws
+from priorly.questions.new_draws import expand_draws, expand_processes
 from priorly.questions.paths import as_one_variable, steps_in
 from priorly.questions.solution import SIMULATION
 
@@ -94,7 +94,7 @@ def _batch(
 
 def _drawn(expr: Expr, values: Values, rng: np.random.Generator) -> Floats:
     chain = Chain()
-    expr = expand_draws(expr, lambda law: law, chain)
+    expr = expand_processes(expand_draws(expr, lambda law: law, chain), chain)
     expr = as_one_variable(expr, lambda unknown: unknown, chain) if steps_in(chain.inputs([expr])) else expr
     (expr,) = chain.rewrite([expr], lambda inputs: [at_draws(own, values, chain, slice(None)) for own in inputs])
     return chain.draw([expr], (_CANDIDATES, 1), rng)[0][:, 0]

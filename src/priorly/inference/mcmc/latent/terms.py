@@ -96,7 +96,7 @@ class Term:
             yield _Matrix(function, matrix, matrix.T.tocsr())
 
     def _columns(self, unknown: Unknown, columns: Mapping[str, slice]) -> Integers:
-        return columns[unknown.name].start + self.cells.positions(unknown.index or ZERO)
+        return self.cells.positions(unknown.index or ZERO) + int(columns[unknown.name].start)
 
     def _dense(self, slopes: Sequence[Slope], columns: Mapping[str, slice]) -> _Dense:
         places = np.array([self._columns(slope.unknown, columns)[0] for slope in slopes], dtype=np.intp)
@@ -107,7 +107,7 @@ class Term:
     def _scaled(self, dense: _Dense, x: Floats, values: Values) -> Floats:
         if not dense.functions:
             return x
-        return x * np.hstack(np.broadcast_arrays(*self.cells.evaluate_all(dense.functions, values))).T
+        return np.asarray(x * np.hstack(np.broadcast_arrays(*self.cells.evaluate_all(dense.functions, values))).T)
 
     def predictors(self, x: Floats, values: Values) -> list[Floats]:
         found = []
