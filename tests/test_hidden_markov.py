@@ -98,6 +98,33 @@ def test_a_forecast_goes_on_from_the_last_state():
         assert abs(answer.value - np.average(values, weights=weights)) <= 4 * answer.error + 1e-9
 
 
+def test_survival_from_recaptures_is_that_of_cormack_jolly_and_seber():
+    table = {"id": [1, 1, 1, 2, 2, 2], "t": [1, 2, 3] * 2, "y": [None, 0, 1, None, 1, 0]}
+    model = "phi ~ Beta(1, 1); z[id, 1] = 1; z[id, t] ~ Bernoulli(phi * z[id, t - 1]); y ~ Bernoulli(0.6 * z[id, t])"
+    likelihood = np.polynomial.Polynomial([0, 0, 0, 0.4 * 0.6 * 0.6]) * [1, -0.6]
+    fit = priorly.fit(model, table)
+    assert fit["phi"].mean == pytest.approx((likelihood * [0, 1]).integ()(1) / likelihood.integ()(1), abs=1e-7)
+
+
+def test_a_state_picks_its_row_of_an_unknown_matrix():
+    start, y = "z[1] = 1; y ~ Normal(z[row], 0.7); ", {"y": Y}
+    matrix = priorly.fit(start + "T ~ Dirichlet([2, 1])^2; z[row] ~ Categorical(T[z[row - 1]])", y)
+    rows = priorly.fit(start + "p, q ~ Dirichlet([2, 1]); z[row] ~ Categorical(where(z[row - 1] == 1, p, q))", y)
+    assert matrix["T[2,1]"].mean == pytest.approx(rows["q[1]"].mean, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("z[1] ~ DiscreteUniform(0, 99); z[row] ~ Binomial(99, (z[row - 1] + 1) / 101); " + SEEN, "over 64"),
+        (START + USUAL + (START + USUAL).replace("z[", "w[") + "y ~ Normal(z[row] + w[row], 1)", "one chain of"),
+    ],
+)
+def test_what_cannot_be_summed_is_refused_by_name(model, message):
+    with pytest.raises(MethodError, match=message):
+        priorly.fit(model, {"y": np.tile(Y, 6)})
+
+
 def test_a_definition_from_several_steps():
     fit = priorly.fit(
         START + USUAL + SEEN + "; moved[row] = z[row] != z[row - 1]; same[row] = z[row] == z[4]", {"y": Y}

@@ -23,7 +23,11 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     name = base.word if base.kind == "name" else ""
     name = f"missing {name}" if f"missing {name}" in scope.bindings and not scope.has_rows else name
     bound = scope.bindings.get(name)
-    if bound and bound.level is not None and not (bound.copies and _is_unknown(scope, index[0])):
+    if (
+        bound
+        and bound.level is not None
+        and not ((bound.copies or _is_copied(scope, name)) and _is_unknown(scope, index[0]))
+    ):
         width = len(bound.level.plate.columns)
         value, index = at_group(scope, name, _group(scope, name, bound.level.plate, index[:width])), index[width:]
     elif parts := scope.declared_parts(name):
@@ -180,6 +184,11 @@ def _computed(scope: Declared, node: Node, count: int) -> Expr:
                 node.place,
             )
     return index
+
+
+def _is_copied(scope: Declared, name: str) -> bool:
+    """As the rows of T ~ Dirichlet([1, 1])^2 are."""
+    return any(own.title == name and own.random and own.law is not own.value for own in scope.outline.declarations)
 
 
 def _is_unknown(scope: Declared, node: Node) -> bool:

@@ -60,7 +60,8 @@ class SeriesBinder:
     def _value(self, usual: object) -> Expr:
         assert isinstance(usual, Expr)
         parameter = self._scope.parameters[self._name]
-        return flatten(self.fixed.applied(usual, parameter.range == EVERYTHING or not self._starts))[0]
+        is_linear = not parameter.discrete and (parameter.range == EVERYTHING or not self._starts)
+        return flatten(self.fixed.applied(usual, is_linear))[0]
 
     def _read(self, declaration: Declaration, groups: Booleans, test: Expr = ONE) -> Law:
         """The law of these groups."""

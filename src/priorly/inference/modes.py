@@ -352,8 +352,9 @@ def _refuse_label_switching(density: LogDensity, modes: Modes) -> None:
     moved = [name for name, far in zip(density.names, apart, strict=True) if far and name in mixed]
     if len(moved) > 1:
         names = list(dict.fromkeys(moved))
-        first, second = (*names, *names)[:2]
-        advice = f"{second} ~ Truncated(its prior, lower={first})" if first != second else "m2 = m1 + gap"
+        observed = {name for factor in density.whole.factors if factor.observed for name in factor.unknowns}
+        first, second = ([name for name in moved if name in observed] * 2 or moved)[:2]
+        advice = f"{second} ~ Truncated(its prior, lower={first})" if first != second else f"{first} ~ Ordered(...)"
         raise MethodError(
             f"The posterior has {len(rivals)} separate modes, in which the components of the mixture trade places "
             f"({listing(names)}). An average over them would mean nothing. Put the components in order, as with "

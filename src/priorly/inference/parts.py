@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from priorly.elimination.collapse import Collapsed
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.keeping import collapsed_for, comes_apart, is_for_sampler
 from priorly.inference.points import MAX_DIMENSIONS, SAMPLERS
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Model, Parameter
+from priorly.model.linked import Series
 from priorly.model.rewrites import Aliases, Rewriter
+from priorly.wording import listing
+
+_DIGITS_OF_PATHS = 12
 
 
 class Plan(NamedTuple):
@@ -71,6 +77,7 @@ def _parts(
     parts = []
     for group in independent(factors):
         collapsed = collapsed_for(group, parameters, method)
+        _refuse_chains(collapsed)
         rewriter = Rewriter(group, parameters)
         if _respell(rewriter, collapsed, method):
             aliases.update(rewriter.aliases)
@@ -78,6 +85,24 @@ def _parts(
         else:
             parts.append(collapsed)
     return parts
+
+
+def _refuse_chains(collapsed: Collapsed) -> None:
+    """Those that were not summed out, and have too many paths to list."""
+    every = [
+        name for own in collapsed.factors if isinstance(own.law, Series) and own.law.discrete for name in own.defines
+    ]
+    chains = [name for name in every if name in collapsed.staying]
+    widths = (np.minimum(upper - lower + 1, 100) for lower, upper in map(collapsed.bounds.__getitem__, chains))
+    if sum(np.log10(own).sum() for own in widths) > _DIGITS_OF_PATHS:
+        reason = collapsed.obstacles.get(chains[0], "another step needs its values")
+        raise MethodError(
+            f"The hidden chains {listing(every)} bear on the same values. Write one chain of their combinations."
+            if len(every) > 1
+            else f"The hidden chain {chains[0]} cannot be summed out: {reason}. Give it a few states, each of which "
+            "suits every law, or make it continuous.",
+            collapsed.prior(chains[0]).place,
+        )
 
 
 def _respell(rewriter: Rewriter, collapsed: Collapsed, method: str | None) -> bool:
