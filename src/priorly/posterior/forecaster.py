@@ -201,8 +201,8 @@ class Forecaster(Predictor):
     # The value of each kind of datum
 
     def _replace(self, node: Expr, factor: Factor, setting: Setting) -> Expr | None:
-        if (own := scanned(node)) and isinstance(index := node.args[0], Datum):
-            return self._recursive(own, index, factor, setting)
+        if (own := scanned(node)) and isinstance(place := node.args[0], Datum):
+            return self._recursive(own, place, factor, setting)
         if (datum := datum_of(node)) is None or marks_gaps(datum) or knots_of(datum):
             return super()._replace(node, factor, setting)
         if isinstance(datum, Lag):
