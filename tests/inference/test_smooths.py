@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import priorly
+from priorly.analyses.curves.predictors import predictors
+from priorly.analyses.curves.regression import regression
+from priorly.analyses.curves.source import Source
 from priorly.model.covariances import Covariance, Kernel
 from priorly.model.process import grid_error
 from priorly.numerics.stencils import ORDER, spacing, stencils
@@ -213,6 +216,27 @@ def test_the_curves_of_a_spline_are_orthogonal_in_roughness_and_straight_outside
     assert roughness / roughness[0, 0] == pytest.approx(np.eye(k - 2), abs=2e-3)
     assert basis(x) @ np.vander(x, 2) == pytest.approx(0, abs=1e-7)
     assert np.square(basis(x)).sum(axis=0).mean() == pytest.approx(1)
+
+
+def test_the_picture_of_a_process_has_its_band_between_the_rows():
+    source = Source(fixed("Matern32(1.5, 1)").posterior)
+    (factor,) = source.observed
+    found = regression(source, factor, predictors(source.model, factor)[0], 0.9)
+    mean, cov, _ = kriged(lambda a, b: matern(a - b, 1.5, 1, 1.5), found.x)
+    sd = np.sqrt(cov.diagonal())
+    assert np.abs((found.series[0].centre - mean) / sd - [[-1.645], [0], [1.645]]).max() < 0.13
+
+
+def test_scaled_bases_for_a_mean_and_its_noise_are_sampled_without_compiling():
+    """The priors of the heights are so narrow that a model with them fixed serves as the reference."""
+    table = curved(60)
+    table |= {f"c{k}": np.cos(k * np.pi * table["x"] / 6) for k in range(1, 7)}
+    model = """a ~ Normal(0, 2); u, v ~ Normal(0, 1)^6
+    y ~ Normal(a + h * dot(u, c1..c6), exp(-0.5 + t * dot(v, c1..c6)))"""
+    ours = priorly.fit(f"h ~ LogNormal(0, 0.01); t ~ LogNormal(-2, 0.01); {model}", table, method="hmc")
+    theirs = priorly.fit(f"h = 1; t = exp(-2); {model}", table, method="importance")
+    for name in "uv":
+        assert (np.abs(ours[name].mean - theirs[name].mean) < 0.15 * theirs[name].sd).all()
 
 
 def curved(size=150):

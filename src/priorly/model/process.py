@@ -30,6 +30,7 @@ from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.numerics.stencils import ORDER, lagrange
+from priorly.numerics.threads import sharing_the_cores
 from priorly.tables.neighbours import Attribute, Neighbour
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
 
@@ -161,6 +162,7 @@ class Knots(Plate):
         return Operation("GP", partial(Latest().of, self._kriging), work=len(self.points) ** 2)
 
     @quiet
+    @sharing_the_cores()
     def draw(self, arguments: Floats, values: Floats, points: Floats, noise: Floats, jointly: bool) -> Floats:
         """By draw and point, from draws of the arguments, of the knots and of standard Normals."""
         found, size = np.empty(noise.shape), len(self.points) + len(points)

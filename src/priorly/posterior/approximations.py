@@ -16,12 +16,14 @@ from priorly.model.cells import CellValues, Values, in_blocks
 from priorly.model.covariances import JITTER
 from priorly.model.graph import Factor, Model
 from priorly.model.process import Process, grid_error
+from priorly.numerics.threads import sharing_the_cores
 
 _DRAWS = 60
 _WORST_ERROR = 0.03
 """In sds. It is about that of a sampler."""
 
 
+@sharing_the_cores()
 def with_errors_of_processes(
     parts: Sequence[Part], model: Model, draw: Callable[[int, np.random.Generator], Values], seed: int
 ) -> list[Part]:

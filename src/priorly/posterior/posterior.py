@@ -24,6 +24,7 @@ from priorly.model.process import Knots, Process
 from priorly.model.rewrites import Aliases
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.numerics.tape import distinct
+from priorly.numerics.threads import sharing_the_cores
 from priorly.posterior.marginal import Block, Estimate
 from priorly.posterior.normalising import normalised
 from priorly.progress import stage
@@ -255,6 +256,7 @@ class Posterior:
         # Groups of several plates may meet in a common parent, so only equal indices are known to be alike.
         return equal_columns(indices, groups)
 
+    @sharing_the_cores()
     def draw(self, count: int, rng: np.random.Generator, in_order: bool = False) -> dict[str, Floats]:
         """Joint draws of every unknown, by draw and group. `in_order` keeps Markov chains one after another."""
         values: dict[str, Floats] = {}
