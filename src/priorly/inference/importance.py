@@ -21,7 +21,7 @@ from priorly.inference.modes import find_modes, modes_note
 from priorly.inference.points import Part
 from priorly.inference.proposal import Proposal
 from priorly.inference.propriety import refuse_exact_fit
-from priorly.inference.structure import may_have_rival_modes
+from priorly.inference.structure import FEW_EFFECTS, linked_steps, may_have_rival_modes
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
 from priorly.model.graph import names_in
@@ -39,8 +39,6 @@ WANTED_ESS, _LEAST_WANTED_ESS, _ENOUGH = 5_000, 1_400, 0.8
 """The second holds where many groups make each draw costly. The share of either that has to be reached."""
 _PER_NUMBER, _PER_STEP, _PER_GROUP = 2.5, 4.5, 600
 """The work of a number of the density; what one in an exact step takes beyond that; and a group's integral."""
-_FEW_EFFECTS = 20
-"""Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
 _SLOW_SEARCH = 4 * SECOND
 _HESSIANS, _OF_CHAINS, _QUICK = 40, 200_000, 1.5 * SECOND
 """Those of a search; the work of Markov chains for each number of the density; and work that is not worth saving."""
@@ -117,7 +115,7 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     collapsed, search = density.whole, _HESSIANS * _PER_NUMBER * density.hessian_cost
     effects = sum(collapsed.parameters[name].size > 1 for name in density.names)
     reason = f"{subject} would take longer than Markov chains"
-    if effects > _FEW_EFFECTS and search > _SLOW_SEARCH:
+    if (effects > FEW_EFFECTS and search > _SLOW_SEARCH) or linked_steps(collapsed) > FEW_EFFECTS:
         raise Declined(reason)
     if not (effects or density.groups):
         return
@@ -130,7 +128,7 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     effects += sum(
         collapsed.parameters[name].size for step in collapsed.steps if drawn & {*step.given} for name in step.names
     )
-    if (effects > _FEW_EFFECTS or (slower and total > _QUICK)) and not may_have_rival_modes(collapsed):
+    if (effects > FEW_EFFECTS or (slower and total > _QUICK)) and not may_have_rival_modes(collapsed):
         raise Deferred(reason)
 
 

@@ -18,10 +18,12 @@ from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes, newton
 from priorly.inference.propriety import refuse_collapsing_scale, refuse_improper, refuse_separation
 from priorly.inference.structure import (
+    FEW_EFFECTS,
     Roots,
     are_bare_arguments,
     has_light_prior,
     is_log_concave,
+    linked_steps,
     may_have_rival_modes,
     positive_names,
     rival_roots,
@@ -66,7 +68,9 @@ _CUBE = 4
 def can_search(density: LogDensity) -> bool:
     """Whether that is affordable before Markov chains."""
     spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
-    return spare > 0 and density.hessian_cost * (_STARTS if may_have_rival_modes(density.whole) else 1) < spare
+    if spare <= 0 or not may_have_rival_modes(density.whole):
+        return density.hessian_cost < spare
+    return density.hessian_cost * _STARTS < spare and linked_steps(density.whole) <= FEW_EFFECTS
 
 
 def find_modes(density: LogDensity) -> Modes:

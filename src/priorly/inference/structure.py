@@ -25,12 +25,14 @@ from priorly.errors import DataError
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
-from priorly.model.linked import Series
+from priorly.model.linked import Linked, Series
 from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
 """Operations that do most of their bending where their argument is 0."""
 _LIGHT_FAMILIES, _POLYNOMIAL = ("Normal", "Laplace", "Logistic", "Gumbel"), ("+", "neg", "*", "square", "sqrt", "abs")
+FEW_EFFECTS = 20
+"""Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
 _MOST_WITH_ROOTS = 12
 """Unknowns of one factor. Among more, a row is seldom fitted by moving one alone, and each costs a pass of algebra."""
 
@@ -194,6 +196,12 @@ def ungrouped_names(collapsed: Collapsed) -> list[str]:
     used = unknowns_in(expr for factor in collapsed.factors for expr in factor.law.expressions)
     by_part = set(names_in(used)) - {u.name for u in used if not isinstance(u.index, Number)}
     return [name for name in collapsed.free if name in by_part or collapsed.parameters[name].size == 1]
+
+
+def linked_steps(collapsed: Collapsed) -> int:
+    """How many continuous steps of series, or areas of maps, stay. Their joint modes are too many to search for."""
+    linked = (name for name in collapsed.free if isinstance(collapsed.prior(name).law, Linked))
+    return sum(own.size for own in map(collapsed.parameters.__getitem__, linked) if not own.discrete)
 
 
 def autoregressive_names(collapsed: Collapsed) -> list[str]:

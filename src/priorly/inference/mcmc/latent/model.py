@@ -18,7 +18,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.gaussian.squares import Square, find_squares
 from priorly.elimination.step import Declined, Piece
 from priorly.inference.mcmc.latent.terms import Term
-from priorly.inference.structure import autoregressive_names, ungrouped_names
+from priorly.inference.structure import autoregressive_names, linked_steps, ungrouped_names
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Parameter, Unknown, names_in, ranges_in, unknowns_in
 from priorly.model.laws import Law, Named
@@ -153,6 +153,11 @@ def _hyperparameters(collapsed: Collapsed) -> list[str]:
     for factor in reversed(collapsed.factors):
         law, parents = factor.law, names_in(factor.law.expressions)
         if factor.observed:
+            # With a step for each row, the noise sets their spread as much as their prior does.
+            is_noise = (
+                law.name == "Normal" and linked_steps(collapsed) and scalars.issuperset(names_in(law.expressions[1:]))
+            )
+            found.update(names_in(law.expressions[1:]) if is_noise else ())
             continue
         if found.intersection(factor.defines):
             found.update(parents)

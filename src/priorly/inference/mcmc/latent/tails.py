@@ -15,7 +15,7 @@ from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import TailSample
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.latent.chains import Chains
-from priorly.inference.structure import may_have_rival_modes
+from priorly.inference.structure import FEW_EFFECTS, linked_steps, may_have_rival_modes
 from priorly.model.cells import Values
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -36,7 +36,8 @@ class ChainTails(DrawnTails):
     @cached_property
     @quiet
     def tail_sample(self) -> TailSample | None:
-        if may_have_rival_modes(self._collapsed) and (ridges := super().tail_sample):
+        is_searched = linked_steps(self._collapsed) <= FEW_EFFECTS and may_have_rival_modes(self._collapsed)
+        if is_searched and (ridges := super().tail_sample):
             return ridges
         chains, names = self._chains, self._chains.working.density.names
         slices: list[tuple[int, Values, Floats, bool]] = []
