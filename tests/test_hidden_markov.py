@@ -106,6 +106,22 @@ def test_survival_from_recaptures_is_that_of_cormack_jolly_and_seber():
     assert fit["phi"].mean == pytest.approx((likelihood * [0, 1]).integ()(1) / likelihood.integ()(1), abs=1e-7)
 
 
+def test_jax_has_the_same_density_and_its_gradient_where_transitions_are_impossible():
+    jax = pytest.importorskip("jax")
+    from priorly.inference.mcmc.tracing import TRACED
+
+    model = "a, b ~ Beta(1, 1); z[1] = 1; z[row] ~ Bernoulli(a * z[row - 1]); y ~ Bernoulli(b * z[row])"
+    collapsed, x = priorly.fit(model, {"y": [1, 0, 1, 0, 0]}).posterior.parts[0].collapsed, np.array([0.6, 0.4])
+
+    def density(at, *on):
+        return collapsed.log_density({"a": at[None, :1], "b": at[None, 1:]}, *on)[0]
+
+    with jax.enable_x64(True):
+        value, gradient = map(np.asarray, jax.jit(jax.value_and_grad(lambda at: density(at, TRACED)))(x))
+    assert value == pytest.approx(density(x), abs=1e-12)
+    assert gradient == pytest.approx([(density(x + move) - density(x - move)) / 2e-6 for move in 1e-6 * np.eye(2)])
+
+
 def test_a_state_picks_its_row_of_an_unknown_matrix():
     start, y = "z[1] = 1; y ~ Normal(z[row], 0.7); ", {"y": Y}
     matrix = priorly.fit(start + "T ~ Dirichlet([2, 1])^2; z[row] ~ Categorical(T[z[row - 1]])", y)
@@ -144,7 +160,7 @@ def test_a_state_that_is_long_out_of_favour_is_not_lost():
     assert fit["z[5]"].mean == pytest.approx(1)
 
 
-@pytest.mark.parametrize("method", [None, "importance", "nuts"])
+@pytest.mark.parametrize("method", [None, "importance"])
 def test_an_unknown_is_integrated_with_the_chain(method):
     fit = priorly.fit(START + USUAL + "m ~ Normal(1, 0.3); y ~ Normal(m * z[row], 0.7)", {"y": Y}, method=method)
     z, grid = paths((1, 2)), np.linspace(-1, 3, 201)

@@ -31,7 +31,8 @@ def product(a: Floats, b: Floats) -> Floats:
 def scaled_product(a: Floats, b: Floats) -> Floats:
     """Divided by the sum of its entries."""
     result = product(a, b)
-    return np.divide(result, np.maximum(result.sum(axis=(0, 1)), TINY), out=result)
+    result /= np.maximum(result.sum(axis=(0, 1)), TINY)
+    return result
 
 
 def composition(a: Integers, b: Integers) -> Integers:

@@ -10,14 +10,14 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from priorly.algebra.expression import ZERO, Expr, substitute
+from priorly.algebra.expression import ZERO, Expr, call, head, substitute
 from priorly.distributions.finite import Finite
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.update import Independent
 from priorly.elimination.discrete.paths import Paths
 from priorly.elimination.step import Conditional, Declined, Page, Piece, Step
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values, keys_of
-from priorly.model.graph import Parameter, Unknown, names_in, unknowns_in
+from priorly.model.graph import Parameter, Unknown, is_known, names_in, unknowns_in
 from priorly.model.sums import RowSum, total_of
 from priorly.numerics import markov
 from priorly.numerics.arrays import Floats, Integers, Value
@@ -34,6 +34,14 @@ _MODERATE = 100.0
 """If no two logs of a step's links differ by more, what underflows in a product is negligible for good."""
 _IMPOSSIBLE = -1e200
 """Stands for the log of 0 where a gradient is taken."""
+
+
+def _guarded(node: Expr) -> Expr | None:
+    """A logarithm whose gradient is 0, and not NaN, where a transition is impossible."""
+    if head(node) not in ("log", "log1p") or is_known(node):
+        return None
+    x, edge = substitute(node.args[0], _guarded), -(head(node) == "log1p")
+    return call("where", inside := call(">", x, edge), call(head(node), call("where", inside, x, 1)), -np.inf)
 
 
 class _Link:
@@ -58,6 +66,7 @@ class _Link:
         self.kinds: Integers = np.arange(len(plate))
         """By step. Those of one kind, as all but the first often are, have the same terms."""
         if np.array_equal(steps[latest], self.kinds) and rows.count == len(plate):
+            self._expr = substitute(self._expr, _guarded)
             cells = rows.cells(keys := keys_of([self._expr]))
             self._cells = CellValues(dict(zip(keys, cells.keys, strict=True)))
             self.kinds = cells.cell if keys else 0 * self.kinds
