@@ -123,6 +123,8 @@ class _Smooth:
         terms, text = self._covariance(given["covariance"], arguments)
         covariance = Covariance(terms)
         points, which = np.unique(self._points, axis=0, return_inverse=True)
+        if len(points) < 2:
+            raise DataError(f"{level.name} has one value, which makes no function. Give {self._name} a Normal prior.")
         first, weights = which.ravel(), None
         if count := self._grid(points, covariance, _drawn(arguments, priors)):
             grid, first, weights = stencils(self._points[:, 0], count)

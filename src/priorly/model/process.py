@@ -201,6 +201,10 @@ class Process(Linked):
         self.knots, self.arguments, self._values = knots, tuple(arguments), tuple(values)
         self.expressions = (*arguments, *values)
 
+    @property
+    def periods(self) -> list[Expr]:
+        return [self.arguments[at] for term in self.knots.covariance.terms for kernel in term for at in kernel.periods]
+
     def log_density(self, *x: Expr) -> Expr:
         squares = call("square", Call(self.knots.norm, self.expressions))
         return (Call(self.knots.log_volume, self.arguments) - squares / 2) / len(self._values) - LOG_ROOT_TWO_PI

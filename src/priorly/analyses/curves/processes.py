@@ -24,10 +24,10 @@ _DRAW = Unknown("the number of a draw")
 
 
 def inputs_of(law: Law) -> dict[str, list[Knots]]:
-    """The processes whose one input is a plain column that varies, by that column."""
+    """The processes whose one input is a plain column, by that column."""
     found: dict[str, list[Knots]] = {}
     for knots in dict.fromkeys(filter(None, map(knots_of, data_in(law.expressions)))):
-        if isinstance(column := knots.inputs[0], Column) and len(knots.inputs) == 1 < len(knots.points):
+        if isinstance(column := knots.inputs[0], Column) and len(knots.inputs) == 1:
             found.setdefault(column.name, []).append(knots)
     return found
 

@@ -9,19 +9,23 @@ import numpy as np
 
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
+from priorly.errors import MethodError
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.latent.chains import Chains, Trace, Tuning, response
 from priorly.inference.mcmc.latent.model import LatentModel
 from priorly.inference.mcmc.latent.signed_roots import SignedRoots
 from priorly.inference.mcmc.latent.working import WorkingModel, cloud_size, fit
-from priorly.inference.modes import RIVAL, can_search, find_modes
+from priorly.inference.modes import RIVAL, can_search, find_modes, search
 from priorly.inference.proposal import Proposal
 from priorly.inference.propriety import refuse_improper, refuse_separation
 from priorly.inference.structure import may_have_rival_modes
 from priorly.inference.tails import Tails
 from priorly.model.cells import Values
+from priorly.model.graph import names_in
+from priorly.model.process import Process
 from priorly.numerics.arrays import Floats
 from priorly.numerics.threads import in_threads
+from priorly.wording import listing
 
 MOST_DIVERGENT = 0.02
 """The share of trajectories. It is more than NUTS may have, since θ gets into a funnel by proposals of its own."""
@@ -53,6 +57,14 @@ class Sampler:
         if doubtful and can_search(density) and len(find_modes(density).rivals(RIVAL)) > 1:
             raise Declined("it has several modes, and a Gaussian working model has one")
         self.working, modes = fit(model, rng)
+        if periods := names_in(e for f in model.collapsed.factors if isinstance(f.law, Process) for e in f.law.periods):
+            # A period has many local modes. The sites follow the data, and so serve to compare them.
+            if len((modes := search(self.working.density)).rivals(RIVAL)) > 1:
+                raise MethodError(
+                    f"The period {listing(periods)} has several modes, as its multiples and aliases are, between which "
+                    "chains cannot move. Narrow its prior to one of them."
+                )
+            modes = modes.take(np.zeros(1, dtype=np.intp))
         _, values, root = self.working.at(modes.u)
         centre = {**values, **model.values(root.mean)}
         if not proved_proper:
