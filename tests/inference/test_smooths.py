@@ -195,6 +195,14 @@ def test_counts_go_through_the_working_model():
     assert fit.log_evidence.value == pytest.approx(np.log(weights.mean()), abs=0.06)
 
 
+def test_a_period_is_found_among_its_local_modes():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 40, 40).round(2)
+    table = {"x": x, "k": rng.poisson(np.exp(1.5 + np.sin(2 * np.pi * x / 3.3)))}
+    fit = priorly.fit("p ~ Uniform(2, 6); f[x] ~ GP(1.5, Periodic(1, 1.5, p)); k ~ Poisson(exp(f[x]))", table)
+    assert abs(fit["p"].mean - 3.3) < 3 * fit["p"].sd < 0.1
+
+
 @given(st.integers(0, 1_000), st.integers(24, 64))
 @settings(max_examples=20, derandomize=True, deadline=None)
 def test_the_error_of_a_grid_bounds_that_at_each_point(seed, count):
@@ -263,6 +271,7 @@ def test_a_formula_fits_again_as_its_echo():
         ("f[x] ~ GP(Matern32(1, 1)); y ~ Normal(f[x], 1)", "takes mean"),
         ("y ~ GP(0, Matern32(1, 1))", "stands alone"),
         ("f[x] ~ GP(0, SquaredExponential(1e5, 9)); y ~ Normal(f[x], 0.001)", "beyond the digits"),
+        ("t = 0 * x; f[t] ~ GP(0, Matern32(1, 1)); y ~ Normal(f[t], 1)", "one value"),
         ("y ~ s(x, k=40)", "Lower k"),
         ("y ~ s(x, k=2.5)", "whole number"),
         ("y ~ x + s(x)", "holds its line"),

@@ -25,6 +25,7 @@ from priorly.inference.structure import FEW_EFFECTS, linked_steps, may_have_riva
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
 from priorly.model.graph import names_in
+from priorly.model.process import Process
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
@@ -124,6 +125,8 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     drawn = {name for name in density.names if collapsed.parameters[name].size > 1}
     in_a_funnel = any(drawn & {*own.defines} and names_in(own.law.expressions) for own in collapsed.factors)
     if density.groups and ((slower and total > _SLOW_SEARCH) or in_a_funnel):
+        raise Deferred(reason)
+    if any(isinstance(collapsed.prior(name).law, Process) for name in drawn):
         raise Deferred(reason)
     effects += sum(
         collapsed.parameters[name].size for step in collapsed.steps if drawn & {*step.given} for name in step.names

@@ -69,6 +69,11 @@ class Covariance(NamedTuple):
 
     terms: Sequence[Sequence[Kernel]]
 
+    @property
+    def is_analytic(self) -> bool:
+        """Its matrices are then singular but for the jitter."""
+        return all(_CORRELATIONS[kernel.name] is _squared_exponential for term in self.terms for kernel in term)
+
     def _sds(self, arguments: Value) -> list[Value]:
         return [reduce(mul, (arguments[:, kernel.sd] for kernel in term)) for term in self.terms]
 

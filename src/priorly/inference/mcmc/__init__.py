@@ -5,9 +5,13 @@ import numpy as np
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.inference.points import Part
+from priorly.model.process import Process
 
 
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
+    for prior in map(collapsed.prior, collapsed.free):
+        if isinstance(prior.law, Process) and prior.law.knots.covariance.is_analytic:
+            raise Declined(f"the GP of {prior.name} is so smooth that NUTS cannot cross its prior; try Matern32")
     try:
         import blackjax  # noqa: F401
     except (ImportError, RuntimeError) as error:  # JAX raises the second on a processor that it was not built for.
