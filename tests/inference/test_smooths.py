@@ -271,7 +271,7 @@ def test_a_formula_fits_again_as_its_echo():
         ("f[x] ~ GP(Matern32(1, 1)); y ~ Normal(f[x], 1)", "takes mean"),
         ("y ~ GP(0, Matern32(1, 1))", "stands alone"),
         ("f[x] ~ GP(0, SquaredExponential(1e5, 9)); y ~ Normal(f[x], 0.001)", "beyond the digits"),
-        ("t = 0 * x; f[t] ~ GP(0, Matern32(1, 1)); y ~ Normal(f[t], 1)", "one value"),
+        ("t = x > -1; f[t] ~ GP(0, Matern32(1, 1)); y ~ Normal(f[t], 1)", "one value"),
         ("y ~ s(x, k=40)", "Lower k"),
         ("y ~ s(x, k=2.5)", "whole number"),
         ("y ~ x + s(x)", "holds its line"),
