@@ -102,7 +102,7 @@ class Declared(ABC):
         parts = {
             key[len(name) + 1 : -1]: self.bindings[key].value
             if key in self.bindings
-            else self.scalar(self.definitions[key])
+            else self.scalar(Node("name", (key,), (), self.definitions[key].place))
             for key in sorted(keys, key=lambda key: (len(key), key))
         }
         self._spend(len(parts))

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from priorly.algebra.calculus import kinks, landmarks, zeros
-from priorly.algebra.expression import Expr, Symbol, call, head, substitute, walk
+from priorly.algebra.expression import Call, Expr, Symbol, call, evaluate, head, substitute, walk
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import range_of
 from priorly.binding.declared import Declared
 from priorly.errors import DataError, ModelError
-from priorly.model.equations import TIME, State, System
+from priorly.model.equations import FINE, TIME, State, System
 from priorly.model.graph import data_in, is_known, ranges_in
 from priorly.notation import equations
 from priorly.notation.syntax import Node
-from priorly.tables.symbols import Column, Datum, Level
-
-if TYPE_CHECKING:
-    from priorly.model.graph import Unknown
+from priorly.numerics.arrays import Floats
+from priorly.tables.symbols import Column, Datum
 
 MAX_STATES = 50
+_AGREEMENT = 1e-6
 
 
 def solution(scope: Declared, state: str, when: Node) -> Expr:
@@ -44,7 +42,25 @@ def solution(scope: Declared, state: str, when: Node) -> Expr:
         arguments = [own for own in named.values() if isinstance(own, Symbol)]
         stops = _stops(plain[:size], list(rates))
         scope.systems[key] = System(list(rates), plain[:size], plain[size:-1], plain[-1], stops, arguments)
-    return call(scope.systems[key].operations[list(rates).index(State(state))], time, *given)
+    operation = scope.systems[key].operations[list(rates).index(State(state))]
+    if all(map(is_known, [time, *given])):
+        _vouch_for_known(scope, scope.systems[key], Call(operation, (time, *given)), f"{state}({when.source})")
+    return call(operation, time, *given)
+
+
+def _vouch_for_known(scope: Declared, system: System, value: Expr, subject: str) -> None:
+    """What holds no unknown counts as data, whose error no fit measures."""
+    symbols, found, usual = data_in([value]), [], system.tolerance
+    cells: dict[Expr, Floats] = dict(zip(symbols, scope.data.rows(symbols).keys(symbols), strict=True))
+    for tolerance in (10 * FINE, FINE):
+        system.reset(tolerance)
+        found.append(evaluate(value, cells))
+    system.reset(usual)
+    if not (np.abs(found[0] - found[1]) <= _AGREEMENT * np.abs(found[1]).max()).all():
+        raise ModelError(
+            f"{subject} cannot be computed: the solution blows up before then, takes too many steps, or is too "
+            "sensitive, as that of a chaotic system is. Shorten the span of times."
+        )
 
 
 def _coupled(scope: Declared, state: str) -> dict[Symbol, Expr]:
@@ -94,19 +110,19 @@ def _refuse_early(scope: Declared, state: str, time: Expr, start: Expr, when: No
         )
 
 
-def _refuse_forcing(scope: Declared, time: Expr, given: Sequence[Symbol | Unknown]) -> None:
+def _refuse_forcing(scope: Declared, time: Expr, given: Sequence[Symbol]) -> None:
     """A row's data are held constant from the start, which is right for a dose and wrong for the weather."""
     for datum in data_in(given) if (clock := data_in([time])) else ():
         rows = scope.data.rows([*clock, datum])
         values, times, pairs = (len(rows.keys(keys)[0]) for keys in ([datum], clock, [*clock, datum]))
-        if pairs == times and (values > times / 2 > 1 or _returns(rows.keys([*clock, datum])[-1], datum)):
+        if pairs == times and (values > times / 2 > 1 or _switches(rows.keys([*clock, datum])[-1], datum)):
             raise ModelError(
                 f"{datum.name} changes with {clock[0].name}, but an equation can take only what is constant for a "
                 "subject, such as a dose. Write it as a function of t, as in where(t < 10, a, b) or sin(t)."
             )
 
 
-def _returns(values: np.ndarray, datum: Datum) -> bool:
+def _switches(values: Floats, datum: Datum) -> bool:
     """Whether a number keeps each of its values for one run of times, as a treatment that is switched on does."""
     runs = 1 + np.count_nonzero(np.diff(values))
-    return isinstance(datum, Column) and not isinstance(datum, Level) and 1 < runs == len(np.unique(values))
+    return isinstance(datum, Column) and 1 < runs == len(np.unique(values))

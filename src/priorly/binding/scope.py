@@ -42,11 +42,11 @@ class Scope(Declared):
         self._vectors: dict[str, Nested] = {}
 
     def define(self, name: str, node: Node) -> None:
-        self.definitions[name] = node
         try:
             self._scalars[name] = self._column(node, name) if node.kind in ("list", "text") else self.scalar(node)
         except PriorlyError as error:
             self._scalars[name] = error  # It may yet make sense as a vector.
+        self.definitions[name] = node
 
     def is_number(self, name: str) -> bool:
         return isinstance(self._scalars.get(name), Number)
@@ -166,7 +166,7 @@ class Scope(Declared):
             return value
         if parts := self.declared_parts(name):
             return tuple(parts.values())
-        if rate_of(name) in self.definitions and (node.kind == "state" or not self.header.has(name)):
+        if self.outline.declares(rate_of(name)) and (node.kind == "state" or not self.header.has(name)):
             raise ModelError(f"{name} changes with time. Outside its equations, give the time, as in {name}(t).")
         if column := self.header.find(name, node.place) or (name if name == "row" else None):
             return Column(column)

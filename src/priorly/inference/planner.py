@@ -18,7 +18,7 @@ from priorly.elimination.step import Declined
 from priorly.errors import MethodError
 from priorly.inference.keeping import dimensions, estimated, is_worth_interpolating
 from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part, Scale
-from priorly.inference.work import Deferred
+from priorly.inference.work import MOST_SOLVED, Deferred
 
 _LADDER = [*((name, False) for name in METHODS[:-2]), ("importance", True), ("nuts", False), ("quadrature", True)]
 """Each method, and whether this is the turn that it gets again if it was deferred for its cost."""
@@ -65,6 +65,10 @@ def _first_to_accept(collapsed: Collapsed, methods: Sequence[str], rng: np.rando
     refusal, reasons = None, dict[str, Declined]()
     for name, again in turns:
         if (again and not isinstance(reasons.get(name), Deferred)) or (refusal and name != "quadrature"):
+            continue
+        is_slow = name == "hmc" or (name == "importance" and dimensions(collapsed) > MOST_SOLVED)
+        if collapsed.solving and is_slow and len(methods) > 1:
+            reasons[name] = Declined("it would solve the differential equations more often than NUTS does")
             continue
         engine = import_module(f"priorly.inference.{_MODULES.get(name, name)}")
         budgeted = (name, True) in turns and not again and name != methods[-1]

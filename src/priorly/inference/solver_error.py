@@ -69,7 +69,15 @@ def with_solver_error(collapsed: Collapsed, solve: Callable[[], Part], is_sample
     tolerance, allowed = _SAMPLED if is_sampled else _INTEGRATED
     while tolerance >= _FINEST:
         use(tolerance)
-        part = solve()
+        try:
+            part = solve()
+        except ImpossibleError:
+            if not any(system.has_failed for system in systems):
+                raise
+            raise MethodError(
+                f"No value of the unknowns was found that makes the data possible. At some, the solution of {names} "
+                f"blows up, or takes over {MAX_STEPS:,} steps. Check the equations and the unit of time."
+            ) from None
         points = {**part.collapsed.fixed, **part.points.draw(_POINTS, np.random.default_rng(0))}
         use(tolerance / _TIGHTER)
         finer = part.collapsed.log_density(points)

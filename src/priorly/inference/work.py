@@ -7,6 +7,8 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 
 SECOND = 1e9
+MOST_SOLVED = 16
+"""Unknowns beside differential equations, up to which a search can afford its Hessians by differences."""
 _PER_POINT = 500
 """To place a node or a draw, weigh it and keep it."""
 _PER_TERM = 20

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -202,10 +204,19 @@ class CellValues:
             [np.asarray(node.value if isinstance(node, Number) else keys[node]) for node in known],
             [(node.name, self.positions(node.index) if node.index else None) for node in unknowns],
             [
-                (node.operation, [slot[a] for a in node.args], [slot[a] for a in node.args if last_use[a] is node])
+                (_among(node, keys), [slot[a] for a in node.args], [slot[a] for a in node.args if last_use[a] is node])
                 for node in calls
             ],
         )
+
+
+def _among(node: Call, keys: Mapping[Expr, Floats]) -> Operation:
+    """JAX cannot see which cells share the solution of an equation, so it is told."""
+    operation = node.operation
+    if not operation.cost or not callable(operation.jax) or not (own := keys_of(node.args[1:])):
+        return operation
+    lanes = np.unique([keys[key] for key in own], axis=1, return_inverse=True)[1]
+    return dataclasses.replace(operation, jax=partial(operation.jax, lanes=lanes))
 
 
 def _by_point(array: Floats) -> Floats:

@@ -57,11 +57,12 @@ class System:
         self.tolerance, self.limit = FINE, ode.MAX_STEPS
         self.most_steps = self.most_times = 0
         """Of the solutions since it was last reset."""
+        self.has_failed = False
         self._positive: dict[tuple[Range, ...], list[Symbol]] = {}
         cost = _USUAL_STEPS * (6 * len(self._program) + _PER_STEP * len(states))
         self.operations = [
             Operation(
-                f"solution {state.name}",
+                f"the differential equation of {state.name}",
                 Solved(self, part),
                 jax=partial(self._traced, part),
                 bounds=partial(self._bounds, part),
@@ -118,11 +119,12 @@ class System:
             )
             solver = ode.Solver(problem, every[chosen], self.tolerance, self.limit)
             found.append(solver.solve(start, np.array(initial), stops))
+            self.has_failed |= bool((np.isnan(found[-1][0]) & np.isfinite(every[chosen])).any())
             self.most_steps = max(self.most_steps, int(solver.steps.max()))
         return np.concatenate(found, axis=1)
 
-    def _traced(self, part: int, jnp: Any, time: Value, *arguments: Value) -> Value:
-        """Under JAX, which cannot see what cells agree: each has a solution of its own, unless all of a point do."""
+    def _traced(self, part: int, jnp: Any, time: Value, *arguments: Value, lanes: Integers | None = None) -> Value:
+        """Under JAX. Cells that agree in `lanes` have the same arguments."""
         import jax
 
         from priorly.numerics import traced_ode
@@ -137,9 +139,13 @@ class System:
 
         def every(time: Value, *own: Value) -> Value:
             shape = np.broadcast_shapes((1,), *map(jnp.shape, (time, *own)))
-            lanes = shape if any(jnp.shape(x)[-1:] > (1,) for x in own) else (*shape[:-1], 1)
-            flat = [jnp.broadcast_to(x, lanes).ravel() for x in own]
-            return jax.vmap(one)(jnp.broadcast_to(time, shape).reshape(np.prod(lanes), -1), *flat).reshape(shape)
+            is_shared = not any(jnp.shape(x)[-1:] > (1,) for x in own)
+            lane = np.zeros(shape[-1], np.intp) if is_shared else np.arange(shape[-1]) if lanes is None else lanes
+            _, slot, cells = _by_lane(lane, np.arange(len(lane), dtype=float), lane.max() + 1)
+            cells = np.where(np.isfinite(cells), cells, cells[:, :1]).astype(np.intp)
+            flat = [jnp.broadcast_to(x, shape)[..., cells[:, 0]].ravel() for x in own]
+            found = jax.vmap(one)(jnp.broadcast_to(time, shape)[..., cells].reshape(-1, cells.shape[1]), *flat)
+            return found.reshape(*shape[:-1], *cells.shape)[..., lane, slot]
 
         return traced_ode.forwards(every, time, *arguments)
 

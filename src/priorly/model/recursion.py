@@ -84,7 +84,7 @@ class Recursion:
         self._ranges: dict[tuple[Range, ...], list[Range]] = {}
         self.operations = [
             Operation(
-                f"recursion {rule.name}",
+                f"the recursion {rule.name}",
                 Scanned(self, part),
                 jax=partial(self._traced, part),
                 bounds=partial(self._bounds, part),

@@ -1,8 +1,9 @@
 """Many initial value problems at once, each with its own steps. A library's solver would give all those of the worst.
 
 They start with the explicit pair of Dormand and Prince, of order 5, and those that prove stiff go on with RODAS, a
-Rosenbrock method of order 4. Both give values between their steps (Hairer, Nørsett and Wanner 1993, section II.6;
-Hairer and Wanner 1996, sections IV.2 and IV.7). States are by component and lane.
+Rosenbrock method of order 4. The first gives values between its steps (Hairer, Nørsett and Wanner 1993, section II.6).
+The second steps to each time, as its error is small only at the ends of a step (Hairer and Wanner 1996, section IV.7).
+States are by component and lane.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ Slope = Callable[[Value, Value], Value]
 
 MAX_STEPS = 5_000
 _REVIEW = 40
-"""Steps, after which a lane whose pace would take it past the limit is given up, unless that pace is growing."""
+"""Steps, after which a lane is given up if neither its mean pace nor geometric growth would bring it in in time."""
 _SMALL, _NEGLIGIBLE, _LEAST = 1e-4, 1e-10, 1e-30
 """The error is relative down to these shares of a state's own peak and of the highest peak, and to this size."""
 _GLANCE, _STABLE, _WORTH_SWITCHING = 8, 1.5, 300
@@ -68,10 +69,6 @@ _ROW_COUPLINGS = (
     [-0.1073529058151375, -9.594562251023355, -20.47028614809616],
     [7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160],
     [8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136, -6.058818238834054],
-)
-_ROW_BETWEEN = (
-    [10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823, 1.025137723295662],
-    [-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386, -6.594389125716872],
 )
 
 
@@ -131,10 +128,7 @@ def _implicit_step(slope: Slope, partials: Floats, t: Floats, y: Floats, first: 
         k[at + 1] = (inverse * (slope(t + node * h, state := y + move) + coupling / h + weight * drift)).sum(axis=1)
     state = state + k[5]
 
-    def bends() -> list[Value]:
-        return [*(np.array(_ROW_BETWEEN) @ flat[:5]).reshape(2, *y.shape), np.zeros(y.shape)]
-
-    return Trial(state, slope(t + h, state), k[5], bends)
+    return Trial(state, slope(t + h, state), k[5], lambda: [np.zeros(y.shape)] * 3)
 
 
 def _inverses(matrices: Floats) -> Floats:
@@ -241,19 +235,21 @@ class Solver:
             if not len(front.lane):
                 break
             t, y, rest = front.t, front.y, front.end - front.t
-            h = np.minimum(front.h, rest)
+            goal = np.minimum(front.end, self._times[front.lane, self._due[front.lane]]) if is_stiff else front.end
+            h = np.minimum(front.h, goal - t)
             if is_stiff:
                 trial = _implicit_step(slope, self._jacobian(front), t, y, first, h)
             else:
                 trial = explicit_step(slope, t, y, first, h)
             accepted = (ratio := error_ratio(trial, y, front.peak, self._tolerance)) <= 1
-            front.t = np.where(accepted, np.where(h < rest, t + h, front.end), t)
+            front.t = np.where(accepted, np.where(h < goal - t, t + h, goal), t)
             self._record(front, t, h, trial)
             front.y, first = (
                 np.where(accepted, np.maximum(trial.state, self._least), y),
                 np.where(accepted, trial.slope, first),
             )
-            front.h, front.peak = next_step(h, ratio, 5 - is_stiff), np.maximum(front.peak, np.abs(front.y))
+            front.h = np.where(accepted & (h < front.h), front.h, next_step(h, ratio, 5 - is_stiff))
+            front.peak = np.maximum(front.peak, np.abs(front.y))
             ended = arrived = front.t >= front.end
             if count % _GLANCE == 0:
                 if not is_stiff:
@@ -263,7 +259,8 @@ class Solver:
                 ended = ended | ~(front.t + front.h > front.t) | ~np.isfinite(first).all(axis=0)
             if count % _REVIEW == 0:
                 done, before = front.t - front.start, front.reviewed - front.start
-                ended = ended | ((done <= 1.6 * before) & (count * rest > self._most * done) & (count > _REVIEW))
+                reach = done * (done / before) ** ((self._most - count) / _REVIEW)
+                ended = ended | (~(reach >= done + rest) & (count * rest > self._most * done) & (count > _REVIEW))
                 front.reviewed = front.t
             if ended.any():
                 self._state[:, front.lane[arrived]] = front.y[:, arrived]
