@@ -142,3 +142,8 @@ def test_a_refusal_names_its_cause(model, words):
 def test_an_export_is_refused(language):
     with pytest.raises(priorly.PriorlyError, match="differential equation"):
         priorly.export(PRIOR + DECAY + "c ~ Normal(u(t), 1)", TABLE, to=language)
+
+
+def test_a_derivation_is_refused():
+    with pytest.raises(priorly.PriorlyError, match="differential equation"):
+        priorly.derive(PRIOR + DECAY + "c ~ Normal(u(t), 1)")

@@ -124,5 +124,5 @@ def _refuse_forcing(scope: Declared, time: Expr, given: Sequence[Symbol]) -> Non
 
 def _switches(values: Floats, datum: Datum) -> bool:
     """Whether a number keeps each of its values for one run of times, as a treatment that is switched on does."""
-    runs = 1 + np.count_nonzero(np.diff(values))
+    runs = 1 + int(np.count_nonzero(np.diff(values)))
     return isinstance(datum, Column) and 1 < runs == len(np.unique(values))

@@ -104,7 +104,7 @@ class _RecursionBinder:
         return found
 
     def _by_step(self, values: Floats | Booleans) -> Floats:
-        return np.ascontiguousarray(values.reshape(-1, len(self._plate.steps)).T)  # type: ignore[arg-type]
+        return np.ascontiguousarray(values.reshape(-1, len(self._plate.steps)).T)
 
     def bind(self) -> dict[str, Binding]:
         rules = []

@@ -30,6 +30,7 @@ from priorly.inference.structure import (
 )
 from priorly.inference.tails import Tails
 from priorly.inference.tempering import temper
+from priorly.inference.work import MOST_SOLVED
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import is_known, names_in, unknowns_in
 from priorly.numerics.arrays import Booleans, Floats, Integers
@@ -67,6 +68,8 @@ _CUBE = 4
 
 def can_search(density: LogDensity) -> bool:
     """Whether that is affordable before Markov chains."""
+    if density.whole.solving and density.space.size > MOST_SOLVED:
+        return False
     spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
     if spare <= 0 or not may_have_rival_modes(density.whole):
         return density.hessian_cost < spare

@@ -7,8 +7,9 @@ the equations name. Cells that agree in the arguments, as the rows of one subjec
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -96,9 +97,9 @@ class System:
         time = np.where(np.isnan(time), np.inf, time)
         distinct, slot = np.unique(time, return_inverse=True)
         if lanes.size * len(distinct) <= 2 * np.prod(shape):
-            lane, slot, times = lanes.index, slot.reshape(time.shape), distinct[None]
+            lane, slot, times = lanes.of_cell, slot.reshape(time.shape), distinct[None]
         else:
-            lane, slot, times = _by_lane(lanes.index, time, lanes.size)
+            lane, slot, times = _by_lane(lanes.of_cell, time, lanes.size)
         self.most_times = max(self.most_times, times.shape[1])
         key = [times, *lanes.values]
         found = self._recent.of(key, partial(self._table, lanes.values, times, lanes.size))[part][lane, slot]
@@ -176,7 +177,8 @@ def _by_lane(index: Integers, time: Floats, size: int) -> tuple[Integers, Intege
     return lane, slot, times
 
 
-class Solved(NamedTuple):
+@dataclass(frozen=True)
+class Solved:
     """What computes one state of a system."""
 
     system: System

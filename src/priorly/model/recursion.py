@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -76,7 +77,7 @@ class Recursion:
         affine = [add(own, *(b * x for x, b in form[1].items())) for own, form in zip(offsets, forms, strict=False)]
         bodies, self._fixed = hoisted(affine or [rule.usual for rule in rules], [*self._pasts, *offsets])
         self._programs = [Program([body], [*offsets, *self._fixed.values(), *self._pasts]) for body in bodies]
-        own = np.any([groups for rule in rules for groups, _ in rule.starts] or [np.ones((1, 1))], axis=(0, 2))
+        own = np.any([groups for rule in rules for groups, _ in rule.starts] or [[[True]]], axis=(0, 2))
         self._head = int(np.flatnonzero(own)[-1]) + 1
         """The steps up to the last that has a statement of its own."""
         self._recent = Recent()
@@ -104,14 +105,14 @@ class Recursion:
             found = self._in_turn(part, lanes, moment, steps)
         else:
             table = self._recent.of([steps, *lanes.values], partial(self._table, lanes.values, steps))[part]
-            by_point = len(shape) == 2 and lanes.index.shape == (shape[0], 1) and moment.shape[-1:] == (moment.size,)
-            found = table[moment.ravel()].T if by_point else table[moment, lanes.index]
+            by_point = len(shape) == 2 and lanes.of_cell.shape == (shape[0], 1) and moment.shape[-1:] == (moment.size,)
+            found = table[moment.ravel()].T if by_point else table[moment, lanes.of_cell]
         found = found if np.all(inside) else np.where(inside, found, np.nan)
         return found.reshape(shape) if found.size == math.prod(shape) else np.broadcast_to(found, shape)
 
     def _in_turn(self, part: int, lanes: Lanes, moment: Value, steps: int) -> Floats:
         """A few lanes at a time."""
-        index, moment = np.broadcast_arrays(lanes.index, moment)
+        index, moment = np.broadcast_arrays(lanes.of_cell, moment)
         order, found = np.argsort(index, axis=None, kind="stable"), np.empty(index.shape)
         size = max(_AT_ONCE // (steps * len(self.rules)), 1)
         starts = np.arange(0, lanes.size, size)
@@ -174,7 +175,7 @@ class Recursion:
             state = ends[:, width, chunk] + (ends[:, :width, chunk] * state).sum(axis=1)
         self._run(true, cut, range(length))
         table[:, depth + first : depth + last] = true[:, depth:].swapaxes(1, 2).reshape(parts, -1, count)
-        return last
+        return int(last)
 
     def _traced(self, part: int, jnp: Any, position: Value, *arguments: Value) -> Value:
         """Under JAX. The positions are known, and the arguments vary only by point and by series."""
@@ -225,7 +226,8 @@ def _widened(old: Range, new: Range) -> Range:
     return lower, old[1] if new[1] <= old[1] else min(end for end in (0.0, 1.0, math.inf) if end >= new[1])
 
 
-class Scanned(NamedTuple):
+@dataclass(frozen=True)
+class Scanned:
     """What computes one definition of a recursion."""
 
     recursion: Recursion

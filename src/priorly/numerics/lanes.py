@@ -15,7 +15,7 @@ _REMEMBERED = 3
 class Lanes(NamedTuple):
     values: list[Floats]
     """Of each array, by lane; or one number for all."""
-    index: Integers
+    of_cell: Integers
     """The lane of each cell. It broadcasts as the arrays do."""
     size: int
 

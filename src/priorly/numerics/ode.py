@@ -93,7 +93,7 @@ class Trial(NamedTuple):
 
 def explicit_step(slope: Slope, t: Value, y: Value, first: Value, h: Value, xp: Any = np) -> Trial:
     states, last = [y], first
-    stages = np.empty((7, y.size)) if xp is np else xp.zeros((7, y.size))
+    stages: Value = np.empty((7, y.size)) if xp is np else xp.zeros((7, y.size))
     for at in range(7):
         if at:
             states.append(y + (_STAGES[at - 1] @ stages[:at]).reshape(y.shape))
@@ -229,7 +229,7 @@ class Solver:
         """To the end of a stretch. It gives the lanes that it leaves to the other method, if there are any."""
         size, left = len(front.y), list[_Front]()
         slope = self._evaluator(self._rates, size, front)
-        first = slope(front.t, front.y)
+        first: Value = slope(front.t, front.y)
         front.h = front.h if is_stiff else first_step(front.y, first, front.end - front.t)
         for count in range(1, self._most + 1):
             if not len(front.lane):

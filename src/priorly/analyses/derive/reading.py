@@ -45,6 +45,9 @@ def read(text: str) -> tuple[Board, list[str]]:
     written = parse_model(text, blackboard=True)
     if edits := list(samples.values(draft := Draft(written, lambda _: False))):  # As n = 10, Σx = 25.
         draft = Draft(written := parse_model(edited(draft.text, edits), blackboard=True), draft.is_column)
+    for node in (node for node in draft.nodes if node.kind == "running" or node.callee == "cumsum"):
+        subject = "cumsum" if node.callee else "a differential equation"
+        raise ModelError(f"derive cannot write {subject} in letters. Use fit, with a table.", node.place)
     subscripted = dict(filter(None, map(_subscripted, draft.nodes)))
     used = {_stem(name) for name in draft.used}
     left = {name for target, s in draft.targets if s.random for name in words(target) if name not in _indices(draft)}

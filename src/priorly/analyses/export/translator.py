@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 from priorly.algebra.complements import complements
-from priorly.algebra.expression import Expr, call, head
+from priorly.algebra.expression import Call, Expr, call, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.analyses.export.densities import has_point_mass, log_density, log_mass
 from priorly.analyses.export.language import Language
@@ -15,10 +15,12 @@ from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.built_laws import Censored
+from priorly.model.equations import Solved
 from priorly.model.graph import Factor, Model, Quantity, Unknown
 from priorly.model.laws import Law
 from priorly.model.linked import Differences, Series
 from priorly.model.process import Process
+from priorly.model.recursion import Scanned
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows, Rows
@@ -78,6 +80,11 @@ class Translator(ABC):
             raise ModelError(f"{factor.name} is {factor.law.name}, which cannot be exported to {self.language.name}.")
         if isinstance(factor.law, Process):
             raise ModelError(f"A GP cannot be exported to {self.language.name}. A Spline can, with its basis as data.")
+        for node in (node for expr in factor.law.expressions for node in walk(expr) if isinstance(node, Call)):
+            if isinstance(node.operation.compute, Scanned | Solved):
+                raise ModelError(
+                    f"{factor.name} rests on {head(node)}, which cannot be exported to {self.language.name}."
+                )
         if factor.law.estimated:
             raise ModelError(
                 f"{self.language.name} cannot express Estimated(). Give {factor.name} a prior, or its fitted value."
