@@ -120,3 +120,16 @@ def test_a_lead_and_weights_are_refused():
 def test_a_table_that_could_stay_in_its_engine_is_read_in_order():
     frame = pytest.importorskip("polars").DataFrame({"y": Y}).lazy()
     assert slope("b * y[row - 1]", frame)[0] == least_squares(Y[:-1], Y[1:])
+
+
+def test_an_observed_markov_chain_counts_its_transitions():
+    sky = ["dry", "wet", "wet", "dry", "dry", "wet", "wet", "wet", "dry", "dry", "dry"]
+    model = 'p, q ~ Beta(1, 1); sky == "wet" ~ Bernoulli(where(sky[row - 1] == "wet", p, q))'
+    fit = priorly.fit(model, {"sky": sky})
+    assert [fit["p"].mean, fit["q"].mean] == pytest.approx([4 / 7, 3 / 7])
+
+
+def test_fractional_times_can_be_counted_as_the_refusal_says():
+    model = "k = floor(t * 12 + 0.5); b ~ Flat(); y ~ Normal(b * y[k - 1], 1)"
+    fit = priorly.fit(model, {"t": (1990 + np.arange(8) / 12).round(3), "y": Y})
+    assert fit["b"].mean == least_squares(Y[:-1], Y[1:])

@@ -233,7 +233,7 @@ _TABLE = [
         spoken=True,
         curvature=1,
     ),
-    _unary("floor", np.floor, lambda f, x, y: 0, rising=True),
+    _unary("floor", np.floor, lambda f, x, y: 0, rising=True, spoken=True),
     _unary(
         "exp",
         np.exp,

@@ -37,7 +37,7 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
         return list(parts.values())[label_position(",".join(map(_word, index)), labelled, name)]
     else:
         value = scope.vector(base)
-        if name and (found := _in_other_row(scope, base, value, index)):
+        if name and (found := in_other_row(scope, base, value, index)):
             return found
     whole = base.children[0].word if base.kind == "index" and base.children[0].words else name
     for label in index:
@@ -54,7 +54,7 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     return value
 
 
-def _in_other_row(scope: Declared, base: Node, value: Nested, index: Sequence[Node]) -> Expr | None:
+def in_other_row(scope: Declared, base: Node, value: Nested, index: Sequence[Node]) -> Expr | None:
     """For what has a value in each row: that in an earlier row, in the row itself, or in one given by number."""
     steps = [at for at, node in enumerate(index) if scope.outline.is_step(node)]
     words = [(node.children[0] if at in steps else node) for at, node in enumerate(index)]

@@ -29,7 +29,8 @@ def refuse_disorder(data: Data) -> None:
 
 def _times(name: str, data: Data) -> Floats:
     """Of the rows that have one; none if it holds neither numbers nor dates."""
-    for read in (lambda: data.numbers(name), lambda: data.steps(name, 0)[1]):
+    for as_dates in (False, True):
         with suppress(DataError):
-            return (times := read())[~np.isnan(times)]
+            times = data.steps(name, 0)[1] if as_dates else data.numbers(name)
+            return times[~np.isnan(times)]
     return np.zeros(0)

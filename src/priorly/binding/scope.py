@@ -14,7 +14,7 @@ import numpy as np
 from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, add, call
 from priorly.algebra.operations import OPERATIONS
 from priorly.binding.declared import Declared
-from priorly.binding.indexing import at_group, indexed, label_position
+from priorly.binding.indexing import at_group, in_other_row, indexed, label_position
 from priorly.binding.outline import Outline
 from priorly.binding.reductions import REDUCTIONS, down_the_rows, of_column, of_summaries, of_vector
 from priorly.binding.roles import Header
@@ -225,6 +225,10 @@ class Scope(Declared):
         return match if operator == "==" else call("not", match)
 
     def _match(self, node: Node, text: Node) -> Expr:
+        if node.kind == "index" and self.label_column(base := node.children[0]) not in (None, "row"):
+            return in_other_row(self, base, self._match(base, text), node.children[1:]) or self._match_unknown(
+                node, text
+            )
         column = self.label_column(node)
         if column is None or column == "row":
             return self._match_unknown(node, text)

@@ -84,5 +84,7 @@ def _uses(node: Node, label: bool, is_step: Callable[[Node], bool]) -> Iterator[
     for at, child in enumerate(node.children):
         if node.kind == "index" and at and is_step(child):
             yield child.children[0], True
+        elif child.kind == "index" and with_text:
+            yield from ((name, True) for name in child.names())
         elif at or node.kind not in ("call", "keyword"):
             yield from _uses(child, child.kind == "name" and (with_text or (node.kind == "index" and at > 0)), is_step)

@@ -212,7 +212,7 @@ def _adapted(density: LogDensity, proposal: Proposal, rng: np.random.Generator) 
     """A first sample, from a proposal that is not worth adapting further."""
     collapsed, few = density.whole, density.space.size <= _MOST_FOR_CLUSTERS
     work = work_per_point(collapsed, density.cost / collapsed.cells) + _PER_COMPONENT * proposal.shares.size
-    work += 2 * _PER_GROUP * density.groups.size if density.groups else 0
+    work += _PER_GROUP * density.groups.size if density.groups else 0
     summaries = sum(p.size * _TO_SUMMARISE[name not in collapsed.free] for name, p in collapsed.parameters.items())
     pilot = np.clip(_PILOT_WORK / work, _LEAST_PILOT, _MOST_PILOT)
     whole = np.clip(_CHEAP_WORK / (work + summaries), pilot, _MOST_CHEAP_DRAWS)

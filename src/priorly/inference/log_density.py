@@ -186,7 +186,8 @@ class LogDensity:
     def _has_chain_rule(self) -> bool:
         """Whether its terms are smooth, and so many that differences would be slower."""
         size, plain = self.space.size, not (self.groups or self._objective or self.coupled or self.combinations > 1)
-        if plain and size * (size + 1) * (self.cost + size) > _WORTH_THE_CHAIN_RULE:
+        in_sums = self.cost - sum(step.cells for step in self.collapsed.steps if step.given)  # Steps take differences.
+        if plain and size * (size + 1) * (max(in_sums, 0) + size) > _WORTH_THE_CHAIN_RULE:
             with suppress(NoDerivative):
                 return bool(self._by_chain_rule(self.guesses[0], np.eye(size, 1)))
         return False

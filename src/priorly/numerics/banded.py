@@ -206,7 +206,7 @@ class BandRoot:
             failed[at], self.upper[at], at = True, np.eye(1, width), at + 1
             # LAPACK works in blocks, and may have begun on the next point.
             failed[at : at + 1], self.upper[at : at + 1], at = True, np.eye(1, width), at + 1
-        return failed
+        return np.asarray(failed)
 
     @property
     def log_pivots(self) -> Floats:
