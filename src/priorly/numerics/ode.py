@@ -135,6 +135,9 @@ def _inverses(matrices: Floats) -> Floats:
     """The lane is the last axis. One that is singular gives NaN, and so a shorter step."""
     if len(matrices) == 1:
         return 1 / matrices
+    if len(matrices) == 2:
+        (a, b), (c, d) = matrices
+        return np.asarray(np.array([[d, -b], [-c, a]]) / (a * d - b * c))
     stacked = np.moveaxis(matrices, 2, 0)
     usable = np.isfinite(np.linalg.slogdet(stacked)[1])[:, None, None]
     return np.moveaxis(np.where(usable, np.linalg.inv(np.where(usable, stacked, np.eye(len(matrices)))), np.nan), 0, 2)
@@ -184,7 +187,7 @@ class Solver:
     """After `solve`, `values` are by component, lane and time, with NaN where a solution ends or was given up."""
 
     def __init__(self, problem: Problem, times: Floats, tolerance: float, most_steps: int = MAX_STEPS) -> None:
-        """`times` are by lane, and ascending. The limit on steps holds between two stops."""
+        """`times` are by lane, and ascending."""
         self._rates, self._partials, self._constants, least = problem
         self._tolerance, self._most, self._least = tolerance, most_steps, least[:, None]
         self._times = np.hstack([times, np.full((len(times), 1), np.inf)])
@@ -256,6 +259,7 @@ class Solver:
                     fastest = -np.einsum("iil->il", self._jacobian(front)[:, :-1]).min(axis=0)
                     stiff = ~arrived & (front.h * fastest > _STABLE) & (rest * fastest > _WORTH_SWITCHING)
                     left, ended = [*left, *[front.only(stiff)] * bool(stiff.any())], ended | stiff
+                ended = ended | (self.steps[front.lane] + count >= self._most)
                 ended = ended | ~(front.t + front.h > front.t) | ~np.isfinite(first).all(axis=0)
             if count % _REVIEW == 0:
                 done, before = front.t - front.start, front.reviewed - front.start

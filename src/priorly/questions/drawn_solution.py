@@ -30,6 +30,8 @@ _OVER_BUDGET = 2
 """Since the count of draws is then rounded down to a power of two."""
 _FEWEST_FAR, _NO_GAIN = 16, 5e-3
 """Points beyond the draws that are always afforded; and the share of a variance that is not worth one."""
+_MOST_COMPUTED = 8_000_000
+"""Values of a repeated definition, such as a long recursion, that are kept whatever the budget."""
 _MARGIN = 1.03
 """A tail index that was measured this little above the order of a moment leaves it unsettled."""
 _SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
@@ -55,7 +57,11 @@ class DrawnSolution(Solution):
     def _within_budget(self, each: float, fewest: int, most: float = np.inf) -> Draws:
         """The draws that can be afforded, at this work for each. An unknown that was sampled has them all."""
         count = min(max(_OVER_BUDGET * self._budget / each, fewest), most)
-        return self._draws.fewer(int(count)) if self.query.variables else self._draws
+        if self.query.variables:
+            return self._draws.fewer(int(count))
+        count = max(count, _MOST_COMPUTED / self.query.groups)
+        is_long = count < len(self._draws) and not isinstance(self.query.expr, Unknown)
+        return self._draws.fewer(int(count)) if is_long else self._draws
 
     @property
     def _cells_of_steps(self) -> int:
