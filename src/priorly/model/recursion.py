@@ -77,7 +77,7 @@ class Recursion:
         affine = [add(own, *(b * x for x, b in form[1].items())) for own, form in zip(offsets, forms, strict=False)]
         bodies, self._fixed = hoisted(affine or [rule.usual for rule in rules], [*self._pasts, *offsets])
         self._programs = [Program([body], [*offsets, *self._fixed.values(), *self._pasts]) for body in bodies]
-        own = np.any([groups for rule in rules for groups, _ in rule.starts] or [[[True]]], axis=(0, 2))
+        own = np.any([groups for rule in rules for groups, _ in rule.starts] or [np.ones((1, 1), bool)], axis=(0, 2))
         self._head = int(np.flatnonzero(own)[-1]) + 1
         """The steps up to the last that has a statement of its own."""
         self._recent = Recent()

@@ -92,23 +92,23 @@ class Trial(NamedTuple):
 
 
 def explicit_step(slope: Slope, t: Value, y: Value, first: Value, h: Value, xp: Any = np) -> Trial:
-    states, last = [y], first
-    stages: Value = np.empty((7, y.size)) if xp is np else xp.zeros((7, y.size))
-    for at in range(7):
-        if at:
-            states.append(y + (_STAGES[at - 1] @ stages[:at]).reshape(y.shape))
-            last = slope(t + _NODES[at - 1] * h, states[-1])
+    k: Value = np.empty((7, *y.shape)) if xp is np else [0.0] * 7
+
+    def combined(weights: Floats) -> Value:
+        """One product is quickest for NumPy, and separate terms for a compiler, which fuses them."""
         if xp is np:
-            np.multiply(h, last, out=stages[at].reshape(y.shape))
-        else:
-            stages = stages.at[at].set((h * last).ravel())
-    k = stages.reshape(7, *y.shape)
+            return (weights @ k.reshape(7, -1)[: len(weights)]).reshape(y.shape)
+        return sum(weight * own for weight, own in zip(weights, k, strict=False) if weight)
+
+    k[0] = h * first
+    for at, (node, weights) in enumerate(zip(_NODES, _STAGES, strict=True), 1):
+        k[at] = h * (last := slope(t + node * h, state := y + combined(weights)))
 
     def bends() -> list[Value]:
-        lead = k[0] - (change := states[6] - y)
-        return [lead, change - k[6] - lead, (_BETWEEN @ stages).reshape(y.shape)]
+        lead = k[0] - (change := state - y)
+        return [lead, change - k[6] - lead, combined(_BETWEEN)]
 
-    return Trial(states[6], last, (_ERROR @ stages).reshape(y.shape), bends)
+    return Trial(state, last, combined(_ERROR), bends)
 
 
 def between(share: Value, start: Value, end: Value, bends: Sequence[Value]) -> Value:
