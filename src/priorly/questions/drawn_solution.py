@@ -125,6 +125,7 @@ class DrawnSolution(Solution):
         # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
         scale = np.where(np.isfinite(sd), sd, found.mean_error * np.sqrt(len(self._draws)))
         blurred = (widening > _SOME_WIDENING * sd) & (found.sd_error > _MOST_ERROR * sd)
+        blurred &= ~np.isfinite(self.query.range).all()  # Within bounds, nothing can lie far beyond what was seen.
         found = found.unsettled(
             ((shift > scale) | (last_shift > _ENDLESS * scale)) & (scale > 0),
             blurred | ((last_variance > _ENDLESS_VARIANCE * sd**2) & (sd > 0)),
