@@ -7,15 +7,18 @@ from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from priorly.binding.binder import bind
 from priorly.binding.roles import Header
+from priorly.binding.scope import Scope
 from priorly.binding.script import Origin, Script, lone_column, mentioned_names
 from priorly.errors import DataError, ModelError
 from priorly.inference.intake import batches_of, surveyed, take_in
 from priorly.inference.parts import collapse
+from priorly.model.graph import Model
 from priorly.notation.blackboard import lowered
+from priorly.notation.bugs import is_bugs
 from priorly.notation.formulas import is_formula
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Statement
@@ -68,10 +71,23 @@ class Study:
         """The checksums of the files that this study, or one that it has gone on from, was read from or written to."""
 
     @classmethod
-    def several(cls, texts: Sequence[str], data: object, reading: Reading, family: str | None = None) -> list[Study]:
-        """Models of one table."""
-        table, scripts = open_for(texts, data, reading, family)
-        return [cls._of(script, table, reading) for script in scripts]
+    def several(
+        cls, texts: Sequence[str], data: object, reading: Reading, family: str | None = None
+    ) -> list[Study | BugsStudy]:
+        """Models of the same data."""
+        own = [text for text in texts if not is_bugs(text)]
+        if family is not None and not own:
+            raise ModelError("A family is for a formula, such as y ~ x. A BUGS model names its distributions.")
+        table, scripts = open_for(own, data, reading, family) if own else (None, [])
+        studies = (cls._of(script, table, reading) for script in scripts)
+        return [next(studies) if text in own else BugsStudy(text, data, reading) for text in texts]
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.data.names)
+
+    def bound(self) -> tuple[Model, Scope]:
+        return bind(self.script, self.data)
 
     @classmethod
     def _of(cls, script: Script, table: Table | None, reading: Reading, again: bool | None = None) -> Study:
@@ -204,6 +220,29 @@ class Study:
             refuse_repeats(files, self.files)
             refuse_overlaps(files, True)
         return Study(script, data, reading, [*self.files, *files])
+
+
+class BugsStudy:
+    """A BUGS model with its arrays, which have no rows to add to."""
+
+    def __init__(self, text: str, data: object, reading: Reading) -> None:
+        from priorly.notation.bugs.parser import parse_bugs
+        from priorly.tables.arrays import read_arrays
+
+        self.text, self.reading, self.has_data, self._program = text, reading, data is not None, parse_bugs(text)
+        self._arrays = read_arrays(data, self._program.names, reading)
+        self.files = self._arrays.files
+
+    def bound(self) -> tuple[Model, Scope]:
+        from priorly.binding.bugs.binder import bind_bugs
+
+        return bind_bugs(self._program, self._arrays)
+
+    def write(self, path: str | os.PathLike[str], force: bool) -> NoReturn:
+        raise ModelError("A BUGS model cannot be saved, since its arrays have no rows to add to. Use --draws.")
+
+    def updated(self, rows: object, reading: Reading, again: bool) -> NoReturn:
+        raise ModelError("A BUGS model cannot be updated, since its arrays have no rows to add to. Fit it afresh.")
 
 
 def _overridden(script: Script, columns: Sequence[str]) -> list[str]:

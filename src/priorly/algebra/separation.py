@@ -4,6 +4,7 @@ Every rule is an identity. What no rule takes apart stays whole, as an atom, so 
 but cannot invent one.
 """
 
+import math
 from collections.abc import Callable, Container
 from fractions import Fraction
 from typing import TypeAlias
@@ -253,3 +254,12 @@ def _assume(expr: Expr, condition: Expr, branch: int) -> Expr:
         return substitute(node.args[branch], choose) if chosen else None
 
     return substitute(expr, choose)
+
+
+def alike(a: Expr, b: Expr) -> bool:
+    """Whether they differ only by rounding, or by the order of their terms and factors."""
+    if isinstance(a, Number) and isinstance(b, Number):
+        return math.isclose(a.value, b.value, rel_tol=1e-12)
+    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
+        separate(b, b.symbols, lambda _: None).items()
+    )

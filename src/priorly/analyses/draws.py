@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from priorly.errors import QuestionError
+from priorly.errors import QuestionError, printable
 from priorly.inference.draws import Draws
 from priorly.model.cells import Values
 from priorly.model.graph import Quantity
@@ -18,6 +19,7 @@ from priorly.posterior.posterior import Posterior, evaluate_by_group
 CHAINS = 4
 MAX_NUMBERS = 1_000_000_000
 _LENGTH = 1_000
+_CODA_INDEX = "index.txt"
 
 
 def draws_of(quantity: Quantity, values: Values, count: int) -> Floats:
@@ -56,11 +58,28 @@ class Chains:
 
 
 def write_draws(draws: Mapping[str, Floats], path: str | os.PathLike[str]) -> None:
-    """From draws by chain and draw, a CSV file with a row for each."""
+    """From draws by chain and draw, a CSV file with a row for each; or CODA, if the path is that of its index."""
+    if os.fspath(path).lower().endswith(_CODA_INDEX):
+        _write_coda({name: own for name, own in draws.items() if name != "divergent__"}, os.fspath(path))
+        return
     chain, draw = np.indices(next(iter(draws.values())).shape) + 1
     names = ["chain", "draw", *map(as_text, draws)]
     refuse_other("draws", path, lambda header: header.startswith(b"chain,draw,"))
     write_file("draws", path, _lines(names, np.array([chain, draw, *draws.values()]).reshape(len(names), -1).T))
+
+
+def _write_coda(draws: Mapping[str, Floats], index: str) -> None:
+    """A file for each chain, in which one name's draws follow another's, and an index of their lines."""
+    chains, length = next(iter(draws.values())).shape
+    paths = [f"{index[: -len(_CODA_INDEX)]}chain{chain + 1}.txt" for chain in range(chains)]
+    for path in (index, *paths):
+        refuse_other("CODA draws", path, lambda line: bool(re.fullmatch(rb"(\S+\s+1\s+\d+|\s*\d+\s+\S+)\s*", line)))
+    for chain, path in enumerate(paths):
+        columns = (enumerate(own[chain].tolist(), 1) for own in draws.values())
+        write_file("draws", path, (b"".join(b"%d %.17g\n" % pair for pair in own) for own in columns))
+    names = (re.sub(r"[\s#'\"]", "_", printable(name)) for name in draws)  # Any of these would end a name for R.
+    lines = (f"{name} {at * length + 1} {(at + 1) * length}\n".encode() for at, name in enumerate(names))
+    write_file("draws", index, lines)
 
 
 def _lines(names: list[str], rows: Floats) -> Iterator[bytes]:

@@ -12,6 +12,8 @@ from priorly.binding.sources import model_text
 from priorly.display.derivation import name_of, record, write
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
+from priorly.errors import ModelError
+from priorly.notation.bugs import is_bugs
 
 
 def derive(model: str | os.PathLike[str]) -> "Derivation":
@@ -20,7 +22,9 @@ def derive(model: str | os.PathLike[str]) -> "Derivation":
     >>> derive("p ~ Beta(a, b); x | p ~ Bin(n, p)").posterior
     {'p': 'Beta(a=a + x, b=b + n - x)'}
     """
-    return Derivation(model_text(model))
+    if is_bugs(text := model_text(model)):
+        raise ModelError("derive takes a model in letters, not in BUGS. For its working with numbers, use --explain.")
+    return Derivation(text)
 
 
 class Derivation(Result):

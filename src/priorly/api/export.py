@@ -14,8 +14,9 @@ from priorly.analyses.export.translator import Program, Translator
 from priorly.api.result import Result, Text
 from priorly.binding.binder import bind
 from priorly.binding.sources import model_text
-from priorly.errors import QuestionError
+from priorly.errors import ModelError, QuestionError
 from priorly.inference.intake import weights_in
+from priorly.notation.bugs import is_bugs
 from priorly.output import replace_all
 from priorly.progress import stage
 from priorly.study import open_for
@@ -48,9 +49,9 @@ def export(
     """
     if (target := str(to).lower()) not in _TARGETS:
         raise QuestionError(f"A model can be exported to {' or '.join(_TARGETS)}, not to {to}.")
-    table, (script,) = open_for(
-        [model_text(model)], data, Reading(decimal, sheet, weights, case, totals, tables), family
-    )
+    if is_bugs(text := model_text(model)):
+        raise ModelError("A BUGS model is not exported. JAGS runs it as it is; for Stan, write it in the notation.")
+    table, (script,) = open_for([text], data, Reading(decimal, sheet, weights, case, totals, tables), family)
     column = weights_in(script.header, Reading(weights=weights))
     with stage("translating the model"):
         # Unlike a fit, which may leave a large table in its engine, an export needs every row.

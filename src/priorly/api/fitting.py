@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from priorly.api.posterior import Fit
+from priorly.api.result import several
 from priorly.binding.sources import model_text
 from priorly.errors import MethodError
 from priorly.inference.points import Scale
@@ -37,6 +38,7 @@ def fit(
     case: str | None = None,
     totals: str | None = None,
     tables: Mapping[str, object] | None = None,
+    monitor: str | Sequence[str] = (),
 ) -> Fit:
     """The posterior of a model, given as text or as a file.
 
@@ -46,13 +48,15 @@ def fit(
     of a file, `sheet` picks that of a spreadsheet, and `weights` names a column that says how many times each row
     occurs. `case` is "keep" or "ignore", for labels that differ only by letter case, and `totals` is "keep" or "drop",
     for a row that looks like a total. `scale` is the sd of the steps of "metropolis", for all unknowns or by name.
-    `tables` gives further tables by name: pairs of neighbours, or columns that belong to groups.
+    `tables` gives further tables by name: pairs of neighbours, or columns that belong to groups. `monitor` names
+    all that is to be summarised. A BUGS model takes its data as files or as a dict of arrays.
 
     >>> fit("p ~ Beta(2, 3); x ~ Binomial(20, p); x = 7")["p"]
     <p: Beta(a=9, b=16)>
     """
     (study,) = Study.several([model_text(model)], data, Reading(decimal, sheet, weights, case, totals, tables), family)
-    return Fit(study, prior, method, seed, _scale(scale, method))
+    names = [name.strip() for own in several(monitor) for name in str(own).split(",")]
+    return Fit(study, prior, method, seed, _scale(scale, method), names)
 
 
 def fit_density(

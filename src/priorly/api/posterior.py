@@ -12,7 +12,6 @@ import numpy as np
 from priorly.api.answering import Answering
 from priorly.api.frames import Draws, frame_of
 from priorly.api.result import Text, several, whole_number
-from priorly.binding.binder import bind
 from priorly.binding.scope import Scope
 from priorly.display.fit import by_name, fit_record, fit_text, fitted
 from priorly.errors import QuestionError
@@ -25,7 +24,7 @@ from priorly.posterior.joint_density import JointDensity
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
 from priorly.posterior.posterior import solve
 from priorly.progress import stage
-from priorly.study import Study
+from priorly.study import BugsStudy, Study
 from priorly.tables.reading import Reading
 from priorly.wording import listing, nearest
 
@@ -46,16 +45,18 @@ class Fit(Answering):
 
     def __init__(
         self,
-        source: Study | tuple[Model, Scope],
+        source: Study | BugsStudy | tuple[Model, Scope],
         prior: bool = False,
         method: str | None = None,
         seed: int = 0,
         scale: Scale | None = None,
+        monitor: Sequence[str] = (),
     ) -> None:
-        model, self.scope = bind(source.script, source.data) if isinstance(source, Study) else source
+        model, self.scope = source if isinstance(source, tuple) else source.bound()
+        model, self._monitor = model.reporting(monitor), monitor
         self.posterior = solve(model, prior=prior, method=method, seed=whole_number(seed, "The seed"), scale=scale)
         self._scale = scale
-        self._study, self._method = source if isinstance(source, Study) else None, method
+        self._study, self._method = None if isinstance(source, tuple) else source, method
         self._quantities = by_name(self.posterior)
         self._blocks: dict[str, list[Block]] = {}
         super().__init__(list(self._quantities))
@@ -147,7 +148,7 @@ class Fit(Answering):
         <p: Beta(a=4, b=2)>
         """
         study = self.study.updated(data, Reading(decimal, sheet, weights, case, totals), again)
-        return Fit(study, False, self._method, self.posterior.seed, self._scale)
+        return Fit(study, False, self._method, self.posterior.seed, self._scale, self._monitor)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model and its sufficient statistics as JSON, for `priorly.load` and `priorly update`.
@@ -158,11 +159,11 @@ class Fit(Answering):
             self.study.write(path, force)
 
     @property
-    def study(self) -> Study:
+    def study(self) -> Study | BugsStudy:
         """The model and its rows, from which a fit goes on."""
         if self._study is None:
             raise QuestionError("A density that is given as a function has no rows to add to, and cannot be saved.")
-        if self.posterior.is_prior and self._study.data.names:
+        if self.posterior.is_prior and self._study.has_data:
             raise QuestionError("This answer leaves out the observations, so it cannot go on from them. Omit --prior.")
         return self._study
 
@@ -192,7 +193,7 @@ class Fit(Answering):
         return to_arviz(self.posterior, self.scope.data, log_likelihood)
 
     def write_draws(self, path: str | os.PathLike[str]) -> None:
-        """Four chains of draws as a CSV file."""
+        """Four chains of draws as a CSV file; or as CODA, if the name ends in index.txt."""
         from priorly.analyses.draws import Chains, write_draws
 
         write_draws(Chains(self.posterior).by_label(), path)
@@ -302,7 +303,12 @@ class Fit(Answering):
             level,
             lambda: self.check(asks).sections if self.posterior.observations else [],
             study.text if study else None,
-            bool(study and study.data.names),
+            bool(study and study.has_data),
             study.files if study else [],
-            {**(study.reading._asdict() if study else {}), "method": self._method, "scale": scale},
+            {
+                **(study.reading._asdict() if study else {}),
+                "method": self._method,
+                "scale": scale,
+                "monitor": ",".join(self._monitor) or None,
+            },
         )

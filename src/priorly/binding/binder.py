@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 
 from priorly.algebra.expression import ONE, ZERO, Expr, call, evaluate, head, walk
 from priorly.algebra.operations import COMPARISONS
-from priorly.algebra.ranges import EVERYTHING, range_of
+from priorly.algebra.ranges import EVERYTHING
 from priorly.binding.attributes import among_complete, as_attributes, group_rows, refuse_lacking
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
@@ -17,6 +16,7 @@ from priorly.binding.imputation import Imputation
 from priorly.binding.outline import SMOOTHS, Declaration, Outline
 from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
+from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
 from priorly.binding.scope import Scope, refuse_infinite
@@ -28,12 +28,10 @@ from priorly.binding.targets import observed_targets, with_open_starts
 from priorly.binding.written import Written
 from priorly.errors import DataError, ModelError, PriorlyError, placed
 from priorly.model.built_laws import Bounded, Censored
-from priorly.model.conditions import is_whole
-from priorly.model.graph import Factor, Model, Parameter, Quantity, Unknown, data_in, ranges_in, unknowns_in
-from priorly.model.laws import Categorical, Law, Named, PointMass
+from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, unknowns_in
+from priorly.model.laws import Categorical, Law, Named
 from priorly.model.likelihood import Likelihood
-from priorly.model.ordered import Ordered
-from priorly.model.vector_laws import Dirichlet, MatrixLaw, VectorLaw
+from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten, part_names
 from priorly.tables.data import Data
 from priorly.tables.neighbours import FullPlate, Timeline
@@ -42,7 +40,6 @@ from priorly.wording import listing
 
 MAX_ALL_COPIES = 10 * MAX_COPIES
 MAX_COMPARISONS = 200
-_LARGEST_WHOLE = 9e15
 
 
 def bind(script: Script, data: Data) -> tuple[Model, Scope]:
@@ -248,16 +245,7 @@ class _Binder:
         if self.copies > MAX_ALL_COPIES:
             raise ModelError(f"A model may have at most {MAX_ALL_COPIES:,} copies of unknowns in all.")
         targets = tuple(Unknown(key, level) for key in keys)
-        ranges = ranges_in(self.parameters, rows)
-        for at, key in enumerate(keys):
-            lower, upper = law.part_bounds(at) if isinstance(law, VectorLaw) else law.bounds()
-            ends = range_of(lower, ranges)[0], range_of(upper, ranges)[1]
-            whole = law.discrete or (isinstance(law, PointMass) and is_whole(law.value, rows, self.parameters))
-            if whole and _LARGEST_WHOLE < max(ends[0], -ends[1]) < math.inf:
-                raise ModelError(
-                    f"{key} is a whole number beyond {_LARGEST_WHOLE:.0e}, so its last digits are lost. Rescale it."
-                )
-            self.parameters[key] = Parameter(level.plate if level else None, ends, whole)
+        declare_parameters(keys, law, level, rows, self.scope)
         applied = partial(overrides.applied, linear=self.parameters[keys[0]].range == EVERYTHING and not law.discrete)
         if named:
             values = {target.name: flatten(applied(law.value_of(target)))[0] for target in targets}
@@ -270,8 +258,6 @@ class _Binder:
             quantities = [Quantity(name, entries[part], part, level, rows) for part in parts]
         if isinstance(law, Categorical) and law.labels:
             self.scope.value_labels[name] = dict(zip(law.labels, law.values, strict=True))
-        if isinstance(law, Dirichlet | Ordered):
-            (self.scope.simplices if isinstance(law, Dirichlet) else self.scope.ascending).append(list(keys))
         self.quantities[id(declaration)] = quantities
         return Factor(name, targets, law, rows, False, declaration.place)
 

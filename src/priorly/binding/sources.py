@@ -29,7 +29,7 @@ def source_text(source: str | os.PathLike[str], what: str, example: str, signs: 
 
 
 def model_text(source: str | os.PathLike[str]) -> str:
-    signs = "~∼∝=#;" + "\\" * bool(_RELATION.search(str(source)))
+    signs = "~∼∝=#;{" + "\\" * bool(_RELATION.search(str(source)))
     text = source_text(source, "model", "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7", signs)
     if text != source and text.strip() and not _RELATION.search(text):
         raise NotationError(

@@ -1,12 +1,11 @@
 """From the arguments of a distribution that takes vectors or matrices to its law."""
 
-import math
 from collections.abc import Mapping
 
 from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call
 from priorly.algebra.matrices import Matrix
-from priorly.algebra.separation import separate
+from priorly.algebra.separation import alike
 from priorly.binding.ordering import read_cutpoints
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
@@ -96,7 +95,7 @@ def _normal(given: Mapping[str, Node], node: Node, scope: Scope, required: Requi
     if "cor" not in given:
         return MultivariateNormal(by_row("mean", REAL), matrix, "precision" in given)
     for i, row in enumerate(matrix):
-        if not _same(row[i], ONE):
+        if not alike(row[i], ONE):
             raise ModelError(
                 f"{spelt.source} is no correlation matrix: its diagonal must be all 1. Give it an LKJ prior, or write "
                 "cov= for a covariance.",
@@ -126,17 +125,9 @@ def _matrix(node: Node, scope: Scope, required: Requirements) -> Matrix:
         raise ModelError(
             f"{node.source} must be a square matrix of 2 to {MAX_ORDER} rows, as in [[1, 0], [0, 1]].", node.place
         )
-    if any(not _same(row[j], matrix[j][i]) for i, row in enumerate(matrix) for j in range(i)):
+    if any(not alike(row[j], matrix[j][i]) for i, row in enumerate(matrix) for j in range(i)):
         raise ModelError(f"{node.source} must be symmetric: spell mirrored entries alike.", node.place)
     if all(is_known(entry) for row in matrix for entry in row):
         smallest = call("min", 1, call("exp", matrices.log_determinant(matrix) / len(matrix)))
         required.add(Condition(smallest, POSITIVE, "the matrix must be positive definite"), node)
     return matrix
-
-
-def _same(a: Expr, b: Expr) -> bool:
-    if isinstance(a, Number) and isinstance(b, Number):
-        return math.isclose(a.value, b.value, rel_tol=1e-12)
-    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
-        separate(b, b.symbols, lambda _: None).items()
-    )

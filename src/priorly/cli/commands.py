@@ -65,7 +65,8 @@ def priorly() -> None:
 @click.option("--scale", metavar="SD", help="The sd of metropolis's steps, or a=0.1,b=2. Tuned if left out.")
 @click.option("--save", metavar="FILE", help="Keep the model and its statistics, for priorly update.")
 @force_option
-@click.option("--draws", metavar="FILE", help="Write four chains of draws as CSV, even if they are refused.")
+@click.option("--draws", metavar="FILE", help="Write four chains, even if refused: CSV, or CODA for *index.txt.")
+@click.option("--monitor", multiple=True, metavar="NAME", help="Summarise only the names that are given so.")
 @seed_option
 @family_option
 @with_option

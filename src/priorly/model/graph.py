@@ -9,11 +9,12 @@ import numpy as np
 
 from priorly.algebra.expression import ZERO, Expr, Symbol, head
 from priorly.algebra.ranges import Range, Ranges
-from priorly.errors import Place
+from priorly.errors import Place, QuestionError
 from priorly.model.laws import Condition, Law
 from priorly.numerics.arrays import Integers
 from priorly.tables.rows import Rows
 from priorly.tables.symbols import Datum, Level, Plate
+from priorly.wording import listing, nearest
 
 
 class Unknown(Symbol):
@@ -139,8 +140,20 @@ class Model(NamedTuple):
     labels: Mapping[str, Sequence[str]]
     """Of each column that an observed statement compares with a label."""
 
+    def reporting(self, names: Sequence[str]) -> Model:
+        """With only these among its quantities, if any are named."""
+        known = list(dict.fromkeys(own.name.partition("[")[0] for own in self.quantities))
+        for name in (name for name in names if name not in known):
+            raise QuestionError(
+                f"There is no unknown {name} to monitor.{nearest(name, known)} Name one of {listing(known)}, without "
+                "an index."
+            )
+        kept = (own for own in self.quantities if own.name.partition("[")[0] in names)
+        return self._replace(quantities=tuple(kept)) if names else self
+
     def unknown_names(self) -> list[str]:
         declared = {factor.name for factor in self.factors if not factor.observed} | set(self.parameters)
+        declared |= {name.partition("[")[0] for name in declared}
         return list(dict.fromkeys(quantity.name for quantity in self.quantities if quantity.name in declared))
 
     def row_counts(self) -> tuple[int, int]:

@@ -82,19 +82,25 @@ class _Lines(PostLex):
 
 
 @cache
-def _parser() -> Lark:
+def parser_of(
+    grammar: Path, lexer: str, start: tuple[str, ...], all_tokens: bool = True, postlex: PostLex | None = None
+) -> Lark:
     """Building the tables takes longer than most fits, so Lark keeps them beside the bytecode, where it can."""
-    tables = Path(__file__).with_name("__pycache__") / f"grammar.{sys.implementation.cache_tag}.lark"
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     return Lark(
-        grammar,
+        grammar.read_text(encoding="utf-8"),
         parser="lalr",
-        lexer="basic",
-        postlex=_Lines(),
-        start=["model", "question", "assessment"],
-        keep_all_tokens=True,
-        cache=str(tables),
+        lexer=lexer,
+        postlex=postlex,
+        start=list(start),
+        keep_all_tokens=all_tokens,
+        cache=str(grammar.with_name("__pycache__") / f"grammar.{sys.implementation.cache_tag}.lark"),
     )
+
+
+@cache
+def _parser() -> Lark:
+    start = ("model", "question", "assessment")
+    return parser_of(Path(__file__).with_name("grammar.lark"), "basic", start, postlex=_Lines())
 
 
 def parse_model(text: str, blackboard: bool = False) -> list[Statement]:

@@ -1,9 +1,13 @@
 """The names and parameterisations of JAGS."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 
-from priorly.algebra.expression import Expr, head
+from priorly.algebra.expression import ONE, Expr
 from priorly.analyses.export.language import Language, Native
+from priorly.distributions.catalogue import find_family
+from priorly.notation.bugs.names import FAMILIES, SHARED_FUNCTIONS, Argument
 
 _RESERVED = """
     var model data for in T I D
@@ -16,12 +20,15 @@ _MILLS = "-pow({0}, 2) / 2 - log(2.5066282746310002 * (abs({0}) + 1 / (abs({0}) 
 """The logarithm of a Normal tail that is too small for a double, by Laplace's continued fraction for Mills's ratio."""
 
 
-def _precision(sd: Expr) -> Expr:
-    """Without a root that is squared again, so that JAGS can see what is conjugate."""
-    if head(sd) == "/":
-        return sd.args[1] ** 2 / sd.args[0] ** 2
-    variance = sd**2
-    return variance.args[1] / variance.args[0] if head(variance) == "/" else 1 / variance
+def _matching(name: str, arguments: Sequence[Argument], parameters: Sequence[str], *values: Expr) -> Native:
+    return name, [own.write(values[parameters.index(own.parameter)]) for own in arguments]
+
+
+_MATCHING = {
+    family.name: partial(_matching, name, arguments, list(family.parameters))
+    for name, (spelt, arguments) in FAMILIES.items()
+    if (family := find_family(spelt))
+}
 
 
 def _weibull(shape: Expr, scale: Expr) -> Native:
@@ -35,44 +42,25 @@ JAGS = Language(
     infinity="1.0E300",
     # JAGS has no expm1 or log1p, so these are spelt to keep the digits of a small tail.
     operations={
-        **{name: f"{name}({{0}})" for name in ("sqrt", "abs", "exp", "log", "logit", "probit")},
+        **{ours: f"{name}({{0}})" for name, ours in SHARED_FUNCTIONS.items()},
         "square": "pow({0}, 2)",
         "floor": "(round({0}) - (round({0}) > ({0})))",
         "expm1": "(tanh(({0}) / 2) * (exp({0}) + 1))",
         "log1p": "ifelse(abs({0}) < 1.0E-8, {0}, log(1 + ({0})))",
-        "sin": "sin({0})",
-        "cos": "cos({0})",
         "log10": "(log({0}) / log(10))",
         "logaddexp": "(max({0}, {1}) + log(1 + exp(-abs({0} - ({1})))))",
         "softplus": "ifelse({0} < -20, exp({0}), max({0}, 0) + log(1 + exp(-abs({0}))))",
-        "logistic": "ilogit({0})",
-        "Phi": "phi({0})",
         "log_Phi": f"ifelse({{0}} > 6, -phi(-({{0}})), ifelse({{0}} > -37, log(phi({{0}})), {_MILLS}))",
-        "gammaln": "loggam({0})",
         "min": "min({0}, {1})",
         "max": "max({0}, {1})",
         "not": "{0} == 0",
         "where": "ifelse({0}, {1}, {2})",
     },
     families={
-        "Bernoulli": lambda p: ("bern", [p]),
-        "Beta": lambda a, b: ("beta", [a, b]),
-        "Binomial": lambda n, p: ("bin", [p, n]),
-        "Cauchy": lambda location, scale: ("t", [location, _precision(scale), 1]),
-        "ChiSquared": lambda df: ("chisqr", [df]),
-        "Exponential": lambda rate: ("exp", [rate]),
-        "Gamma": lambda shape, rate: ("gamma", [shape, rate]),
+        **_MATCHING,
+        "Cauchy": lambda location, scale: _MATCHING["StudentT"](ONE, location, scale),
         "Geometric": lambda p: ("negbin", [p, 1]),
         "Hypergeometric": lambda population, successes, draws: ("hyper", [successes, population - successes, draws, 1]),
-        "Laplace": lambda location, scale: ("dexp", [location, 1 / scale]),
-        "LogNormal": lambda mean, sd: ("lnorm", [mean, _precision(sd)]),
-        "Logistic": lambda location, scale: ("logis", [location, 1 / scale]),
-        "NegativeBinomial": lambda r, p: ("negbin", [p, r]),
-        "Normal": lambda mean, sd: ("norm", [mean, _precision(sd)]),
-        "Pareto": lambda shape, scale: ("par", [shape, scale]),
-        "Poisson": lambda rate: ("pois", [rate]),
-        "StudentT": lambda df, location, scale: ("t", [location, _precision(scale), df]),
-        "Uniform": lambda lower, upper: ("unif", [lower, upper]),
         "Weibull": _weibull,
     },
     tailless=("bern", "unif"),

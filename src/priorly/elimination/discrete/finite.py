@@ -23,8 +23,8 @@ from priorly.numerics import markov
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import TINY, quiet
 from priorly.numerics.logarithms import log_sum
-from priorly.tables.neighbours import Timeline
 from priorly.tables.rows import HeldRows
+from priorly.tables.symbols import Level
 
 MAX_VALUES = 1_000
 """Each takes a pass over the rows."""
@@ -48,24 +48,24 @@ class _Link:
     """A piece that holds the unknown at several steps, by the latest of them."""
 
     def __init__(self, name: str, piece: Piece, unknowns: Sequence[Unknown], parameters: Mapping[str, Parameter]):
-        (factor, expr), plate = piece, parameters[name].plate
+        (factor, expr), size = piece, parameters[name].size
         rows, indices = factor.rows, [unknown.index or ZERO for unknown in unknowns]
-        if not isinstance(plate, Timeline) or not isinstance(rows, HeldRows):
+        if not isinstance(rows, HeldRows) or not any(isinstance(index, Level) for index in indices):
             raise Declined(f"{factor.name} depends on more than one {name} in a row")
         steps = np.array([rows.evaluate(index) for index in indices]).astype(np.intp)
         latest = int(np.argmax(steps.sum(axis=1)))
         gaps = steps[latest] - steps
         lags = gaps.max(axis=1, keepdims=True)
         # A first step has a statement of its own, and stands in there for the earlier one that it does not use.
-        if (gaps != lags * (plate.moment[steps[latest]] >= lags)).any():
+        if ((gaps != lags) & ((gaps != 0) | (name not in factor.defines))).any():
             raise Declined(f"{factor.name} depends on steps of {name} that are no fixed distance apart")
         self.lags: list[int] = sorted(set(lags[:, 0].tolist()))
         self._names = [f"{name} - {lag}" for lag in self.lags]
         held: dict[Expr, Expr] = {u: Unknown(f"{name} - {lag}") for u, lag in zip(unknowns, lags[:, 0], strict=True)}
         self._expr, self._sum = substitute(expr, held), None
-        self.kinds: Integers = np.arange(len(plate))
+        self.kinds: Integers = np.arange(size)
         """By step. Those of one kind, as all but the first often are, have the same terms."""
-        if np.array_equal(steps[latest], self.kinds) and rows.count == len(plate):
+        if np.array_equal(steps[latest], self.kinds) and rows.count == size:
             self._expr = substitute(self._expr, _guarded)
             cells = rows.cells(keys := keys_of([self._expr]))
             self._cells = CellValues(dict(zip(keys, cells.keys, strict=True)))
@@ -73,7 +73,7 @@ class _Link:
             self.cells = int(self.kinds.max()) + 1
         else:
             known = {**parameters, **dict.fromkeys(self._names, parameters[name]._replace(plate=None))}
-            self._sum = RowSum(self._expr, rows, known, indices[latest], len(plate))
+            self._sum = RowSum(self._expr, rows, known, indices[latest], size)
             self.cells = self._sum.cells
 
     def __call__(self, values: Values, own: Floats, memory: int, on: Arithmetic) -> Value:
