@@ -7,14 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.base import Distribution, Rearrangement, written
+from priorly.distributions.gamma import Gamma
+from priorly.distributions.generalised_gamma import GeneralisedGamma
+from priorly.distributions.log_normal import LogNormal
 from priorly.distributions.moments import numerical_moments
 from priorly.distributions.normal import Normal
 from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.regions import packed
+from priorly.distributions.special_case import SpecialCase
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import TINY, floats, quiet, spread
 from priorly.numerics.gauss import unit_rule
 from priorly.numerics.logarithms import LOG_TWO, log_complement, log_difference, log_sum
+from priorly.numerics.saddle_point import log_scaled_rising
 
 Mark: TypeAlias = tuple[Floats, Floats, Floats]
 """A point, with the log cdf and the log sf there."""
@@ -24,6 +29,8 @@ _LEAST_VARIANCE = 1e-4
 """Of a truncated standard Normal, beside the terms of its formula, which then keeps about eleven digits."""
 _TAIL, _TERMS = 4.0, 40
 """Beyond so many sds, so many terms of a continued fraction give every digit."""
+_LEAST_SPREAD, _GAMMA_TAIL = 1e-4, 5.0
+"""The same for a variance over a squared mean; and how many times its bulk a Gamma's tail starts, for Laguerre's rule."""
 
 
 class Truncated(Distribution):
@@ -100,7 +107,7 @@ class Truncated(Distribution):
     def _mean_and_sd(self) -> tuple[Floats, Floats]:
         """Those of a Normal have a formula, which serves unless its terms cancel."""
         if not isinstance(self.base, Normal):
-            return numerical_moments(self)
+            return self._by_size_bias()
         law = self.flattened()
         centre, scale = law.base.mean, law.base.sd
         ends = (np.stack([law.lower, law.upper]) - centre) / scale
@@ -113,6 +120,24 @@ class Truncated(Distribution):
             mean[in_tail] = np.where(ends[0, in_tail] > 0, law.lower[in_tail] + excess, law.upper[in_tail] - excess)
             sd[in_tail] = deviation
         if (rest := np.flatnonzero(~in_tail & ~(variance > _LEAST_VARIANCE * (1 + first**4)))).size:
+            mean[rest], sd[rest] = numerical_moments(law.subset(rest))
+        return mean.reshape(self.batch), sd.reshape(self.batch)
+
+    def _by_size_bias(self) -> tuple[Floats, Floats]:
+        """Where x^k times the density is that of a like law, a moment is a ratio of two masses."""
+        law = self.flattened()
+        if not (biased := [found for order in (1, 2) if (found := _size_biased(law.base, order))]):
+            return numerical_moments(self)
+        first, second = (log + Truncated(own, law.lower, law.upper).log_mass - law.log_mass for own, log in biased)
+        spread, rounding = np.expm1(second - 2 * first), 1 + np.abs(law.log_mass) + np.abs(biased[1][1])
+        mean, sd = np.exp(first), np.exp(first + np.log(spread) / 2)
+        is_found = (spread > _LEAST_SPREAD * rounding) & np.isfinite(second)
+        if isinstance(base := _general(law.base), GeneralisedGamma):
+            start = (law.lower / base.scale) ** base.exponent
+            if (far := np.isinf(law.upper) & (start > _GAMMA_TAIL * (1 + base.shape + 2 / base.exponent))).any():
+                mean[far], sd[far] = law.lower[far] * _gamma_excess(start[far], base.shape[far], base.exponent[far])
+            is_found |= far
+        if (rest := np.flatnonzero(~is_found)).size:
             mean[rest], sd[rest] = numerical_moments(law.subset(rest))
         return mean.reshape(self.batch), sd.reshape(self.batch)
 
@@ -180,3 +205,30 @@ def log_mass_between(law: Distribution, start: Mark, end: Mark) -> Floats:
 def _log_integral(law: Distribution, first: Floats, last: Floats, count: int) -> Floats:
     nodes, weights = (array[:, None] for array in unit_rule(count))
     return log_sum(law.log_density(first + (last - first) * nodes) + np.log(weights)) + np.log(last - first)
+
+
+def _general(law: Distribution) -> Distribution:
+    law = _general(law.general) if isinstance(law, SpecialCase) else law
+    return GeneralisedGamma(law.shape, 1 / law.rate, 1.0) if isinstance(law, Gamma) else law
+
+
+def _size_biased(law: Distribution, order: int) -> tuple[Distribution, Floats] | None:
+    """The law whose density is x^order times this one's, and the log of the moment by which that is divided."""
+    if isinstance(law := _general(law), LogNormal):
+        return LogNormal(law.location + order * law.scale**2, law.scale), order * (
+            law.location + order * law.scale**2 / 2
+        )
+    if isinstance(law, GeneralisedGamma) and (law.exponent > 0).all():
+        step = order / law.exponent
+        log_moment = order * np.log(law.scale) + step * np.log(law.shape) + log_scaled_rising(law.shape, step)
+        return GeneralisedGamma(law.shape + step, law.scale, law.exponent), log_moment
+    return None
+
+
+def _gamma_excess(start: Floats, shape: Floats, power: Floats) -> Floats:
+    """The mean and sd of (G / start)^(1 / power), for a Gamma far beyond its mode. Its excess is nearly Exponential."""
+    nodes, weights = np.polynomial.laguerre.laggauss(24)
+    logs = np.log1p(nodes[:, None] / start)
+    weights, excess = weights[:, None] * np.exp((shape - 1) * logs), np.expm1(logs / power)
+    mean = np.average(excess, axis=0, weights=weights)
+    return np.array([1 + mean, mean * np.sqrt(np.average(np.square(excess / mean - 1), axis=0, weights=weights))])

@@ -179,8 +179,8 @@ class Query:
         if rough:
             single = densities > 0 and not self.variables
             each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
-            if single and self.expr.size > work.SHORT and not self._has_inverse(rough[-1]):
-                each *= self.expr.size / work.SHORT * work.SCAN
+            if single and (self.expr.size > work.SHORT or self.groups > 1) and not self._has_inverse(rough[-1]):
+                each *= max(self.expr.size / work.SHORT, 1) * work.SCAN
         elif not self.variables:
             each = work.DRAW
         else:

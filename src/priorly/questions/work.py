@@ -7,6 +7,7 @@ density within a large array. One cell of a step, at one point, costs about the 
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
+from priorly.distributions.truncated import Truncated
 from priorly.inference.work import SECOND
 from priorly.questions.moments import Numerical
 
@@ -52,6 +53,8 @@ def cost_of(law: Distribution) -> float:
 
 
 def moment_cost_of(law: Distribution) -> float:
+    if isinstance(law, Truncated) and not isinstance(law.base, Normal):
+        return ROOT
     return law.moment_cost if isinstance(law, Numerical) else FORMULA
 
 

@@ -13,6 +13,7 @@ from priorly.binding.bugs.frame import Frame, Plates
 from priorly.binding.bugs.laws import Given, distribution_of, given_in, is_discrete, law_of, number
 from priorly.binding.bugs.layout import Layout, Statement
 from priorly.binding.bugs.nodes import Nodes, Unknowns, index_names
+from priorly.binding.bugs.orders import ordered
 from priorly.binding.bugs.reporting import Reporter
 from priorly.binding.bugs.scans import Scans, too_deep
 from priorly.binding.bugs.terms import Terms, Turns, directed_cycle
@@ -34,6 +35,7 @@ from priorly.numerics.arrays import Booleans, Floats
 from priorly.tables.arrays import Arrays
 from priorly.tables.data import Data
 from priorly.tables.symbols import Level
+from priorly.wording import listing
 
 
 def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
@@ -80,11 +82,14 @@ class _Binder:
         for statement in (own for array in arrays for own in array.statements if own.relation.is_stochastic):
             with placed(statement.relation.place):
                 self._observe(statement)
+        if hidden := [name for name, order in self.unknowns.orders.items() if order.is_sorted]:
+            self.notes.append(f"Only the sorted values of {listing(hidden)} are reported, since any order is as likely.")
+            arrays = [array for array in arrays if array.name not in hidden]
         reporter, stochastic = Reporter(self.terms, self.plates), self.unknowns.of_array
         reported = {array.name: reporter.quantities(array, stochastic.get(array.name)) for array in arrays}
         if not self.factors:
             raise ModelError("The model gives nothing a distribution. Add a relation with ~, as in p ~ dbeta(1, 1).")
-        for array in list(self.layout.arrays.values()):
+        for array in [own for own in self.layout.arrays.values() if own.name not in hidden]:
             reporter.declare(array, self.scope)
         for datum, values in (item for frame in self.frames for item in frame.values.items()):
             if isinstance(datum, Level):  # A new row names its groups by these.
@@ -143,7 +148,9 @@ class _Binder:
             test = frame.known(f"relation of {nodes.name}", turns.active, np.ones(frame.count, dtype=bool))
             required.take(demands, test)
             laws.append((test, law))
-        if not laws:
+        if nodes.order:
+            law = ordered([own for _, own in laws], len({own[1:] for own in given}) == 1)
+        elif not laws:
             law = Improper("the rest of its vector", ZERO)
             law.drawn = False
         else:
@@ -163,7 +170,7 @@ class _Binder:
         self.notes += notes
 
     def _observe(self, statement: Statement) -> None:
-        if statement in self.censoring.spent:
+        if statement in self.censoring.spent or statement.relation.name in self.unknowns.orders:
             return
         relation, array = statement.relation, self.layout.arrays[statement.relation.name]
         seen, limits = array.values[statement.cells], self.censoring.limits(statement)

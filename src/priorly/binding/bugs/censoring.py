@@ -82,10 +82,9 @@ class Censoring:
         given = self._intervals.get(relation.name)
         lower, upper = (own[cells] for own in given) if given else _open(len(cells))
         is_missing = np.isnan(self._layout.arrays[relation.name].values[cells])
-        if not self.moves(statement):
-            for _, low, high in (own for own in relation.bounds if own.letter != "T"):
-                lower = np.maximum(lower, statement.values(low).numbers[:, 0]) if low else lower
-                upper = np.minimum(upper, statement.values(high).numbers[:, 0]) if high else upper
+        for _, low, high in (own for own in relation.bounds if own.letter != "T"):
+            lower = np.fmax(lower, statement.values(low).numbers[:, 0]) if low else lower
+            upper = np.fmin(upper, statement.values(high).numbers[:, 0]) if high else upper
         if is_discrete(relation):
             lower, upper = np.ceil(lower), np.floor(upper)
         limits = Limits(np.where(is_missing, lower, -np.inf), np.where(is_missing, upper, np.inf))

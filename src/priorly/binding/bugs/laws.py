@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from priorly.algebra import matrices
-from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, call
+from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, call, head
 from priorly.binding.bugs.frame import Frame
 from priorly.binding.bugs.templates import filled
 from priorly.binding.bugs.terms import Terms, Turns
@@ -15,7 +15,7 @@ from priorly.binding.spelling import LawReader
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.conditions import check
 from priorly.model.laws import Law
-from priorly.model.vectors import Nested, flatten
+from priorly.model.vectors import Nested, flatten, softmax
 from priorly.notation.bugs.names import DISTRIBUTIONS, RANKS, WITHOUT_MEANING, distribution_named, holes_in
 from priorly.notation.bugs.parser import Relation
 from priorly.notation.syntax import Node
@@ -76,14 +76,14 @@ def given_in(terms: Terms, turns: Turns) -> Given:
     name, arguments = distribution_of(relation), list[Nested]()
     for node, rank in zip(relation.value.children[1:], _ranks(name), strict=True):
         operand = terms.operand(node, turns)
-        if rank == 1 and (len(operand.value.shape) > 1 or (operand.value.inside is not None and name != "cat")):
+        if rank == 1 and (len(operand.value.shape) > 1 or operand.value.inside is not None):
             raise ModelError(f"{node.source} must be a vector, as long in each turn as the node is.", node.place)
         if rank:
-            arguments.append(tuple(operand.padded(0)) if rank == 1 else tuple(map(tuple, operand.matrix(node))))
+            arguments.append(tuple(operand.entries()) if rank == 1 else tuple(map(tuple, operand.matrix(node))))
         else:
             arguments.append(number(node, terms, turns))
     ends = next((own[1:] for own in relation.bounds if own.letter == "T"), ())
-    return Given(relation.value, name, arguments, *(number(end, terms, turns) if end else None for end in ends))
+    return Given(relation.value, name, tuple(arguments), *(number(end, terms, turns) if end else None for end in ends))
 
 
 def law_of(given: Given, scope: Scope, frame: Frame) -> tuple[Law, Requirements]:
@@ -113,7 +113,12 @@ def law_of(given: Given, scope: Scope, frame: Frame) -> tuple[Law, Requirements]
 
 
 def _normalised(weights: Sequence[Expr], node: Node, scope: Scope, frame: Frame) -> tuple[Expr, ...]:
-    """As they are, if they can be proved to sum to 1."""
+    """As they are, if they can be proved to sum to 1. Exponentials become a softmax, which does not overflow."""
+    is_shared = all(head(own) == "/" and own.args[1] == weights[0].args[1] for own in weights)
+    parts = [own.args[0] for own in weights] if is_shared else weights
+    logs = [call("log", own) for own in parts if head(own) == "exp" or (isinstance(own, Number) and own.value > 0)]
+    if len(logs) == len(parts) and any(own.symbols for own in logs):
+        return softmax(logs)
     with suppress(PriorlyError):
         (required := Requirements(scope)).sum_to_one(weights, "weights", node)
         if not any(check(own, frame.rows(), scope.parameters, node.place) for own in required.conditions):

@@ -9,6 +9,7 @@ from priorly.binding.bugs.censoring import Censoring
 from priorly.binding.bugs.frame import Plates
 from priorly.binding.bugs.laws import VECTOR_LAWS, distribution_of, is_discrete, is_linear
 from priorly.binding.bugs.layout import Array, Layout, Statement
+from priorly.binding.bugs.orders import Order, orders_in, statement_of
 from priorly.binding.bugs.scans import reached, time_axis
 from priorly.binding.bugs.terms import Part, Stochastic, Turns
 from priorly.errors import DataError, ModelError
@@ -28,6 +29,8 @@ class Nodes:
     keys: Sequence[str]
     turns: Sequence[Turns]
     """None, for the gaps in a vector that is partly observed."""
+    order: Order | None = None
+    """If its parts ascend. Each then has one of the `turns`."""
 
 
 def index_names(array: Array, statement: Statement | None = None) -> list[str]:
@@ -43,8 +46,21 @@ class Unknowns:
         self.nodes: list[Nodes] = []
         self.of_array: dict[str, Stochastic] = {}
         self._names: set[str] = set()
-        for name in layout.relations:
+        self.orders: dict[str, Order] = {}
+        """By the name of each array in one."""
+        for order in orders_in(layout):
+            self._add_ordered(order)
+        for name in (name for name in layout.relations if name not in self.orders):
             self._gather(layout.arrays[name])
+
+    def _add_ordered(self, order: Order) -> None:
+        keys, turns = [self.fresh(f"{order.name}[{at + 1}]") for at in range(len(order.cells))], []
+        for key, (array, cell) in zip(keys, order.cells, strict=True):
+            found = self.of_array.setdefault(array.name, Stochastic(len(array.values)))
+            found.part[cell], self.orders[array.name] = len(found.parts), order
+            found.parts.append(Part(key, None, (), True))
+            turns.append(Turns(statement_of(array, cell), array.entry[[cell]], np.ones(1, dtype=bool)))
+        self.nodes.append(Nodes(self.fresh(order.name), array, np.array([[cell]]), None, keys, turns, order))
 
     def fresh(self, name: str) -> str:
         while name in self._names:
@@ -97,7 +113,7 @@ class Unknowns:
     def _series(self, array: Array, groups: Sequence[tuple[Statement, Integers]]) -> int | None:
         """Its axis of time, if it looks back at itself. Its first steps then belong to the same unknown."""
         relations = [statement.relation for statement, _ in groups]
-        behind = {name for own in relations if own.loops for name in reached(own, self._layout, False)}
+        behind = {name for own in relations if own.loops for name in reached(own, self._layout)}
         is_alike = len(set(map(is_discrete, relations))) == 1 and all(own.cells.shape[1] == 1 for own, _ in groups)
         if array.name not in behind or not is_alike or not array.shape or len(groups) > 20:
             return None

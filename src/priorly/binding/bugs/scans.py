@@ -36,14 +36,13 @@ class _Scan(NamedTuple):
     links: Sequence[Link]
 
 
-def reached(relation: Relation, layout: Layout, through_laws: bool) -> set[str]:
-    """The variables that its right side rests on."""
+def reached(relation: Relation, layout: Layout) -> set[str]:
+    """The variables that its right side rests on, through logical relations."""
     found, pending = set[str](), [relation]
     for own in pending:
-        for node in (own.value, *(end for bounds in own.bounds for end in bounds[1:] if end)):
-            for name in {name.word for name in node.names()} - found:  # type: ignore[union-attr]
-                found.add(name)
-                pending += [r for r in layout.relations.get(name, ()) if through_laws or not r.is_stochastic]
+        for name in own.inputs - found:
+            found.add(name)
+            pending += [other for other in layout.relations.get(name, ()) if not other.is_stochastic]
     return found
 
 
@@ -89,7 +88,7 @@ class Scans:
         def behind(name: str) -> set[str]:
             relations = self._layout.relations.get(name, [])
             return {
-                n for own in relations if own.loops and not own.is_stochastic for n in reached(own, self._layout, False)
+                n for own in relations if own.loops and not own.is_stochastic for n in reached(own, self._layout)
             }
 
         if array.name not in (names := behind(array.name)):

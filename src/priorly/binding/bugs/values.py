@@ -98,7 +98,7 @@ class Values:
         inside = np.arange(longest) < lengths
         if inside.all():
             return shaped(first.numbers + np.arange(longest), [longest])
-        numbers = first.numbers + np.arange(longest)
+        numbers = np.broadcast_to(first.numbers + np.arange(longest), inside.shape)
         return shaped(np.where(inside, numbers, numbers[inside][0]), [longest], inside)
 
     def indices(self, node: Node, shape: Sequence[int]) -> list[Value]:

@@ -21,7 +21,11 @@ def echo(relation: Relation) -> str:
     law = _filled(template, list(map(spelt, relation.value.children[1:])))
     for letter, *ends in relation.bounds:
         given = [f"{word}={spelt(end)}" for word, end in zip(("lower", "upper"), ends, strict=True) if end]
-        law = f"{'Truncated' if letter == 'T' else 'Censored'}({', '.join([law, *given])})" if given else law
+        law = (
+            f"{'Truncated' if letter == 'T' or law == 'Flat()' else 'Censored'}({', '.join([law, *given])})"
+            if given
+            else law
+        )
     return f"{spelt(relation.target)} ~ {law}" + f"  # {loops}" * bool(loops)
 
 

@@ -42,6 +42,12 @@ class Relation(NamedTuple):
     def name(self) -> str:
         return variable_of(self.target)
 
+    @property
+    def inputs(self) -> set[str]:
+        """The names on its right side."""
+        ends = (end for own in self.bounds for end in (own.lower, own.upper) if end)
+        return {name.word for node in (self.value, *ends) for name in node.names()}
+
 
 class Program(NamedTuple):
     declared: tuple[Node, ...]
@@ -137,7 +143,7 @@ def _relations(statements: tuple[Node, ...], loops: tuple[Loop, ...]) -> Iterato
         if statement.kind == "loop":
             yield from _relations(tuple(rest), (*loops, Loop(target, value)))
         elif statement.kind == "stochastic":
-            yield Relation(target, value, True, loops, tuple(map(_bounds, rest)), statement.place)
+            yield Relation(target, value, True, loops, tuple(_bounds(own, value) for own in rest), statement.place)
         elif target.kind != "call":
             yield Relation(target, value, False, loops, (), statement.place)
         elif target.callee in LINKS and [own.kind in ("name", "index") for own in target.children[1:]] == [True]:
@@ -147,6 +153,7 @@ def _relations(statements: tuple[Node, ...], loops: tuple[Loop, ...]) -> Iterato
             raise NotationError(f"Left of <- stands one node, or its {', '.join(LINKS)}.", target.place)
 
 
-def _bounds(node: Node) -> Bounds:
+def _bounds(node: Node, law: Node) -> Bounds:
+    """A flat prior has no constant to change, so that to truncate it is to censor it."""
     lower, upper = (None if end.kind == "all" else end for end in node.children)
-    return Bounds(node.word[0], lower, upper)
+    return Bounds("I" if law.callee == "dflat" else node.word[0], lower, upper)
