@@ -1,11 +1,13 @@
-"""Fuzz the notation under caps on memory and time, and count the outcomes: python benchmarks/fuzz.py [--texts N]."""
+"""Fuzz the parsers under caps on memory and time, and count the outcomes: python benchmarks/fuzz.py [--texts N]."""
 
 import argparse
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from bugs.random_programs import random_program
 from notation.capped import MEMORY, SECONDS, outcomes
 from notation.random_texts import GROWTHS, SIZES, blown_up, random_case
 
@@ -26,6 +28,7 @@ def report(title, cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--texts", type=int, default=5_000, help="how many damaged texts")
+    parser.add_argument("--programs", type=int, default=3_000, help="how many damaged BUGS models and data files")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--sizes", type=int, nargs="*", default=SIZES, help="to which each pattern is blown up")
     options = parser.parse_args()
@@ -34,3 +37,6 @@ if __name__ == "__main__":
     print("|---" * 9 + "|")
     report("Damaged", map(random_case, range(options.first, options.first + options.texts)))
     report("Blown up", dict.fromkeys(blown_up(growth, size) for growth in GROWTHS for size in options.sizes))
+    with tempfile.TemporaryDirectory() as folder:
+        seeds = range(options.first, options.first + options.programs)
+        report("BUGS, damaged", (random_program(seed, Path(folder)) for seed in seeds))

@@ -47,7 +47,7 @@ class Workload(NamedTuple):
     model: str
     table: racers.Arrays
     names: list[str]
-    """Whose ESS counts."""
+    """Those that each program reports, and whose ESS counts."""
     goal: float
     scripts: tuple[str, ...] = ("with_numpyro.py",)
 
@@ -70,16 +70,16 @@ def workloads() -> dict[str, Workload]:
     }
 
 
-def fitted(model: str, table: racers.Arrays, folder: Path) -> tuple[float, dict]:
+def fitted(model: str, table: racers.Arrays, folder: Path, *options: str) -> tuple[float, dict]:
     pd.DataFrame(table).to_csv(folder / "table.csv", index=False)
     seconds, output = best(
-        Path(sys.executable).with_name("priorly"), "fit", model, "table.csv", "--json", folder=folder
+        Path(sys.executable).with_name("priorly"), "fit", model, "table.csv", "--json", *options, folder=folder
     )
     return seconds, json.loads(output)
 
 
 def race(name: str, workload: Workload, python: str | None, limit: float, folder: Path) -> str:
-    ours, answer = fitted(workload.model, workload.table, folder)
+    ours, answer = fitted(workload.model, workload.table, folder, "--monitor", ",".join(workload.names))
     job = name, workload.table, workload.names, folder
     laps = {script: racers.warm(python, script, *job, limit) for script in workload.scripts if python}
     if shutil.which("jags") and (Path(racers.__file__).with_name("jags") / f"{name}.bug").exists():

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.distributions.finite import Finite, merge_ties
+from priorly.distributions.moments import weighted_moments
 from priorly.inference.draws import BATCHES, batch_error, resampled
 from priorly.numerics.arrays import Booleans, Floats, Integers
-from priorly.numerics.elementwise import floats, quiet
+from priorly.numerics.elementwise import finite_or, floats, quiet
 from priorly.questions.moments import Moments
 
 _STRETCHES = 200
@@ -27,19 +28,35 @@ class Sampled(Finite):
 
     def __init__(self, draws: Floats, weights: Floats | None = None, effective: float | None = None) -> None:
         count = draws.shape[-1] // BATCHES * BATCHES
-        self._draws = draws[:, :count]
+        self._draws = values = np.ascontiguousarray(draws[:, :count])
         self.count = effective or count
-        self._weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
-        if np.ptp(self._weights):
-            super().__init__(self._draws, self._weights)
-            return
-        # Equal weights need no permutation, and all groups share their running sums.
-        values, below = np.sort(self._draws, axis=1), np.arange(count + 1) / count
-        self._below, self._above = (np.broadcast_to(own, (len(values), count + 1)) for own in (below, below[::-1]))
+        self._weights = weights = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+        if not weights.all():  # A draw of no weight may be NaN, and must not widen the support.
+            values = np.where(weights > 0, values, values[:, [weights.argmax()]])
         with np.errstate(all="ignore"):
-            deviations = values - (mean := values.mean(axis=1))[:, None]
-            self._moments_by_row = mean, np.sqrt(np.vecdot(deviations, deviations) / count)
-        self._hold(values, merge_ties(values, np.broadcast_to(1 / count, values.shape)), draws.shape[:-1])
+            origin = finite_or(values[:, weights.argmax()], 0.0)
+            offset = (deviations := values - origin[:, None]) @ weights
+            sd = np.sqrt(np.square(deviations - offset[:, None]) @ weights)
+            self._moments_by_row = (
+                (origin + offset, sd)
+                if np.isfinite(sd).all()
+                else weighted_moments(values, np.broadcast_to(weights, values.shape))
+            )
+        if np.ptp(weights):
+            order = np.argsort(values, axis=1)
+            values, masses = np.take_along_axis(values, order, 1), weights[order]
+            self._below, self._above = np.zeros((2, len(values), count + 1))
+            self._below[:, 1:], self._above[:, -2::-1] = masses.cumsum(axis=1), masses[:, ::-1].cumsum(axis=1)
+            self._below /= self._below[:, -1:].copy()
+            self._above /= self._above[:, :1].copy()
+        else:  # No permutation is needed, and all groups share their running sums.
+            values, masses, below = (
+                np.sort(values, axis=1),
+                np.broadcast_to(weights, values.shape),
+                np.arange(count + 1) / count,
+            )
+            self._below, self._above = (np.broadcast_to(own, (len(values), count + 1)) for own in (below, below[::-1]))
+        self._hold(values, merge_ties(values, masses), draws.shape[:-1])
 
     @property
     def _own_draws(self) -> Floats:

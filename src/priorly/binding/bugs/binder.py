@@ -83,7 +83,9 @@ class _Binder:
             with placed(statement.relation.place):
                 self._observe(statement)
         if hidden := [name for name, order in self.unknowns.orders.items() if order.is_sorted]:
-            self.notes.append(f"Only the sorted values of {listing(hidden)} are reported, since any order is as likely.")
+            self.notes.append(
+                f"Only the sorted values of {listing(hidden)} are reported, since any order is as likely."
+            )
             arrays = [array for array in arrays if array.name not in hidden]
         reporter, stochastic = Reporter(self.terms, self.plates), self.unknowns.of_array
         reported = {array.name: reporter.quantities(array, stochastic.get(array.name)) for array in arrays}

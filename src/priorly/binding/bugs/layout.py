@@ -124,7 +124,9 @@ class Layout:
         values, given = statement.in_rows(slice(None)), relation.target.children[1:]
         indices = [values.whole(own, "an index on the left") for own in given if own.kind != "all"]
         arguments = relation.value.children[1:] if relation.is_stochastic else ()
-        indices += [values(own) for node in arguments if node.kind == "index" for own in node.children if own.kind == "range"]
+        indices += [
+            values(own) for node in arguments if node.kind == "index" for own in node.children if own.kind == "range"
+        ]
         if lengths := [own.lengths for own in indices if own.inside is not None]:
             kinds = np.unique(lengths, axis=1, return_inverse=True)[1].ravel()
             yield from (statement.only(kinds == kind) for kind in range(kinds.max() + 1))

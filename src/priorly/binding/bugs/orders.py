@@ -42,7 +42,9 @@ def statement_of(array: Array, cell: int) -> Statement:
 def _is_free(array: Array) -> bool:
     """Whether it is made of continuous unknowns, one to a relation's row."""
     relations = [own.relation for own in array.statements]
-    is_plain = all(own.is_stochastic and not is_discrete(own) and distribution_of(own) not in VECTOR_LAWS for own in relations)
+    is_plain = all(
+        own.is_stochastic and not is_discrete(own) and distribution_of(own) not in VECTOR_LAWS for own in relations
+    )
     return is_plain and (array.owner >= 0).all() and bool(np.isnan(array.values).all())
 
 
@@ -79,13 +81,19 @@ def _sorted_by(statement: Statement, layout: Layout) -> list[tuple[Array, int]]:
     if any(own.kind not in ("name", "index") or own.source in statement.counters for own in nodes):
         return []
     arrays = list(map(layout.array, nodes))
-    cells = [(own, cell) for node, own in zip(nodes, arrays, strict=True) for cell in _picked(node, statement, own)[0].tolist()]
+    cells = [
+        (own, cell)
+        for node, own in zip(nodes, arrays, strict=True)
+        for cell in _picked(node, statement, own)[0].tolist()
+    ]
     is_whole = len(set(cells)) == len(cells) == sum(len(own.values) for own in set(arrays))
     if not (is_whole and 2 <= len(cells) <= MAX_ORDERED and all(map(_is_free, arrays))):
         return []
     laws = [statement_of(*own).relation for own in cells]
     spelt = {"".join(own.place.text[own.value.place.start : own.place.end].split()) for own in laws}
-    used = {name for own in layout.relations.values() for other in own if other is not relation for name in other.inputs}
+    used = {
+        name for own in layout.relations.values() for other in own if other is not relation for name in other.inputs
+    }
     is_alike = len(spelt) == 1 and not any(loop.counter.word in own.inputs for own in laws for loop in own.loops)
     is_plain = all(bounds.letter == "T" for own in laws for bounds in own.bounds)
     return cells if is_alike and is_plain and used.isdisjoint(own.name for own in arrays) else []

@@ -87,9 +87,7 @@ class Scans:
 
         def behind(name: str) -> set[str]:
             relations = self._layout.relations.get(name, [])
-            return {
-                n for own in relations if own.loops and not own.is_stochastic for n in reached(own, self._layout)
-            }
+            return {n for own in relations if own.loops and not own.is_stochastic for n in reached(own, self._layout)}
 
         if array.name not in (names := behind(array.name)):
             return []

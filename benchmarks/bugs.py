@@ -1,0 +1,145 @@
+"""Run BUGS examples unchanged, and against JAGS: python benchmarks/bugs.py FOLDER [NAME]...
+
+The folder has NAME.bug, NAME.txt with the data, and for JAGS NAME.inits. JAGS gets each model in its own dialect, and
+one chain, which goes on until every stochastic node has an ESS of 1,000, or for `--limit` seconds.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from priorly.binding.bugs.layout import Layout
+from priorly.notation.bugs.parser import parse_bugs
+from priorly.tables.arrays import read_arrays
+from priorly.tables.reading import Reading
+
+_ESS, _FIRST, _MOST_CELLS, _LARGEST_GAP = 1_000, 4_000, 60, 4.5
+
+
+def for_jags(program, given):
+    """What is computed from the data and then observed moves to a data block, and C(, ) becomes the ones trick."""
+    logical = [own for own in program.relations if not own.is_stochastic]
+    drawn = {own.name for own in program.relations if own.is_stochastic}
+    arrays = Layout(program, given).arrays
+    early = {
+        own.name
+        for own in logical
+        if own.name in drawn and not np.isnan(arrays[own.name].values[arrays[own.name].owner >= 0]).any()
+    }
+    for _ in logical:
+        early |= {name for own in logical if own.name in early for name in own.inputs}
+    blocks = {"data": [], "model": []}
+    for relation in program.relations:
+        text, target = re.sub("#.*", "", relation.place.quote).replace("cdf.", "p"), relation.target.source
+        ends = [end and end.source for own in relation.bounds for end in own[1:]]
+        if relation.value.callee == "dflat":
+            text = f"{target} ~ dunif({ends[0] or -1e3}, {ends[1] or 1e3})"
+        elif relation.bounds and relation.bounds[0].letter == "C":
+            tail = f"1 - p{relation.value.source[1:].replace('(', f'({ends[0]}, ', 1)}"
+            text = f"{target} ~ {relation.value.source} T({ends[0]}, ); one.{target} ~ dbern({tail})"
+            given[f"one.{relation.name}"] = np.ones(given[relation.name].shape)
+        for counter, span in reversed(relation.loops):
+            text = f"for ({counter.word} in ({span.children[0].source}):({span.children[1].source})) {{ {text} }}"
+        blocks["data" if relation.name in early and not relation.is_stochastic else "model"].append(text)
+    return "".join(f"{name} {{\n{chr(10).join(lines)}\n}}\n" for name, lines in blocks.items() if lines)
+
+
+def dump(arrays):
+    def literal(array):
+        numbers = ", ".join(map(repr, array.ravel("F").tolist())).replace("nan", "NA")
+        return f"structure(c({numbers}), .Dim = c{array.shape})" if array.ndim > 1 else f"c({numbers})"
+
+    return "".join(f'"{name}" <- {literal(array)}\n' for name, array in arrays.items())
+
+
+def in_jags(path, nodes, limit, folder):
+    """The draws of the last run, and its seconds. A quarter as many draws come before them."""
+    program = parse_bugs(path.read_text())
+    data, inits = (read_arrays(path.with_suffix(own), program.names, Reading()).values for own in (".txt", ".inits"))
+    (folder / "model.bug").write_text(for_jags(program, data))
+    (folder / "data.R").write_text(dump(data))
+    (folder / "inits.R").write_text(dump(inits) + '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n')
+    count = _FIRST
+    while True:
+        script = ["load glm", "model in model.bug", "data in data.R", "compile", "parameters in inits.R", "initialize"]
+        monitors = (f"monitor {node}, thin({max(count // 20_000, 1)})" for node in nodes)
+        (folder / "run.jags").write_text(
+            "\n".join([*script, f"update {count // 4}", *monitors, f"update {count}", "coda *", "exit\n"])
+        )
+        start = time.perf_counter()
+        done = subprocess.run(["jags", "run.jags"], cwd=folder, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if not (folder / "CODAindex.txt").exists():
+            return f"{done.stdout}{done.stderr}", seconds, 0
+        names = [line.split()[0] for line in (folder / "CODAindex.txt").read_text().splitlines()]
+        draws = dict(zip(names, np.loadtxt(folder / "CODAchain1.txt", usecols=1).reshape(len(names), -1), strict=True))
+        least = min(ess(own) for own in draws.values() if own.std())
+        if least >= _ESS or seconds > limit / 2:
+            return draws, seconds, least
+        count = int(count * min(max(1.5 * _ESS / least, 2), limit / seconds))
+
+
+def ess(draws):
+    return float(array_stats.ess(draws[None], chain_axis=0, draw_axis=1))
+
+
+def gap(draws, ours, our_ess):
+    """In standard errors: of the mean of a count, or else of the shares below our median and our interval's ends."""
+    if not (draws % 1).any():
+        error = ours["sd"] * np.sqrt(1 / (ess(draws) if draws.std() else len(draws)) + 1 / our_ess) + 3 / len(draws)
+        return abs(draws.mean() - ours["mean"]) / error
+    gaps = []
+    for share, value in zip(
+        (0.025, 0.5, 0.975), (ours["interval"][0], ours["median"], ours["interval"][1]), strict=True
+    ):
+        size = min(ess(draws), ess(1.0 * (draws <= np.quantile(draws, share))))
+        gaps.append(abs((draws <= value).mean() - share) / np.sqrt(share * (1 - share) * (1 / size + 1 / our_ess)))
+    return max(gaps)
+
+
+def race(path, limit):
+    names = sorted({own.name for own in parse_bugs(path.read_text()).relations if own.is_stochastic})
+    words = [Path(sys.executable).with_name("priorly"), "fit", path, path.with_suffix(".txt"), "--json"]
+    start = time.perf_counter()
+    try:
+        done = subprocess.run(words, capture_output=True, text=True, timeout=6 * limit)
+    except subprocess.TimeoutExpired:
+        return f"| {path.stem} | over {6 * limit:.0f} | | | |"
+    ours = time.perf_counter() - start
+    if done.returncode:
+        return f"| {path.stem} | refused: {done.stderr.split('. ')[0][9:]} | | | |"
+    answer = json.loads(done.stdout)
+    by_name = [[node for node in answer["parameters"] if node.partition("[")[0] == name] for name in names]
+    nodes = [node for own in by_name for node in own[:: len(own) // _MOST_CELLS + 1]]
+    with tempfile.TemporaryDirectory() as folder:
+        draws, seconds, least = in_jags(path, nodes, limit, Path(folder))
+    if isinstance(draws, str):
+        return f"| {path.stem} | {ours:.2g}, {answer['method']} | fails: {' '.join(draws.split())[-300:]} | | |"
+    our_ess = min(answer.get("diagnostics", {}).get(own, 4_000) for own in ("ess", "tail_ess"))
+    worst, node = max((gap(own, answer["parameters"][node], our_ess), node) for node, own in draws.items())
+    verdict = f"{worst:.1f}" + f", disagrees on {node}" * bool(worst > _LARGEST_GAP)
+    return f"| {path.stem} | {ours:.2g}, {answer['method']} | {seconds * _ESS / least:.2g} | {least:,.0f} | {verdict} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--limit", type=float, default=20, help="the seconds of JAGS's longest run")
+    options = parser.parse_args()
+    print(
+        "| Example | priorly, s | JAGS to an ESS of 1,000, s | Its ESS | Largest gap, errors |",
+        "|---" * 5 + "|",
+        sep="\n",
+    )
+    for path in sorted(options.folder.glob("*.bug")):
+        if path.stem in options.names or not options.names:
+            print(race(path, options.limit), flush=True)
