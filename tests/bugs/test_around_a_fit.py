@@ -41,7 +41,7 @@ def test_questions(fits, question, ours):
 
 def test_checks_pictures_and_the_report(fits, tmp_path):
     found, wanted = (own.check().to_dict() for own in fits)
-    assert found["loo"]["elpd"] == pytest.approx(wanted["loo"]["elpd"], abs=0.1)
+    assert found["loo"]["value"] == pytest.approx(wanted["loo"]["value"], abs=0.1)
     assert len(fits[0].plot().axes) == len(fits[1].plot().axes)
     fits[0].report(tmp_path / "report.html")
     assert "eight-schools.csv" in (tmp_path / "report.html").read_text()
@@ -53,7 +53,8 @@ def test_a_comparison_with_a_model_in_the_notation():
 
 def test_the_echo_is_in_the_notation():
     fit = priorly.fit(
-        "model { for (i in 1:2) { logit(p[i]) <- -pow(a - 1, 2) * step(a); r[i] ~ dbin(p[i], 9) } a ~ dt(0, 4, 3) T(, 5) }"
+        "model { for (i in 1:2) { logit(p[i]) <- -pow(a - 1, 2) * step(a); r[i] ~ dbin(p[i], 9) } a ~ "
+        "dt(0, 4, 3) T(, 5) }"
     )
     assert fit.posterior.model.echo == (
         "p[i] = logistic(-((a - 1)^2) * (a >= 0))  # i in 1..2",
@@ -112,7 +113,7 @@ def test_what_needs_rows_is_refused_by_name(fits, tmp_path):
         ("b ~ dnorm(x[1.5], 1)", "has the value 1.5"),
         ("b ~ dnorm(x[1, 1], 1)", "has 1 index"),
         ("b ~ dnorm(x, 1)", "one number is needed"),
-        ("b ~ dnorm(x[a], 1)", "whole number"),
+        ("b ~ dnorm(U[a, 1], 1)", "whole number"),
         ("b ~ dnorm(M, 1)", "M is not in the data"),
         ("b ~ dnorm(0, -1)", "precision of Normal must be"),
         ("b ~ dnorm(0, 1, 2)", "takes 2 arguments"),
@@ -139,12 +140,11 @@ def test_refusals_name_their_cause_and_line(relation, cause):
 def test_an_export_reads_back(name, tmp_path):
     export, wanted = CASES[name].export("jags"), CASES[name].fit()
     export.write(tmp_path)
-    monitor = {own.partition("[")[0] for own in export.names.values()}
-    found = priorly.fit(tmp_path / "model.bug", tmp_path / "data.R" if export.data else None, monitor=[])
+    found = priorly.fit(tmp_path / "model.bug", tmp_path / "data.R" if export.data else None)
     compared = [
         (wanted[ours], found[theirs])
         for ours, theirs in export.names.items()
-        if theirs.partition("[")[0] in monitor & {*found.names} and wanted[ours].sd
+        if theirs.partition("[")[0] in found.names and wanted[ours].sd
     ]
     assert compared
     for ours, theirs in compared:

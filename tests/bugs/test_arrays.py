@@ -32,8 +32,10 @@ def saved(tmp_path, text, name="data.txt", encoding="utf-8"):
     [
         BUGS_LIST,
         "# Données, (raw)\r\n" + BUGS_LIST.replace("\n", " # a row, of two\r\n").replace(".Dim", ". Dim"),
-        '"x" <-\nc(1L, NA, -30L)\n`Y` <-\nstructure(c(1, 3, 5, 2, NA_real_, 6), .Dim = c(3L, 2L))\nname <- c("a#", "b")',
-        'x = c(a = 1, b = NA, c = -30); Y <- structure(c(1, 3, 5, 2, NA, 6), dim = 3:2, dimnames = list(NULL, c("u", "v")))',
+        '"x" <-\nc(1L, NA, -30L)\n`Y` <-\nstructure(c(1, 3, 5, 2, NA_real_, 6), .Dim = c(3L, 2L))\nname '
+        '<- c("a#", "b")',
+        "x = c(a = 1, b = NA, c = -30); Y <- structure(c(1, 3, 5, 2, NA, 6), dim = 3:2, dimnames = "
+        'list(NULL, c("u", "v")))',
         "list(x = c(TRUE, NA, -30), Y = structure(c(1, 3, 5, 2, NA, 6), dim = 3:2))",
         "data <- list(x = c(1, NA, -30), Y = structure(c(1, 3, 5, 2, NA, 6), .Dim = c(3, 2)))",
         "x[]\tY[,1]  Y[ ,2]\n1 1 2\n\nNA 3 NA\n-30 5 6\nEND\n",

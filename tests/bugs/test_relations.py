@@ -104,7 +104,7 @@ def test_functions(spelt, value, source):
 )
 def test_a_link_on_the_left(link, inverse):
     fit = bugs(f"a ~ dnorm(0, 1) {link}(p) <- a r ~ dbin(p, 10)", {"r": 7})
-    wanted = on_a_grid(lambda a: stats.binom.logpmf(7, 10, inverse(a)) - a**2 / 2, -6, 3)
+    wanted = on_a_grid(lambda a: stats.binom.logpmf(7, 10, inverse(a)) - a**2 / 2, -6, 3 if link == "cloglog" else 7)
     assert moments(fit["a"]) == pytest.approx(wanted, rel=1e-6)
 
 
@@ -167,7 +167,8 @@ def test_a_corner_constraint_and_partial_sums():
 def test_panels_of_random_walks_with_time_first():
     y = np.random.default_rng(1).normal(size=(20, 2)).cumsum(axis=0)
     fit = bugs(
-        "for (s in 1:2) { m[1, s] ~ dnorm(0, 1) for (t in 2:20) { m[t, s] ~ dnorm(m[t - 1, s], 1) } for (t in 1:20) { y[t, s] ~ dnorm(m[t, s], 1) } }",
+        "for (s in 1:2) { m[1, s] ~ dnorm(0, 1) for (t in 2:20) { m[t, s] ~ dnorm(m[t - 1, s], 1) } for "
+        "(t in 1:20) { y[t, s] ~ dnorm(m[t, s], 1) } }",
         {"y": y},
     )
     steps = np.tril(np.ones((20, 20)))
@@ -177,7 +178,10 @@ def test_panels_of_random_walks_with_time_first():
 
 def test_a_walk_of_vectors():
     y = np.random.default_rng(1).normal(size=(6, 2)).cumsum(axis=0)
-    body = "m[1, 1:2] ~ dmnorm(zero, U) for (t in 2:6) { m[t, 1:2] ~ dmnorm(m[t - 1, ], U) } for (t in 1:6) { y[t, ] ~ dmnorm(m[t, ], U) }"
+    body = (
+        "m[1, 1:2] ~ dmnorm(zero, U) for (t in 2:6) { m[t, 1:2] ~ dmnorm(m[t - 1, ], U) } for (t in 1:6)"
+        " { y[t, ] ~ dmnorm(m[t, ], U) }"
+    )
     steps = np.tril(np.ones((6, 6)))
     fit = bugs(body, {"y": y, "zero": [0, 0], "U": np.eye(2)})
     assert fit["m[4,2]"].mean == pytest.approx((steps @ regression(steps, y[:, 1], 1)[0])[3])
@@ -185,7 +189,10 @@ def test_a_walk_of_vectors():
 
 def test_a_hidden_chain_is_summed_out():
     y, moves = np.array([[0.1, 2.3, 1.1, 1.8], [2.0, -0.4, 0.3, 1.2]]), np.array([[0.8, 0.2], [0.3, 0.7]])
-    body = "for (s in 1:2) { z[s, 1] ~ dcat(P[1, ]) for (t in 2:4) { z[s, t] ~ dcat(P[z[s, t - 1], ]) } for (t in 1:4) { y[s, t] ~ dnorm(m[z[s, t]], 1) } }"
+    body = (
+        "for (s in 1:2) { z[s, 1] ~ dcat(P[1, ]) for (t in 2:4) { z[s, t] ~ dcat(P[z[s, t - 1], ]) } for"
+        " (t in 1:4) { y[s, t] ~ dnorm(m[z[s, t]], 1) } }"
+    )
     fit, paths = bugs(body, {"y": y, "P": moves, "m": [0, 2]}), np.array(list(itertools.product([0, 1], repeat=4)))
     weights = (
         moves[0, paths[:, 0]]
@@ -213,7 +220,10 @@ def test_survival_with_recapture():
 @pytest.mark.parametrize("steps", [6, 300])
 def test_a_moving_average_is_a_recursion(steps):
     y = np.random.default_rng(2).normal(size=steps)
-    body = "a ~ dunif(-0.9, 0.9) m[1] <- 0 for (t in 2:T) { m[t] <- a * e[t - 1] } for (t in 1:T) { e[t] <- y[t] - m[t]; y[t] ~ dnorm(m[t], 1) }"
+    body = (
+        "a ~ dunif(-0.9, 0.9) m[1] <- 0 for (t in 2:T) { m[t] <- a * e[t - 1] } for (t in 1:T) { e[t] <-"
+        " y[t] - m[t]; y[t] ~ dnorm(m[t], 1) }"
+    )
 
     def log_density(a):
         errors = itertools.accumulate(y[1:], lambda error, value: value - a * error, initial=y[0] + 0 * a)
@@ -323,3 +333,8 @@ def test_dialects():
     text = """/* A JAGS comment */ var y[N], w[2]; data { N <- length(x); for (i in 1:N) { y[i] <- 2 * x[i] } }
     model; { for (i in 1:N - 1) y[i] ~ dnorm(my.mean, 1.) ; for (i in 5:1) { w[i] <- 0 } my.mean ~ dflat() }"""
     assert moments(priorly.fit(text, {"x": [1, 2, 9]})["my.mean"]) == pytest.approx((3, 0.5**0.5))
+
+
+def test_nodes_of_one_array_may_rest_on_each_other_through_a_scalar():
+    fit = bugs("half <- v[1] / 2; v[2] <- 3 * half; v[1] ~ dnorm(4, 1)")
+    assert moments(fit["v[2]"]) == pytest.approx((6, 1.5))

@@ -349,6 +349,9 @@ _TABLE = [
     _unary("sin", np.sin, lambda f, x, y: f("cos", x), bounds=intervals.sine, spoken=True),
     _unary("cos", np.cos, lambda f, x, y: -f("sin", x), bounds=intervals.cosine, spoken=True),
     _unary("arctan", np.arctan, lambda f, x, y: 1 / (1 + x * x), rising=True, spoken=True),
+    _unary(
+        "tanh", np.tanh, lambda f, x, y: 1 - y * y, lambda f, y: [f("logit", (1 + y) / 2) / 2], rising=True, spoken=True
+    ),
     _unary("gammaln", special.gammaln, lambda f, x, y: f("digamma", x), jax="scipy.special.gammaln", spoken=True),
     _unary("digamma", special.digamma, lambda f, x, y: f("trigamma", x), jax="scipy.special.digamma"),
     Operation("trigamma", lambda x: special.zeta(2, x)),

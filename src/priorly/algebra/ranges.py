@@ -14,6 +14,7 @@ from priorly.numerics.arrays import Floats, Value
 Ranges = Callable[[Expr], Range | None]
 """Gives the range of each symbol, and of any other subexpression that it knows."""
 
+_LOG_OF_ROUNDING = -34.0
 _LOG_OF_LARGEST = 700
 """A little below the logarithm of the largest double."""
 
@@ -49,7 +50,11 @@ def _combine(operation: Operation, args: list[Range]) -> Range:
 
 
 def log_magnitude(expr: Expr, leaf: Callable[[Expr], Floats]) -> tuple[Floats, Floats]:
-    """The value, and log |value|. A sum out of range is taken to be as large as its largest term."""
+    """The value, and log |value|. A sum out of range is taken to be as large as its largest term.
+
+    An infinity says nothing where a sum has cancelled to within rounding, as a determinant may, and is then NaN.
+    """
+    cancelled: Value = False
     values: dict[Expr, Value] = {}
     logs: dict[Expr, Value] = {}
     with np.errstate(all="ignore"):
@@ -60,9 +65,10 @@ def log_magnitude(expr: Expr, leaf: Callable[[Expr], Floats]) -> tuple[Floats, F
             if isinstance(node, Call) and node.operation.log_magnitude:
                 by_rule = node.operation.log_magnitude(args, [logs[arg] for arg in node.args])
                 if head(node) == "+":
+                    cancelled = cancelled | (log < by_rule + _LOG_OF_ROUNDING)
                     log = np.where(np.isfinite(value) & (by_rule > -_LOG_OF_LARGEST), log, by_rule)
                 else:
                     log = np.where(np.abs(log) < _LOG_OF_LARGEST, log, by_rule)
                 value = np.where(np.isnan(value) & (log < _LOG_OF_LARGEST), np.exp(log), value)
             values[node], logs[node] = value, log
-    return values[expr], logs[expr]
+    return values[expr], np.where(cancelled & (logs[expr] == np.inf), np.nan, logs[expr])

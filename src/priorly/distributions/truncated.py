@@ -30,7 +30,7 @@ _LEAST_VARIANCE = 1e-4
 _TAIL, _TERMS = 4.0, 40
 """Beyond so many sds, so many terms of a continued fraction give every digit."""
 _LEAST_SPREAD, _GAMMA_TAIL = 1e-4, 5.0
-"""The same for a variance over a squared mean; and how many times its bulk a Gamma's tail starts, for Laguerre's rule."""
+"""The same for a variance over a squared mean; and the multiple of a Gamma's bulk from which Laguerre serves."""
 
 
 class Truncated(Distribution):

@@ -70,6 +70,9 @@ class Points:
     """The gap between neighbours on a lattice, in widths of the posterior; 0 for points that form none."""
     error = 0.0
     """What the checks do not show, in sds or in a probability."""
+    is_rotated = False
+    """Whether they are the lines of a grid with other axes, which finer points would only build again."""
+    work_to_refine = 0.0
     is_thinned = False
     """Whether they stand in for more points, which are at hand."""
     is_sparse = False

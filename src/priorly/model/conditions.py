@@ -78,4 +78,4 @@ def is_whole(value: Expr, rows: Rows, parameters: Mapping[str, Parameter]) -> bo
         return parameters[value.name].discrete
     if head(value) in ("+", "neg", "*", "min", "max", "abs", "where"):
         return all(is_whole(arg, rows, parameters) for arg in value.args[head(value) == "where" :])
-    return head(value) in TESTS
+    return head(value) in (*TESTS, "floor")

@@ -33,7 +33,9 @@ from priorly.questions.paths import FEW_STEPS, ancestry, as_one_variable, as_var
 from priorly.questions.query import Query
 from priorly.questions.solution import Solution
 from priorly.questions.work import BUDGET, UNIT
-from priorly.tables.rows import Rows
+from priorly.tables.aggregates import Cells
+from priorly.tables.rows import HeldRows, Rows
+from priorly.tables.symbols import Datum
 from priorly.wording import listing
 
 _FULL_BUDGETS = 3
@@ -187,14 +189,7 @@ class Posterior:
     def solve(self, quantity: Quantity, groups: Integers | None = None, share: float = 1.0) -> Solution:
         """With a share of the budget, which grows with the work of the fit."""
         groups = picked(None) if groups is None else groups
-        kinds = None
-        if (
-            isinstance(quantity.expr, Unknown)
-            and len(groups) == quantity.size > 1
-            and quantity.expr.index == quantity.level
-        ):
-            steps = [step for part in self.parts for step in part.collapsed.steps if step.names == [quantity.expr.name]]
-            groups, kinds = (steps and steps[0].twins()) or (groups, None)
+        groups, kinds = (len(groups) > 1 and self._twins(quantity, groups)) or (groups, None)
         query = self._query(quantity, groups)
         fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / UNIT
         budget = share * max(BUDGET, fitting / _FULL_BUDGETS)
@@ -203,6 +198,28 @@ class Posterior:
 
             return DrawnSolution(query, self.seed, kinds, budget)
         return Solution(query, self.seed, kinds, budget)
+
+    def _twins(self, quantity: Quantity, groups: Integers) -> tuple[Integers, Integers] | None:
+        """One group for each set that has the same law, and the set of each group."""
+        expr, rows = quantity.expr, quantity.rows
+        level: Expr | None = quantity.level
+        inputs: Sequence[Expr] = [expr]
+        if isinstance(expr, Unknown) and expr.index == level:
+            if not (prior := next((own for own in self.unseen if expr.name in own.defines), None)):
+                steps = [step for part in self.parts for step in part.collapsed.steps if step.names == [expr.name]]
+                return steps[0].twins() if steps and len(groups) == quantity.size else None
+            inputs, level, rows = prior.law.expressions, unknowns_in(prior.targets)[0].index, prior.rows
+        data, is_plain = data_in(inputs), all(isinstance(s, Unknown | Datum) for own in inputs for s in own.symbols)
+        if (
+            not is_plain
+            or level is None
+            or level in data
+            or not isinstance(rows, HeldRows)
+            or rows.count != quantity.size
+        ):
+            return None
+        cells = Cells([rows.totals([level], datum)[groups] for datum in data] or [np.zeros(len(groups))], len(groups))
+        return (groups[cells.first], cells.cell) if len(cells.first) < len(groups) else None
 
     def blocks(self, quantity: Quantity, most: int | None = None) -> list[Block]:
         """The quantity for all its groups, or the first `most`, in order: each run of groups that are alike at once."""

@@ -82,6 +82,7 @@ class Solution:
         self._budget = max(budget, work.FEWEST_DRAWS * work.DRAW * query.groups)
         """The fewest draws must be paid for in any case."""
         self._laws: dict[tuple[object, ...], tuple[Distribution, float]] = {}
+        self._rotated: set[Points] = set()
         self._moments: dict[bool, Moments] = {}
         self._noise = 1e-14 + sum(part.noise for part in query.touched if not part.points.continuous)
 
@@ -273,10 +274,11 @@ class Solution:
             if lumped and need.densities and isinstance(law, Numerical):
                 raise NoIntegral
             found.append(attempt(law, floor))
-            costly = need == _LAW and count * each > _TRIFLE * self._budget
+            refining = sum(points.work_to_refine for points in rules) / work.UNIT
+            costly = need == _LAW and (count * each > _TRIFLE * self._budget or refining > self._budget)
             # The fit's own points may be far better than their checks say, so fewer must do as well as was aimed at.
             goal = _ACCURACY if any(points.is_thinned for points in rules) else self._goal
-            if not rules or found[-1][1] <= goal * (_NEAR_ENOUGH if costly else 1):
+            if not rules or found[-1][1] <= goal * (_NEAR_ENOUGH if costly else 1) or self._rotated & {*rules}:
                 return
             budget, far = self._budget, isinstance(law, PosteriorMixture) and law.far and not need.densities
             finer = [points.refined(budget / (count * each), far) for points in rules]
@@ -305,8 +307,9 @@ class Solution:
                 laws[own[0]], error = law[None], error + gap
                 remaining.append(Points(part.collapsed.fixed, np.ones(1)))
             elif free and len(rules) == 1:
-                points, sliced[free[-1]] = points.sliced(free[-1], own)
-                remaining = [points]
+                lines, sliced[free[-1]] = points.sliced(free[-1], own)
+                self._rotated.update([points] * lines.is_rotated)
+                remaining = [lines]
             elif set(rough) & set(own):
                 raise NoIntegral
             else:

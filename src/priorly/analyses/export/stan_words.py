@@ -31,6 +31,7 @@ STAN = Language(
         **{name: f"{name}({{0}})" for name in ("square", "sqrt", "abs", "floor", "exp", "expm1", "log", "log1p")},
         "sin": "sin({0})",
         "cos": "cos({0})",
+        "tanh": "tanh({0})",
         "arctan": "atan({0})",
         "log10": "log10({0})",
         "logaddexp": "log_sum_exp({0}, {1})",

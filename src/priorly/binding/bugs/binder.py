@@ -15,8 +15,8 @@ from priorly.binding.bugs.layout import Layout, Statement
 from priorly.binding.bugs.nodes import Nodes, Unknowns, index_names
 from priorly.binding.bugs.orders import ordered
 from priorly.binding.bugs.reporting import Reporter
-from priorly.binding.bugs.scans import Scans, too_deep
-from priorly.binding.bugs.terms import Terms, Turns, directed_cycle
+from priorly.binding.bugs.scans import Scans
+from priorly.binding.bugs.terms import Terms, Turns, directed_cycle, too_deep
 from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Header
@@ -118,7 +118,7 @@ class _Binder:
                 _refuse_cycles({nodes: frames[nodes] for nodes in block})
                 for nodes in block:
                     discrete = any(is_discrete(own.statement.relation) for own in nodes.turns)
-                    widest = Parameter(nodes.level and nodes.level.plate, EVERYTHING, discrete)
+                    widest = Parameter(nodes.level.plate if nodes.level else None, EVERYTHING, discrete)
                     self.scope.parameters |= dict.fromkeys(nodes.keys, widest)
                 for nodes in block:
                     self._prior(nodes, given[nodes], frames[nodes], True)
@@ -135,7 +135,7 @@ class _Binder:
             ("lower", "upper"), limits, (-1, 1), ("max", "min"), given[3:], strict=True
         ):
             end = terms.frame.known(f"{side} end of {name}", own[turns.rows], turns.active)
-            ends.append(old if end == sign * INFINITY else extreme(operation, old or end, end))  # type: ignore[arg-type]
+            ends.append(old if end == sign * INFINITY else extreme(operation, old or end, end))
         return given._replace(lower=ends[0], upper=ends[1])
 
     def _prior(

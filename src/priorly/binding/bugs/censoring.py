@@ -109,7 +109,7 @@ def censored(law: Law, name: str, seen: Floats, limits: Limits, frame: Frame) ->
     kinds, active = limits.kinds, np.ones(frame.count, dtype=bool)
 
     def test(side: str, holds: Booleans) -> Expr:
-        return frame.column(f"{name} is censored on the {side}", holds * 1.0) if holds.any() else ZERO
+        return frame.column(f"{name} is censored on the {side}", holds.astype(float)) if holds.any() else ZERO
 
     right, left, has_both = test("right", kinds == 1), test("left", kinds == 2), (kinds == 3).any()
     lower = limits.lower - (law.discrete and has_both)

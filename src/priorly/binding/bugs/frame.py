@@ -56,7 +56,7 @@ class Plates:
 
 
 class Frame:
-    """A row that is not active in part of an expression has there the values of one that is, so that it stays finite."""
+    """Where a row is not active, it has the values of one that is, so that every term stays finite."""
 
     def __init__(self, count: int, level: Level | None = None) -> None:
         """`level` is that of which the rows are the groups."""
@@ -70,10 +70,10 @@ class Frame:
 
     def known(self, name: str, values: Floats | Booleans | Integers, active: Booleans) -> Expr:
         """A number if the active rows agree, or else a column."""
-        values = np.where(active, values, first := float(values[active.argmax()]))
-        if (values == first).all() or np.isnan(values).any():
-            return Number(Fraction(repr(first)) if np.isfinite(values).all() else float(values.sum()))
-        return self.column(name, values)
+        own = np.where(active, values, first := float(values[active.argmax()]))
+        if (own == first).all() or np.isnan(own).any():
+            return Number(Fraction(repr(first)) if np.isfinite(own).all() else float(own.sum()))
+        return self.column(name, own)
 
     def column(self, name: str, values: Floats) -> Column:
         return self._datum(lambda primes: Column(name + primes), values)

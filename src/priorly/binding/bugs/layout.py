@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from priorly.binding.bugs.values import Value, Values, cells_of, refuse_large, shaped
+from priorly.binding.bugs.values import Value, Values, cells_of, refuse_large
 from priorly.errors import DataError, ModelError, placed
 from priorly.notation.bugs.parser import Program, Relation, variable_of
 from priorly.notation.syntax import Node
@@ -17,6 +18,10 @@ from priorly.tables.arrays.limits import MAX_CELLS, MAX_NESTING, too_many_cells
 from priorly.wording import nearest
 
 _LEAST_WINDOW = 16
+
+
+class _Circular(ModelError):
+    """An array is needed while it is being laid out."""
 
 
 class Statement:
@@ -66,7 +71,7 @@ class Array:
 
     @property
     def is_defined(self) -> Booleans:
-        return (self.owner >= 0) | ~np.isnan(self.values)
+        return np.asarray((self.owner >= 0) | ~np.isnan(self.values))
 
 
 class Layout:
@@ -94,11 +99,20 @@ class Layout:
         if (name := variable_of(node)) in self.arrays:
             return self.arrays[name]
         if name in self._unshaped:
-            raise ModelError(f"The model is circular: the indices of {name} depend on {name} itself.", node.place)
+            raise _Circular(f"{name} depends on itself, through a directed cycle or its own indices.", node.place)
         if name not in self.relations and name not in self._data:
             offer = nearest(name, [*self.relations, *self._data])
             raise DataError(f"{name} is not in the data, and no relation defines it.{offer}", node.place)
         self._unshaped.add(name)
+        try:
+            array = self.arrays[name] = self._laid_out(name)
+        finally:
+            self._unshaped.remove(name)
+        with suppress(_Circular):  # It is folded again once every array has its shape.
+            self._fold(array.statements)
+        return array
+
+    def _laid_out(self, name: str) -> Array:
         statements = [own for relation in self.relations.get(name, []) for own in self._statements(relation)]
         array = Array(name, self._data[name] if name in self._data else np.full(self._shape(name, statements), np.nan))
         if name in self._data and not array.shape and any(own.relation.target.children for own in statements):
@@ -106,16 +120,14 @@ class Layout:
         for statement in statements:
             with placed(statement.relation.target.place):
                 self._place(statement, array)
-        self.arrays[name] = array
-        self._fold(array.statements)
         return array
 
     def _statements(self, relation: Relation) -> Iterator[Statement]:
         """One for each shape that the target, or a vector of its distribution, has."""
         counters, count = dict[str, Floats](), 1
         for counter, node in relation.loops:
-            rows, values = self._turns(Values(self.known, counters), node, count)
-            counters, count = {**{name: own[rows] for name, own in counters.items()}, counter.word: values}, len(rows)
+            rows, turns = self._turns(Values(self.known, counters), node, count)
+            counters, count = {**{name: own[rows] for name, own in counters.items()}, counter.word: turns}, len(rows)
             if not count:
                 return
         if relation.name in counters:
@@ -194,7 +206,7 @@ class Layout:
         relation = statement.relation
         indices = statement.in_rows(slice(None)).indices(relation.target, array.shape)
         cells, shape, _ = cells_of(indices, array.shape, relation.target)
-        statement.shape = shaped(cells, shape).shape
+        statement.shape = tuple(extent for extent in shape if extent != 1)
         statement.cells = cells = np.broadcast_to(cells, (statement.count, cells.shape[1]))
         if not cells.size:
             return
@@ -260,6 +272,6 @@ def _own(array: Array, statement: Statement, chosen: Booleans) -> None:
 
 def _twice(array: Array, cell: int, statement: Statement) -> ModelError:
     return ModelError(
-        f"{array.label(cell)} is defined twice. A node has one relation; within a loop, it needs the counter as an index.",
+        f"{array.label(cell)} is defined twice. Give it one relation; in a loop, index it by the counter.",
         statement.relation.target.place,
     )

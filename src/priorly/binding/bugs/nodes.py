@@ -141,5 +141,5 @@ class Unknowns:
         found = self.of_array.setdefault(array.name, Stochastic(len(array.values)))
         found.part[cells], found.group[cells] = len(found.parts) + part_of, np.arange(len(cells))[:, None]
         linear = all(is_linear(own.statement.relation) for own in turns)
-        found.parts += [Part(key, level and level.plate, axes, linear) for key in keys]
+        found.parts += [Part(key, level.plate if level else None, axes, linear) for key in keys]
         self.nodes.append(Nodes(name, array, cells, level, keys, turns))

@@ -36,7 +36,7 @@ def orders_in(layout: Layout) -> Iterator[Order]:
 
 
 def statement_of(array: Array, cell: int) -> Statement:
-    return array.statements[array.owner[cell]]
+    return array.statements[int(array.owner[cell])]
 
 
 def _is_free(array: Array) -> bool:
@@ -45,7 +45,7 @@ def _is_free(array: Array) -> bool:
     is_plain = all(
         own.is_stochastic and not is_discrete(own) and distribution_of(own) not in VECTOR_LAWS for own in relations
     )
-    return is_plain and (array.owner >= 0).all() and bool(np.isnan(array.values).all())
+    return is_plain and bool(((array.owner >= 0) & np.isnan(array.values)).all())
 
 
 def _picked(node: Node, statement: Statement, array: Array) -> Integers:

@@ -34,9 +34,9 @@ class Reporter:
             indices = array.indices(cells)
             varying = max(np.flatnonzero(np.ptp(indices, axis=0)).tolist(), default=-1) + 1
             frame, expr = self._at(array, cells, varying)
-            if not unknowns_in([expr]) and np.isnan(frame.rows().evaluate(expr)).any():
+            if not unknowns_in([expr]) and (undefined := np.isnan(frame.rows().evaluate(expr))).any():
                 raise ModelError(
-                    f"{array.label(cells[np.isnan(frame.rows().evaluate(expr))][0])} is undefined, as the logarithm of a "
+                    f"{array.label(cells[undefined][0])} is undefined, as the logarithm of a "
                     "negative number or 0 / 0 is. Check the data that it rests on.",
                     array.statements[array.owner[cells[0]]].relation.place,
                 )

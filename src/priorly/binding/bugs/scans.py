@@ -10,7 +10,6 @@ from priorly.algebra.expression import ZERO, Expr, Symbol, call, substitute
 from priorly.binding.bugs.frame import Frame, Link
 from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.terms import Stochastic, Terms, directed_cycle
-from priorly.errors import ModelError
 from priorly.model.graph import Unknown
 from priorly.model.recursion import Past, Recursion, Rule
 from priorly.notation.bugs.parser import Relation
@@ -50,9 +49,9 @@ def time_axis(statements: Sequence[Statement], names: set[str]) -> int | None:
     """The index in which they step away from their own counters, as in x[i, t - 1]."""
     pending = [own.relation.value for own in statements]
     for node in pending:
-        if node.kind == "index" and node.children[0].word in names:
-            if axes := [at for at, index in enumerate(node.children[1:]) if index.kind == "chain"]:
-                return axes[-1]
+        indices = node.children[1:] if node.kind == "index" and node.children[0].word in names else ()
+        if axes := [at for at, index in enumerate(indices) if index.kind == "chain"]:
+            return axes[-1]
         pending += node.children
     return None
 
@@ -162,11 +161,3 @@ def _from_then_on(link: Link, steps: int) -> Link:
     active = link.active.reshape(-1, steps)
     groups = link.groups.reshape(-1, steps)[np.arange(len(active)), active.argmax(axis=1)]
     return Link(link.key, np.repeat(groups, steps), np.maximum.accumulate(active, axis=1).ravel())
-
-
-def too_deep() -> ModelError:
-    return ModelError(
-        "The logical relations rest on each other too deeply to be written out. A long recursion must step back by "
-        "fixed lags, and take no unknown for each step: give such a series the noise itself, as in "
-        "x[t] ~ dnorm(x[t - 1], tau)."
-    )

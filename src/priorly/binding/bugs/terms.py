@@ -15,7 +15,7 @@ from priorly.binding.bugs.templates import HOLES, OF_VECTORS, formula_of
 from priorly.binding.bugs.values import Value, operator_of
 from priorly.binding.bugs.vector_functions import Operand, entry_of, picked
 from priorly.distributions.domain import Domain
-from priorly.errors import DataError, ModelError, placed
+from priorly.errors import DataError, ModelError, Place, placed
 from priorly.model.graph import Unknown
 from priorly.model.laws import Condition
 from priorly.model.vectors import MAX_VECTOR, choose, flatten
@@ -86,9 +86,9 @@ class Terms:
             if node.kind in ("name", "index"):
                 return self._reference(node, turns, at)
             if node.callee in OF_VECTORS:
-                operands = [self.operand(own, turns) for own in node.children[1:]]
+                arrays = [self.operand(own, turns) for own in node.children[1:]]
                 return entry_of(
-                    node, operands, at, partial(self._position, node, turns), partial(self._once, node, turns)
+                    node, arrays, at, partial(self._position, node, turns), partial(self._once, node, turns)
                 )
             operands = [self.term(own, turns, at) for own in node.children[node.kind == "call" :]]
             if node.kind == "call":
@@ -201,7 +201,10 @@ class Terms:
             self._defined[key] = None
             rows, at = np.divmod(np.where(active, entries, entries.max()), statement.cells.shape[1])
             turns = Turns(statement, rows, active)
-            self._defined[key] = self.term(statement.relation.value, turns, at if np.ptp(at) else int(at[0]))
+            try:
+                self._defined[key] = self.term(statement.relation.value, turns, at if np.ptp(at) else int(at[0]))
+            except RecursionError:
+                raise too_deep(statement.relation.place) from None
         if (found := self._defined[key]) is None:
             raise directed_cycle(array.label(cells[active.argmax()]), statement)
         return found
@@ -212,6 +215,15 @@ def directed_cycle(label: str, statement: Statement) -> ModelError:
         f"{label} depends on itself, through a directed cycle. Such relations need not make up any joint "
         "distribution. Give each node a distribution in terms of earlier ones only.",
         statement.relation.place,
+    )
+
+
+def too_deep(place: Place | None = None) -> ModelError:
+    return ModelError(
+        "The logical relations rest on each other too deeply to be written out. A long recursion must step back by "
+        "fixed lags, and take no unknown for each step: give such a series the noise itself, as in "
+        "x[t] ~ dnorm(x[t - 1], tau).",
+        place,
     )
 
 

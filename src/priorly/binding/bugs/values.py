@@ -29,7 +29,7 @@ class Value(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.numbers.shape[1]
+        return int(self.numbers.shape[1])
 
     @property
     def lengths(self) -> Floats:
@@ -190,7 +190,7 @@ def cells_of(
     ragged = [index for index in indices if index.inside is not None]
     if len(ragged) > 1 or (ragged and ragged[0].size != math.prod(shape)) or any(len(i.shape) > 1 for i in indices):
         raise ModelError("An index is a number or a vector; and if its length changes within a loop, the only vector.")
-    cells = np.zeros((1, 1))
+    cells: Floats = np.zeros((1, 1))
     for index, extent in zip(indices, extents, strict=True):
         cells = cells[:, :, None] * extent + (index.numbers[:, None, :] - 1)
         cells = cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
@@ -205,7 +205,7 @@ def _entry_by_entry(formula: Expr, values: Sequence[Value], node: Node) -> Value
         raise ModelError(f"Arrays of different shapes ({sizes}) cannot be combined here.", node.place)
     refuse_large(first.size * max(len(own.numbers) for own in values), node)
     lacking = np.any(np.broadcast_arrays(*(np.isnan(value.numbers) for value in values)), axis=0)
-    given = {hole: value.numbers for hole, value in zip(HOLES, values, strict=False)}
+    given: dict[Expr, Floats] = {hole: value.numbers for hole, value in zip(HOLES, values, strict=False)}
     return first._replace(numbers=np.where(lacking, np.nan, 0.0 if lacking.all() else evaluate(formula, given)))
 
 
@@ -244,7 +244,7 @@ def _of_matrices(name: str, values: Sequence[Value], node: Node) -> Value:
     if shape and (len(shape) != 2 or shape[0] != shape[1]):
         raise ModelError(f"{name} takes a {'square ' * (name != 't')}matrix.")
     order = math.isqrt(first.size)
-    lacking = ~np.isfinite(numbers).all(axis=1)
+    lacking = np.asarray(~np.isfinite(numbers).all(axis=1))
     matrices = np.where(lacking[:, None, None], np.eye(order), numbers.reshape(-1, order, order))
     signs, logs = np.linalg.slogdet(matrices)
     if (signs <= 0).any():
@@ -264,7 +264,7 @@ def _of_lists(name: str, values: Sequence[Value], node: Node) -> Value:
     first, *others = arrays = [np.broadcast_to(value.numbers, (count, value.size)) for value in values]
     if name == "c":
         return shaped(joined := np.hstack(arrays), joined.shape[1:])
-    lacking = np.isnan(np.hstack(arrays)).any(axis=1, keepdims=True)
+    lacking = np.asarray(np.isnan(np.hstack(arrays)).any(axis=1, keepdims=True))
     if name == "interp.lin":
         if first.shape[1] != 1 or others[0].shape != others[1].shape or not others[0].size:
             raise ModelError("interp.lin takes one number, and two vectors of one length.")

@@ -43,6 +43,7 @@ class GridPoints(Points):
         super().__init__(grid.values, grid.weights, grid.checks)
         self.grid, self.continuous, self._halvings, self._deepenings = grid, grid.target.names, halvings, deepenings
         self.work_of_a_draw = work_per_point(grid.target.collapsed, grid.target.combinations)
+        self.work_to_refine = 2**grid.size * len(self) * work_per_point(grid.target.collapsed)
         self._sparse: dict[tuple[int, bool], _GaussRule] = {}
         self._rotations = {0: grid}
         self._marginals: dict[str, tuple[Distribution, float]] = {}
@@ -124,6 +125,7 @@ class GridPoints(Points):
         law, first, line = slices.conditionals(grid, axis, given)
         weights = np.bincount(line, grid.weights).astype(float)
         points = Points(take_points(grid.values, first), weights, slices.checks_across(grid, axis, line))
+        points.is_rotated = grid is not self.grid
         points.error = grid.error + slices.error_of_lines(law, weights)
         return points, law
 

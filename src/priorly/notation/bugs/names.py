@@ -84,7 +84,7 @@ LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"
 """With their inverses."""
 
 SHARED_FUNCTIONS = {
-    **{name: name for name in ("abs", "arctan", "cos", "exp", "log", "logit", "probit", "sin", "sqrt")},
+    **{name: name for name in ("abs", "arctan", "cos", "exp", "log", "logit", "probit", "sin", "sqrt", "tanh")},
     "ilogit": "logistic",
     "loggam": "gammaln",
     "phi": "Phi",
@@ -112,9 +112,8 @@ FUNCTIONS = {
     "round": "where({0} < 0, -floor(0.5 - {0}), floor({0} + 0.5))",
     "trunc": "where({0} < 0, -floor(-{0}), floor({0}))",
     "tan": "sin({0}) / cos({0})",
-    "sinh": "(exp({0}) - exp(-{0})) / 2",
+    "sinh": "tanh({0}) * (exp({0}) + exp(-{0})) / 2",
     "cosh": "(exp({0}) + exp(-{0})) / 2",
-    "tanh": "2 * logistic(2 * {0}) - 1",
     "atan": "arctan({0})",
     **dict.fromkeys(["arcsin", "asin"], _ARCSIN),
     **dict.fromkeys(["arccos", "acos"], f"pi / 2 - {_ARCSIN}"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,8 @@ def read_arrays(data: object, wanted: Collection[str], reading: Reading) -> Arra
     """Those that are wanted, from a mapping, a data frame, or one or more files, whose tables count as one."""
     if reading.weights or reading.tables:
         raise DataError("A BUGS model takes neither weights nor named tables. Give each of its files after the model.")
-    found, sources = Arrays({}, [], set(), []), data if isinstance(data, list | tuple) else [data]
+    found = Arrays({}, [], set(), [])
+    sources: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if isinstance(data, Mapping):
         _add(found, ((name, _array(name, own)) for name, own in data.items() if name in wanted))
     elif all(isinstance(source, str | os.PathLike) for source in sources):
@@ -100,7 +101,7 @@ def _array(name: str, value: object) -> Floats:
             value = value.to_numpy(dtype=float, na_value=np.nan)
         array = np.ma.filled(value.astype(float), np.nan) if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
         if array.dtype.kind in "OU":
-            array = np.where(array == "NA", None, array)
+            array = np.where(array == "NA", np.nan, array.astype(object))
         if array.dtype.kind in "biufO" and array.ndim <= MAX_NESTING:
             return array.astype(float)
     except (TypeError, ValueError, OverflowError):

@@ -83,12 +83,13 @@ class _Reader:
             first, last = (float(self.array(end, by_rows)) for end in syntax.children)
             if not abs(last - first) < MAX_CELLS:
                 raise too_many_cells("this range", self.place(syntax))
-            return first + np.arange(int(abs(last - first)) + 1) * (1 if last >= first else -1)
+            return np.asarray(first + np.arange(int(abs(last - first)) + 1) * (1 if last >= first else -1))
         callee, (positional, named) = _callee(syntax), _arguments(syntax)
         if callee == "c" or (callee in _UNCHANGED and len(syntax.children) == 2):
             parts, size = [np.empty(0)], 0
             for own in syntax.children[1:]:
-                parts.append(self.array(own.children[1] if _is_keyword(own) else own, by_rows, depth + 1).ravel("F"))
+                value = own.children[1] if isinstance(own, Tree) and _is_keyword(own) else own
+                parts.append(self.array(value, by_rows, depth + 1).ravel("F"))
                 if (size := size + parts[-1].size) > MAX_CELLS:
                     raise too_many_cells("this vector", self.place(syntax))
             return np.concatenate(parts)
@@ -105,8 +106,8 @@ class _Reader:
         shape = self.array(dims, by_rows, depth + 1).ravel()
         is_whole = (shape >= 0).all() and (shape <= MAX_CELLS).all() and not (shape % 1).any()
         if not (is_whole and len(shape) <= MAX_NESTING and np.prod(shape) == values.size):
-            size = " by ".join(f"{own:g}" for own in shape[:MAX_NESTING])
-            raise self.refusal(f"an array of {size} has {values.size:,} values", dims)
+            told = " by ".join(f"{own:g}" for own in shape[:MAX_NESTING])
+            raise self.refusal(f"an array of {told} has {values.size:,} values", dims)
         is_by_r = ".Data" not in given and ("dim" in given or isinstance(dims, Tree) or "L" in dims)
         if by_rows is None and ".Data" in given and (shape > 1).sum() > 1:
             raise self.refusal(
@@ -143,7 +144,7 @@ class _Reader:
             len(numbers) % len(headings) or 2 * sum(len(line) == len(headings) for line in lines) > len(lines)
         ):
             raise self.refusal(f"row {short} has {len(lines[short - 1])} values under {len(headings)} headings", token)
-        rows, arrays = numbers.reshape(-1, len(headings)), {}
+        rows, arrays = numbers.reshape(-1, len(headings)), dict[str, Floats]()
         by_name: dict[str, dict[tuple[int, ...], int]] = {}
         for column, (name, index) in enumerate(headings):
             own = by_name.setdefault(name, {})
@@ -156,7 +157,7 @@ class _Reader:
                 raise too_many_cells(name, self.place(token))
             arrays[name] = np.full(shape, np.nan)
             for index, column in own.items():
-                arrays[name][:, *index] = rows[:, column]
+                np.moveaxis(arrays[name], 0, -1)[index] = rows[:, column]
         return arrays
 
 
