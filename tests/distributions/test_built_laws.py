@@ -247,3 +247,23 @@ def test_a_compound_keeps_a_chance_that_rounds_to_one():
 def test_other_compounds_have_no_name():
     assert compound(find_family("Binomial"), {"n": 3}, "p", Uniform(0, 0.5)) is None
     assert compound(find_family("Normal"), {"mean": 0}, "sd", Gamma(2, 1).power(-1)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "density"),
+    [
+        ("Gamma", (2.5, 3), lambda x: x**1.5 * mp.exp(-3 * x)),
+        ("Weibull", (3, 2), lambda x: x**2 * mp.exp(-((x / 2) ** 3))),
+        ("Weibull", (0.5, 0.01), lambda x: mp.exp(-mp.sqrt(100 * x)) / mp.sqrt(x)),
+        ("LogNormal", (0.5, 0.7), lambda x: mp.exp(-(((mp.log(x) - 0.5) / 0.7) ** 2) / 2) / x),
+    ],
+)
+@pytest.mark.parametrize("ends", [(0.3, np.inf), (1, 1.001), (0, 0.5), (7, np.inf), (60, np.inf)])
+def test_moments_of_truncated_lifetimes(name, arguments, density, ends):
+    stops = [ends[0], *(x for step in (1e-3, 0.01, 0.1, 1, 10, 100, 1e3) if (x := ends[0] + step) < ends[1]), ends[1]]
+    unit = density(mp.mpf(ends[0] or ends[1]))
+    mass, first, second = (mp.quad(lambda x, k=k: x**k * density(x) / unit, stops) for k in range(3))
+    law = Truncated(find_family(name)(*arguments), *ends)
+    assert_allclose(
+        [law.mean, law.sd], [float(first / mass), float(mp.sqrt(second / mass - (first / mass) ** 2))], 1e-9
+    )

@@ -157,3 +157,14 @@ def test_a_line_through_every_point_is_refused_though_its_spike_is_level(slope):
     with pytest.raises(priorly.ImproperError, match="s goes to 0"):
         priorly.fit(f"{model}; y = [151, 139, 160]")
     assert priorly.fit(f"{model}; y = [151, 139, 161]")["s"].median > 0.1
+
+
+@pytest.mark.parametrize("method", ["importance", "hmc"])
+@pytest.mark.parametrize(("prior", "has_mean"), [("HalfNormal(1)", False), ("Gamma(6, 6)", True)])
+def test_a_sampled_scale_that_may_vanish_leaves_its_precision_no_mean(prior, has_mean, method):
+    """The likelihood stays positive as s goes to 0, so the prior decides whether the integral of 1 / s^2 converges."""
+    data = {"y": [1, 0, 1, 1, 0, 0, 1, 1, 1, 0] * 4, "g": np.arange(40) % 8}
+    model = f"a ~ Normal(0, 2); s ~ {prior}; u[g] ~ Normal(0, s); y ~ Bernoulli(logistic(a + u[g])); tau = 1 / s^2"
+    fit = priorly.fit(model, data, method=method)
+    assert (fit["tau"].mean < np.inf) == has_mean
+    assert np.isfinite(fit.ask("SD(log(s))").value)

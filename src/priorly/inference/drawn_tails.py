@@ -24,7 +24,7 @@ from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import tail_shape
 from priorly.numerics.threads import sharing_the_cores
 
-_MOST_FOLLOWED = 100
+_MOST_FOLLOWED, _MOST_AT_ENDS = 100, 3
 """Groups of one unknown."""
 _HEAVY = 50
 """An index above this leaves every moment that a question is likely to ask for."""
@@ -89,6 +89,15 @@ class DrawnTails:
                         indices[followed, side] = self._tails.indices(block.columns.start + followed, side)
             self._found[name] = Tail(indices, shapes)
         return self._found[name]
+
+    def at_ends(self, name: str) -> Floats:
+        found, own = self.of(name).indices.min(axis=0), self._values[name]
+        block = next(block for block in self._tails.density.space.blocks if block.name == name)
+        for side, end in enumerate(self._collapsed.parameters[name].range):
+            if np.isfinite(end) and not self._collapsed.prior(name).law.bounds()[side].symbols:
+                nearest = np.argsort(np.abs(own - end).min(axis=0) / own.std(axis=0))[:_MOST_AT_ENDS]
+                found[side] = self._tails.indices(block.columns.start + nearest, side).min()
+        return np.asarray(found)
 
     @quiet
     def prior_order(self, name: str) -> float:

@@ -50,6 +50,9 @@ class Tails(Protocol):
 
     def of(self, name: str) -> Tail: ...
 
+    def at_ends(self, name: str) -> Floats:
+        """The least index of any group on each side, also where the range ends, as that of a scale does at 0."""
+
     def prior_order(self, name: str) -> float:
         """The p with which the upper tail of a positive unknown's prior falls like exp(-x^p); 0 if it is not known."""
 
@@ -166,15 +169,19 @@ class Draws(Batched):
         ]
         return self.take(np.concatenate(chosen))
 
-    def marginal(self, name: str) -> tuple[Distribution, float]:
-        """Only a stand-in, with the right place, spread and tails, on which a function's growth can be probed."""
+    def marginal(self, name: str, has_pole: bool = False) -> tuple[Distribution, float]:
+        """Only a stand-in, with the right place, spread and tails, on which a function's growth can be probed.
+
+        The mass near a finite end is measured only for a function that may have a pole there.
+        """
         from priorly.distributions.gamma import Gamma
         from priorly.distributions.mixture import Mixture
         from priorly.distributions.normal import Normal
         from priorly.distributions.tabulated import Table, Tabulated
         from priorly.distributions.truncated import Truncated
 
-        transform, (lower, upper) = Transform(*self.parameters[name].range), self.tails.of(name).indices.min(axis=0)
+        transform = Transform(*self.parameters[name].range)
+        lower, upper = self.tails.at_ends(name) if has_pole else self.tails.of(name).indices.min(axis=0)
         u = np.clip(transform.unconstrain(self.values[name][resampled(self.weights, 500)]), *transform.limits())
         stretch, t = Stretch(np.full((1, 1), u.mean()), np.full((1, 1), u.std())), np.arange(-7.0, 7.1, 0.5)
         logs = -np.square((stretch.forward(t, np.zeros(1, dtype=np.intp))[0] - u.mean()) / u.std()) / 2

@@ -6,9 +6,12 @@ converges at a useful rate (Vehtari, Simpson, Gelman, Yao and Gabry, 2024).
 
 import numpy as np
 
+from priorly.algebra.calculus import divisors
 from priorly.algebra.ranges import range_of
+from priorly.inference.draws import Draws
 from priorly.inference.points import Points
 from priorly.model.cells import Values
+from priorly.model.graph import unknowns_in
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, tail_shape
@@ -78,7 +81,12 @@ def simulated_growth(query: Query) -> Growth:
     used = [(part.points, name) for part in query.parts for name in part.points.continuous if name in query.continuous]
     # The weights of a process's knots mean nothing apart from the law of those, and the rays move both together.
     used = [(own, name) for own, name in used if not any(step.is_dense and name in step.given for step in query.steps)]
-    laws = {name: own.marginal(name)[0][None] for own, name in used if not _is_cancelled(query, own, name, typical)}
+    poles = {u.name for u in unknowns_in([query.expr]) if divisors(query.expr, u)}
+    laws = {
+        name: (own.marginal(name, name in poles) if isinstance(own, Draws) else own.marginal(name))[0][None]
+        for own, name in used
+        if not _is_cancelled(query, own, name, typical)
+    }
     expr, chain = query.represent(typical, laws)
     up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))
     for ray in (ray for part in query.parts for ray in part.points.rays if query.given):
