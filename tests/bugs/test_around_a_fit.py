@@ -127,6 +127,7 @@ def test_what_needs_rows_is_refused_by_name(fits, tmp_path):
         ("b[1:3] ~ dmnorm(c(0, 0), U)", "has 3 entries"),
         ("b ~ dnorm(0, 1) C(2, 1)", "no room"),
         ("x[1] ~ dsum(a, a)", "dsum"),
+        ("X ~ dnorm(a, 1)", "give x, but not X"),
         ("b <- a $ 2", r"character \$"),
     ],
 )

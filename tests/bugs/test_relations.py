@@ -338,3 +338,8 @@ def test_dialects():
 def test_nodes_of_one_array_may_rest_on_each_other_through_a_scalar():
     fit = bugs("half <- v[1] / 2; v[2] <- 3 * half; v[1] ~ dnorm(4, 1)")
     assert moments(fit["v[2]"]) == pytest.approx((6, 1.5))
+
+
+def test_ones_that_may_be_data_keep_their_chance_below_1():
+    fit = bugs("a ~ dunif(0, 1); won ~ dbern(2 * a)", {"won": 1})
+    assert fit["a"].mean == pytest.approx(1 / 3, rel=1e-5)

@@ -64,7 +64,7 @@ def test_chains_that_seldom_enter_a_tight_cluster_are_right_or_refused():
     try:
         fit = priorly.fit(case.model, case.data, method="hmc")
     except priorly.PriorlyError as refusal:
-        found = [] if "they disagree on" in str(refusal) else [str(refusal)]
+        found = [] if "cannot be trusted" in str(refusal) else [str(refusal)]
     else:
         reference = case.reference()
         found = faults(statements(fit, reference.summaries), reference)

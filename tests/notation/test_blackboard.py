@@ -201,7 +201,7 @@ def test_a_plain_model_keeps_its_text(plain):
         ("λ ~ Exp(1); y ~ Po(λ); y = [1 2 3]", "a comma"),
         ("λ ~ Exp(1) y ~ Po(λ); y = 1", "semicolon"),
         ("θ ~ B(1, 0.5); y ~ Bin(10, θ); y = 1", "a Beta or a Binomial"),
-        ("model { y ~ dnorm(m, 4) }", "precision=tau"),
+        ("My model\nmodel { y ~ dnorm(m, 4) }", "begin with model {"),
         ("θ ~ U(0, 1); l(θ) = 3 * log(θ)", "or its log"),
         ("θ ~ U(0, 1); p(y | θ) ∝ (1 - θ)^y; y = 1", "left out may depend on θ"),
         ("m ~ N(0, 1); s ~ Exp(1); p(y | m, s) ∝ exp(-(y - m)^2 / s); y = 1", "left out may depend"),

@@ -160,10 +160,7 @@ _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DO
 def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
     if re.match(r"(?:\s|#.*\n)*+model\s*\{", text):
-        raise NotationError(
-            "This is a model for BUGS or JAGS. Leave out model { } and the loops, and write the distributions as in "
-            "y[i] ~ Normal(mu, precision=tau), since the second argument of its dnorm is a precision."
-        )
+        raise NotationError("This looks like BUGS, which has to begin with model {. Put # before any line above that.")
     if is_question:
         text = re.sub("(?<=[A-Za-z])[′']" if text.count("'") == 1 else "(?<=[A-Za-z])′", "_new", text)
     pieces = _KEPT.split(_without_alist(text))

@@ -21,8 +21,8 @@ from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
-from priorly.distributions.domain import NON_NEGATIVE
-from priorly.errors import ModelError, placed
+from priorly.distributions.domain import NON_NEGATIVE, PROBABILITY
+from priorly.errors import DataError, ModelError, placed
 from priorly.model.graph import Factor, Model, Parameter, Restriction, Unknown, ranges_in, unknowns_in
 from priorly.model.laws import Improper, Law, PointMass, extreme
 from priorly.model.likelihood import Likelihood
@@ -37,10 +37,19 @@ from priorly.tables.data import Data
 from priorly.tables.symbols import Level
 from priorly.wording import listing
 
+_TRICKS = ("zero", "one")
+
 
 def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
     for relation in (own for own in program.relations if own.is_stochastic):
         distribution_of(relation)
+        alike = [name for name in arrays.others if name.strip().casefold() == relation.name.casefold()]
+        if alike and relation.name not in arrays.values:
+            raise DataError(
+                f"The data give {alike[0]}, but not {relation.name}, which would be left unobserved. BUGS tells letter "
+                "cases apart, so rename one.",
+                relation.target.place,
+            )
     try:
         counts = dict(_counts_of_rows(program, arrays))
         notes = [f"{name} is not in the data, so it is the table's {own:,.0f} rows." for name, own in counts.items()]
@@ -219,9 +228,12 @@ class _Binder:
         targets: list[Expr] = [] if is_censored else list(map(frame.column, titles, seen.T))
         given = given_in(terms, turns)
         if (log := self._trick(given, relation.name, seen, frame)) is not None:
-            required = Requirements(self.scope)
-            if given.name != "pois":
-                required.within(flatten(given.arguments[0])[0], NON_NEGATIVE, "the likelihood", given.node)
+            required, (argument,) = Requirements(self.scope), flatten(given.arguments[0])
+            if not relation.name.lower().startswith(_TRICKS):  # It may be data, which BUGS would hold to the domain.
+                domain = NON_NEGATIVE if given.name == "pois" else PROBABILITY
+                required.within(argument, domain, f"the argument of {given.node.callee}", given.node)
+            elif given.name == "bern":
+                required.within(argument, NON_NEGATIVE, "the likelihood", given.node)
             self._weigh(statement, log, frame, required)
             return
         law, required = law_of(given, self.scope, frame)
@@ -240,13 +252,15 @@ class _Binder:
 
     def _trick(self, given: Given, name: str, seen: Floats, frame: Frame) -> Expr | None:
         """The log likelihood that Poisson zeros or Bernoulli ones stand for, if their argument is no rate or chance."""
-        value, word, most = (0, "zero", np.inf) if given.name == "pois" else (1, "one", 1)
+        value, most = (0, np.inf) if given.name == "pois" else (1, 1)
         if given.name not in ("pois", "bern") or (seen != value).any() or given.lower or given.upper:
             return None
         (argument,) = flatten(given.arguments[0])
         lower, upper = range_of(argument, ranges_in(self.scope.parameters, frame.rows()))
         is_trick = (
-            name.lower().startswith(word) or any(_walls(argument)) or (argument.args and (lower < 0 or upper > most))
+            name.lower().startswith(_TRICKS[value])
+            or any(_walls(argument))
+            or (argument.args and (lower < 0 or upper > most))
         )
         return (call("log", argument) if value else -argument) if is_trick and unknowns_in([argument]) else None
 

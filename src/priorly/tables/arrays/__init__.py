@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,18 +34,25 @@ class Arrays(NamedTuple):
     columns: set[str]
     """Those that came from a table."""
     files: list[FedFile]
+    others: set[str]
+    """The names that were not wanted."""
 
 
 def read_arrays(data: object, wanted: Collection[str], reading: Reading) -> Arrays:
     """Those that are wanted, from a mapping, a data frame, or one or more files, whose tables count as one."""
     if reading.weights or reading.tables:
         raise DataError("A BUGS model takes neither weights nor named tables. Give each of its files after the model.")
-    found = Arrays({}, [], set(), [])
+    found = Arrays({}, [], set(), [], set())
+
+    def is_wanted(name: object) -> bool:
+        found.others.update([] if name in wanted else [str(name)])
+        return name in wanted
+
     sources: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if isinstance(data, Mapping):
-        _add(found, ((name, _array(name, own)) for name, own in data.items() if name in wanted))
+        _add(found, ((name, _array(name, own)) for name, own in data.items() if is_wanted(name)))
     elif all(isinstance(source, str | os.PathLike) for source in sources):
-        if tables := [path for path in map(os.fsdecode, sources) if not _add_file(found, path, wanted)]:
+        if tables := [path for path in map(os.fsdecode, sources) if not _add_file(found, path, is_wanted)]:
             _add(found, _columns(tables, wanted, reading, found))
     elif data is not None:
         _add(found, _columns(data, wanted, reading, found))
@@ -63,7 +70,7 @@ def _add(found: Arrays, arrays: Iterator[tuple[str, Floats]]) -> None:
             raise too_many_cells(name)
 
 
-def _add_file(found: Arrays, path: str, wanted: Collection[str]) -> bool:
+def _add_file(found: Arrays, path: str, is_wanted: Callable[[str], bool]) -> bool:
     """Unless it is a table, or cannot be opened, which the reader of tables explains."""
     start = ""
     with suppress(OSError, ValueError), Path(path).expanduser().open("rb") as file:
@@ -80,7 +87,7 @@ def _add_file(found: Arrays, path: str, wanted: Collection[str]) -> bool:
     if not is_json:
         from priorly.tables.arrays.s_format import arrays_in
 
-        _add(found, arrays_in(text, path, wanted))
+        _add(found, arrays_in(text, path, is_wanted))
         return True
     try:
         pairs = json.loads(text, object_pairs_hook=tuple)
@@ -90,7 +97,7 @@ def _add_file(found: Arrays, path: str, wanted: Collection[str]) -> bool:
             return False
         cause = f"it is nested more than {MAX_NESTING} deep" if isinstance(error, RecursionError) else error
         raise DataError(f"{path} cannot be read as JSON: {cause}.") from None
-    _add(found, ((name, _array(name, value)) for name, value in pairs if name in wanted))
+    _add(found, ((name, _array(name, value)) for name, value in pairs if is_wanted(name)))
     return True
 
 
@@ -123,6 +130,7 @@ def _columns(data: object, wanted: Collection[str], reading: Reading, found: Arr
     for name in sorted(set(wanted) - exact, key=lambda own: (own.isupper(), own)):
         if len(name) > 1 and (column := by_case.get(name.casefold())) and column not in names.values():
             names[name] = column
+    found.others.update(set(table.names) - set(names.values()))
     texts = [own for own in names.values() if (cells := table.sample(own)) and not any(map(is_number, cells))]
     columns = table.read([own for own in names.values() if own not in texts], texts)
     for name, column in names.items():

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ _UNCHANGED = ("as.integer", "as.numeric", "as.double", "as.vector")
 _MOST_TOKENS = 2_000_000
 
 
-def arrays_in(text: str, path: str, wanted: Collection[str]) -> Iterator[tuple[str, Floats]]:
+def arrays_in(text: str, path: str, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Floats]]:
     text = _COMMENT.sub(lambda found: found[1] or " " * len(found[0]), text.replace("−", "-"))
     reader = _Reader(text, path)
     if sum(map(text.count, "(=<\"'")) > _MOST_TOKENS:
@@ -37,7 +37,7 @@ def arrays_in(text: str, path: str, wanted: Collection[str]) -> Iterator[tuple[s
         raise reader.refusal(cause, reader.place(error.token)) from None
     for item in tree.children:
         for name, value, by_rows in reader.named(item):
-            if name in wanted:
+            if is_wanted(name):
                 yield name, value if isinstance(value, np.ndarray) else reader.array(value, by_rows)
 
 
