@@ -1,6 +1,7 @@
 """Run BUGS examples unchanged, and against JAGS: python benchmarks/bugs.py FOLDER [NAME]...
 
-The folder has NAME.bug, NAME.txt with the data, and for JAGS NAME.inits. JAGS gets each model in its own dialect, and
+The folder has NAME.bug, NAME.txt with the data, and for JAGS NAME.inits. Both report the stochastic nodes. JAGS
+gets each model in its own dialect, and
 one chain, which goes on until every stochastic node has an ESS of 1,000, or for `--limit` seconds.
 """
 
@@ -24,31 +25,33 @@ from priorly.tables.reading import Reading
 _ESS, _FIRST, _MOST_CELLS, _LARGEST_GAP = 1_000, 4_000, 60, 4.5
 
 
+def bracketed(span):
+    """A range binds more tightly in JAGS."""
+    return ":".join(f"({end.source})" for end in span.children)
+
+
 def for_jags(program, given):
-    """What is computed from the data and then observed moves to a data block, and C(, ) becomes the ones trick."""
-    logical = [own for own in program.relations if not own.is_stochastic]
-    drawn = {own.name for own in program.relations if own.is_stochastic}
-    arrays = Layout(program, given).arrays
-    early = {
-        own.name
-        for own in logical
-        if own.name in drawn and not np.isnan(arrays[own.name].values[arrays[own.name].owner >= 0]).any()
-    }
-    for _ in logical:
-        early |= {name for own in logical if own.name in early for name in own.inputs}
-    blocks = {"data": [], "model": []}
+    """What the data determine moves to a data block. C(, ) and the bounds of dflat become the ones trick."""
+    arrays, blocks = Layout(program, given).arrays, {"data": [], "model": []}
     for relation in program.relations:
-        text, target = re.sub("#.*", "", relation.place.quote).replace("cdf.", "p"), relation.target.source
-        ends = [end and end.source for own in relation.bounds for end in own[1:]]
+        target, array = relation.target.source, arrays[relation.name]
+        lower, upper = (end and end.source for end in relation.bounds[0][1:]) if relation.bounds else (None, None)
+        text, whole = re.sub("#.*", "", relation.place.quote), np.ones(array.shape or 1)
         if relation.value.callee == "dflat":
-            text = f"{target} ~ dunif({ends[0] or -1e3}, {ends[1] or 1e3})"
+            tests = f"step({target} - {lower or -1e3}) * step({upper or 1e3} - {target})"
+            text, given[f"one.{array.name}"] = f"{target} ~ dunif(-1000, 1000); one.{target} ~ dbern({tests})", whole
         elif relation.bounds and relation.bounds[0].letter == "C":
-            tail = f"1 - p{relation.value.source[1:].replace('(', f'({ends[0]}, ', 1)}"
-            text = f"{target} ~ {relation.value.source} T({ends[0]}, ); one.{target} ~ dbern({tail})"
-            given[f"one.{relation.name}"] = np.ones(given[relation.name].shape)
+            tail = f"1 - p{relation.value.source[1:].replace('(', f'({lower}, ', 1)}"
+            text = f"{target} ~ {relation.value.source} T({lower}, ); one.{target} ~ dbern({tail})"
+            given[f"one.{array.name}"] = whole
+        nodes = [relation.value]
+        for node in nodes:
+            nodes += node.children
+            text = text.replace(node.place.quote, bracketed(node)) if node.kind == "range" else text
         for counter, span in reversed(relation.loops):
-            text = f"for ({counter.word} in ({span.children[0].source}):({span.children[1].source})) {{ {text} }}"
-        blocks["data" if relation.name in early and not relation.is_stochastic else "model"].append(text)
+            text = f"for ({counter.word} in {bracketed(span)}) {{ {text} }}"
+        is_known = not relation.is_stochastic and not np.isnan(array.values[array.owner >= 0]).any()
+        blocks["data" if is_known else "model"].append(text.replace("cdf.", "p"))
     return "".join(f"{name} {{\n{chr(10).join(lines)}\n}}\n" for name, lines in blocks.items() if lines)
 
 
@@ -106,8 +109,12 @@ def gap(draws, ours, our_ess):
 
 
 def race(path, limit):
-    names = sorted({own.name for own in parse_bugs(path.read_text()).relations if own.is_stochastic})
+    program = parse_bugs(path.read_text())
+    arrays = Layout(program, read_arrays(path.with_suffix(".txt"), program.names, Reading()).values).arrays
+    drawn = (own for array in arrays.values() for own in array.statements if own.relation.is_stochastic)
+    names = sorted({own.relation.name for own in drawn if np.isnan(arrays[own.relation.name].values[own.cells]).any()})
     words = [Path(sys.executable).with_name("priorly"), "fit", path, path.with_suffix(".txt"), "--json"]
+    words += ["--monitor", ",".join(names)]
     start = time.perf_counter()
     try:
         done = subprocess.run(words, capture_output=True, text=True, timeout=6 * limit)

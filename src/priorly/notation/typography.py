@@ -159,7 +159,7 @@ _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DO
 
 def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
-    if re.match(r"(?:\s|#.*\n)*+model\s*\{", text):
+    if re.search(r"(?m)^[ \t]*model\s*\{", text):
         raise NotationError("This looks like BUGS, which has to begin with model {. Put # before any line above that.")
     if is_question:
         text = re.sub("(?<=[A-Za-z])[′']" if text.count("'") == 1 else "(?<=[A-Za-z])′", "_new", text)

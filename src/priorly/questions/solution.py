@@ -153,6 +153,8 @@ class Solution:
         evaluations = work.TABLE if isinstance(law, PosteriorMixture) else work.SEARCH
         if law.cdf_tolerance and evaluations * work.cost_of(law) * self.query.groups > self._first_budget:
             raise NoIntegral
+        if isinstance(law, Numerical) and not isinstance(law, PosteriorMixture) and self._budget < work.LEAST_SEARCH:
+            raise NoIntegral
         if isinstance(whole, Numerical) and self.query.arithmetic:  # A function of a whole array has no derivative.
             raise NoIntegral
         if isinstance(whole, PosteriorMixture):

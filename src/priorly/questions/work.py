@@ -39,6 +39,8 @@ TABLE = 50
 """Densities in the coarsest table of a law."""
 SEARCH = 400
 """Probabilities and densities in a search for a law's quantiles and its HPD region."""
+LEAST_SEARCH = BUDGET / 12
+"""What so many calls cost, however few the groups."""
 
 FEWEST_DRAWS, MOST_DRAWS = 1_000, 400_000
 FEWEST_POINTS = 320

@@ -53,7 +53,9 @@ def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
     try:
         counts = dict(_counts_of_rows(program, arrays))
         notes = [f"{name} is not in the data, so it is the table's {own:,.0f} rows." for name, own in counts.items()]
-        return _Binder(Layout(program, arrays.values | counts), arrays.notes + notes).bind(program.relations)
+        return _Binder(Layout(program, arrays.values | counts), [*program.notes, *arrays.notes, *notes]).bind(
+            program.relations
+        )
     except RecursionError:
         raise too_deep() from None
 
@@ -257,11 +259,8 @@ class _Binder:
             return None
         (argument,) = flatten(given.arguments[0])
         lower, upper = range_of(argument, ranges_in(self.scope.parameters, frame.rows()))
-        is_trick = (
-            name.lower().startswith(_TRICKS[value])
-            or any(_walls(argument))
-            or (argument.args and (lower < 0 or upper > most))
-        )
+        may_leave = argument.args and (lower < 0 or upper > most)
+        is_trick = name.lower().startswith(_TRICKS[value]) or any(_walls(argument)) or may_leave
         return (call("log", argument) if value else -argument) if is_trick and unknowns_in([argument]) else None
 
     def _weigh(self, statement: Statement, log: Expr, frame: Frame, required: Requirements) -> None:
