@@ -117,9 +117,9 @@ def race(path, limit):
     words += ["--monitor", ",".join(names)]
     start = time.perf_counter()
     try:
-        done = subprocess.run(words, capture_output=True, text=True, timeout=6 * limit)
+        done = subprocess.run(words, capture_output=True, text=True, timeout=20 * limit)
     except subprocess.TimeoutExpired:
-        return f"| {path.stem} | over {6 * limit:.0f} | | | |"
+        return f"| {path.stem} | over {20 * limit:.0f} | | | |"
     ours = time.perf_counter() - start
     if done.returncode:
         return f"| {path.stem} | refused: {done.stderr.split('. ')[0][9:]} | | | |"
@@ -140,7 +140,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--limit", type=float, default=20, help="the seconds of JAGS's longest run")
+    parser.add_argument("--limit", type=float, default=12, help="the seconds of the longest run of JAGS")
     options = parser.parse_args()
     print(
         "| Example | priorly, s | JAGS to an ESS of 1,000, s | Its ESS | Largest gap, errors |",

@@ -230,7 +230,7 @@ class BugsStudy:
         from priorly.tables.arrays import read_arrays
 
         self.text, self.reading, self.has_data, self._program = text, reading, data is not None, parse_bugs(text)
-        self._arrays = read_arrays(data, self._program.names, reading)
+        self._arrays = read_arrays(data, self._program.names, reading, self._program.indexed)
         self.files = self._arrays.files
 
     def bound(self) -> tuple[Model, Scope]:

@@ -99,3 +99,8 @@ def test_several_files_and_python_objects(tmp_path):
 def test_refusals(text, cause, tmp_path):
     with pytest.raises(priorly.PriorlyError, match=cause):
         read(saved(tmp_path, text))
+
+
+def test_the_columns_of_a_table_may_have_another_letter_case(tmp_path):
+    model = "model { p ~ dbeta(1, 1) for (i in 1:N) { r[i] ~ dbin(p, n[i]) } }"
+    assert priorly.fit(model, saved(tmp_path, "R,n,P\n1,4,0\n2,4,0\n", "trials.csv"))["p"].mean == pytest.approx(0.4)

@@ -133,3 +133,8 @@ def test_fractional_times_can_be_counted_as_the_refusal_says():
     model = "k = floor(t * 12 + 0.5); b ~ Flat(); y ~ Normal(b * y[k - 1], 1)"
     fit = priorly.fit(model, {"t": (1990 + np.arange(8) / 12).round(3), "y": Y})
     assert fit["b"].mean == least_squares(Y[:-1], Y[1:])
+
+
+def test_a_lagged_column_may_have_another_letter_case():
+    model, y = "b ~ Normal(0, 1); y ~ Normal(b * y[row - 1], 1)", [1.0, 2.0, 3.0]
+    assert priorly.fit(model, {"Y": y})["b"].mean == pytest.approx(8 / 6)

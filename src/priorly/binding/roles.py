@@ -77,7 +77,8 @@ class Roles:
             column = self._header.find(name, place)
             if column is None or (column != name and (column in outline.used or outline.declares(column))):
                 return False
-            if name in outline.used and (column != name or not holds_unknown or declaration.groups):
+            is_lagged = all(name in own.lags for own in outline.declarations if name in own.needs)
+            if name in outline.used and ((column != name and not is_lagged) or not holds_unknown or declaration.groups):
                 raise ModelError(
                     f"{name} looks like an unknown, but the table has a column {column}. Rename the unknown; "
                     f"or, if the column is meant, {'spell it exactly' if column != name else 'remove this statement'}.",

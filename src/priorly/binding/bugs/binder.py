@@ -44,7 +44,8 @@ def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
     for relation in (own for own in program.relations if own.is_stochastic):
         distribution_of(relation)
         alike = [name for name in arrays.others if name.strip().casefold() == relation.name.casefold()]
-        if alike and relation.name not in arrays.values:
+        is_parameter = alike and not relation.loops and any(relation.name in own.inputs for own in program.relations)
+        if alike and not is_parameter and relation.name not in arrays.values:
             raise DataError(
                 f"The data give {alike[0]}, but not {relation.name}, which would be left unobserved. BUGS tells letter "
                 "cases apart, so rename one.",

@@ -54,6 +54,8 @@ class Program(NamedTuple):
     relations: tuple[Relation, ...]
     names: frozenset[str]
     """Of all variables."""
+    indexed: frozenset[str]
+    """Of those that have an index somewhere."""
     notes: tuple[str, ...]
 
 
@@ -89,24 +91,26 @@ def parse_bugs(text: str) -> Program:
             relations.append(relation)
     if len(relations) > MAX_STATEMENTS:
         raise NotationError(f"The model has {len(relations):,} relations; the limit is {MAX_STATEMENTS:,}. Use loops.")
-    notes = []
-    for span in _doubtful_ranges(program):
+    notes, nodes = [], [program]
+    for node in nodes:
+        nodes += node.children
+    for span in filter(_is_doubtful, nodes):
         bracketed = ":".join(f"({end.source})" if end.kind == "chain" else end.source for end in span.children)
         if len(program.children) > 1:
             raise NotationError(
                 f"JAGS would take the range first, and BUGS last. Add brackets: {bracketed}.", span.place
             )
         notes.append(f"{span.source} is read as BUGS reads it, as {bracketed}. JAGS would take the range first.")
-    return Program(tuple(declared), tuple(relations), frozenset(name.word for name in program.names()), tuple(notes))
+    names = frozenset(name.word for name in program.names())
+    indexed = frozenset(variable_of(node) for node in nodes if node.kind == "index")
+    return Program(tuple(declared), tuple(relations), names, indexed, tuple(notes))
 
 
-def _doubtful_ranges(node: Node) -> Iterator[Node]:
-    """Those with arithmetic at an end. In 1:K - 1, the other reading would start from 0."""
-    if node.kind == "range" and any(end.kind == "chain" and end.word != "^" for end in node.children):
-        first, last = node.children
-        yield from [node] * (first.words != ("1",) or set(last.words) != {"-"})
-    for child in node.children:
-        yield from _doubtful_ranges(child)
+def _is_doubtful(node: Node) -> bool:
+    """A range with arithmetic at an end. In 1:K - 1, the other reading would start from 0."""
+    if node.kind != "range" or not any(end.kind == "chain" and end.word != "^" for end in node.children):
+        return False
+    return node.children[0].words != ("1",) or set(node.children[1].words) != {"-"}
 
 
 def _unexpected(error: UnexpectedToken, text: str) -> NotationError:

@@ -38,8 +38,11 @@ class Arrays(NamedTuple):
     """The names that were not wanted."""
 
 
-def read_arrays(data: object, wanted: Collection[str], reading: Reading) -> Arrays:
-    """Those that are wanted, from a mapping, a data frame, or one or more files, whose tables count as one."""
+def read_arrays(data: object, wanted: Collection[str], reading: Reading, vectors: Collection[str] = ()) -> Arrays:
+    """Those that are wanted, from a mapping, a data frame, or one or more files, whose tables count as one.
+
+    The names of `vectors` find a table's columns in any letter case.
+    """
     if reading.weights or reading.tables:
         raise DataError("A BUGS model takes neither weights nor named tables. Give each of its files after the model.")
     found = Arrays({}, [], set(), [], set())
@@ -53,9 +56,9 @@ def read_arrays(data: object, wanted: Collection[str], reading: Reading) -> Arra
         _add(found, ((name, _array(name, own)) for name, own in data.items() if is_wanted(name)))
     elif all(isinstance(source, str | os.PathLike) for source in sources):
         if tables := [path for path in map(os.fsdecode, sources) if not _add_file(found, path, is_wanted)]:
-            _add(found, _columns(tables, wanted, reading, found))
+            _add(found, _columns(tables, wanted, vectors, reading, found))
     elif data is not None:
-        _add(found, _columns(data, wanted, reading, found))
+        _add(found, _columns(data, wanted, vectors, reading, found))
     return found
 
 
@@ -119,7 +122,9 @@ def _array(name: str, value: object) -> Floats:
     )
 
 
-def _columns(data: object, wanted: Collection[str], reading: Reading, found: Arrays) -> Iterator[tuple[str, Floats]]:
+def _columns(
+    data: object, wanted: Collection[str], vectors: Collection[str], reading: Reading, found: Arrays
+) -> Iterator[tuple[str, Floats]]:
     """A column of labels is numbered from 1 in their order, as a factor is in R."""
     table = reading.open(data, wanted)
     assert table is not None
@@ -127,9 +132,10 @@ def _columns(data: object, wanted: Collection[str], reading: Reading, found: Arr
     by_case = {name.strip().casefold(): name for name in table.names}
     exact = set(table.names).intersection(wanted)
     names = {name: name for name in sorted(exact)}
-    for name in sorted(set(wanted) - exact, key=lambda own: (own.isupper(), own)):
-        if len(name) > 1 and (column := by_case.get(name.casefold())) and column not in names.values():
+    for name in sorted(set(vectors) - exact):
+        if (column := by_case.get(name.casefold())) and column not in names.values():
             names[name] = column
+            found.notes.append(f"{name} is the table's column {column}.")
     found.others.update(set(table.names) - set(names.values()))
     texts = [own for own in names.values() if (cells := table.sample(own)) and not any(map(is_number, cells))]
     columns = table.read([own for own in names.values() if own not in texts], texts)
