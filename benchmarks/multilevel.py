@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="DATA")
     parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has pymc, nutpie and numpyro")
-    parser.add_argument("--limit", type=float, default=600, help="the seconds after which a sampler is stopped")
+    parser.add_argument("--limit", type=float, default=600, help="the seconds after which a peer is stopped")
     options = parser.parse_args()
     compileall.compile_dir(Path(priorly.__file__).parent, quiet=1)
     print(
@@ -111,14 +111,15 @@ def main() -> None:
             command = Path(sys.executable).with_name("priorly"), "fit", workload.model, "table.csv", "--json"
             ours, output = best(*command, folder=folder)
             answer, script = json.loads(output), Path(racers.__file__).with_name("with_lme4.R")
-            lme4 = shutil.which("Rscript") and best("Rscript", script, workload.formula, workload.family, folder=folder)
+            in_r = "timeout", options.limit, "Rscript", script, workload.formula, workload.family
+            lme4 = shutil.which("Rscript") and best(*in_r, folder=folder)
             scripts = ["with_numpyro.py", "with_pymc.py"] * bool(options.peers)
             job = "multilevel", workload.arrays, ["b", "s"], folder, options.limit
             peers = [racers.to_ess(racers.warm(options.peers, own, *job), answer, options.limit) for own in scripts]
         ratio = min((seconds for seconds, _ in peers), default=np.nan) / ours
         cells = [
             f"{ours:.3g}, {answer['method']}",
-            f"{lme4[0]:.3g}" if lme4 else "",
+            f"{lme4[0]:.3g}" if lme4 else f"over {options.limit:.0f}" * bool(shutil.which("Rscript")),
             *([seen for _, seen in peers] or ["", ""]),
         ]
         print(f"| {name} | {' | '.join(cells)} | {ratio:.1f} ×{', missed' if ratio < _GOAL else ''} |", flush=True)

@@ -53,9 +53,10 @@ def process(*words: object, folder: Path) -> Process | None:
         return Process(elapsed, int(usage.read()) * 1024 / 1e6, done.stdout)
 
 
-def best(*words: object, folder: Path) -> tuple[float, str]:
-    """The least seconds of a few runs, and the output."""
-    runs = [process(*words, folder=folder)]
+def best(*words: object, folder: Path) -> tuple[float, str] | None:
+    """The least seconds of a few runs, and the output. None if `timeout` ends the first."""
+    if (runs := [process(*words, folder=folder)]) == [None]:
+        return None
     while len(runs) < _RUNS and sum(run.seconds for run in runs) < _SECONDS_TO_REPEAT:
         runs.append(process(*words, folder=folder))
     return min(run.seconds for run in runs), runs[0].output

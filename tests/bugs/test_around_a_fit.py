@@ -152,3 +152,14 @@ def test_an_export_reads_back(name, tmp_path):
         assert (theirs.mean, theirs.sd) == pytest.approx(
             (ours.mean, ours.sd), abs=5 * (ours.error + theirs.error) + 1e-9 * ours.sd
         )
+
+
+def test_a_predictive_check_that_is_written_into_the_model():
+    """Under a flat prior, the two sums of squares are chi-squared: one about the data's own, and one afresh."""
+    body = "for (i in 1:60) { y[i] ~ dnorm(a + b * x[i], 1); new[i] ~ dnorm(a + b * x[i], 1)"
+    body += " e[i] <- pow(y[i] - a - b * x[i], 2); f[i] <- pow(new[i] - a - b * x[i], 2) }"
+    x, y = np.random.default_rng(0).normal(size=(2, 60))
+    text = f"model {{ {body} a ~ dflat() b ~ dflat() seen <- sum(e[]) fresh <- sum(f[]) }}"
+    fit, least = priorly.fit(text, {"x": x, "y": y}), np.polyfit(x, y, 1, full=True)[1][0]
+    assert fit["seen"].median == pytest.approx(least + 2 * np.log(2), abs=0.05)
+    assert fit["fresh"].mean == pytest.approx(60, abs=0.5)

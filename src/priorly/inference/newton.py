@@ -52,6 +52,7 @@ class Modes(NamedTuple):
         """The first mode, and those whose log mass is at most `depth` below its."""
         return np.vstack([self.u[:1], self.u[1:][self.log_mass[1:] > self.log_mass[0] - depth]])
 
+    @quiet
     def distances(self, points: Floats) -> Floats:
         """By mode and point, in the mode's widths."""
         inverse = np.linalg.pinv(np.nan_to_num(self.basis))

@@ -30,6 +30,8 @@ ROOT = 300
 """A probability of a function of one variable, which solves for that variable."""
 SHORT, SCAN = 20, 20
 """Where no formula gives that solution, a scan for it costs so many roots for each so many terms of the function."""
+LONG = 200
+"""Terms, as of a sum of squares over the rows, which is scanned whatever its form."""
 QUADRATURE = 40_000
 """An integral over one variable."""
 JUMPS = 1_000

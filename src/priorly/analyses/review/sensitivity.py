@@ -31,6 +31,7 @@ from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.posterior.asking import Answer, ask
 from priorly.posterior.posterior import Posterior, solve
 
+_MOST_DEFINED = 50
 POWERS = (0.5, 2.0)
 TELLING = 0.25
 """A move of this many sds matters. For a probability, the sd is that of its event."""
@@ -78,7 +79,9 @@ def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -
             remarks.append(f"Under {word} priors there is no answer. {refusal.message}")
     if remarks:
         return Sensitivity([], varied, remarks)
-    moves = [_move(quantity, [posterior, *others]) for quantity in posterior.quantities]
+    # What is defined for each of many rows, as fitted values are, moves only with the unknowns.
+    watched = [own for own in posterior.quantities if own.size <= _MOST_DEFINED or own.name in model.unknown_names()]
+    moves = [_move(quantity, [posterior, *others]) for quantity in watched or posterior.quantities]
     return Sensitivity([*moves, *_questions(answers, others, scope)], varied, [])
 
 

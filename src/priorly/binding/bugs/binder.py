@@ -44,8 +44,8 @@ def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
     for relation in (own for own in program.relations if own.is_stochastic):
         distribution_of(relation)
         alike = [name for name in arrays.others if name.strip().casefold() == relation.name.casefold()]
-        is_parameter = alike and not relation.loops and any(relation.name in own.inputs for own in program.relations)
-        if alike and not is_parameter and relation.name not in arrays.values:
+        users = (own for own in program.relations if own.name != relation.name and relation.name in own.inputs)
+        if alike and relation.name not in arrays.values and not any(users):
             raise DataError(
                 f"The data give {alike[0]}, but not {relation.name}, which would be left unobserved. BUGS tells letter "
                 "cases apart, so rename one.",
@@ -198,7 +198,7 @@ class _Binder:
         )
         if (rows := is_whole | ((limits.kinds > 0) & (not is_fixed))).any():
             self._observation(statement, rows, Limits(limits.lower[rows], limits.upper[rows]))
-            if is_fixed and statement.count == 1:
+            if is_fixed and statement.count == len(array.statements) == 1:
                 self.notes.append(f"{array.label(statement.cells[0, 0])} is in the data, so it is held at that value.")
         if (rows := ~is_whole & ~is_empty).any():
             terms, turns = self._in_rows(statement, rows)

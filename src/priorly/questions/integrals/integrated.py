@@ -51,6 +51,7 @@ class Integrated(Numerical, Indexed):
         outer, inner = (chain.variables[variable] for variable in (self.variables[0], self.variables[-1]))
         jumps = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
         plain = work.ROOT if len(self.variables) == 1 else work.QUADRATURE
+        plain *= 1 if expr.size <= work.LONG else work.SCAN * expr.size // work.SHORT
         self.cost = plain * (work.JUMPS if jumps else 1)
         # Tail areas and moments stand in for the inner integral of a step function or a linear one.
         last = self.variables[-1]

@@ -1,4 +1,4 @@
-"""Run BUGS examples unchanged, and against JAGS: python benchmarks/bugs.py FOLDER [NAME]...
+"""Race BUGS examples against JAGS: python benchmarks/bugs_examples.py FOLDER [NAME]... [--limit S]
 
 The folder has NAME.bug, NAME.txt with the data, and for JAGS NAME.inits. Both report the stochastic nodes. JAGS
 gets each model in its own dialect, and
