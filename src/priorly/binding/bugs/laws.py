@@ -7,6 +7,7 @@ from typing import NamedTuple
 from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, call, head
 from priorly.binding.bugs.frame import Frame
+from priorly.binding.bugs.layout import Statement
 from priorly.binding.bugs.templates import filled
 from priorly.binding.bugs.terms import Terms, Turns
 from priorly.binding.requirements import Requirements
@@ -15,6 +16,7 @@ from priorly.binding.spelling import LawReader
 from priorly.errors import ModelError, PriorlyError
 from priorly.model.conditions import check
 from priorly.model.laws import Law
+from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, flatten, softmax
 from priorly.notation.bugs.names import DISTRIBUTIONS, RANKS, WITHOUT_MEANING, distribution_named, holes_in
 from priorly.notation.bugs.parser import Relation
@@ -126,3 +128,13 @@ def _normalised(weights: Sequence[Expr], node: Node, scope: Scope, frame: Frame)
     if (total := add(*weights)) == ZERO:
         raise ModelError(f"The weights of {node.callee} are all 0.", node.place)
     return tuple(weight / total for weight in weights)
+
+
+def refuse_misfit(law: Law, statement: Statement) -> None:
+    size = law.order**2 if isinstance(law, MatrixLaw) else law.size if isinstance(law, VectorLaw) else 1
+    if size != statement.cells.shape[1]:
+        relation = statement.relation
+        raise ModelError(
+            f"{relation.target.source} has {statement.cells.shape[1]} entries, but {relation.value.source} has {size}.",
+            relation.place,
+        )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.elimination.step import Declined
 from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import quiet
 
@@ -59,6 +60,8 @@ class Metric(NamedTuple):
     def of_root(cls, centre: Floats, root: Floats) -> Metric:
         """For the covariance root rootᵀ, with the directions that are furthest from its diagonal."""
         scales = np.linalg.norm(root, axis=1)
+        if not np.isfinite(root / scales[:, None]).all():
+            raise Declined("the posterior is narrower than the last digits of its values; rescale or centre them")
         directions, stretches, _ = np.linalg.svd(root / scales[:, None])
         kept = np.argsort(-np.abs(np.log(stretches)))[:RANK]
         return cls(centre, scales, directions.T[kept], stretches[kept])
