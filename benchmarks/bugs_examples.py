@@ -44,9 +44,7 @@ def for_jags(program, given):
             tail = f"1 - p{relation.value.source[1:].replace('(', f'({lower}, ', 1)}"
             text = f"{target} ~ {relation.value.source} T({lower}, ); one.{target} ~ dbern({tail})"
             given[f"one.{array.name}"] = whole
-        nodes = [relation.value]
-        for node in nodes:
-            nodes += node.children
+        for node in relation.value.within():
             text = text.replace(node.place.quote, bracketed(node)) if node.kind == "range" else text
         for counter, span in reversed(relation.loops):
             text = f"for ({counter.word} in {bracketed(span)}) {{ {text} }}"

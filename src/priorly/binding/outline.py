@@ -109,7 +109,7 @@ class Outline:
     @cached_property
     def steps(self) -> list[tuple[Node, int]]:
         """Each name whose index holds a step, and the position of that."""
-        nodes = [node for d in self.declarations for own in (d.target, d.value) for node in _within(own)]
+        nodes = [node for d in self.declarations for own in (d.target, d.value) for node in own.within()]
         indexed = [node for node in nodes if node.kind == "index" and node.children[0].kind == "name"]
         return [(node, at) for node in indexed for at, own in enumerate(node.children[1:]) if self.is_step(own)]
 
@@ -133,7 +133,7 @@ class Outline:
         )
         defined = (node.children[0].word in self.defined for node, _ in self.steps)
         smooths = (own.value.callee in SMOOTHS for own in self.declarations)
-        sums = (x.callee == "cumsum" for d in self.declarations for own in (d.target, d.value) for x in _within(own))
+        sums = (x.callee == "cumsum" for d in self.declarations for own in (d.target, d.value) for x in own.within())
         return any(smooths) or any(sums) or bool(self.times) or any(of_data) or any(defined)
 
     @cached_property
@@ -286,12 +286,6 @@ def _reached(graph: Graph, start: int) -> set[int]:
 
 def _has_density(node: Node) -> bool:
     return node.callee == "Density" or any(map(_has_density, node.children))
-
-
-def _within(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node.children:
-        yield from _within(child)
 
 
 def _names(

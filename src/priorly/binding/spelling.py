@@ -98,7 +98,7 @@ class LawReader:
         if name == "Truncated" and {keyword.word for keyword, _ in node.arguments()[1]} & {"above", "below"}:
             return self._strictly_within(node, layer)
         if name in _FORMS:
-            return self._construction(name, self.arguments(node, *_FORMS[name]), node, layer)
+            return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
             return self._family(family, node)
         word = node.callee or (node.word if node.kind == "name" else "")
@@ -114,10 +114,10 @@ class LawReader:
         if (node := declaration.law).callee != "Density":
             law, text = self.read(node)
             return [law], text
-        given = self.arguments(node, KEYWORDS, 3)
+        given = self._arguments(node, KEYWORDS, 3)
         return read_density(declaration, given, self.scope), _echo("Density", given).replace("formula=", "", 1)
 
-    def arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
+    def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
         positional, named = node.arguments()
         if len(positional) > by_position:
             form = ", ".join([*keywords[:by_position], *(f"{keyword}=" for keyword in keywords[by_position:])])
@@ -134,7 +134,7 @@ class LawReader:
 
     def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
         moments = ["mean", "sd", "var"] if family.from_moments else []
-        given = self.arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
+        given = self._arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
         if not given.keys().isdisjoint(moments):
             return self._by_moments(family, given, node), _echo(family.name, given)
         spread = positional_spread(family, node)
@@ -269,7 +269,7 @@ class LawReader:
 
     def _strictly_within(self, node: Node, layer: int) -> tuple[Law, str]:
         """An improper prior without its ends, which matters if its unknown turns out to be a count."""
-        given = self.arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
+        given = self._arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
         closed = {{"above": "lower", "below": "upper"}.get(keyword, keyword): own for keyword, own in given.items()}
         law = self._construction("Truncated", dict(closed), node, layer)[0]
         if not isinstance(law, Improper) or len(closed) < len(given):

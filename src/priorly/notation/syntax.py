@@ -41,6 +41,12 @@ class Node(NamedTuple):
         positional = [child for child in self.children[1:] if child.kind != "keyword"]
         return positional, [(child.children[0], child.children[1]) for child in named]
 
+    def within(self) -> Iterator[Node]:
+        """Itself and every node below it, in the order of the text."""
+        yield self
+        for child in self.children:
+            yield from child.within()
+
     def names(self) -> Iterator[Node]:
         """The names within, apart from those of functions and keywords."""
         if self.kind == "name":

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.algebra.arrays import Latest
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, add, call, evaluate, substitute
 from priorly.algebra.forms import Form, extract_forms
 from priorly.algebra.operations import Operation
@@ -85,7 +86,7 @@ class _Sums:
         self.size = len(forms) * len(self.terms) + len(self.scales) * len(forms) * (len(forms) + 1) // 2
         self._slopes = list(dict.fromkeys(slope for step in linear.values() for slope in step.slopes.values()))
         self._unknowns = unknowns_in(self._slopes)
-        self._latest: tuple[object, Floats] = None, np.empty(0)
+        self._latest = Latest()
 
     def entries(self, rewrite: Rewriter) -> list[Expr]:
         if not self._unknowns:
@@ -93,15 +94,13 @@ class _Sums:
         whole = call(Operation("sums of steps", self._compute, work=self.size, terms=1), *map(rewrite, self._unknowns))
         return [call(Operation("entry", itemgetter((..., at))), whole) for at in range(self.size)]
 
-    def _compute(self, *arguments: Value) -> Floats:
+    def _compute(self, *arguments: Value) -> Value:
         """The entries are evaluated one by one, at the same points."""
-        key, latest = [(np.shape(own), np.asarray(own).tobytes()) for own in arguments], self._latest
-        if key != latest[0]:
-            self._latest = latest = key, self._backwards(dict(zip(self._unknowns, arguments, strict=True)))
-        return latest[1]
+        return self._latest.of(self._backwards, *arguments)
 
     @quiet
-    def _backwards(self, values: Mapping[Expr, Value]) -> Floats:
+    def _backwards(self, *arguments: Value) -> Floats:
+        values: dict[Expr, Value] = dict(zip(self._unknowns, arguments, strict=True))
         count, shape = len(self._forms), np.broadcast_shapes(*map(np.shape, values.values()))
         slopes, zero = {slope: evaluate(slope, values) for slope in self._slopes}, np.zeros((count, *shape))
         weights: dict[Expr, Floats] = {}

@@ -59,9 +59,7 @@ def _counts_of_rows(program: Program, arrays: Arrays) -> Iterator[tuple[str, Flo
     """A table cannot hold N. So if nothing else gives it, in `for (i in 1:N)` with a column x[i] it is its length."""
     given = {*arrays.values, *(own.name for own in program.relations)}
     for relation in program.relations if arrays.columns else ():
-        nodes = [relation.target, relation.value]
-        for node in nodes:
-            nodes += node.children
+        nodes = [*relation.target.within(), *relation.value.within()]
         for counter, span in relation.loops:
             last = span.children[-1] if span.kind == "range" else span
             if last.kind == "name" and last.word not in {*given, *(own.counter.word for own in relation.loops)}:

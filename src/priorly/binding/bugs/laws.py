@@ -18,12 +18,11 @@ from priorly.model.conditions import check
 from priorly.model.laws import Law
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, flatten, softmax
-from priorly.notation.bugs.names import DISTRIBUTIONS, RANKS, WITHOUT_MEANING, distribution_named, holes_in
+from priorly.notation.bugs.names import DISTRIBUTIONS, RANKS, VECTOR_LAWS, WITHOUT_MEANING, distribution_named, holes_in
 from priorly.notation.bugs.parser import Relation
 from priorly.notation.syntax import Node
 from priorly.wording import nearest
 
-VECTOR_LAWS = ("multi", "dirch", "mnorm", "mnorm.vcov", "wish")
 _EVERYWHERE = ("norm", "t", "logis", "dexp", "flat", "mnorm", "mnorm.vcov")
 _COUNTS = ("bern", "betabin", "bin", "cat", "hyper", "interval", "multi", "negbin", "pois")
 

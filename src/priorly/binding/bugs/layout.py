@@ -11,6 +11,7 @@ import numpy as np
 
 from priorly.binding.bugs.values import Value, Values, cells_of, refuse_large
 from priorly.errors import DataError, ModelError, placed
+from priorly.notation.bugs.names import VECTOR_LAWS, distribution_named
 from priorly.notation.bugs.parser import Program, Relation, variable_of
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Booleans, Floats, Integers
@@ -183,7 +184,8 @@ class Layout:
         relation, values = statement.relation, statement.in_rows(slice(None))
         indices, right = relation.target.children[1:], list[int]()
         source = next(iter(relation.value.children[1:]), None) if relation.is_stochastic else relation.value
-        is_vector = relation.value.callee in _VECTOR_LAWS if relation.is_stochastic else not relation.loops or indices
+        law = distribution_named(relation.value.callee[1:]) if relation.value.callee.startswith("d") else None
+        is_vector = law in VECTOR_LAWS if relation.is_stochastic else not relation.loops or indices
         is_open = not indices or any(own.kind == "all" for own in indices)
         if (
             from_the_right
@@ -249,9 +251,6 @@ class Layout:
                 widths[statement] = max(4 * gained if gained else 4 * widths[statement], _LEAST_WINDOW)
             if is_settled:
                 return
-
-
-_VECTOR_LAWS = ("ddirch", "ddirich", "dmulti", "dmnorm", "dmnorm.vcov", "dwish")
 
 
 def _fitted(value: Value, statement: Statement) -> Floats:

@@ -7,12 +7,13 @@ import numpy as np
 
 from priorly.binding.bugs.censoring import Censoring
 from priorly.binding.bugs.frame import Plates
-from priorly.binding.bugs.laws import VECTOR_LAWS, distribution_of, is_discrete, is_linear
+from priorly.binding.bugs.laws import distribution_of, is_discrete, is_linear
 from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.orders import Order, orders_in, statement_of
 from priorly.binding.bugs.scans import reached, time_axis
 from priorly.binding.bugs.terms import Part, Stochastic, Turns
 from priorly.errors import DataError, ModelError
+from priorly.notation.bugs.names import VECTOR_LAWS
 from priorly.notation.bugs.parser import variable_of
 from priorly.numerics.arrays import Integers
 from priorly.tables.symbols import Level

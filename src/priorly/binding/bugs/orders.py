@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import evaluate
-from priorly.binding.bugs.laws import VECTOR_LAWS, distribution_of, is_discrete
+from priorly.binding.bugs.laws import distribution_of, is_discrete
 from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.values import cells_of
 from priorly.model.laws import Law
 from priorly.model.ordered import MAX_ORDERED, Ordered, log_chance_of_ascent
+from priorly.notation.bugs.names import VECTOR_LAWS
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Integers
 

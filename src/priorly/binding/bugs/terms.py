@@ -14,6 +14,7 @@ from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.templates import HOLES, OF_VECTORS, formula_of
 from priorly.binding.bugs.values import Value, operator_of
 from priorly.binding.bugs.vector_functions import Operand, entry_of, picked
+from priorly.binding.declared import MAX_TERMS
 from priorly.distributions.domain import Domain
 from priorly.errors import DataError, ModelError, Place, placed
 from priorly.model.graph import Unknown
@@ -23,8 +24,6 @@ from priorly.notation.bugs.parser import variable_of
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.tables.symbols import Plate
-
-MAX_TERMS = 200_000
 
 
 class Part(NamedTuple):

@@ -68,6 +68,7 @@ DISTRIBUTIONS = {
     "wish": "Wishart(df={1}, scale=inverse({0}))",
     "interval": "Point(value=sum({0} > {1}))",
 }
+VECTOR_LAWS = ("multi", "dirch", "mnorm", "mnorm.vcov", "wish")
 ALIASES = {
     "binom": "bin",
     "chisq": "chisqr",

@@ -12,7 +12,7 @@ from priorly.notation.parser import MAX_CHARACTERS, MAX_NESTING, MAX_STATEMENTS,
 from priorly.notation.syntax import Node
 
 _SPELLINGS = {"−": "-", "–": "-", "**": "^", "&": "&&", "|": "||"}
-_CHAINS = ("either", "both", "comparison", "sum", "product", "special", "power")
+_CHAINS = ("either", "both", "comparison", "sum", "product", "power")
 
 
 class Loop(NamedTuple):
@@ -144,19 +144,17 @@ def _node(tree: Tree[Token], text: str, depth: int) -> Node:
     if kind == "slot" or (kind == "prefix" and words == ["+"]):
         return children[0]
     if kind == "prefix":
-        return _call("neg" if words == ["-"] else "!", children[0], place)
+        return _call("neg" if words == ["-"] else "!", place, children[0])
     if kind == "special":
         found = children[0]
         for word, right in zip(words, children[1:], strict=True):
-            found = Node(
-                "call", (), (Node("name", (word,), (), place), found, right), place._replace(end=right.place.end)
-            )
+            found = _call(word, place, found, right)._replace(place=place._replace(end=right.place.end))
         return found if len(words) < MAX_NESTING else _node(tree, text, MAX_NESTING + 1)
     return Node("chain" if kind in _CHAINS else kind, tuple(words), tuple(children), place)
 
 
-def _call(name: str, argument: Node, place: Place) -> Node:
-    return Node("call", (), (Node("name", (name,), (), place), argument), place)
+def _call(name: str, place: Place, *arguments: Node) -> Node:
+    return Node("call", (), (Node("name", (name,), (), place), *arguments), place)
 
 
 def _relations(statements: tuple[Node, ...], loops: tuple[Loop, ...]) -> Iterator[Relation]:
@@ -169,7 +167,7 @@ def _relations(statements: tuple[Node, ...], loops: tuple[Loop, ...]) -> Iterato
         elif target.kind != "call":
             yield Relation(target, value, False, loops, (), statement.place)
         elif target.callee in LINKS and [own.kind in ("name", "index") for own in target.children[1:]] == [True]:
-            inverse = _call(LINKS[target.callee], value, value.place)
+            inverse = _call(LINKS[target.callee], value.place, value)
             yield Relation(target.children[1], inverse, False, loops, (), statement.place)
         else:
             raise NotationError(f"Left of <- stands one node, or its {', '.join(LINKS)}.", target.place)
