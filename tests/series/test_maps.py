@@ -1,8 +1,10 @@
 """ICAR against the pseudo-inverse of a graph's Laplacian; and columns from a second table."""
 
+import html
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -98,3 +100,16 @@ def test_a_formula_takes_labels_from_a_second_table():
 def test_a_second_table_that_cannot_be_matched_is_refused(counties, words):
     with pytest.raises(priorly.DataError, match=words):
         priorly.fit(BY_COUNTY.format("uranium"), HOMES, tables={"counties": counties})
+
+
+def test_a_report_names_a_second_table_without_its_folder_or_its_rows(tmp_path):
+    file, page = tmp_path / "private" / "second.csv", tmp_path / "report.html"
+    file.parent.mkdir()
+    pd.DataFrame(COUNTIES).to_csv(file, index=False)
+    for second in (file, COUNTIES):
+        priorly.fit("y ~ coast", HOMES, tables={"counties": second}).report(page)
+        text = html.unescape(page.read_text(encoding="utf-8"))
+        assert "--with counties=counties.csv" in text
+        assert "tables={'counties': 'counties.csv'}" in text
+        assert "--tables" not in text
+        assert str(file.parent) not in text

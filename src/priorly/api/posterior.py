@@ -306,9 +306,10 @@ class Fit(Answering):
             bool(study and study.has_data),
             study.files if study else [],
             {
-                **(study.reading._asdict() if study else {}),
+                **(study.reading._replace(tables=None)._asdict() if study else {}),
                 "method": self._method,
                 "scale": scale,
                 "monitor": ",".join(self._monitor) or None,
             },
+            list(study.reading.tables or ()) if study else [],
         )

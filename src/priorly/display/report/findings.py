@@ -62,6 +62,8 @@ class Subject(NamedTuple):
     files: Sequence[FedFile]
     options: Mapping[str, object]
     """The keywords of `fit` that the answer depends on, besides the posterior's seed and `is_prior`; None if unset."""
+    other_tables: Sequence[str]
+    """Their names alone, since a table's rows and its folder do not belong in a report."""
 
 
 class Shown(NamedTuple):

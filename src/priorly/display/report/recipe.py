@@ -19,7 +19,8 @@ class Recipe(NamedTuple):
 def recipe(subject: Subject) -> Recipe:
     settings = {"prior": subject.posterior.is_prior or None, **subject.options, "seed": subject.posterior.seed}
     options = {name: value for name, value in settings.items() if value is not None}
-    keywords = [f"{name}={value!r}" for name, value in options.items()]
+    beside = {name: f"{name}.csv" for name in subject.other_tables}
+    keywords = [f"{name}={value!r}" for name, value in options.items()] + [f"tables={beside!r}"] * bool(beside)
     asks, level = [answer.question for answer in subject.answers], float(subject.level)
     report = f"fit.report({_REPORT!r}, level={level!r}{f', asks={asks!r}' * bool(asks)})"
     if subject.model_text is None:
@@ -31,6 +32,7 @@ def recipe(subject: Subject) -> Recipe:
     data = ["table"] if unfiled else [repr(paths if len(paths) > 1 else paths[0])] if paths else []
     fit = f"fit = priorly.fit({', '.join(['model', *data, *keywords])})"
     flags = [[f"--{name}"] if value is True else [f"--{name}", str(value)] for name, value in options.items()]
+    flags += [["--with", f"{name}={file}"] for name, file in beside.items()]
     lines = [
         ["priorly", "fit", model.strip(), *([_TABLE] if unfiled else paths)],
         *(["--ask", question] for question in asks),
@@ -39,7 +41,7 @@ def recipe(subject: Subject) -> Recipe:
     return Recipe(
         " \\\n  ".join(map(shlex.join, lines)),
         f"import priorly\n\nmodel = {_literal(model.strip())}\n{fit}\n{report}",
-        _remark(paths, unfiled),
+        _remark(paths, unfiled, list(beside.values())),
     )
 
 
@@ -51,7 +53,12 @@ def _paths(subject: Subject) -> list[str]:
     return [os.path.join(".", name) if name != "-" and name.startswith(("-", "~")) else name for name in names]
 
 
-def _remark(paths: list[str], unfiled: bool) -> str:
+def _remark(paths: list[str], unfiled: bool, beside: list[str]) -> str:
+    if beside:
+        return (
+            "Tables that are given together have no fingerprint here. Give the observations again as table or, for "
+            f"the command, as {_TABLE}, and the rest as {', '.join(beside)}."
+        )
     if unfiled:
         return (
             "The rows came from Python and not from a file, so they have no fingerprint here. Give them again as "
