@@ -1,4 +1,9 @@
-"""Fits in a child process, under caps on memory and on processor time."""
+"""Cases of the fuzz, run in a child process under caps on memory and on processor time.
+
+A case is any callable without arguments that pickles, such as a `functools.partial` of a module's function, and its
+`str` describes it. To return is to answer, and to raise a `PriorlyError` is to refuse. Any other exception, a failed
+assertion included, and any warning is a crash.
+"""
 
 import faulthandler
 import math
@@ -22,7 +27,7 @@ class Outcome(NamedTuple):
     """Answered, refused, crashed, over memory, or killed: by the cap on time, or a fault in compiled code."""
     seconds: float
     detail: str = ""
-    """The method, the refusal or the traceback."""
+    """What the case returned, the refusal or the traceback."""
 
 
 def _cap(limit, value):
@@ -40,12 +45,9 @@ def _attempt(case, seconds):
     start = time.process_time()
     _cap(resource.RLIMIT_CPU, math.ceil(start + seconds))
     try:
-        try:
-            fit = priorly.fit(case.model, case.data)
-            shown = fit.summary(asks=[case.question] if case.question else [])
-            kind, detail = ("crashed", shown) if "nan" in shown.split() else ("answered", fit.method)
-        except priorly.PriorlyError as refusal:
-            kind, detail = "refused", str(refusal)
+        kind, detail = "answered", str(case())
+    except priorly.PriorlyError as refusal:
+        kind, detail = "refused", str(refusal)
     except Exception as error:
         kind, detail = "over memory" if isinstance(error, MemoryError) else "crashed", traceback.format_exc()
     return Outcome(kind, time.process_time() - start, detail)

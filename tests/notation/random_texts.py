@@ -4,6 +4,7 @@ import random
 import re
 from typing import NamedTuple
 
+import priorly
 from priorly.distributions.catalogue import families
 from priorly.notation.parser import parse_model
 
@@ -48,6 +49,15 @@ class Case(NamedTuple):
     model: str
     data: dict | None
     question: str | None = None
+
+    def __call__(self):
+        fit = priorly.fit(self.model, self.data)
+        shown = fit.summary(asks=[self.question] if self.question else [])
+        assert "nan" not in shown.split(), shown
+        return fit.method
+
+    def __str__(self):
+        return f"{self.model!a:.200} {self.question!a:.200}"
 
 
 def random_case(seed):
@@ -209,3 +219,6 @@ GROWTHS = {
 def blown_up(growth, size):
     grown = GROWTHS[growth](size)
     return Case(grown, None) if isinstance(grown, str) else Case(grown[0], None, grown[1])
+
+
+GROWN = [(growth, size) for growth in GROWTHS for size in SIZES]
