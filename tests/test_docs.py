@@ -20,7 +20,7 @@ from priorly.cli import commands
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 STATED_ERROR = re.compile(r"(±|errors below )[0-9][0-9.e+-]*")
 SAMPLED = re.compile(r"(?<![\w\[=(])-?[0-9][0-9,.e-]*(?<!,)|(?<=\[)-?[0-9.]+(?=, )|[▁-█]+")
@@ -142,14 +142,15 @@ def test_a_mistake_is_refused(model, words):
 
 @pytest.mark.parametrize(("question", "method"), rows("Question", "Method"))
 def test_which_questions_are_integrated(question, method):
-    _, _, _, model, table, *_ = shlex.split(blocks("docs/questions.md", "console")[0].partition("\\")[0])
+    _, _, _, model, table, *_ = shlex.split(blocks("docs/reference/questions.md", "console")[0].partition("\\")[0])
     assert priorly.fit(model, table).ask(question).method == method
 
 
 @pytest.mark.parametrize("name", commands.priorly.commands)
 def test_every_option_is_listed(name):
     options = [own.opts[0] for own in commands.priorly.get_command(None, name).params if own.opts[0].startswith("--")]
-    page = PAGES["docs/commands.md"].partition(f"\n## {name}\n")[2].partition("\n## ")[0] or PAGES[f"docs/{name}.md"]
+    page = PAGES["docs/reference/commands.md"].partition(f"\n## {name}\n")[2].partition("\n## ")[0]
+    page = page or next(text for path, text in PAGES.items() if path.endswith(f"/{name}.md"))
     assert [option for option in options if not re.search(f"`{option}[` ]", page)] == []
 
 
@@ -157,7 +158,7 @@ def test_every_field_is_listed():
     coin = "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 15"
     fit, comparison = priorly.fit(coin).to_dict(), priorly.compare("x ~ Binomial(20, 0.5); x = 15", coin).to_dict()
     words = [*fit, *fit["parameters"]["p"], *comparison, *comparison["models"][0], *comparison["lindley"]]
-    assert [word for word in words if not re.search(f"`{word}[` ]", PAGES["docs/commands.md"])] == []
+    assert [word for word in words if not re.search(f"`{word}[` ]", PAGES["docs/reference/commands.md"])] == []
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -176,7 +177,7 @@ def test_the_r_examples(tmp_path):
     if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(jsonlite)"], check=False).returncode:
         give_up = pytest.fail if os.environ.get("PRIORLY_TEST_SERVERS") == "required" else pytest.skip
         give_up("R or its package jsonlite is missing")
-    (tmp_path / "page.R").write_text("\n".join(blocks("docs/r.md", "r")), encoding="utf-8")
+    (tmp_path / "page.R").write_text("\n".join(blocks("docs/how-to/r.md", "r")), encoding="utf-8")
     path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     assert (
         subprocess.run(["Rscript", tmp_path / "page.R"], env={**os.environ, "PATH": path}, check=False).returncode == 0

@@ -14,7 +14,7 @@ from scipy import integrate, special, stats
 import priorly
 from priorly.cli.commands import priorly as command
 
-EXACT = (Path(__file__).parents[2] / "docs" / "exact.md").read_text(encoding="utf-8").split("## What is not exact")[0]
+EXACT = (Path(__file__).parents[2] / "docs/reference/exact.md").read_text("utf-8").split("## What is not exact")[0]
 ROWS = [re.split(r" \| ", line.strip("| ")) for line in EXACT.split("\n") if re.match(r"\| [^|]+\| `", line)]
 CLOSED_FORMS = {case: (model.strip("`"), of.strip("`")) for case, model, of, _ in ROWS}
 SEVERAL = ("Regression", "Normal-inverse-Wishart")

@@ -76,6 +76,6 @@ def documented(family):
 
 
 def test_the_docs_list_every_family():
-    page = (Path(__file__).parents[2] / "docs" / "distributions.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/distributions.md").read_text(encoding="utf-8")
     table = page.split("## Families")[1].split("\n## ")[0]
     assert [line for line in table.splitlines() if line.startswith("| `")] == [documented(f) for f in families()]

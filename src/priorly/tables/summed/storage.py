@@ -1,4 +1,4 @@
-"""Sufficient statistics as plain data for JSON. docs/updating.md describes the format."""
+"""Sufficient statistics as plain data for JSON. docs/reference/saved-fits.md describes the format."""
 
 from __future__ import annotations
 
