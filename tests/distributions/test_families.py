@@ -101,12 +101,19 @@ def test_density_is_monotone_between_turning_points(name, case):
         assert np.all(steps > -1e-12) or np.all(steps < 1e-12)
 
 
+def test_the_bulk_of_a_beta_is_near_its_quantiles():
+    law = find_family("Beta")([[3], [8], [1e9]], [3, 30, 1e6])
+    assert_allclose(law.cdf(law.bulk()).T, np.broadcast_to([0.16, 0.5, 0.84], (3, 3, 3)), atol=0.02)
+
+
 @pytest.mark.parametrize("name", TABLE)
 class TestOrdinaryLaw:
     def test_formulas_agree_with_the_methods(self, name):
         law = ordinary(name)
         x = law.quantile(BULK)
         assert_allclose(law.formula(NUMPY, x, *law.arguments), law.log_density(x), rtol=0, atol=1e-12)
+        quick = law.broadcast((2, 1)).quick_log_density(x, np.ones(1))
+        assert_allclose(quick, [law.log_density(x) + 1] * 2, rtol=0, atol=1e-12)
         if law.survival_formula is not None:
             assert_allclose(law.survival_formula(NUMPY, x, *law.arguments), law.log_sf(x), rtol=1e-12)
 

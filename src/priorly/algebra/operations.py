@@ -17,6 +17,7 @@ from scipy import special
 from priorly.algebra import intervals
 from priorly.algebra.intervals import EVERYTHING, Range
 from priorly.numerics.arrays import Value
+from priorly.numerics.logarithms import softplus
 
 Rule = Callable[..., Any]
 
@@ -290,7 +291,7 @@ _TABLE = [
     ),
     _unary(
         "softplus",
-        lambda x: np.logaddexp(0.0, x),
+        softplus,
         lambda f, x, y: f("logistic", x),
         lambda f, y: [y + f("log", -f("expm1", -y))],
         jax="nn.softplus",
@@ -304,7 +305,7 @@ _TABLE = [
         lambda f, y: [f("logit", y)],
         jax="scipy.special.expit",
         rising=True,
-        log_magnitude=lambda xs, _: -np.logaddexp(0, -xs[0]),
+        log_magnitude=lambda xs, _: -softplus(-xs[0]),
         reflection=lambda y: 1 - y,
         spoken=True,
     ),

@@ -3,15 +3,19 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from priorly.distributions.base import Distribution
 from priorly.distributions.domain import POSITIVE, Domain
 from priorly.distributions.family import Family, log_power_at_zero
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import patch
-from priorly.numerics.incomplete_beta import beta_odds_quantile, log_beta_tail
+from priorly.numerics.elementwise import floats, patch
+from priorly.numerics.incomplete_beta import beta_odds_quantile, cornish_fisher_log_odds, log_beta_tail
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import Split, log_beta_term
+
+_NEARLY_NORMAL = 3.0
+"""From these shapes on, an expansion of the log odds about the Normal finds the bulk to within 0.02 in the cdf."""
 
 
 class Beta(Family):
@@ -42,12 +46,24 @@ class Beta(Family):
         inside = patch(inside, x == 0, lambda a, b: log_power_at_zero(a, np.log(b)), self.a, self.b)
         return patch(inside, x == 1, lambda a, b: log_power_at_zero(b, np.log(a)), self.a, self.b)
 
+    def _interior_log_density(self, x: Floats) -> Value:
+        """Natural parameters times statistics, so that each pair of a law and a point costs one dot product."""
+        log_normaliser = special.gammaln(self.a) + special.gammaln(self.b) - special.gammaln(self.a + self.b)
+        natural = np.array([self.a - 1, self.b - 1, -log_normaliser])
+        return np.einsum("k...,k...->...", natural, np.array([np.log(x), np.log1p(-x), np.ones(x.shape)]))
+
     def _log_tail(self, x: Floats, upper: bool) -> Value:
         return log_beta_tail(self.a, self.b, Split.at(x), upper)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         odds, _ = beta_odds_quantile(self.a, self.b, tail, upper)
         return np.where(odds < 1, odds / (1 + odds), 1 - 1 / (1 + odds))
+
+    def bulk(self) -> Floats:
+        if not (np.minimum(self.a, self.b) >= _NEARLY_NORMAL).all():
+            return super().bulk()
+        z = np.array([-1.0, 0.0, 1.0]).reshape(-1, *(1,) * len(self.batch))
+        return floats(special.expit(cornish_fisher_log_odds(self.a, self.b, z)))
 
     def _moments(self) -> tuple[Value, Value]:
         total = self.a + self.b

@@ -123,13 +123,17 @@ class Family(Distribution):
     def quick_log_density(self, x: Floats, offset: Floats) -> Floats:
         if self.discrete or not self.lower.max() < x.min() <= x.max() < self.upper.min():
             return super().quick_log_density(x, offset)
-        logs = floats(type(self).formula(INTERIOR, x, *self.arguments))
+        logs = floats(self._interior_log_density(x))
         if type(self)._log_density is not Family._log_density:
             largest = np.max([argument.reshape(len(logs), -1).max(axis=1) for argument in self.arguments], axis=0)
             if (cancels := np.flatnonzero(largest > 1e5)).size:
                 logs[cancels] = self[cancels].log_density(x)
         logs += offset
         return logs
+
+    def _interior_log_density(self, x: Floats) -> Value:
+        """The plain formula, for many laws at many points."""
+        return type(self).formula(INTERIOR, x, *map(np.ascontiguousarray, self.arguments))
 
     @quiet
     def log_tail(self, x: Floats, upper: bool) -> Floats:

@@ -49,14 +49,14 @@ def _gauss() -> tuple[Floats, Floats, Floats]:
 
 @lru_cache(64)
 def _stencils(count: int, knots: tuple[int, ...], size: int) -> tuple[Integers, Floats]:
-    """By cell: the nodes of its polynomial, which never reach across a knot, and their weights at its Gauss points."""
+    """By cell: the nodes of its polynomial, which never reach across a knot, and by Gauss point their weights."""
     edges, cells = np.array([-1, *knots, count]), np.arange(count - 1)
     piece = np.searchsorted(edges, cells, side="right") - 1
     first = np.minimum(np.maximum(cells - size // 2 + 1, edges[piece] + 1), edges[piece + 1] - size)
     nodes = np.clip(first, 0, count - size)[:, None] + np.arange(size)
-    gaps = (cells[:, None] + _gauss()[0])[:, None] - nodes[:, :, None]
+    gaps = (cells[:, None] + _gauss()[0])[:, :, None] - nodes[:, None]
     spacings = (np.subtract.outer(np.arange(size), np.arange(size)) + np.eye(size)).prod(axis=1)
-    return nodes, gaps.prod(axis=1, keepdims=True) / gaps / spacings[:, None]
+    return nodes, gaps.prod(axis=2, keepdims=True) / gaps / spacings
 
 
 def _powers(x: Floats) -> Floats:
@@ -79,11 +79,11 @@ class Tabulated(Indexed):
         self._all, self._cells = np.arange(len(table.log_density)), table.log_density.shape[1] - 1
         self._nodes = table.log_density - (table.log_density.max(axis=1, keepdims=True) if outside is None else 0.0)
         self._logs = self._interpolate(STENCIL)
-        """By cell, row and Gauss point, as are the densities of the position within the cell."""
-        self._u, log_slope = self._forward(np.arange(self._cells)[:, None, None] + _gauss()[0], self._all[:, None])
+        """By cell, Gauss point and row, as are the densities of the position within the cell."""
+        self._u, log_slope = self._forward(np.add.outer(np.arange(self._cells), _gauss()[0])[..., None], self._all)
         self._densities = np.exp(self._logs + log_slope) * table.step
         below, above = (np.zeros(len(self._all)),) * 2 if outside is None else outside
-        masses = np.vstack([below, self._densities @ _gauss()[1], above])
+        masses = np.vstack([below, _gauss()[1] @ self._densities, above])
         self.total: Floats = masses.sum(axis=0)
         self._below = np.cumsum(masses, axis=0)[:-1] / self.total
         self._above = np.cumsum(masses[::-1], axis=0)[-2::-1] / self.total
@@ -98,15 +98,15 @@ class Tabulated(Indexed):
 
     def _interpolate(self, size: int) -> Floats:
         nodes, weights = _stencils(self._cells + 1, tuple(self._knots().astype(int).tolist()), size)
-        by_node = self._nodes.T
+        by_node = np.ascontiguousarray(self._nodes.T)
         # Beside a cliff a polynomial overshoots.
-        ceiling = np.maximum(by_node[1:], by_node[:-1])[..., None] + 2
-        return np.asarray(np.minimum(by_node[nodes].transpose(0, 2, 1) @ weights, ceiling))
+        ceiling = np.maximum(by_node[1:], by_node[:-1])[:, None] + 2
+        return np.asarray(np.minimum(weights @ by_node[nodes], ceiling))
 
     @quiet
     def interpolation_error(self) -> float:
         """From how far the cdf moves under polynomials of lower degree, which are over four times as far off."""
-        changes = (np.expm1(self._interpolate(STENCIL - 2) - self._logs) * self._densities) @ _gauss()[1]
+        changes = _gauss()[1] @ (np.expm1(self._interpolate(STENCIL - 2) - self._logs) * self._densities)
         return float(np.abs(np.cumsum(np.where(np.isnan(changes), 0, changes), axis=0) / self.total).max()) / 4
 
     def outside(self) -> float:
@@ -131,7 +131,7 @@ class Tabulated(Indexed):
     def log_density(self, x: ArrayLike) -> Floats:
         rows, cell, way, u = self._locate(x := floats(x))
         transform, first, last = self.table.transform.take(rows), self._u_at_nodes[0, rows], self._u_at_nodes[-1, rows]
-        log_u = np.vecdot(self._logs[cell, rows] @ _gauss()[2], _powers(way)) - np.log(self.total[rows])
+        log_u = np.vecdot(self._logs[cell, :, rows] @ _gauss()[2], _powers(way)) - np.log(self.total[rows])
         # Towards a finite end the density is held at its last value, which is all that an HPD region needs.
         lost = (x < self.lower) | (x > self.upper)
         lost = lost | (not transform.below and u < first) | (not transform.above and u > last)
@@ -139,7 +139,7 @@ class Tabulated(Indexed):
 
     def _polynomial(self, rows: Integers, cell: Integers, upper: Booleans) -> tuple[Floats, Floats]:
         """The mass before a cell, and the density within it, both from below or, where `upper`, from above."""
-        densities = self._densities[cell, rows] / self.total[rows][..., None]
+        densities = self._densities[cell, :, rows] / self.total[rows][..., None]
         before = np.where(upper, self._above[cell + 1, rows], self._below[cell, rows])
         return before, np.where(upper[..., None], densities[..., ::-1], densities) @ _gauss()[2]
 
@@ -184,9 +184,9 @@ class Tabulated(Indexed):
     @cached_property
     @quiet
     def _moments_by_row(self) -> tuple[Floats, Floats]:
-        transform = self.table.transform.take(self._all[:, None])
-        arrays = np.broadcast_arrays(transform.constrain(self._u), self._densities * _gauss()[1])
-        x, masses = (np.moveaxis(array, 1, 0).reshape(len(self._all), -1) for array in arrays)
+        transform = self.table.transform.take(self._all)
+        arrays = np.broadcast_arrays(transform.constrain(self._u), self._densities * _gauss()[1][:, None])
+        x, masses = (array.reshape(-1, len(self._all)).T for array in arrays)
         mean, sd = weighted_moments(x, masses / masses.sum(axis=1, keepdims=True))
         lower, upper = (
             np.inf if closed or not self._tails else self._tails()[side]

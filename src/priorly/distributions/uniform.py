@@ -38,6 +38,8 @@ class Uniform(Family):
     def _log_density(self, x: Floats) -> Value:
         return np.where(np.isnan(x), np.nan, -np.log(self.upper - self.lower))
 
+    _interior_log_density = _log_density  # The formula holds no x, and so would lack its axes.
+
     def _log_tail(self, x: Floats, upper: bool) -> Value:
         return log_share(self.upper - x, x - self.lower) if upper else log_share(x - self.lower, self.upper - x)
 

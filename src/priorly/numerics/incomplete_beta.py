@@ -119,13 +119,19 @@ def beta_odds_quantile(a: Value, b: Value, tail: Value, upper: Value) -> tuple[F
     return odds.reshape(arrays[0].shape), log_odds.reshape(arrays[0].shape)
 
 
-def _guess(a: Floats, b: Floats, tail: Floats) -> Floats:
-    """The log odds of a lower quantile, by the Cornish-Fisher expansion of Fisher's z where that holds."""
-    z = special.ndtri(tail)
+def cornish_fisher_log_odds(a: Floats, b: Floats, z: Floats) -> Floats:
+    """About the log odds at the quantile Φ(z), for shapes of at least 1 (Abramowitz and Stegun 26.5.22)."""
     first, second = 1 / (a - 0.5), 1 / (b - 0.5)
     total, correction = first + second, (z * z - 3) / 6
     expansion = z * np.sqrt(total * (1 + correction * total / 4)) - (first - second) * (correction + 5 / 6 - total / 6)
-    return patch(np.log(a / b) + expansion, (np.minimum(a, b) < 1) | (z * z > 4 * a), _guess_from_ends, a, b, tail)
+    return floats(np.log(a / b) + expansion)
+
+
+def _guess(a: Floats, b: Floats, tail: Floats) -> Floats:
+    """The log odds of a lower quantile."""
+    z = special.ndtri(tail)
+    beyond_expansion = (np.minimum(a, b) < 1) | (z * z > 4 * a)
+    return patch(cornish_fisher_log_odds(a, b, z), beyond_expansion, _guess_from_ends, a, b, tail)
 
 
 def _guess_from_ends(a: Floats, b: Floats, tail: Floats) -> Floats:

@@ -18,6 +18,11 @@ def log_complement(log_p: Value) -> Floats:
     return floats(np.where(log_p > -LOG_TWO, np.log(-np.expm1(log_p)), np.log1p(-np.exp(log_p))))
 
 
+def softplus(x: Value) -> Value:
+    """log(1 + e^x). NumPy has vector instructions for these functions, and none for its `logaddexp`."""
+    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
+
+
 @quiet
 def log_difference(log_a: Value, log_b: Value) -> Floats:
     """log(a - b), and -inf where b is not smaller than a."""

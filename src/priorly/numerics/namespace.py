@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from priorly.numerics.arrays import Value
+from priorly.numerics.logarithms import softplus
 
 
 class Namespace(Protocol):
@@ -37,9 +38,7 @@ class _NumPy:
     log_ndtr: Value = special.log_ndtr
     xlogy: Value = special.xlogy
     xlog1py: Value = special.xlog1py
-
-    def softplus(self, x: Value, /) -> Value:
-        return np.logaddexp(0.0, x)
+    softplus: Value = staticmethod(softplus)
 
 
 class _Interior(_NumPy):

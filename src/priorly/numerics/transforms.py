@@ -14,6 +14,7 @@ from scipy import special
 
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import softplus
 from priorly.numerics.roots import find_root
 
 _EVEN_WIDTHS = 5.0
@@ -36,9 +37,7 @@ class Functions(NamedTuple):
     """The second argument where the first is negative, and else the third."""
 
 
-FUNCTIONS = Functions(
-    np.exp, np.log, special.expit, lambda x: -special.log_expit(-x), lambda x, a, b: np.where(x < 0, a, b)
-)
+FUNCTIONS = Functions(np.exp, np.log, special.expit, softplus, lambda x, a, b: np.where(x < 0, a, b))
 
 
 class Transform:
