@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+import priorly
 from priorly.algebra.calculus import NoDerivative, derivative, direction, divisors, is_stepwise, kinks, zeros
 from priorly.algebra.expression import Number, Symbol, call, evaluate, head, substitute, walk
 from priorly.algebra.operations import OPERATIONS, Operation
@@ -266,6 +267,19 @@ def test_kinks_and_poles_are_found():
     assert roots == [[1, -2], [3]]
     assert not is_stepwise(expr, T)
     assert is_stepwise(call("where", call("<", T, 1), U, 2) * C, T)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("P(floor(t) == 1)", 2.5 * math.exp(-1) - 5 * math.exp(-2)),
+        ("P(floor(t / 2) <= 1)", 1 - 13 * math.exp(-4)),
+        ("P(t - floor(t) < 0.5)", float(sum(mp.gammainc(3, k, k + 0.5, regularized=True) for k in range(40)))),
+    ],
+)
+def test_floor_jumps_at_every_whole_number(question, expected):
+    assert priorly.fit("t ~ Gamma(3, 1)").ask(question).value == pytest.approx(expected, abs=1e-12)
+    assert not direction(T - call("floor", T), T, lambda _: None)
 
 
 def test_substitution_is_simultaneous():

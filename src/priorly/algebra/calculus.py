@@ -93,7 +93,7 @@ def kinks(expr: Expr, symbol: Symbol) -> list[Expr]:
     found: list[Expr] = []
     for node in walk(expr):
         if isinstance(node, Call) and node.operation.kink:
-            found.append(node.operation.kink(*node.args))
+            found.append(node.operation.kink(call, *node.args))
         elif head(node) in ("where", "and", "or", "not"):
             found += [arg for arg in node.args[: 1 if head(node) == "where" else 2] if head(arg) not in TESTS]
     return [switch for switch in dict.fromkeys(found) if symbol in switch.symbols]

@@ -50,7 +50,7 @@ class Operation:
     log_magnitude: Callable[[Sequence[Value], Sequence[Value]], Value] | None = None
     """(xs, log |xs|) to log |y|, where y itself overflows or underflows."""
     kink: Rule | None = None
-    """(x...) to what is 0 where y jumps or bends."""
+    """(f, x...) to what is 0 where y jumps or bends."""
     reflection: Rule | None = None
     """y to the value at -x."""
     spoken: bool = False
@@ -111,7 +111,7 @@ def _extreme(name: str, compute: np.ufunc, first_wins: str) -> Operation:
         rising=True,
         curvature=1 if first_wins == ">" else -1,
         log_magnitude=lambda xs, logs: np.where(COMPARISONS[first_wins](*xs), *logs),
-        kink=operator.sub,
+        kink=lambda f, a, b: a - b,
     )
 
 
@@ -128,7 +128,7 @@ def _test(name: str, test: Callable[..., Value], jax: Rule, kink: Rule | None = 
 
 
 def _comparison(name: str, test: Callable[..., Value]) -> Operation:
-    return _test(name, test, lambda _, a, b: test(a, b), operator.sub)
+    return _test(name, test, lambda _, a, b: test(a, b), lambda f, a, b: a - b)
 
 
 def _connective(name: str) -> Operation:
@@ -230,11 +230,19 @@ _TABLE = [
         lambda f, y: [y, -y],
         bounds=intervals.magnitude,
         log_magnitude=lambda _, logs: logs[0],
-        kink=lambda x: x,
+        kink=lambda f, x: x,
         spoken=True,
         curvature=1,
     ),
-    _unary("floor", np.floor, lambda f, x, y: 0, rising=True, spoken=True),
+    _unary(
+        "floor",
+        np.floor,
+        lambda f, x, y: 0,
+        lambda f, y: [-f("floor", -y), f("floor", y) + 1],  # Where it reaches y, and where it passes y.
+        rising=True,
+        kink=lambda f, x: f("sin", math.pi * x),
+        spoken=True,
+    ),
     _unary(
         "exp",
         np.exp,
