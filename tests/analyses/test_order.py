@@ -107,7 +107,10 @@ def test_a_recursion_is_scored_one_step_ahead():
         joint = weights / weights.sum() * stats.norm.pdf(y, 0, np.sqrt(v))
         logs.append(np.log(joint.sum()))
         weights, v = joint, a + 0.3 * y**2 + 0.2 * v
-    assert priorly.fit(GARCH, {"y": Y}).check().findings.loo.value == pytest.approx(sum(logs[9:]), abs=1e-6)
+    score = priorly.fit(GARCH, {"y": Y}).check().findings.loo
+    assert score.value == pytest.approx(sum(logs[9:]), abs=1e-6)
+    (stretches,) = score.scores
+    assert stretches.logs * stretches.times == pytest.approx(np.reshape(logs[9:], (8, 4)).sum(axis=1), abs=0.07)
 
 
 def test_a_recursion_of_the_observations_has_no_replicate():

@@ -2,17 +2,28 @@
 
 By the chain rule, the sum of log p(y_t | y_<t) over a stretch of time is the log evidence of the rows up to its end,
 less that of the rows before it. So every unknown is integrated out anew at each step, though only the ends are fitted.
+The standard error needs the evidences in between, which come from reweighting where that serves.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from priorly.analyses.order import Order
 from priorly.analyses.review.leave_one_out import Loo, Scores, leave_one_out, seen_by_prior
 from priorly.analyses.rows import rows_of
+from priorly.elimination.collapse import Collapsed
+from priorly.elimination.step import Declined
 from priorly.errors import ImproperError, PriorlyError
+from priorly.inference.parts import collapse
 from priorly.inference.points import METHODS, SAMPLERS
+from priorly.model.cells import Values
+from priorly.model.graph import Model
+from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import log_sum
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import NOT_BRIDGED, Posterior, solve
 from priorly.tables.rows import HeldRows
@@ -20,6 +31,8 @@ from priorly.tables.rows import HeldRows
 _STRETCHES, _LEARNT_FROM = 10, 2
 """Of the rows in order. The first few are only conditioned on, so that the score depends little on the priors."""
 _MOST_ERROR = 1.0
+_DRAWS, _LEAST_ESS = 1_000, 200
+"""From each end. A log evidence between them is then good to 0.07, and a stretch's score scatters by 1 or more."""
 
 
 def predictive_score(posterior: Posterior, order: Order | str | None) -> Loo | str:
@@ -37,35 +50,82 @@ def _ahead(posterior: Posterior, order: Order) -> Loo | str:
     ends = np.unique(times[(np.arange(_LEARNT_FROM, _STRETCHES + 1) * len(times) - 1) // _STRETCHES])
     if len(ends) < 2:
         return f"Nearly all rows have the same {order.column}, so there are none to predict from earlier ones."
-    # Markov chains are too slow to run for each stretch, which only the standard error needs.
-    ends = ends[[0, -1]] if posterior.method in SAMPLERS[1:] else ends
-    evidences: list[Estimate] = []
-    for end in ends[::-1]:
-        known = f"Its first {np.searchsorted(times, end, 'right'):,} rows"
-        try:
-            evidences.insert(0, _evidence_until(posterior, order, end) if evidences else posterior.log_integral)
-        except ImproperError:
-            return f"{known} leave the posterior improper, so they predict nothing. Give proper priors."
-        except PriorlyError as refusal:
-            return f"{known} have to be fitted alone. {refusal.message}"
-        if not (math.isfinite(evidences[0].value) and evidences[0].error < _MOST_ERROR):
-            return f"They are ratios of evidences, and {NOT_BRIDGED.reason}. Hold out the last rows, and predict them."
-    sizes = np.diff(np.searchsorted(times, ends, "right")).astype(float)
+    models = [_until(posterior.model, order, end) for end in ends]
+    counts = np.searchsorted(times, ends, "right")
+    try:
+        last = _settled(posterior.log_integral)
+        first = _fitted(models[0], posterior, counts[0])
+        # Markov chains are too slow to run for each stretch, which only the standard error needs.
+        inner = [] if posterior.method in SAMPLERS[1:] else list(range(1, len(ends) - 1))
+        reweighted = _between(first, posterior, models) if inner and posterior.method != "exact" else {}
+        logs = [reweighted.get(at) or _fitted(models[at], posterior, counts[at]).log_integral.value for at in inner]
+    except Declined as refusal:
+        return str(refusal)
+    sizes = np.diff(counts[[0, *inner, -1]]).astype(float)
+    start = first.log_integral
     scores = Scores(
-        order.column, np.arange(len(sizes)), sizes, np.diff([own.value for own in evidences]) / sizes, 0, False
+        order.column, np.arange(len(sizes)), sizes, np.diff([start.value, *logs, last.value]) / sizes, 0, False
     )
-    method = max((own.method for own in evidences), key=METHODS.index)
-    method += f", ±{evidences[0].error + evidences[-1].error:.1g}" * (method != "exact")
+    method = max(start.method, last.method, key=METHODS.index)
+    method += f", ±{start.error + last.error:.1g}" * (method != "exact")
     return Loo.of([scores], method, order.column)
 
 
-def _evidence_until(posterior: Posterior, order: Order, end: float) -> Estimate:
+def _until(model: Model, order: Order, end: float) -> Model:
     factors = []
-    for factor in posterior.model.factors:
+    for factor in model.factors:
         if (positions := order.of(factor)) is not None and isinstance(factor.rows, HeldRows):
             factor = factor._replace(rows=factor.rows.without_one(np.flatnonzero(order.times[positions] > end)))
         factors += [factor] if factor.rows.count or not factor.observed else []
-    earlier = solve(posterior.model._replace(factors=tuple(factors)), seed=posterior.seed)
-    if not all(factor.law.proper for factor in earlier.unseen if factor not in posterior.unseen):
-        raise ImproperError("An unknown with an improper prior has no row yet.")
-    return earlier.log_integral
+    return model._replace(factors=tuple(factors))
+
+
+def _fitted(model: Model, whole: Posterior, count: int) -> Posterior:
+    """To the first `count` rows, which the model has."""
+    known = f"Its first {count:,} rows"
+    try:
+        earlier = solve(model, seed=whole.seed)
+        if not all(factor.law.proper for factor in earlier.unseen if factor not in whole.unseen):
+            raise ImproperError("An unknown with an improper prior has no row yet.")
+    except ImproperError:
+        raise Declined(f"{known} leave the posterior improper, so they predict nothing. Give proper priors.") from None
+    except PriorlyError as refusal:
+        raise Declined(f"{known} have to be fitted alone. {refusal.message}") from None
+    _settled(earlier.log_integral)
+    return earlier
+
+
+def _settled(evidence: Estimate) -> Estimate:
+    if not (math.isfinite(evidence.value) and evidence.error < _MOST_ERROR):
+        raise Declined(
+            f"They are ratios of evidences, and {NOT_BRIDGED.reason}. Hold out the last rows, and predict them."
+        )
+    return evidence
+
+
+@quiet
+def _between(first: Posterior, last: Posterior, models: Sequence[Model]) -> dict[int, float]:
+    """The log evidences of those models that draws from the first one's posterior and the last one's cover.
+
+    Each is by importance sampling from an equal mixture of the two, whose density is known since their evidences are.
+    """
+    stages, rng = [collapse(model).parts for model in models], np.random.default_rng(last.seed)
+    every = [*stages, *([part.collapsed for part in own.parts] for own in (first, last))]
+    if len({frozenset(name for part in parts for name in part.staying) for parts in every}) > 1:
+        return {}
+    ends = [{k: v for part in own.parts for k, v in part.points.draw(_DRAWS, rng).items()} for own in (first, last)]
+    values = {
+        name: np.vstack([np.broadcast_to(own[name], (_DRAWS, own[name].shape[1])) for own in ends]) for name in ends[0]
+    }
+    logs = np.array([np.sum([_log_density(part, values) for part in parts], axis=0) for parts in stages])
+    logs -= np.logaddexp(logs[0] - first.log_integral.value, logs[-1] - last.log_integral.value)
+    ess = 1 / np.square(special.softmax(logs, axis=1)).sum(axis=1)
+    return {at: float(log_sum(logs[at])) - math.log(_DRAWS) for at in np.flatnonzero(ess > _LEAST_ESS).tolist()}
+
+
+def _log_density(part: Collapsed, values: Values) -> Floats:
+    """Further rows may narrow the range of an unknown, outside which the formula does not hold."""
+    inside = np.ones(2 * _DRAWS, dtype=bool)
+    for name in part.staying:
+        inside &= ((part.bounds[name][0] <= values[name]) & (values[name] <= part.bounds[name][1])).all(axis=1)
+    return np.where(inside, part.log_density(values), -np.inf)
