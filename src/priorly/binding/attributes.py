@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from priorly.algebra.expression import Expr, substitute
-from priorly.errors import DataError
+from priorly.errors import DataError, Place
 from priorly.model.graph import Unknown, data_in
 from priorly.model.laws import Rewriter
 from priorly.numerics.arrays import Booleans, Floats
@@ -107,19 +107,23 @@ def refuse_lacking(level: Level, expressions: Sequence[Expr], name: str) -> None
             at = int(np.argmax(lacking))
             subject, cause = f"{name}[{plate.levels[at]}]", lacking_in(datum, at, len(plate))
             if isinstance(plate, Timeline) and isinstance(cause, Lag | Neighbour) and cause.steps:
-                time = plate.clock.label(plate.steps[plate.moment[at]])
-                index = [
-                    (f'"{time}"' if plate.clock.unit else time) if k == plate.axis else own
-                    for k, own in enumerate(plate.columns)
-                ]
-                raise DataError(
-                    f"{subject} needs a value from a {plate.clock.column} that there is not. Give it a statement of "
-                    f"its own, as in {name}[{', '.join(index)}] ~ Normal(0, 10)."
-                )
+                raise before_the_start(name, plate, at, "~ Normal(0, 10)")
             raise DataError(
                 f"{subject} needs {cause.name}, which no row gives for it. Add such a row; its observations may be "
                 "empty."
             )
+
+
+def before_the_start(name: str, plate: Timeline, group: int, example: str, place: Place | None = None) -> DataError:
+    """For a group that looks back further than its series goes."""
+    clock = plate.clock
+    time = clock.label(plate.steps[plate.moment[group]])
+    index = [(f'"{time}"' if clock.unit else time) if own == clock.column else own for own in plate.columns]
+    return DataError(
+        f"{name}[{plate.levels[group]}] needs a value from a {clock.column} that there is not. Give it a statement of "
+        f"its own, as in {name}[{', '.join(index)}] {example}.",
+        place,
+    )
 
 
 def lacking_in(datum: Datum, at: int, size: int) -> Datum:

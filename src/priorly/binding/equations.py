@@ -15,6 +15,7 @@ from priorly.errors import DataError, ModelError
 from priorly.model.equations import FINE, TIME, State, System
 from priorly.model.graph import data_in, is_known, ranges_in
 from priorly.notation import equations
+from priorly.notation.dependence import reached
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Floats
 from priorly.tables.symbols import Column, Datum
@@ -72,9 +73,8 @@ def _coupled(scope: Declared, state: str) -> dict[Symbol, Expr]:
     rates: dict[Symbol, Expr] = {
         State(name): running.scalar(scope.definitions[equations.rate_of(name)]) for name in names
     }
-    linked: list[Symbol] = [State(state)]
-    for own in linked:
-        linked += [x for x in rates if x not in linked and (x in rates[own].symbols or own in rates[x].symbols)]
+    first: Symbol = State(state)
+    linked = reached([first], lambda x: (y for y in rates if y in rates[x].symbols or x in rates[y].symbols))
     return {own: rate for own, rate in rates.items() if own in linked}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from priorly.binding.arguments import arguments_of
 from priorly.binding.outline import Declaration
 from priorly.binding.row_order import refuse_disorder
 from priorly.errors import DataError, ModelError
@@ -44,13 +45,11 @@ def timeline(columns: tuple[str, ...], time: str, starts: Sequence[str], data: D
 
 
 def icar_arguments(declaration: Declaration) -> tuple[Node, Node]:
-    positional, named = declaration.value.arguments()
-    given = dict(zip(("scale", "neighbours"), positional, strict=False)) | {key.word: own for key, own in named}
-    if len(positional) + len(named) != 2 or given.keys() != {"scale", "neighbours"} or not given["neighbours"].words:
-        raise ModelError(
-            "ICAR takes a scale and the name of a table of neighbours, as in ICAR(s, borders).", declaration.value.place
-        )
-    return given["scale"], given["neighbours"]
+    names, example = ("scale", "neighbours"), "ICAR(s, borders)"
+    scale, table = arguments_of(declaration.value, names, needed=names, example=example).values()
+    if not table.words:
+        raise ModelError(f"ICAR takes a scale and the name of a table of neighbours, as in {example}.", table.place)
+    return scale, table
 
 
 def areas(columns: tuple[str, ...], maps: Sequence[Declaration], data: Data, size: int) -> FullPlate:

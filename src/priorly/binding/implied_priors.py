@@ -16,6 +16,8 @@ from priorly.model.graph import Factor, Parameter, Unknown, ranges_in, unknowns_
 from priorly.model.laws import Condition, Improper, Law, Named, X
 from priorly.model.likelihood import Likelihood
 
+BY_USE = ("Jeffreys", "Estimated")
+"""These take their domain, and the first its density, from how the unknown is used."""
 _ON_COUNTS = ("Flat", "HalfFlat", "LogFlat", "Density")
 _MOST_LISTED = 100_000
 
@@ -24,7 +26,7 @@ def implied(
     factors: Sequence[Factor], conditions: Sequence[Condition], parameters: dict[str, Parameter]
 ) -> list[Factor]:
     """The factors with such priors worked out. Their unknowns get their ranges in `parameters`."""
-    done, open_ = list(factors), [at for at, f in enumerate(factors) if f.law.name in ("Jeffreys", "Estimated")]
+    done, open_ = list(factors), [at for at, f in enumerate(factors) if f.law.name in BY_USE]
     for name in (factors[at].defines[0] for at in open_):
         parameters[name] = parameters[name]._replace(range=range_of_use(name, conditions))
     by_formula = [factor for factor in factors if factor.law.name in _ON_COUNTS]

@@ -39,7 +39,7 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
         value = scope.vector(base)
         if name and (found := in_other_row(scope, base, value, index)):
             return found
-    whole = base.children[0].word if base.kind == "index" and base.children[0].words else name
+    whole = base.base if base.kind == "index" else name
     for label in index:
         if isinstance(value, Expr):
             raise ModelError(f"{base.source} has no parts to pick from.", label.place)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from priorly.algebra.expression import ZERO, Expr, evaluate
+from priorly.binding.implied_priors import BY_USE
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
 from priorly.distributions.domain import POSITIVE, REAL
@@ -30,26 +31,29 @@ def read_ordered(node: Node, read: Callable[[Node], tuple[Law, str]], scope: Sco
         )
     laws, texts = zip(*map(read, node.children[:1] if copied else node.children), strict=True)
     for law in laws:
-        plain = isinstance(law, Named | Bounded | Mixed | Improper) and law.name not in ("Jeffreys", "Estimated")
+        plain = isinstance(law, Named | Bounded | Mixed | Improper) and law.name not in BY_USE
         if not plain or law.discrete or law.atomic or data_in(law.bounds()):
             raise ModelError(
                 f"Ordered cannot be applied to {law.name}: it needs continuous laws, whose bounds hold no data.",
                 node.place,
             )
     alike = len(set(texts)) == 1
-    if alike:
-        log_chance = -math.lgamma(count + 1)
-    elif any(not law.proper or any(expr.symbols for expr in law.expressions) for law in laws):
+    if not alike and any(not law.proper or any(expr.symbols for expr in law.expressions) for law in laws):
         raise ModelError(
             "Where the parts of Ordered differ, they must be proper, with plain numbers as arguments. Give them all "
             "one distribution, or write each as the one before plus a positive unknown.",
             node.place,
         )
-    else:
-        log_chance = log_chance_of_ascent([law.realise(partial(evaluate, values={})) for law in laws])
     spelt = [f"({text})" if isinstance(law, Mixed) else text for law, text in zip(laws, texts, strict=True)]
     text = f"{spelt[0]}^⊗{count:.0f}" if copied else " ⊗ ".join(spelt)
-    return Ordered(laws * int(count) if copied else laws, alike, log_chance), f"Ordered({text})"
+    return ordered(laws * int(count) if copied else laws, alike), f"Ordered({text})"
+
+
+def ordered(laws: Sequence[Law], is_alike: bool) -> Ordered:
+    """Parts that are alike ascend with the chance 1 / n!. Under improper laws any constant will do."""
+    if is_alike or not all(law.proper for law in laws):
+        return Ordered(laws, is_alike, -math.lgamma(len(laws) + 1))
+    return Ordered(laws, False, log_chance_of_ascent([law.realise(partial(evaluate, values={})) for law in laws]))
 
 
 def read_cutpoints(node: Node, name: str, scope: Scope, required: Requirements) -> Sequence[Expr]:

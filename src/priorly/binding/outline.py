@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from priorly.errors import ModelError, Place
-from priorly.notation.syntax import Node, Statement
+from priorly.notation.dependence import components
+from priorly.notation.syntax import SUMMARIES, Node, Statement
 
-SUMMARIES = ("n", "sum", "mean", "sd", "var")
 SMOOTHS = ("GP", "Spline")
 SQUARES = "sum of squares"
 Graph = dict[int, list[int]]
@@ -56,15 +56,10 @@ class Outline:
     def __init__(self, statements: Sequence[Statement], is_column: Callable[[str], bool]) -> None:
         self.summaries: dict[str, dict[str, Node]] = {}
         self.declarations: list[Declaration] = []
-        self.defined = {t.word for s in statements if not s.random for t in s.targets if t.kind == "name"}
+        values = [(t.word, s.value) for s in statements if not s.random for t in s.targets if t.kind == "name"]
+        self.defined = {name for name, _ in values}
         self._is_column = is_column
-        self._numbers = {
-            t.word
-            for s in statements
-            if not s.random and s.value.kind == "number"
-            for t in s.targets
-            if t.kind == "name"
-        }
+        self._numbers = {name for name, value in values if value.kind == "number"}
         for statement in statements:
             for target in statement.targets:
                 if not statement.random and target.kind == "call":
@@ -107,10 +102,13 @@ class Outline:
         )
 
     @cached_property
+    def _nodes(self) -> list[Node]:
+        return [node for d in self.declarations for own in (d.target, d.value) for node in own.within()]
+
+    @cached_property
     def steps(self) -> list[tuple[Node, int]]:
         """Each name whose index holds a step, and the position of that."""
-        nodes = [node for d in self.declarations for own in (d.target, d.value) for node in own.within()]
-        indexed = [node for node in nodes if node.kind == "index" and node.children[0].kind == "name"]
+        indexed = [node for node in self._nodes if node.kind == "index" and node.base]
         return [(node, at) for node in indexed for at, own in enumerate(node.children[1:]) if self.is_step(own)]
 
     @cached_property
@@ -118,7 +116,7 @@ class Outline:
         """For each index in which a repeated name takes a step of its own, the position of the time."""
         found: dict[tuple[str, ...], int] = {}
         for node, at in self.steps:
-            for own in self._declaring([node.children[0].word]):
+            for own in self._declaring([node.base]):
                 words = tuple(group.word for group in own.groups)
                 is_own = words[at : at + 1] == node.children[at + 1].children[0].words
                 if is_own and found.setdefault(words, at) != at:
@@ -128,13 +126,13 @@ class Outline:
     @property
     def links_rows(self) -> bool:
         """Whether it may, so that its table has to be read and not only summed."""
-        of_data = (
-            not self._declaring([own := node.children[0].word]) or self._is_column(own) for node, _ in self.steps
+        stepped = {node.base for node, _ in self.steps}
+        return (
+            bool(self.times)
+            or any(not self.declares(name) or self._is_column(name) or name in self.defined for name in stepped)
+            or any(own.value.callee in SMOOTHS for own in self.declarations)
+            or any(node.callee == "cumsum" for node in self._nodes)
         )
-        defined = (node.children[0].word in self.defined for node, _ in self.steps)
-        smooths = (own.value.callee in SMOOTHS for own in self.declarations)
-        sums = (x.callee == "cumsum" for d in self.declarations for own in (d.target, d.value) for x in own.within())
-        return any(smooths) or any(sums) or bool(self.times) or any(of_data) or any(defined)
 
     @cached_property
     def running(self) -> list[str]:
@@ -145,13 +143,10 @@ class Outline:
     def blocks(self) -> list[list[Declaration]]:
         """Each after those that it needs, and otherwise as written. Those in one block look back at each other."""
         every, now = self._graph(lambda d: d.needs), self._graph(lambda d: [n for n in d.needs if n not in d.lags])
+        plain = self._sorted(now)  # A circle without a lag is refused.
         if every == now:
-            return [[self.declarations[at]] for at in self._sorted(every)]
-        reached = [_reached(every, at) for at in every]
-        leader = [min(own for own in reached[at] if at in reached[own]) for at in every]
-        members = {first: [at for at in every if leader[at] == first] for first in leader}
-        outer = {k: [leader[b] for at in own for b in every[at] if leader[b] != k] for k, own in members.items()}
-        return [self._within_block(members[first], every, now) for first in self._sorted(outer)]
+            return [[self.declarations[at]] for at in plain]
+        return [self._within_block(members, every, now) for members in components(every)]
 
     def _within_block(self, members: list[int], every: Graph, now: Graph) -> list[Declaration]:
         """A series is bound before its law is read, but a definition has to come before all its uses, if it can."""
@@ -244,7 +239,7 @@ class Outline:
             raise ModelError("Only a name, such as k or theta[group], can stand left of =.", target.place)
         groups, inputs = (index, (value, *index)) if names else ((), (value, target))
         needs = tuple(dict.fromkeys(name for node in inputs for name in _names(node, names)))
-        if _has_density(value):
+        if any(node.callee == "Density" for node in value.within()):
             needs = tuple(name for name in needs if name not in names)
         now = {name for node in inputs for name in _names(node, names, is_lag=self._is_lag)}
         lags = tuple(name for name in needs if name not in now)
@@ -276,18 +271,6 @@ class Outline:
             yield from self._declare(part, law, statement)
 
 
-def _reached(graph: Graph, start: int) -> set[int]:
-    found, pending = {start}, [start]
-    while pending:
-        pending += (new := set(graph[pending.pop()]) - found)
-        found |= new
-    return found
-
-
-def _has_density(node: Node) -> bool:
-    return node.callee == "Density" or any(map(_has_density, node.children))
-
-
 def _names(
     node: Node, own: tuple[str, ...], censored: bool = False, is_lag: Callable[[Node], bool] = lambda _: False
 ) -> Iterator[str]:
@@ -296,9 +279,8 @@ def _names(
         yield from (name.word for name in node.names() if name.word not in own)
     elif node.kind == "name":
         yield node.word
-    elif node.kind == "index" and node.children[0].kind == "name" and f"{node.children[0].word}[" in "".join(own):
-        yield f"{node.children[0].word}[{','.join(child.source for child in node.children[1:])}]"
+    elif node.kind == "index" and node.base and f"{node.base}[" in "".join(own):
+        yield f"{node.base}[{','.join(child.source for child in node.children[1:])}]"
     else:
-        skipped = node.kind in ("call", "keyword") or (node.kind == "index" and is_lag(node))
-        for child in node.children[skipped:]:
+        for child in node.children[1:] if node.kind == "index" and is_lag(node) else node.operands:
             yield from _names(child, own, node.callee == "Censored", is_lag)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from priorly.algebra.expression import Expr, call, product
+from priorly.binding.implied_priors import BY_USE
 from priorly.binding.indexing import label_position
 from priorly.binding.outline import Declaration
 from priorly.binding.scope import Scope
@@ -91,7 +92,7 @@ class Overrides:
         """In the overridden groups."""
         if not self._values or law.proper:
             return law
-        if not isinstance(law, Improper) or law.name in ("Jeffreys", "Estimated"):
+        if not isinstance(law, Improper) or law.name in BY_USE:
             raise ModelError(f"No group can be overridden under this {law.name}. Give {self._name} a proper prior.")
         usual = product(*self._values)
         kernel = call("weigh", usual, law.kernel) - (1 - usual) * call("square", X) / 2

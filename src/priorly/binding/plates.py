@@ -1,6 +1,6 @@
 """The groups over which unknowns are repeated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from priorly.binding.scope import Scope
 from priorly.binding.script import Script
 from priorly.errors import DataError, ModelError
 from priorly.model.graph import Factor
-from priorly.notation.syntax import Node
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels
 from priorly.tables.neighbours import FullPlate
@@ -76,7 +75,8 @@ class Plates:
             d.title: len(d.value.children) for d in outline.declarations if not d.random and d.value.kind == "list"
         }
         # A list that is picked from, as a matrix of transitions is, has no value for each row.
-        picked = {name for other in meeting for name in _picked_from(other.value)}
+        indexed = (node for other in meeting for node in other.value.within() if node.kind == "index")
+        picked = {node.base for node in indexed if node.children[1].words != (ROW,)}
         lengths = {length for name, length in lists.items() if name in near - picked}
         if self._measure is not None and (not lengths or any(map(self._header.has, near))):
             return self._data.length(self._measure)
@@ -115,10 +115,3 @@ class Plates:
                 )
                 self._plates[key], changed = Plate(plate.columns, levels, partial=True), True
         return changed
-
-
-def _picked_from(node: Node) -> Iterator[str]:
-    if node.kind == "index" and node.children[0].kind == "name" and node.children[1].words != (ROW,):
-        yield node.children[0].word
-    for child in node.children:
-        yield from _picked_from(child)

@@ -9,7 +9,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, Number, Symbol, add, call, substitute
 from priorly.algebra.operations import Operation
 from priorly.algebra.ranges import EVERYTHING
-from priorly.binding.attributes import as_attributes, lacking_in, replacing_data
+from priorly.binding.attributes import as_attributes, before_the_start, lacking_in, replacing_data
 from priorly.binding.declared import Binding
 from priorly.binding.outline import Declaration
 from priorly.binding.overrides import steps_of
@@ -114,7 +114,6 @@ class _RecursionBinder:
         shape = len(self._plate.steps), self._size // len(self._plate.steps)
         recursion = Recursion(rules, list(self._arguments.values()), self._columns, shape)
         bindings, operations = {}, dict(zip(self._names, recursion.operations, strict=True))
-
         arguments = list(self._arguments)
 
         def scanned(node: Expr) -> Expr | None:
@@ -248,15 +247,9 @@ class _RecursionBinder:
         plate, name = self._plate, self._names[part]
         used = data_in(expr for groups, expr in self._uses[part] if groups[group])
         causes = [lacking_in(d, group, self._size) for d in used if np.isnan(by_group(d, self._size)[group])]
-        subject, time = f"{name}[{plate.levels[group]}]", plate.clock.column
+        subject = f"{name}[{plate.levels[group]}]"
         if any(isinstance(own, Lag | Neighbour) and abs(own.steps) > plate.moment[group] for own in causes):
-            label = plate.clock.label(plate.steps[plate.moment[group]])
-            index = [(f'"{label}"' if plate.clock.unit else label) if own == time else own for own in plate.columns]
-            return DataError(
-                f"{subject} needs a value from a {time} that there is not. Give it a statement of its own, as in "
-                f"{name}[{', '.join(index)}] = 0.",
-                self._members[part].place,
-            )
+            return before_the_start(name, plate, group, "= 0", self._members[part].place)
         return DataError(
             f"{subject} needs {causes[0].name}, which the table lacks, and all later steps rest on it. Fill that in, "
             f"or start afresh there with a statement for {subject}.",

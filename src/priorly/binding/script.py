@@ -9,9 +9,7 @@ from priorly.errors import NotationError
 from priorly.notation.blackboard import lowered
 from priorly.notation.blackboard.draft import split_subscript
 from priorly.notation.formulas import is_formula
-from priorly.notation.syntax import Node, Statement
-
-_BUILT_IN = ("row", "pi", "π", "NA", "Inf")
+from priorly.notation.syntax import BUILT_IN, Node, Statement
 
 
 class Origin(NamedTuple):
@@ -72,7 +70,7 @@ def lone_column(statements: Sequence[Statement]) -> str | None:
     outline = Outline(statements, lambda _: False)
     unused = {name for d in outline.declarations if d.random for name in d.names} - outline.used
     undeclared = {name for name in outline.used if not outline.declares(name)}
-    wanted = (unused | undeclared).difference(outline.defined, outline.summaries, _BUILT_IN)
+    wanted = (unused | undeclared).difference(outline.defined, outline.summaries, BUILT_IN, ["row"])
     return wanted.pop() if len(wanted) == 1 else None
 
 

@@ -9,6 +9,7 @@ from priorly.algebra.expression import ONE, Expr, Number
 from priorly.algebra.ranges import EVERYTHING, range_of
 from priorly.binding.attributes import as_attributes, group_rows, refuse_lacking
 from priorly.binding.declared import Binding
+from priorly.binding.implied_priors import BY_USE
 from priorly.binding.outline import Declaration
 from priorly.binding.overrides import Overrides, steps_of
 from priorly.binding.requirements import Requirements
@@ -68,7 +69,7 @@ class SeriesBinder:
         reader = LawReader(self._scope)
         law, text = reader.read(declaration.value)
         is_plain = isinstance(law, Named | Bounded | Mixed | Categorical | Improper) and not law.atomic
-        if not is_plain or law.name in ("Jeffreys", "Estimated"):
+        if not is_plain or law.name in BY_USE:
             raise ModelError(
                 f"A step of a series cannot follow {law.name}. It is one number, with a density; for several, write "
                 "a series for each.",

@@ -12,6 +12,7 @@ from priorly.algebra.arrays import Latest, entry
 from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, add, evaluate
 from priorly.algebra.operations import Operation
 from priorly.algebra.ranges import EVERYTHING
+from priorly.binding.arguments import arguments_of
 from priorly.binding.attributes import group_rows
 from priorly.binding.declared import Binding
 from priorly.binding.outline import Declaration
@@ -47,14 +48,6 @@ _PRIOR_DRAWS = 2_000
 def bind_smooth(declaration: Declaration, level: Level, scope: Scope, priors: Sequence[Factor]) -> BoundPrior:
     smooth = _Smooth(declaration, level, scope)
     return smooth.spline() if declaration.value.callee == "Spline" else smooth.process(priors)
-
-
-def _arguments(node: Node, names: Sequence[str], needed: int, example: str) -> dict[str, Node]:
-    positional, named = node.arguments()
-    given = dict(zip(names, positional, strict=False)) | {key.word: own for key, own in named}
-    if len(given) != len(positional) + len(named) or not set(names[:needed]) <= given.keys() <= set(names):
-        raise ModelError(f"{node.callee} takes {listing(names)}, as in {example}.", node.place)
-    return given
 
 
 class _Smooth:
@@ -97,7 +90,7 @@ class _Smooth:
         return BoundPrior(factor, self._required, quantity, echo)
 
     def spline(self) -> BoundPrior:
-        given = _arguments(self._declaration.value, ("sd", "k"), 1, "Spline(s, k=10)")
+        given = arguments_of(self._declaration.value, ("sd", "k"), needed=["sd"], example="Spline(s, k=10)")
         if len(self._inputs) > 1:
             raise ModelError("A Spline has one input. For a surface, use a GP, as in f[x, z] ~ GP(0, Matern52(s, l)).")
         sd, (x, which) = self._argument(given["sd"], "sd of Spline"), np.unique(self._points, return_inverse=True)
@@ -117,7 +110,8 @@ class _Smooth:
         return self._bound(key, plate, Named(Normal, ZERO, sd), value, text)
 
     def process(self, priors: Sequence[Factor]) -> BoundPrior:
-        given = _arguments(self._declaration.value, ("mean", "covariance"), 2, "GP(0, SquaredExponential(sd, length))")
+        names, example = ("mean", "covariance"), "GP(0, SquaredExponential(sd, length))"
+        given = arguments_of(self._declaration.value, names, needed=names, example=example)
         mean, key, level = self._scope.scalar(given["mean"]), f"the knots of {self._name}", self._level
         arguments: list[Expr] = []
         terms, text = self._covariance(given["covariance"], arguments)
@@ -178,8 +172,8 @@ class _Smooth:
                 node.place,
             )
         names = ARGUMENTS[name]
-        given, places = _arguments(node, names, len(names), f"{name}({', '.join(names)})"), []
-        for role, own in ((role, given[role]) for role in names):
+        given, places = arguments_of(node, names, needed=names), []
+        for role, own in given.items():
             count = 1 if role == "sd" else len(self._inputs)
             values = flatten(self._scope.entries(own)) if count > 1 else [self._scope.scalar(own)]
             if len(values) not in (1, count):

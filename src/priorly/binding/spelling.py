@@ -7,6 +7,8 @@ from functools import partial
 
 from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Number, call, lift, substitute
 from priorly.algebra.separation import CONSTANT, assemble, separate
+from priorly.binding.arguments import arguments_of
+from priorly.binding.implied_priors import BY_USE
 from priorly.binding.ordering import read_ordered
 from priorly.binding.outline import SMOOTHS, Declaration
 from priorly.binding.requirements import Requirements
@@ -27,15 +29,13 @@ from priorly.model.vectors import fold
 from priorly.notation.blackboard.laws import SHORT
 from priorly.notation.syntax import Node
 from priorly.tables.symbols import Column, Filled, Missing
-from priorly.wording import listing, nearest
+from priorly.wording import nearest
 
 IMPROPER = {
     "Flat": Improper("Flat", ZERO),
     "HalfFlat": Improper("HalfFlat", ZERO, lower=0),
     "LogFlat": Improper("LogFlat", -call("log", X), lower=0),
-    # These two take their domain, and the first its density, from how the unknown is used.
-    "Jeffreys": Improper("Jeffreys", ZERO),
-    "Estimated": Improper("Estimated", ZERO),
+    **{name: Improper(name, ZERO) for name in BY_USE},
 }
 IMPROPER_AT_ZERO = ("Beta", "Gamma", "InverseGamma")
 MAX_LAYERS = 6
@@ -57,6 +57,7 @@ _FORMS = {
     "InverseWishart": (["df", "scale"], 2),
     **{name: ([], 0) for name in IMPROPER},
 }
+_OPTIONAL = ("lower", "upper", "right", "left", "labels", "cov", "precision", "sd", "cor")
 
 
 class LawReader:
@@ -98,7 +99,7 @@ class LawReader:
         if name == "Truncated" and {keyword.word for keyword, _ in node.arguments()[1]} & {"above", "below"}:
             return self._strictly_within(node, layer)
         if name in _FORMS:
-            return self._construction(name, self._arguments(node, *_FORMS[name]), node, layer)
+            return self._construction(name, arguments_of(node, *_FORMS[name]), node, layer)
         if node.kind == "call" and (family := find_family(name)):
             return self._family(family, node)
         word = node.callee or (node.word if node.kind == "name" else "")
@@ -114,27 +115,12 @@ class LawReader:
         if (node := declaration.law).callee != "Density":
             law, text = self.read(node)
             return [law], text
-        given = self._arguments(node, KEYWORDS, 3)
+        given = arguments_of(node, KEYWORDS, 3)
         return read_density(declaration, given, self.scope), _echo("Density", given).replace("formula=", "", 1)
-
-    def _arguments(self, node: Node, keywords: Sequence[str], by_position: int) -> dict[str, Node]:
-        positional, named = node.arguments()
-        if len(positional) > by_position:
-            form = ", ".join([*keywords[:by_position], *(f"{keyword}=" for keyword in keywords[by_position:])])
-            raise ModelError(f"Too many arguments for {node.callee}({form}).", positional[by_position].place)
-        given = dict(zip(keywords, positional, strict=False))
-        for keyword, value in named:
-            if keyword.word not in keywords:
-                known = listing([f"{word}=" for word in keywords]) or "none"
-                raise ModelError(f"{node.callee} has no keyword {keyword.word}. It has {known}.", keyword.place)
-            if keyword.word in given:
-                raise ModelError(f"The {keyword.word} of {node.callee} is given twice.", keyword.place)
-            given[keyword.word] = value
-        return {keyword: given[keyword] for keyword in keywords if keyword in given}
 
     def _family(self, family: type[Family], node: Node) -> tuple[Law, str]:
         moments = ["mean", "sd", "var"] if family.from_moments else []
-        given = self._arguments(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
+        given = arguments_of(node, [*family.parameters, *family.alternatives, *moments], len(family.parameters))
         if not given.keys().isdisjoint(moments):
             return self._by_moments(family, given, node), _echo(family.name, given)
         spread = positional_spread(family, node)
@@ -239,20 +225,10 @@ class LawReader:
         return Mixed(shares, components), " + ".join(texts)
 
     def _construction(self, name: str, given: dict[str, Node], node: Node, layer: int) -> tuple[Law, str]:
-        optional = (
-            "lower",
-            "upper",
-            "right",
-            "left",
-            "labels",
-            "cov",
-            "precision",
-            "sd",
-            "cor",
-            *["eta"] * (name == "LKJ"),
-        )
+        if name == "LKJ":
+            given.setdefault("eta", Node("number", ("1",), (), Place("1", 0, 1)))
         for keyword in _FORMS[name][0]:
-            if keyword not in given and keyword not in optional:
+            if keyword not in given and keyword not in _OPTIONAL:
                 raise ModelError(f"{name} needs its {keyword}.", node.place)
         if name in IMPROPER:
             return IMPROPER[name], f"{name}()"
@@ -263,13 +239,11 @@ class LawReader:
             return self._limited(name, given, node, layer)
         if name == "Ordered":
             return read_ordered(given["parts"], partial(self.read, layer=layer + 1), self.scope)
-        if name == "LKJ":
-            given.setdefault("eta", Node("number", ("1",), (), Place("1", 0, 1)))
         return read_vector_law(name, given, node, self.scope, self.required), _echo(name, given)
 
     def _strictly_within(self, node: Node, layer: int) -> tuple[Law, str]:
         """An improper prior without its ends, which matters if its unknown turns out to be a count."""
-        given = self._arguments(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
+        given = arguments_of(node, [*_FORMS["Truncated"][0], "above", "below"], 3)
         closed = {{"above": "lower", "below": "upper"}.get(keyword, keyword): own for keyword, own in given.items()}
         law = self._construction("Truncated", dict(closed), node, layer)[0]
         if not isinstance(law, Improper) or len(closed) < len(given):
@@ -286,7 +260,7 @@ class LawReader:
         if not limits:
             raise ModelError(f"{name} needs {' or '.join(f'{k}=' for k in _FORMS[name][0][1:])}.", node.place)
         text = f"{name}({text}, {_echo('', given)[1:]}"
-        if not isinstance(base, Named | Bounded | Mixed | Improper) or base.name in ("Jeffreys", "Estimated"):
+        if not isinstance(base, Named | Bounded | Mixed | Improper) or base.name in BY_USE:
             raise ModelError(f"{name} cannot be applied to {base.name}.", node.place)
         if name == "Censored":
             if not base.proper or not all(map(is_known, limits.values())):

@@ -38,7 +38,8 @@ def is_variance(node: Node) -> bool:
         return "-" not in node.words and all(map(is_variance, node.children))
     if node.kind == "product":
         first, *divisors = node.children
-        return "*" not in node.words and is_variance(first) and not any(map(_holds_square, divisors))
+        has_square = any(_is_square(own) for divisor in divisors for own in divisor.within())
+        return "*" not in node.words and is_variance(first) and not has_square
     return _is_square(node)
 
 
@@ -47,7 +48,7 @@ def doubt(family: type[Family], spread: Node, outline: Outline, unknowns: Contai
     for node, power in _factors(spread, outline):
         if abs(power) == 1 and (_is_square(node) or _is_inverse_square(node)):
             return "is written as a square" if node is spread else f"holds the square {node.source}"
-        name = _name(node)
+        name = node.base
         if ("var" in family.alternatives or family.name == "StudentT") and (unknowns is None or name in unknowns):
             priors = [prior for d in outline.declaring(node) if d.random for prior in _families(d.value)]
             if prior := next((prior for prior in priors if _CONJUGATE_PRIORS.get(prior) == power), None):
@@ -76,7 +77,7 @@ def _factors(spread: Node, outline: Outline) -> Iterator[tuple[Node, Fraction]]:
             pending += [(child, power) for child in node.children[1 + (node.callee == "where") :]]
         elif node.kind in ("sum", "signed", "list", "tuple"):
             pending += [(child, power) for child in node.children]
-        elif node.kind == "index" and not _name(node):
+        elif node.kind == "index" and not node.base:
             pending.append((node.children[0], power))
         else:
             pending += [(d.value, power) for d in outline.declaring(node) if not d.random]
@@ -89,12 +90,6 @@ def _families(law: Node) -> Iterator[str]:
     else:
         for child in law.children:
             yield from _families(child)
-
-
-def _name(node: Node) -> str:
-    """Of a name, with or without an index."""
-    base = node.children[0] if node.kind == "index" else node
-    return base.word if base.kind == "name" else ""
 
 
 def _number(node: Node) -> Fraction | None:
@@ -112,14 +107,10 @@ def _number(node: Node) -> Fraction | None:
 def _is_square(node: Node) -> bool:
     if node.kind == "product":
         first, *others = node.children
-        return node.words == ("*",) and bool(_name(first)) and first.source == others[0].source
-    return _number(node.children[1]) == 2 if node.kind == "power" else _name(node).endswith("²")
+        return node.words == ("*",) and bool(first.base) and first.source == others[0].source
+    return _number(node.children[1]) == 2 if node.kind == "power" else node.base.endswith("²")
 
 
 def _is_inverse_square(node: Node) -> bool:
     """As in s^-2, a precision. But 10^-2 is only a small number."""
     return node.kind == "power" and _number(node.children[1]) == -2 and node.children[0].kind != "number"
-
-
-def _holds_square(node: Node) -> bool:
-    return _is_square(node) or any(map(_holds_square, node.children))

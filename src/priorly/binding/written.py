@@ -47,7 +47,7 @@ def read_density(declaration: Declaration, given: Mapping[str, Node], scope: Sco
     if "formula" not in given or not declaration.names:
         raise ModelError("Density takes a formula in the names left of ~, as in p ~ Density(p^2, upper=1).", place)
     *others, last = names = declaration.names
-    spellings = {"".join(target.source.split()), last}
+    spellings = {target.compact, last}
     earlier = dict(scope.bindings)
     scope.bindings |= {_SUBJECT: Binding(X), **{name: Binding(Unknown(name)) for name in others}}
     try:
@@ -62,10 +62,9 @@ def read_density(declaration: Declaration, given: Mapping[str, Node], scope: Sco
 
 
 def _marked(node: Node, spellings: set[str]) -> Node:
-    if node.kind in ("name", "index") and (node.word if node.words else "".join(node.source.split())) in spellings:
+    if node.kind in ("name", "index") and (node.word if node.words else node.compact) in spellings:
         return Node("name", (_SUBJECT,), (), node.place)
-    first = node.kind in ("call", "keyword")
-    return node._replace(children=(*node.children[:first], *(_marked(c, spellings) for c in node.children[first:])))
+    return node.rewritten(lambda child: _marked(child, spellings))
 
 
 def _ends(given: Mapping[str, Node], closed: str, strict: str, count: int, scope: Scope) -> list[tuple[Expr, bool]]:

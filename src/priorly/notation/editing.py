@@ -1,6 +1,8 @@
-"""Changes to the text of a model."""
+"""Places in the text of a model, and changes to it."""
 
 from collections.abc import Iterable
+
+from lark import Token
 
 from priorly.errors import Place
 
@@ -15,6 +17,10 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
             pieces += text[done : place.start], new
             done = place.end
     return "".join([*pieces, text[done:]])
+
+
+def place_of(token: Token, text: str) -> Place:
+    return Place(text, token.start_pos or 0, token.end_pos or 0)
 
 
 def before(place: Place) -> Place:

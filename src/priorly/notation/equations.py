@@ -5,9 +5,10 @@ moves with it, is a node of the kind `running`, within which `u` and `t` are eac
 `initial`, of the value and the time. Elsewhere `u(t)` is a `solution`, of the time and the names that it rests on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from priorly.errors import NotationError
+from priorly.notation.dependence import reached
 from priorly.notation.syntax import Node, Statement
 
 TIME = "t"
@@ -36,8 +37,9 @@ def with_equations(statements: list[Statement]) -> list[Statement]:
         return statements
     defined = {t.word: s for s in statements if s.relation == "=" for t in s.targets if t.kind == "name"}
     uses = {name: {x.word for x in own.value.names()} for name, own in defined.items() if name not in (*rates, TIME)}
-    behind = _reached({name.word for own in rates.values() for name in own.value.names()}, uses)
-    moving = {name for name in behind & uses.keys() if _reached({name}, uses) & {*rates, TIME}}
+    users = {word: [name for name in uses if word in uses[name]] for word in (*uses, *rates, TIME)}
+    behind = reached((x.word for own in rates.values() for x in own.value.names()), lambda name: uses.get(name, ()))
+    moving = uses.keys() & behind & set(reached((*rates, TIME), users.__getitem__))
     started = {target.callee for own in statements if own.relation == "=" for target in own.targets}
     for state, own in rates.items():
         if state not in started:
@@ -64,12 +66,6 @@ def with_equations(statements: list[Statement]) -> list[Statement]:
     return list(map(read, statements))
 
 
-def _reached(names: set[str], uses: Mapping[str, set[str]]) -> set[str]:
-    while more := {own for name in names & uses.keys() for own in uses[name]} - names:
-        names = names | more
-    return names
-
-
 def _name(word: str, at: Node) -> Node:
     return Node("name", (word,), (), at.place)
 
@@ -84,7 +80,4 @@ def _read(node: Node, states: Sequence[str], is_running: bool) -> Node:
         if node.children[1].words != (TIME,):
             raise NotationError(f"A rate can take {state} only at the running time. Write {state}.", node.place)
         return Node("state", (state,), (), node.place)
-    kept = node.kind in ("call", "keyword")
-    return node._replace(
-        children=(*node.children[:kept], *(_read(child, states, is_running) for child in node.children[kept:]))
-    )
+    return node.rewritten(lambda child: _read(child, states, is_running))

@@ -12,7 +12,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from priorly.errors import NotationError, Place
-from priorly.notation.editing import after, edited
+from priorly.notation.editing import after, edited, place_of
 from priorly.notation.equations import with_equations
 from priorly.notation.syntax import Node, Statement
 
@@ -48,23 +48,10 @@ _FUNCTIONS = {
     "ifelse": "where",
     "length": "n",
 }
-_WORDS = {
-    "NAME",
-    "QUOTED",
-    "TEXT",
-    "NUMBER",
-    "COMPARE",
-    "TILDE",
-    "EQUALS",
-    "PROPORTIONAL",
-    "LOOP",
-    "BAR",
-    "PLUS",
-    "MINUS",
-    "TIMES",
-}
+_OPERATORS = {"TILDE", "EQUALS", "PROPORTIONAL", "PLUS", "MINUS", "TIMES", "COMPARE"}
+_WORDS = {"NAME", "QUOTED", "TEXT", "NUMBER", "LOOP", "BAR", *_OPERATORS}
 """The tokens that a node keeps. The others only give it its place."""
-_CONTINUING = {"TILDE", "EQUALS", "PROPORTIONAL", "PLUS", "MINUS", "TIMES", "COMPARE", "COMMA", "AND", "OR"}
+_CONTINUING = {*_OPERATORS, "COMMA", "AND", "OR"}
 
 
 class _Lines(PostLex):
@@ -192,7 +179,7 @@ def _nodes(text: str, start: str) -> list[Node]:
         raise _out_of_place(error.char, Place(text, at, at + 1), start) from None
     except UnexpectedToken as error:
         token = error.token
-        place = Place(text, token.start_pos or 0, token.end_pos or 0)
+        place = place_of(token, text)
         found = f"the end of the {start if start == 'question' else 'statement'}" if token.type == "_END" else token
         raise NotationError(f"Did not expect {found} here. {_advice(error, text[: place.end])}", place) from None
     if re.search(r":|\|\||(?<![\w.])\.(?![\w.])", text):
@@ -225,7 +212,7 @@ def _refuse_outside_formulas(tree: Tree[Token], text: str) -> None:
         random = any(isinstance(child, Token) and child.type == "TILDE" for child in statement.children)
         for part in statement.children[:-2] if random and statement.data == "statement" else [statement]:
             for token in part.scan_values(lambda token: token in (":", ".", "||")) if isinstance(part, Tree) else ():
-                raise _out_of_place(token[0], Place(text, token.start_pos or 0, token.end_pos or 0), str(tree.data))
+                raise _out_of_place(token[0], place_of(token, text), str(tree.data))
 
 
 def _out_of_place(character: str, place: Place, start: str) -> NotationError:
@@ -245,13 +232,13 @@ def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
             if depth >= MAX_NESTING:
                 while isinstance(child, Tree):
                     child = child.children[0]
-                place = Place(text, child.start_pos or 0, child.end_pos or 0)
+                place = place_of(child, text)
                 raise NotationError(f"This is nested more than {MAX_NESTING} deep. Name parts in definitions.", place)
             nodes.append(_node(child, text, depth + 1))
             ends += nodes[-1].place[1:]
         elif child.type != "_END":
             words += [_word(child)] if child.type in _WORDS else []
-            ends += child.start_pos or 0, child.end_pos or 0
+            ends += place_of(child, text)[1:]
     children, place = tuple(nodes), Place(text, ends[0], ends[-1])
     if kind == "tuple" and len(children) == 1:
         return children[0]._replace(place=place)

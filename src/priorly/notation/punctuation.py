@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from lark import Token
 
-from priorly.errors import Place
-from priorly.notation.editing import Edit, after, before
+from priorly.notation.editing import Edit, after, before, place_of
 
 _RELATIONS = ("TILDE", "EQUALS", "PROPORTIONAL")
 _INDEPENDENT = ("iid", "ind", "indep", "independent", "independently")
@@ -25,7 +24,7 @@ def punctuation(text: str, tokens: Sequence[Token]) -> Iterator[Edit]:
     depth, balanced = 0, text.count("(") == text.count(")")
     for token in tokens:
         if token == ";" and depth > 0 and balanced:
-            yield Place(text, token.start_pos or 0, token.end_pos or 0), ","
+            yield place_of(token, text), ","
             statement.append((token.update("COMMA", ","), depth))
         elif token.type == "_END":
             yield from _in_statement(text, statement)
@@ -38,7 +37,7 @@ def punctuation(text: str, tokens: Sequence[Token]) -> Iterator[Edit]:
 
 def _in_statement(text: str, statement: list[tuple[Token, int]]) -> Iterator[Edit]:
     tokens = [token for token, _ in statement]
-    places = [Place(text, token.start_pos or 0, token.end_pos or 0) for token in tokens]
+    places = [place_of(token, text) for token in tokens]
     kinds = ["", *(token.type for token in tokens), ""]
     outer = [at for at, (token, depth) in enumerate(statement) if not depth]
     relations = [at for at in outer if tokens[at].type in _RELATIONS]

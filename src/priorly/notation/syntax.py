@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from priorly.errors import Place
+
+SUMMARIES = ("n", "sum", "mean", "sd", "var")
+"""By which data may be given in place of their values."""
+BUILT_IN = ("pi", "π", "NA", "Inf")
+"""The names that need no statement and no column."""
 
 
 class Node(NamedTuple):
@@ -30,10 +35,31 @@ class Node(NamedTuple):
         return self.children[0].word if self.kind == "call" else ""
 
     @property
+    def base(self) -> str:
+        """The name, with or without an index; empty for other nodes."""
+        base = self.children[0] if self.kind == "index" else self
+        return base.word if base.kind == "name" else ""
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        """The children, without the name of a function or a keyword."""
+        return self.children[1:] if self.kind in ("call", "keyword") else self.children
+
+    @property
     def source(self) -> str:
         """The text as typed, on one line and without comments."""
         quote = self.place.quote
         return " ".join(line.split("#")[0].strip() for line in quote.split("\n")) if "\n" in quote else quote
+
+    @property
+    def compact(self) -> str:
+        """The text without spaces, by which two spellings are compared."""
+        return "".join(self.source.split())
+
+    def rewritten(self, rewrite: Callable[[Node], Node]) -> Node:
+        """With each operand replaced."""
+        operands = tuple(map(rewrite, self.operands))
+        return self._replace(children=self.children[: len(self.children) - len(operands)] + operands)
 
     def arguments(self) -> tuple[list[Node], list[tuple[Node, Node]]]:
         """The positional arguments of a call, and its keywords with their values."""
@@ -51,7 +77,7 @@ class Node(NamedTuple):
         """The names within, apart from those of functions and keywords."""
         if self.kind == "name":
             yield self
-        for child in self.children[1:] if self.kind in ("call", "keyword") else self.children:
+        for child in self.operands:
             yield from child.names()
 
 

@@ -1,6 +1,5 @@
 """The factors of a BUGS model, in order."""
 
-import graphlib
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -13,10 +12,10 @@ from priorly.binding.bugs.laws import Given, distribution_of, given_in, is_discr
 from priorly.binding.bugs.layout import Layout
 from priorly.binding.bugs.nodes import Nodes, Unknowns
 from priorly.binding.bugs.observations import Observer
-from priorly.binding.bugs.orders import ordered
 from priorly.binding.bugs.reporting import Reporter
 from priorly.binding.bugs.scans import Scans
 from priorly.binding.bugs.terms import Terms, Turns, directed_cycle, too_deep
+from priorly.binding.ordering import ordered
 from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Header
@@ -27,6 +26,7 @@ from priorly.model.laws import Improper, extreme
 from priorly.model.linked import Series
 from priorly.notation.bugs.echo import echo
 from priorly.notation.bugs.parser import Program, Relation
+from priorly.notation.dependence import components
 from priorly.numerics.arrays import Floats
 from priorly.tables.arrays import Arrays
 from priorly.tables.data import Data
@@ -99,10 +99,9 @@ class _Binder:
             reporter.declare(array, self.scope)
         for datum, values in (item for frame in self.frames for item in frame.values.items()):
             if isinstance(datum, Level):  # A new row names its groups by these.
-                labels = np.array([own.split(",") for own in datum.plate.levels[:]], dtype=float).T
-                for column, own in zip(datum.columns, labels, strict=True):
+                for column, own in zip(datum.columns, self.plates.indices[datum.plate].T, strict=True):
                     if column not in self.scope.data.typed:
-                        self.scope.data.add(column, own[values.astype(np.intp)])
+                        self.scope.data.add(column, own[values.astype(np.intp)].astype(float))
         names = sorted(reported, key=lambda name: (sum(own.size for own in reported[name]), name not in stochastic))
         quantities = tuple(own for name in names for own in reported[name])
         typed = frozenset(column for factor in self.factors for datum in factor.data for column in datum.columns)
@@ -117,7 +116,7 @@ class _Binder:
         given = {nodes: [self._given(self.terms(frame), own) for own in nodes.turns] for nodes, frame in frames.items()}
         by_key = {key: nodes for nodes in frames for key in nodes.keys}
         needs = {nodes: dict.fromkeys(by_key[link.key] for link in frame.links) for nodes, frame in frames.items()}
-        for block in _blocks(needs):
+        for block in components(needs):
             if is_linked := len(block) > 1 or block[0] in needs[block[0]]:
                 _refuse_cycles({nodes: frames[nodes] for nodes in block})
                 for nodes in block:
@@ -176,22 +175,6 @@ class _Binder:
         self.notes += notes
 
 
-def _blocks(needs: Mapping[Nodes, Mapping[Nodes, None]]) -> list[list[Nodes]]:
-    """Those that rest on each other together, each block after those that it needs."""
-    blocks = {nodes: [nodes] for nodes in needs}
-    while True:
-        leader = {nodes: first for first, block in blocks.items() for nodes in block}
-        graph = {
-            first: [leader[n] for own in block for n in needs[own] if leader[n] is not first]
-            for first, block in blocks.items()
-        }
-        try:
-            return [blocks[first] for first in graphlib.TopologicalSorter(graph).static_order()]
-        except graphlib.CycleError as error:
-            first, *others, _ = error.args[1]
-            blocks[first] += [nodes for own in others for nodes in blocks.pop(own)]
-
-
 def _refuse_cycles(frames: Mapping[Nodes, Frame]) -> None:
     """Node by node. Where all look only back, in the order of their groups, there is none."""
     sizes = [frame.count for frame in frames.values()]
@@ -211,8 +194,8 @@ def _refuse_cycles(frames: Mapping[Nodes, Frame]) -> None:
     from scipy.sparse.csgraph import connected_components
 
     graph = coo_array((np.ones(len(children)), (children, parents)), shape=(sum(sizes),) * 2)
-    components = connected_components(graph, connection="strong")[1]
-    for child in children[components[children] == components[parents]][:1].tolist():
+    labels = connected_components(graph, connection="strong")[1]
+    for child in children[labels[children] == labels[parents]][:1].tolist():
         nodes = next(own for own in reversed(list(frames)) if starts[own] <= child)
         turns = next(own for own in nodes.turns if own.active[child - starts[nodes]])
         raise directed_cycle(nodes.array.label(nodes.cells[child - starts[nodes], 0]), turns.statement)

@@ -45,7 +45,7 @@ class Censoring:
         relation, values = statement.relation, statement.values
         node, cuts = relation.value.children[1], values(relation.value.children[2])
         seen = self._layout.arrays[relation.name].values[statement.cells[:, 0]]
-        if node.kind not in ("name", "index") or values(node).size > 1 or cuts.inside is not None or relation.bounds:
+        if not node.base or values(node).size > 1 or cuts.inside is not None or relation.bounds:
             return False
         if node.kind == "name" and node.word in statement.counters:
             return False

@@ -44,6 +44,8 @@ class Plates:
 
     def __init__(self) -> None:
         self._levels: dict[tuple[tuple[str, ...], bytes], Level] = {}
+        self.indices: dict[Plate, Integers] = {}
+        """By group and column."""
 
     def level(self, columns: Sequence[str], indices: Integers) -> Level:
         key = tuple(columns), indices.tobytes()
@@ -52,6 +54,7 @@ class Plates:
                 own.plate for (names, same), own in self._levels.items() if (len(names), same) == (len(columns), key[1])
             )
             self._levels[key] = Level(key[0], next(alike, None) or Plate(key[0], _Spelt(indices)))
+            self.indices[self._levels[key].plate] = indices
         return self._levels[key]
 
 

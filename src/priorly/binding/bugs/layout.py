@@ -12,7 +12,7 @@ import numpy as np
 from priorly.binding.bugs.values import Value, Values, cells_of, refuse_large
 from priorly.errors import DataError, ModelError, placed
 from priorly.notation.bugs.names import VECTOR_LAWS, distribution_named
-from priorly.notation.bugs.parser import Program, Relation, variable_of
+from priorly.notation.bugs.parser import Program, Relation
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.tables.arrays.limits import MAX_CELLS, MAX_NESTING, too_many_cells
@@ -79,7 +79,7 @@ class Layout:
     """Each array is laid out when it is first needed, since a loop may run to a number that the model computes."""
 
     def __init__(self, program: Program, data: Mapping[str, Floats]) -> None:
-        self._data, self._declared = data, {variable_of(node): node for node in program.declared}
+        self._data, self._declared = data, {node.base: node for node in program.declared}
         self.relations: dict[str, list[Relation]] = {}
         for relation in program.relations:
             self.relations.setdefault(relation.name, []).append(relation)
@@ -97,7 +97,7 @@ class Layout:
         return array.values.reshape(array.shape)
 
     def array(self, node: Node) -> Array:
-        if (name := variable_of(node)) in self.arrays:
+        if (name := node.base) in self.arrays:
             return self.arrays[name]
         if name in self._unshaped:
             raise _Circular(f"{name} depends on itself, through a directed cycle or its own indices.", node.place)

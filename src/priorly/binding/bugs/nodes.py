@@ -10,13 +10,15 @@ from priorly.binding.bugs.frame import Plates
 from priorly.binding.bugs.laws import distribution_of, is_discrete, is_linear
 from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.orders import Order, orders_in, statement_of
-from priorly.binding.bugs.scans import reached, time_axis
+from priorly.binding.bugs.scans import behind, time_axis
 from priorly.binding.bugs.terms import Part, Stochastic, Turns
 from priorly.errors import DataError, ModelError
 from priorly.notation.bugs.names import VECTOR_LAWS
-from priorly.notation.bugs.parser import variable_of
 from priorly.numerics.arrays import Integers
 from priorly.tables.symbols import Level
+
+_MOST_STARTS = 20
+"""Relations that make up one series. With more, each has an unknown of its own."""
 
 
 @dataclass(eq=False)
@@ -36,7 +38,7 @@ class Nodes:
 
 def index_names(array: Array, statement: Statement | None = None) -> list[str]:
     given = statement.relation.target.children[1:] if statement else ()
-    names = [variable_of(own) if own.kind in ("name", "index") else "" for own in given]
+    names = [own.base for own in given]
     names = names if len(names) == len(array.shape) else [""] * len(array.shape)
     return [name if name and name not in names[:at] else f"index {at + 1}" for at, name in enumerate(names)]
 
@@ -106,7 +108,7 @@ class Unknowns:
                 if len(groups) == len(own)
                 else array.label(cells[0, 0])
                 if cells.size == 1
-                else "".join(main.relation.target.source.split())
+                else main.relation.target.compact
             )
             is_imputed = not np.isnan(array.values[main.cells]).all()
             self._add(array, cells[order], turns, main, f"missing {name}" if is_imputed else name)
@@ -114,12 +116,12 @@ class Unknowns:
     def _series(self, array: Array, groups: Sequence[tuple[Statement, Integers]]) -> int | None:
         """Its axis of time, if it looks back at itself. Its first steps then belong to the same unknown."""
         relations = [statement.relation for statement, _ in groups]
-        behind = {name for own in relations if own.loops for name in reached(own, self._layout)}
+        names = behind(relations, self._layout)
         is_alike = len(set(map(is_discrete, relations))) == 1 and all(own.cells.shape[1] == 1 for own, _ in groups)
-        if array.name not in behind or not is_alike or not array.shape or len(groups) > 20:
+        if array.name not in names or not is_alike or not array.shape or len(groups) > _MOST_STARTS:
             return None
         between = [
-            own for name in behind if name in self._layout.arrays for own in self._layout.arrays[name].statements
+            own for name in sorted(names) if name in self._layout.arrays for own in self._layout.arrays[name].statements
         ]
         axis = time_axis(between, {array.name})
         return len(array.shape) - 1 if axis is None else axis

@@ -131,7 +131,7 @@ class Observer:
         if statement is main and array.name not in self._observed:
             self._observed.add(array.name)
             return array.name
-        return self.unknowns.fresh("".join(statement.relation.target.source.split()) + "'" * (not array.shape))
+        return self.unknowns.fresh(statement.relation.target.compact + "'" * (not array.shape))
 
 
 def _walls(weight: Expr) -> Iterator[Restriction]:

@@ -1,18 +1,14 @@
 """The two ways in which BUGS makes nodes ascend. Either is one `Ordered` unknown, with no wall and no mirrored mode."""
 
-import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import evaluate
 from priorly.binding.bugs.laws import distribution_of, is_discrete
 from priorly.binding.bugs.layout import Array, Layout, Statement
 from priorly.binding.bugs.values import cells_of
-from priorly.model.laws import Law
-from priorly.model.ordered import MAX_ORDERED, Ordered, log_chance_of_ascent
+from priorly.model.ordered import MAX_ORDERED
 from priorly.notation.bugs.names import VECTOR_LAWS
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Integers
@@ -79,7 +75,7 @@ def _sorted_by(statement: Statement, layout: Layout) -> list[tuple[Array, int]]:
         return []
     inner = relation.value.children[1]
     nodes = inner.children[1:] if inner.callee == "c" else [inner]
-    if any(own.kind not in ("name", "index") or own.source in statement.counters for own in nodes):
+    if any(not own.base or own.source in statement.counters for own in nodes):
         return []
     arrays = list(map(layout.array, nodes))
     cells = [
@@ -98,9 +94,3 @@ def _sorted_by(statement: Statement, layout: Layout) -> list[tuple[Array, int]]:
     is_alike = len(spelt) == 1 and not any(loop.counter.word in own.inputs for own in laws for loop in own.loops)
     is_plain = all(bounds.letter == "T" for own in laws for bounds in own.bounds)
     return cells if is_alike and is_plain and used.isdisjoint(own.name for own in arrays) else []
-
-
-def ordered(laws: Sequence[Law], is_alike: bool) -> Ordered:
-    if is_alike or not all(law.proper for law in laws):
-        return Ordered(laws, is_alike, -math.lgamma(len(laws) + 1))
-    return Ordered(laws, False, log_chance_of_ascent([law.realise(partial(evaluate, values={})) for law in laws]))

@@ -1,7 +1,7 @@
 """Logical relations that look back at each other over many steps, as one `Recursion`."""
 
 import graphlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from priorly.binding.bugs.terms import Stochastic, Terms, directed_cycle
 from priorly.model.graph import Unknown
 from priorly.model.recursion import Past, Recursion, Rule
 from priorly.notation.bugs.parser import Relation
+from priorly.notation.dependence import reached
 from priorly.numerics.arrays import Booleans, Integers
 from priorly.tables.symbols import Datum, Level
 
@@ -35,24 +36,20 @@ class _Scan(NamedTuple):
     links: Sequence[Link]
 
 
-def reached(relation: Relation, layout: Layout) -> set[str]:
-    """The variables that its right side rests on, through logical relations."""
-    found, pending = set[str](), [relation]
-    for own in pending:
-        for name in own.inputs - found:
-            found.add(name)
-            pending += [other for other in layout.relations.get(name, ()) if not other.is_stochastic]
-    return found
+def behind(relations: Iterable[Relation], layout: Layout) -> set[str]:
+    """The variables on which those in loops rest, through logical relations."""
+
+    def inputs(name: str) -> Iterator[str]:
+        return (other for own in layout.relations.get(name, ()) if not own.is_stochastic for other in own.inputs)
+
+    return set(reached((name for own in relations if own.loops for name in own.inputs), inputs))
 
 
 def time_axis(statements: Sequence[Statement], names: set[str]) -> int | None:
     """The index in which they step away from their own counters, as in x[i, t - 1]."""
-    pending = [own.relation.value for own in statements]
-    for node in pending:
-        indices = node.children[1:] if node.kind == "index" and node.children[0].word in names else ()
-        if axes := [at for at, index in enumerate(indices) if index.kind == "chain"]:
+    for node in (node for own in statements for node in own.relation.value.within() if node.base in names):
+        if axes := [at for at, index in enumerate(node.children[1:]) if index.kind == "chain"]:
             return axes[-1]
-        pending += node.children
     return None
 
 
@@ -84,13 +81,12 @@ class Scans:
     def _members(self, array: Array) -> list[Array]:
         """The arrays in a circle with it, if they are all logical, of one shape, and long."""
 
-        def behind(name: str) -> set[str]:
-            relations = self._layout.relations.get(name, [])
-            return {n for own in relations if own.loops and not own.is_stochastic for n in reached(own, self._layout)}
+        def inputs(name: str) -> set[str]:
+            return behind((own for own in self._layout.relations.get(name, ()) if not own.is_stochastic), self._layout)
 
-        if array.name not in (names := behind(array.name)):
+        if array.name not in (names := inputs(array.name)):
             return []
-        members = [self._layout.arrays[name] for name in sorted(names) if array.name in behind(name)]
+        members = [self._layout.arrays[name] for name in sorted(names) if array.name in inputs(name)]
         axis = time_axis([own for member in members for own in member.statements], {own.name for own in members})
         is_regular = all(own.shape == array.shape and own.statements for own in members)
         return members if is_regular and axis is not None and array.shape[axis] > _FEW_STEPS else []

@@ -20,7 +20,6 @@ from priorly.errors import DataError, ModelError, Place, placed
 from priorly.model.graph import Unknown
 from priorly.model.laws import Condition
 from priorly.model.vectors import MAX_VECTOR, choose, flatten
-from priorly.notation.bugs.parser import variable_of
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.tables.symbols import Plate
@@ -89,7 +88,7 @@ class Terms:
                 return entry_of(
                     node, arrays, at, partial(self._position, node, turns), partial(self._once, node, turns)
                 )
-            operands = [self.term(own, turns, at) for own in node.children[node.kind == "call" :]]
+            operands = [self.term(own, turns, at) for own in node.operands]
             if node.kind == "call":
                 return substitute(formula_of(node), dict(zip(HOLES, operands, strict=False)))
             found = operands[0]
@@ -132,7 +131,7 @@ class Terms:
         places = np.unravel_index(at, [index.size for index in indices]) if indices else ()
         positions = [turns.of(index.numbers, own) - 1 for index, own in zip(indices, places, strict=True)]
         given = node.children[1:] if len(node.children) == len(indices) + 1 else [node] * len(indices)
-        names = [variable_of(own) if own.kind in ("name", "index") else own.source or "entry" for own in given]
+        names = [own.base or own.source or "entry" for own in given]
         title = _title(node, turns.statement.values(node), at)
 
         def from_axis(axis: int, cells: Integers) -> Expr:
@@ -228,9 +227,9 @@ def too_deep(place: Place | None = None) -> ModelError:
 
 def _title(node: Node, value: Value, at: Integers | int) -> str:
     """A column of a matrix is named as in X[,2]."""
-    if node.kind not in ("name", "index"):
+    if not node.base:
         return node.source
     fixed = [own.word if own.kind == "number" else "" for own in node.children[1:]]
     if value.shape and isinstance(at, int | np.integer):
         fixed = ["", str(at + 1)]
-    return variable_of(node) + f"[{','.join(fixed)}]" * any(fixed)
+    return node.base + f"[{','.join(fixed)}]" * any(fixed)

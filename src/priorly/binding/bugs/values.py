@@ -9,7 +9,6 @@ import numpy as np
 from priorly.algebra.expression import Expr, evaluate
 from priorly.binding.bugs.templates import HOLES, OF_VECTORS, entrywise, formula_of
 from priorly.errors import DataError, ModelError, placed
-from priorly.notation.bugs.parser import variable_of
 from priorly.notation.syntax import Node
 from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
@@ -108,16 +107,14 @@ class Values:
             return [shaped(np.arange(1.0, extent + 1)[None], [extent]) for extent in shape]
         if len(given) != len(shape) and (len(given) > 1 or shape):
             told = f"{len(shape)} ind{'ex' if len(shape) == 1 else 'ices'}"
-            raise DataError(
-                f"{variable_of(node)} has {told} in the data or in its own relation, but here {len(given)}."
-            )
+            raise DataError(f"{node.base} has {told} in the data or in its own relation, but here {len(given)}.")
         found = []
         for index, extent in zip(given, shape or [1], strict=True):
             value = shaped(np.arange(1.0, extent + 1)[None], [extent]) if index.kind == "all" else self(index)
             _refuse_fractions(value.numbers, index, "an index")
             if (outside := (value.numbers < 1) | (value.numbers > extent)).any():
                 raise DataError(
-                    f"The index {index.source} reaches {value.numbers[outside][0]:.15g}, but {variable_of(node)} has "
+                    f"The index {index.source} reaches {value.numbers[outside][0]:.15g}, but {node.base} has "
                     f"only 1 to {extent:,} there.",
                     index.place,
                 )

@@ -20,7 +20,7 @@ from priorly.binding.roles import Header
 from priorly.binding.script import Origin
 from priorly.errors import DataError, ModelError
 from priorly.notation.blackboard import lowered
-from priorly.notation.blackboard.draft import Draft, base_of, words
+from priorly.notation.blackboard.draft import Draft, words
 from priorly.notation.editing import Edit, edited
 from priorly.notation.formulas import is_formula
 from priorly.notation.parser import parse_model
@@ -184,7 +184,7 @@ class _Expander:
                 raise ModelError(f"Two terms of the formula both give {twice}. Keep one.")
         used = {word for own in others for word in words(own.value)}
         for target in (target for own in others if own.random for target in own.targets):
-            if (word := base_of(target)) and word not in (*names, *used) and not self._survey.header.has(word):
+            if (word := target.base) and word not in (*names, *used) and not self._survey.header.has(word):
                 raise ModelError(
                     f"The formula has no {word}.{nearest(word, names)} It has {listing(names, 30)}.", target.place
                 )

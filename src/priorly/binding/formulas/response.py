@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from priorly.binding.arguments import arguments_of
 from priorly.binding.formulas import families, writing
 from priorly.binding.formulas.survey import Survey
-from priorly.binding.formulas.variables import labelled, levels_of, text_of
+from priorly.binding.formulas.variables import is_true, labelled, levels_of, text_of
 from priorly.errors import DataError, ModelError
 from priorly.notation.blackboard.draft import bracketed
 from priorly.notation.syntax import Node, Statement
@@ -131,7 +132,7 @@ class Response:
     def parameters(self) -> dict[str, str]:
         """The default priors of those beside the mean."""
         known = self._additions.get("se", {})
-        if known and not ("sigma" in known and known["sigma"].source.upper() in ("TRUE", "T", "1")):
+        if known and not is_true(known.get("sigma")):
             return {name: prior for name, prior in self.family.priors.items() if name != "sigma"}
         return {name: prior.format(**self._sizes) for name, prior in self.family.priors.items()}
 
@@ -184,21 +185,13 @@ def _additions(given: Sequence[Node]) -> dict[str, dict[str, Node]]:
     """What stands after the bar, with its arguments by name."""
     found: dict[str, dict[str, Node]] = {}
     for node in (own for part in given for own in (part.children if part.kind == "sum" else [part])):
-        positional, named = node.arguments() if node.callee else ([], [])
-        keywords = _ADDITIONS.get(node.callee, [])
-        arguments = dict(zip(keywords, positional, strict=False)) | {keyword.word: value for keyword, value in named}
-        complete = arguments and (node.callee == "trunc" or keywords[:1] == [*arguments][:1])
-        if (
-            not complete
-            or len(arguments) < len(node.children) - 1
-            or arguments.keys() - keywords
-            or node.callee in found
-        ):
+        if node.callee not in _ADDITIONS or node.callee in found or not node.operands:
             advice = " For rows that occur several times, give --weights." * (node.callee == "weights")
             raise ModelError(
                 "After the response of a formula can stand | and, joined by +, one each of trials(n), cens(censored), "
                 f"se(se, sigma=TRUE) and trunc(lb=, ub=).{advice}",
                 node.place,
             )
-        found[node.callee] = arguments
+        keywords = _ADDITIONS[node.callee]
+        found[node.callee] = arguments_of(node, keywords, needed=keywords[: node.callee != "trunc"])
     return found

@@ -16,7 +16,7 @@ from priorly.binding.scope import Scope
 from priorly.errors import DataError, ModelError, PriorlyError
 from priorly.model.graph import data_in
 from priorly.notation.parser import parse_question
-from priorly.notation.syntax import Node, Statement
+from priorly.notation.syntax import BUILT_IN, Node, Statement
 from priorly.numerics.arrays import Floats
 from priorly.tables.data import Data
 from priorly.tables.labels import Levels
@@ -84,13 +84,13 @@ class Survey:
 
     def want(self, node: Node, as_labels: bool = False) -> None:
         """Before `open`, so that one pass reads all the columns."""
-        if node.kind == "name" and node.word not in ("pi", "π", "NA", "TRUE", "FALSE", "Inf"):
+        if node.kind == "name" and node.word not in (*BUILT_IN, "TRUE", "FALSE"):
             if (column := self.column(node)) in self._defined:
                 self.want(self._defined[column].value, as_labels)
             elif column in self.header.names:
                 (self._labels if as_labels else self._numbers).append(column)
         with_text = node.kind == "comparison" and any(child.kind == "text" for child in node.children)
-        for child in node.children[node.kind in ("call", "keyword") :]:
+        for child in node.operands:
             self.want(child, with_text)
 
     def open(self) -> None:

@@ -77,7 +77,7 @@ class Terms:
         return [Node("name", (column,), (), dot.place) for column in self._others]
 
     def _variable(self, node: Node) -> str:
-        name = node.word if node.kind == "name" else node.source.replace(" ", "")
+        name = node.word if node.kind == "name" else node.compact
         self.variables.setdefault(name, node)
         return name
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from priorly.binding.arguments import arguments_of
 from priorly.binding.formulas import writing
 from priorly.binding.formulas.survey import Survey
 from priorly.binding.indexing import label_position
@@ -55,7 +56,7 @@ def levels_of(node: Node, survey: Survey) -> list[str]:
         raise ModelError(f"{node.callee} takes a column, and then only {keyword}=.", node.place)
     if not given:
         return levels
-    items = given[0].children[given[0].kind == "call" :] or given
+    items = given[0].operands or given
     first = [levels[label_position(item, levels, node.children[1].source)] for item in items]
     if len(set(first)) < len(first) or (keyword == "levels" and len(first) < len(levels)):
         raise ModelError(f"List each label once: {listing(levels)}.", given[0].place)
@@ -92,6 +93,11 @@ def operands(node: Node) -> Sequence[Node]:
     return node.children[1:2] if node.callee in ("poly", "I", "offset", "scale", "center") else [node]
 
 
+def is_true(node: Node | None) -> bool:
+    """As R spells it."""
+    return node is not None and node.source.upper() in ("TRUE", "T", "1")
+
+
 def _powers(node: Node, survey: Survey) -> Powers:
     if node.kind == "product" and set(node.words) == {"*"} and all(any(child.names()) for child in node.children):
         return sum((Counter(_powers(child, survey)) for child in node.children), Counter())
@@ -106,15 +112,12 @@ def _degree(node: Node) -> int:
 
 def _polynomials(node: Node, survey: Survey) -> Numbers:
     """Unless they are raw, they are orthonormal over the rows, and orthogonal to a constant."""
-    positional, named = node.arguments()
-    given = dict(zip(["x", "degree"], positional, strict=False)) | {keyword.word: value for keyword, value in named}
-    raw = given.pop("raw").source.upper() in ("TRUE", "T", "1") if "raw" in given else False
-    if given.keys() != {"x", "degree"} or len(positional) > 2 or not (degree := _degree(given["degree"])):
-        raise ModelError(
-            f"Write poly(x, 2) or poly(x, 2, raw=TRUE), with a degree up to {_HIGHEST_DEGREE}.", node.place
-        )
+    example = "poly(x, 2) or poly(x, 2, raw=TRUE)"
+    given = arguments_of(node, ["x", "degree", "raw"], 2, ["x", "degree"], example)
+    if not (degree := _degree(given["degree"])):
+        raise ModelError(f"Write {example}, with a degree up to {_HIGHEST_DEGREE}.", node.place)
     text, orders = text_of(given["x"], survey), range(1, degree + 1)
-    if raw:
+    if is_true(given.get("raw")):
         return {str(order): {text: order} for order in orders}
     mean, sd = survey.mean_and_sd(text, True)
     standard = f"(({writing.linear([(1, text), (-writing.rounded(mean, sd), '')])}) / {writing.number(sd or 1)})"

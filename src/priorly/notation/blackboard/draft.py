@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from priorly.notation.syntax import Node, Statement
+from priorly.notation.dependence import reached
+from priorly.notation.syntax import SUMMARIES, Node, Statement
 
-SUMMARIES = ("n", "sum", "mean", "sd", "var")
 _COEFFICIENT = re.compile(r"(b|sd|cor|r|R)_[\w.]+(:[^\W\d][\w.]*)+")
 _SUBSCRIPTED = re.compile(r"(.+?)(?:_(ij|i|j)|(ᵢⱼ|ᵢ|ⱼ))(²?)")
 
@@ -22,7 +22,7 @@ class Draft:
             if not statement.random and target.callee in SUMMARIES:
                 self.summarised.update(words(target))
             for part in target.children if target.kind in ("tuple", "list") else [target]:
-                if name := base_of(part):
+                if name := part.base:
                     (self.laws if statement.random else self.definitions)[name] = statement
 
     @cached_property
@@ -53,13 +53,8 @@ class Draft:
 
     def behind(self, names: Iterable[str], through_laws: bool = False) -> list[str]:
         """These names, and all that their definitions use."""
-        found = dict.fromkeys(names)
-        for name in (pending := list(found)):
-            for source in (self.definitions, self.laws) if through_laws else (self.definitions,):
-                new = [word for word in words(source[name].value) if word not in found] if name in source else []
-                found |= dict.fromkeys(new)
-                pending += new
-        return list(found)
+        sources = (self.definitions, self.laws) if through_laws else (self.definitions,)
+        return reached(names, lambda name: (word for own in sources if name in own for word in words(own[name].value)))
 
     def unknowns_in(self, *nodes: Node) -> list[str]:
         return list(filter(self.is_unknown, self.behind(word for node in nodes for word in words(node))))
@@ -70,9 +65,7 @@ def words(node: Node) -> list[str]:
 
 
 def base_of(node: Node) -> str:
-    """The name, with or without an index; empty for anything else."""
-    base = node.children[0] if node.kind == "index" else node
-    return base.word if base.kind == "name" else ""
+    return node.base
 
 
 def split_subscript(name: str) -> tuple[str, str]:
@@ -98,5 +91,4 @@ def _walk(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         yield (node := pending.pop())
-        inner = node.children[1:] if node.kind in ("call", "keyword") else node.children
-        pending += [child for child in reversed(inner) if child.kind != "number"]
+        pending += [child for child in reversed(node.operands) if child.kind != "number"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from priorly.distributions.catalogue import find_family
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import Draft, base_of, bracketed, words
+from priorly.notation.blackboard.draft import Draft, bracketed, words
 from priorly.notation.editing import Edit, after, before, between
 from priorly.notation.syntax import Node, Statement
 
@@ -28,7 +28,7 @@ def bounds(draft: Draft) -> Iterator[Edit]:
     """Those of one name at a time, which its distribution takes in."""
     events = [statement for statement in draft.statements if statement.relation == "event"]
     parts = {
-        _compact(part): (part, statement)
+        part.compact: (part, statement)
         for target, statement in (draft.targets if events else ())
         for part in (target.children if target.kind == "list" else [target])
         if statement.random and len(statement.targets) == 1
@@ -51,16 +51,12 @@ def bounds(draft: Draft) -> Iterator[Edit]:
             yield from _of_law(draft, statement, *by_part.values())
 
 
-def _compact(node: Node) -> str:
-    return node.source.replace(" ", "")
-
-
 def _interval(node: Node, parts: dict[str, tuple[Node, Statement]]) -> tuple[str, dict[str, _End]] | None:
     """What a comparison bounds, and its finite ends. The middle of a chain comes first, and then the left."""
     if node.kind != "comparison" or len(node.children) > 3 or not set(node.words) <= {"<", "<=", ">", ">="}:
         return None
     for subject in node.children[1:2] if len(node.children) == 3 else node.children:
-        part, statement = parts.get(_compact(subject), (None, None))
+        part, statement = parts.get(subject.compact, (None, None))
         if not part or not statement or (part is not statement.targets[0] and statement.value.callee != "Density"):
             continue
         ends = {}
@@ -70,7 +66,7 @@ def _interval(node: Node, parts: dict[str, tuple[Node, Statement]]) -> tuple[str
         others = {word for child in node.children if child is not subject for word in words(child)} - {"Inf"}
         declared = {word for own, _ in parts.values() for word in words(own)}
         if len(ends) == len(node.words) and (others & declared) <= set(words(statement.value)) - set(words(part)):
-            return _compact(subject), {side: end for side, end in ends.items() if end.text.lstrip("+-") != "Inf"}
+            return subject.compact, {side: end for side, end in ends.items() if end.text.lstrip("+-") != "Inf"}
     return None
 
 
@@ -79,19 +75,13 @@ def _of_density(statement: Statement, by_part: dict[str, dict[str, _End]]) -> It
     keywords = ""
     for (side, widest), strict in product(zip(_SIDES, ("-Inf", "Inf"), strict=True), (False, True)):
         own = [
-            by_part.get(_compact(part), {}).get(side)
-            for part in (target.children if target.kind == "list" else [target])
+            by_part.get(part.compact, {}).get(side) for part in (target.children if target.kind == "list" else [target])
         ]
         own = [end if end and end.strict == strict else None for end in own]
-        texts = [end.text if end else widest for end in own]
-        keywords += (
-            f", {_STRICT[side] if strict else side}={texts[0] if len(texts) == 1 else f'[{_joined(texts)}]'}" * any(own)
-        )
+        if any(own):
+            texts = ", ".join(end.text if end else widest for end in own)
+            keywords += f", {_STRICT[side] if strict else side}={texts if len(own) == 1 else f'[{texts}]'}"
     yield between(law.children[-1].place, after(law.place)), f"{keywords})"
-
-
-def _joined(texts: list[str]) -> str:
-    return ", ".join(texts)
 
 
 def _of_law(draft: Draft, statement: Statement, ends: dict[str, _End]) -> Iterator[Edit]:
@@ -114,8 +104,8 @@ def _of_law(draft: Draft, statement: Statement, ends: dict[str, _End]) -> Iterat
         limits = {_STRICT[side] if ends[side].strict else side: text for side, text in limits.items()}
     if not limits:
         return
-    truncated = f"Truncated({single.source}, {_joined([f'{side}={text}' for side, text in limits.items()])})"
-    observed = all(map(draft.has_values, [base_of(target)] if base_of(target) else words(target)))
+    truncated = f"Truncated({single.source}, {', '.join(f'{side}={text}' for side, text in limits.items())})"
+    observed = all(map(draft.has_values, [target.base] if target.base else words(target)))
     if not observed and not draft.unknowns_in(law):
         yield single.place, truncated
     elif observed or target.kind != "name" or target.word in draft.used or single is not law:
@@ -154,7 +144,7 @@ def observations(draft: Draft) -> Iterator[Edit]:
         left, right = event.children[0], event.children[-1]
         if event.words == ("==",) and left.kind == "name" and not words(right) and left.word not in draft.used:
             yield event.place, f"{left.source} = {right.source}"
-        elif event.words == (">",) and right.source == "0" and _is_root(draft.definitions.get(base_of(left))):
+        elif event.words == (">",) and right.source == "0" and _is_root(draft.definitions.get(left.base)):
             yield event.place, ""
         elif draft.unknowns_in(event):
             name = f"`{event.source.replace('`', '')}`"

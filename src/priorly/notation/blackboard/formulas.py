@@ -95,7 +95,7 @@ def _at(formula: Node, name: str, value: str) -> str:
 def densities(draft: Draft) -> Iterator[Edit]:
     points = defaultdict[str, list[tuple[Statement, str]]](list)
     chances: dict[str, str] = {}
-    tested = {"".join(node.source.split()) for node in draft.nodes if node.kind == "keyword"}
+    tested = {node.compact for node in draft.nodes if node.kind == "keyword"}
     for statement in draft.statements:
         target = statement.targets[0]
         if statement.relation != "∝" and not (statement.relation == "=" and target.callee in DENSITIES):

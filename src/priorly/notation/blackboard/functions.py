@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import SUMMARIES, Draft, base_of, bracketed, spelt, words
+from priorly.notation.blackboard.draft import Draft, bracketed, spelt, words
 from priorly.notation.editing import Edit, after
-from priorly.notation.syntax import Node, Statement
+from priorly.notation.syntax import SUMMARIES, Node, Statement
 
 _INVERSES = {
     "log": "exp({})",
@@ -24,56 +24,50 @@ def inverses(draft: Draft) -> Iterator[Edit]:
     """A name with values stays as it is left of ~, where its function is what is observed."""
     for whole, statement in draft.targets:
         for target in whole.children if whole.kind == "list" and statement.random else [whole]:
-            if base_of(target) or target.kind in ("list", "tuple") or target.callee in SUMMARIES:
+            if target.base or target.kind in ("list", "tuple") or target.callee in SUMMARIES:
                 continue
-            free = [name for name in _subjects(target) if not draft.declares(base_of(name))]
-            free = [name for name in free if not draft.has_values(base_of(name))] or free * (not statement.random)
-            if len({name.source for name in free}) != 1 or base_of(free[0]) == "row":
+            free = [name for name in _subjects(target) if not draft.declares(name.base)]
+            free = [name for name in free if not draft.has_values(name.base)] or free * (not statement.random)
+            if len({name.source for name in free}) != 1 or free[0].base == "row":
                 continue
             if not statement.random and len(statement.targets) == 1:
                 yield statement.place, f"{free[0].source} = {_solved(target, free[0], statement.value.source)}"
-            elif statement.random and (base_of(free[0]) in draft.used or len(draft.statements) == 1):
+            elif statement.random and (free[0].base in draft.used or len(draft.statements) == 1):
                 yield from _renamed(target, free[0], statement)
 
 
 def _subjects(node: Node) -> Iterator[Node]:
     """The names within, each with its index."""
-    if base_of(node):
+    if node.base:
         yield node
     else:
-        for child in node.children[node.kind == "call" :]:
+        for child in node.operands:
             yield from _subjects(child)
 
 
 def _renamed(target: Node, subject: Node, statement: Statement) -> Iterator[Edit]:
     """The function becomes an unknown of its own, which is named after it."""
-    base, written = base_of(subject), _compact(target)
+    base, written = subject.base, _compact(target)
     index = subject.source.strip("() ")[len(subject.children[0].source) :] if subject.kind == "index" else ""
     name = spelt(re.sub(r"\^2(?![\d.])", "²", written.replace(index.replace(" ", ""), "").replace("`", ""))) + index
     inverse = _solved(target, subject, name)
     yield target.place, name
     yield after(statement.place), f"; {spelt(base)}{index} = {inverse}"
-    for node in _walk(statement.value) if statement.value.callee == "Density" else ():
+    for node in statement.value.within() if statement.value.callee == "Density" else ():
         if _compact(node).strip("()") == written.strip("()"):
             yield node.place, name
-        elif base_of(node) == base:
+        elif node.base == base:
             yield node.place, bracketed(inverse)
 
 
 def _compact(node: Node) -> str:
-    return node.source.replace(" ", "").replace("**", "^")
-
-
-def _walk(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node.children:
-        yield from _walk(child)
+    return node.compact.replace("**", "^")
 
 
 def _solved(node: Node, subject: Node, value: str) -> str:
     """The subject, where the node equals the value. An even power gives the positive root."""
-    name, whole = base_of(subject), node
-    while not base_of(node):
+    name, whole = subject.base, node
+    while not node.base:
         inner = node.children[node.kind == "call" :]
         holding = [at for at, child in enumerate(inner) if name in words(child)]
         own = subject.source.strip("() ")
@@ -115,7 +109,7 @@ def _inverse(node: Node, at: int, value: str) -> str | None:
 def roots(draft: Draft) -> Iterator[Edit]:
     """Beside an unknown σ² stands σ."""
     for target, statement in draft.targets:
-        name = base_of(target)
+        name = target.base
         wanted = name[:-1] in draft.used or (draft.is_unknown(name) and not name[:-1].endswith("]"))
         if name.endswith("²") and spelt(name) == name and wanted and not draft.knows(name[:-1]):
             is_positive = not statement.random or statement.value.callee not in ("Normal", "N", "Flat")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from priorly.algebra.operations import OPERATIONS
 from priorly.distributions.catalogue import families, find_family
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import Draft, base_of, words
+from priorly.notation.blackboard.draft import Draft, words
 from priorly.notation.editing import Edit, after, before, between
 from priorly.notation.syntax import Node, Statement
 
@@ -102,7 +102,7 @@ _HYPHENATED = re.compile(
 
 def law_nodes(node: Node) -> Iterator[Node]:
     """The places right of ~ where a distribution stands."""
-    if node.kind == "call" or (node.kind == "index" and base_of(node) in ("U", "Unif", "Uniform")):
+    if node.kind == "call" or (node.kind == "index" and node.base in ("U", "Unif", "Uniform")):
         yield node
     if node.kind in ("sum", "tensor"):
         inner = node.children
@@ -168,7 +168,7 @@ def _by_use(node: Node, statement: Statement, draft: Draft) -> str:
         on_the_left = [
             not draft.on_the_left.isdisjoint(set(words(own)) - draft.definitions.keys()) for own in arguments
         ]
-        seen = draft.definitions.get(base_of(statement.targets[0]))
+        seen = draft.definitions.get(statement.targets[0].base)
         is_count = seen is not None and re.fullmatch(r"[\d\[\], ]+", seen.value.source)
         if is_count or (is_last and on_the_left == [False, True]):
             return "Binomial"
@@ -209,7 +209,7 @@ def _arguments(node: Node, name: str) -> Iterator[Edit]:
         key = argument.children[0]
         yield from [(key.place, keyword) for keyword in _our_keywords(name, key.source) if "==" not in argument.source]
     yield from _keywords_in_place(node, name)
-    given = [argument.source.replace(" ", "") for argument in positional]
+    given = [argument.compact for argument in positional]
     if named or not given:
         return
     whole = between(before(positional[0].place), after(positional[-1].place))

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from priorly.distributions.catalogue import find_family
-from priorly.notation.blackboard.draft import SUMMARIES, Draft, base_of, split_subscript, words
+from priorly.notation.blackboard.draft import Draft, split_subscript, words
 from priorly.notation.blackboard.formulas import DENSITIES
 from priorly.notation.editing import Edit
-from priorly.notation.syntax import Statement
+from priorly.notation.syntax import SUMMARIES, Statement
 
 _STATISTIC = re.compile("Σ([^i](?=i²?$)|.+?(?=²?$))i?(²?)|(.+?)(?:\u0304|_?bar)(?:_n)?")
 _NUMBERED = re.compile(r"(\D+?)_?([0-9]{1,4})")
@@ -47,7 +47,7 @@ def named_statistics(draft: Draft) -> Iterator[Edit]:
 def values(draft: Draft) -> Iterator[Edit]:
     """Only a value that nothing uses is read so, and only as one of a name that has none."""
     bars = [own.children[1] for own, _ in draft.targets if own.callee in DENSITIES and own.children[1:]]
-    drawn = [*draft.laws, *(base_of(bar.children[0]) for bar in bars if bar.kind == "given")]
+    drawn = [*draft.laws, *(bar.children[0].base for bar in bars if bar.kind == "given")]
     samples = {split_subscript(name)[0] for name in drawn if name and not draft.has_values(name)}
     samples = {name for name in samples if not draft.has_values(name) or name in draft.summarised}
     samples |= {split_subscript(name)[0] for name in draft.summarised & draft.laws.keys()}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import Draft, base_of, spelt, split_subscript, words
+from priorly.notation.blackboard.draft import Draft, spelt, split_subscript, words
 from priorly.notation.editing import Edit, after, before
 from priorly.notation.syntax import Node, Statement
 
@@ -14,8 +14,8 @@ def groups(draft: Draft) -> Iterator[Edit]:
     pickers = defaultdict[str, set[str]](set)
     for node in (node for node in draft.nodes if node.kind == "index" and len(node.children) == 2):
         index = node.children[1]
-        if index.kind == "index" and index.children[1].source == "i" and draft.has_values(base_of(index)):
-            pickers[base_of(node)].add(base_of(index))
+        if index.kind == "index" and index.children[1].source == "i" and draft.has_values(index.base):
+            pickers[node.base].add(index.base)
     for target, _ in (pair for pair in draft.targets if pair[1].random and not draft.has_values("j")):
         _, base, subscript = _split(target, draft) or ("", "", "")
         if subscript == "j" and len(pickers[base]) == 1:
@@ -34,7 +34,7 @@ def _split(node: Node, draft: Draft) -> tuple[str, str, str] | None:
     if node.kind == "name":
         base, subscript = split_subscript(node.word)
         return (node.word, base, subscript) if subscript and "`" not in node.source else None
-    if node.kind == "index" and (base := base_of(node)) and len(node.children) == 2:
+    if node.kind == "index" and (base := node.base) and len(node.children) == 2:
         subscript = node.children[1].source
         return (base, base, subscript) if subscript in ("i", "j") and not draft.has_values(subscript) else None
     return None
@@ -72,7 +72,10 @@ class _Subscripts:
     def _has_rows(self, name: str) -> bool:
         """Whether it may have more than one value."""
         definitions = self.draft.definitions
-        return any(word not in definitions or _holds_list(definitions[word].value) for word in self._sources(name))
+        return any(
+            word not in definitions or any(node.kind == "list" for node in definitions[word].value.within())
+            for word in self._sources(name)
+        )
 
     def edits(self) -> Iterator[Edit]:
         draft, repeated = self.draft, self._repeated()
@@ -134,7 +137,3 @@ class _Subscripts:
             mixture = statement.value.kind == "sum"
             yield before(statement.value.place), "(" * mixture
             yield after(statement.value.place), f"{')' * mixture}^⊗{count}"
-
-
-def _holds_list(node: Node) -> bool:
-    return node.kind == "list" or any(map(_holds_list, node.children))

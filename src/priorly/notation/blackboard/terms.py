@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from priorly.algebra.operations import OPERATIONS
 from priorly.errors import NotationError
-from priorly.notation.blackboard.draft import SUMMARIES, Draft, base_of, split_subscript, words
+from priorly.notation.blackboard.draft import Draft, split_subscript, words
 from priorly.notation.blackboard.laws import SHORT, law_nodes
 from priorly.notation.editing import Edit, after, before, between
-from priorly.notation.syntax import Node
+from priorly.notation.syntax import SUMMARIES, Node
 
 _FUNCTIONS = {*SUMMARIES, "min", "max", "center", "softmax", *(name for name, o in OPERATIONS.items() if o.spoken)}
 _BY_GAMMA = {
@@ -30,7 +30,7 @@ def arrows(draft: Draft) -> Iterator[Edit]:
         gap = between(event.children[0].place, event.children[-1].place) if event.words == ("<",) else None
         if gap and (arrow := re.compile(r"<-( ?)").search(draft.text, gap.start, gap.end + 2)):
             place = gap._replace(start=arrow.start(), end=arrow.start() + 2)
-            if not arrow[1] and base_of(event.children[0]) in draft.laws:
+            if not arrow[1] and event.children[0].base in draft.laws:
                 raise NotationError("Write = for a value, or < - with a space for a comparison.", place)
             yield place, "="
 
@@ -132,7 +132,7 @@ def products(draft: Draft) -> Iterator[Edit]:
         elif id(node) in heads or id(node) in laws:
             continue
         elif node.kind == "tuple" or (node.callee == "c" and (len(node.children) > 2 or not draft.knows("c"))):
-            items = node.children[node.kind == "call" :] or node.children
+            items = node.operands or node.children
             yield between(before(node.place), items[0].place), "["
             yield between(items[-1].place, after(node.place)), "]"
         elif len(node.children) == 2 and node.callee and node.callee not in _FUNCTIONS:

@@ -8,6 +8,7 @@ from lark import Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from priorly.errors import NotationError, Place
 from priorly.notation.bugs.names import LINKS
+from priorly.notation.editing import place_of
 from priorly.notation.parser import MAX_CHARACTERS, MAX_NESTING, MAX_STATEMENTS, parser_of
 from priorly.notation.syntax import Node
 
@@ -40,7 +41,7 @@ class Relation(NamedTuple):
 
     @property
     def name(self) -> str:
-        return variable_of(self.target)
+        return self.target.base
 
     @property
     def inputs(self) -> set[str]:
@@ -57,11 +58,6 @@ class Program(NamedTuple):
     indexed: frozenset[str]
     """Of those that have an index somewhere."""
     notes: tuple[str, ...]
-
-
-def variable_of(node: Node) -> str:
-    """That of a name, with or without indices."""
-    return node.word if node.kind == "name" else node.children[0].word
 
 
 def parse_bugs(text: str) -> Program:
@@ -91,9 +87,7 @@ def parse_bugs(text: str) -> Program:
             relations.append(relation)
     if len(relations) > MAX_STATEMENTS:
         raise NotationError(f"The model has {len(relations):,} relations; the limit is {MAX_STATEMENTS:,}. Use loops.")
-    notes, nodes = [], [program]
-    for node in nodes:
-        nodes += node.children
+    notes, nodes = [], list(program.within())
     for span in filter(_is_doubtful, nodes):
         bracketed = ":".join(f"({end.source})" if end.kind == "chain" else end.source for end in span.children)
         if len(program.children) > 1:
@@ -102,7 +96,7 @@ def parse_bugs(text: str) -> Program:
             )
         notes.append(f"{span.source} is read as BUGS reads it, as {bracketed}. JAGS would take the range first.")
     names = frozenset(name.word for name in program.names())
-    indexed = frozenset(variable_of(node) for node in nodes if node.kind == "index")
+    indexed = frozenset(node.base for node in nodes if node.kind == "index")
     return Program(tuple(declared), tuple(relations), names, indexed, tuple(notes))
 
 
@@ -115,7 +109,7 @@ def _is_doubtful(node: Node) -> bool:
 
 def _unexpected(error: UnexpectedToken, text: str) -> NotationError:
     token, before = error.token, text[: error.token.start_pos]
-    place = Place(text, token.start_pos or 0, token.end_pos or 0)
+    place = place_of(token, text)
     if token.type == "$END":
         return NotationError("The model ends too soon. A brace or a bracket may still be open.", place)
     if "$END" in error.expected or (before.rstrip().endswith("}") and before.count("{") == before.count("}")):
@@ -139,7 +133,7 @@ def _node(tree: Tree[Token], text: str, depth: int) -> Node:
             ends += children[-1].place[1:]
         else:
             words.append(_SPELLINGS.get(child, str(child)))
-            ends += child.start_pos or 0, child.end_pos or 0
+            ends += place_of(child, text)[1:]
     place = Place(text, ends[0], ends[-1])
     if kind == "slot" or (kind == "prefix" and words == ["+"]):
         return children[0]
