@@ -13,6 +13,7 @@ from priorly.binding.attributes import among_complete, as_attributes, group_rows
 from priorly.binding.declared import Binding
 from priorly.binding.implied_priors import implied
 from priorly.binding.imputation import Imputation
+from priorly.binding.linked.series import BoundPrior, SeriesBinder
 from priorly.binding.outline import SMOOTHS, Declaration, Outline
 from priorly.binding.overrides import Overrides
 from priorly.binding.plates import MAX_COPIES, Plates
@@ -21,7 +22,6 @@ from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
 from priorly.binding.scope import Scope, refuse_infinite
 from priorly.binding.script import Script
-from priorly.binding.series import BoundPrior, SeriesBinder
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import spelt, summary_rows, with_sd
 from priorly.binding.targets import observed_targets, with_open_starts
@@ -106,7 +106,7 @@ class _Binder:
 
     def _without_recursion(self, block: Sequence[Declaration]) -> Sequence[Declaration]:
         """What is left to declare, once any definitions that look back at each other are bound."""
-        from priorly.binding.recursions import bind_recursion, recursive
+        from priorly.binding.linked.recursions import bind_recursion, recursive
 
         if not (members := recursive(block)):
             return block
@@ -134,12 +134,12 @@ class _Binder:
             self._define(declaration)
             return
         if declaration.value.callee == "ICAR" and (level := self.plates.level(declaration, self.scope)):
-            from priorly.binding.icar import bind_icar
+            from priorly.binding.linked.icar import bind_icar
 
             self._add(declaration, bind_icar(declaration, level, self.scope))
             return
         if declaration.value.callee in SMOOTHS and (level := self.plates.level(declaration, self.scope)):
-            from priorly.binding.smooths import bind_smooth
+            from priorly.binding.linked.smooths import bind_smooth
 
             self._add(declaration, bind_smooth(declaration, level, self.scope, self.factors))
             return

@@ -15,11 +15,11 @@ from priorly.binding.bugs.observations import Observer
 from priorly.binding.bugs.reporting import Reporter
 from priorly.binding.bugs.scans import Scans
 from priorly.binding.bugs.terms import Terms, Turns, directed_cycle, too_deep
-from priorly.binding.ordering import ordered
 from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
+from priorly.binding.spelling.ordered import ordered
 from priorly.errors import DataError, ModelError, placed
 from priorly.model.graph import Factor, Model, Parameter, Unknown
 from priorly.model.laws import Improper, extreme

@@ -15,10 +15,10 @@ from priorly.algebra.ranges import EVERYTHING
 from priorly.binding.arguments import arguments_of
 from priorly.binding.attributes import group_rows
 from priorly.binding.declared import Binding
+from priorly.binding.linked.series import BoundPrior
 from priorly.binding.outline import Declaration
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
-from priorly.binding.series import BoundPrior
 from priorly.distributions.domain import POSITIVE
 from priorly.distributions.normal import Normal
 from priorly.errors import DataError, ModelError

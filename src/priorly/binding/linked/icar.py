@@ -14,11 +14,11 @@ from priorly.algebra.expression import Expr
 from priorly.algebra.ranges import EVERYTHING
 from priorly.binding.attributes import group_rows
 from priorly.binding.declared import Binding
-from priorly.binding.full_plates import icar_arguments, pairs_in
+from priorly.binding.linked.series import BoundPrior
 from priorly.binding.outline import Declaration
+from priorly.binding.plates.full import icar_arguments, pairs_in
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
-from priorly.binding.series import BoundPrior
 from priorly.distributions.domain import POSITIVE
 from priorly.errors import DataError, ModelError
 from priorly.model.graph import Factor, Parameter, Quantity, Unknown, data_in

@@ -9,12 +9,12 @@ from priorly.algebra.expression import INFINITY, ONE, SYMBOLIC, ZERO, Expr, Numb
 from priorly.algebra.separation import CONSTANT, assemble, separate
 from priorly.binding.arguments import arguments_of
 from priorly.binding.implied_priors import BY_USE
-from priorly.binding.ordering import read_ordered
 from priorly.binding.outline import SMOOTHS, Declaration
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import FUNCTIONS, Scope, refuse_infinite
+from priorly.binding.spelling.ordered import read_ordered
+from priorly.binding.spelling.vectors import read_vector_law
 from priorly.binding.spreads import doubt, is_variance, positional_spread
-from priorly.binding.vector_spelling import read_vector_law
 from priorly.binding.written import KEYWORDS, read_density
 from priorly.distributions.catalogue import families, find_family
 from priorly.distributions.domain import NON_NEGATIVE, POSITIVE

@@ -10,7 +10,7 @@ from priorly.algebra.expression import ZERO, Expr, Number, call, evaluate, subst
 from priorly.algebra.logarithms import log_of
 from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import CONSTANT, as_expression, assemble, separate
-from priorly.binding.curves import Curve, refuse_negative, spread_over
+from priorly.binding.densities.curves import Curve, refuse_negative, spread_over
 from priorly.binding.written import Written
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.binding.full_plates import areas, timeline
 from priorly.binding.outline import Declaration
+from priorly.binding.plates.full import areas, timeline
 from priorly.binding.scope import Scope
 from priorly.binding.script import Script
 from priorly.errors import DataError, ModelError

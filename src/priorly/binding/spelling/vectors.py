@@ -6,9 +6,9 @@ from priorly.algebra import matrices
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call
 from priorly.algebra.matrices import Matrix
 from priorly.algebra.separation import alike
-from priorly.binding.ordering import read_cutpoints
 from priorly.binding.requirements import Requirements
 from priorly.binding.scope import Scope
+from priorly.binding.spelling.ordered import read_cutpoints
 from priorly.distributions.domain import COUNT, NON_NEGATIVE, POSITIVE, REAL, Domain
 from priorly.errors import ModelError
 from priorly.model.correlations import LKJ, MAX_CORRELATED, CorrelatedNormal

@@ -1,0 +1,1 @@
+"""Names whose groups are linked to each other: latent series, recursions, maps, Gaussian processes and splines."""
