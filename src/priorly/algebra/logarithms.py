@@ -14,9 +14,15 @@ def log_of(formula: Expr, ranges: Ranges) -> Expr:
     terms = []
     for base, power in factors:
         least, most = range_of(base, ranges)
-        size = base if least >= 0 or unsigned == [ONE] else -base if most <= 0 else call("abs", base)
+        has_its_sign = unsigned == [ONE] and _multiplies(base, formula)
+        size = base if least >= 0 or has_its_sign else -base if most <= 0 else call("abs", base)
         terms.append(call("weigh", power, _log_of_factor(size, ranges)))
     return add(*terms)
+
+
+def _multiplies(factor: Expr, expr: Expr) -> bool:
+    """As it is, and not through powers, which lose its sign."""
+    return expr == factor or (head(expr) in ("*", "/") and any(_multiplies(factor, arg) for arg in expr.args))
 
 
 def _factors(expr: Expr, power: Expr) -> Iterator[tuple[Expr, Expr]]:
