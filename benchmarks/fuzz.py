@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from analyses.random_requests import random_request
 from bugs.random_programs import random_program
 from notation.capped import MEMORY, SECONDS, outcomes
 from notation.random_texts import GROWN, blown_up, random_case
@@ -27,6 +28,7 @@ class Generator(NamedTuple):
 
 
 GENERATORS = {
+    "requests": Generator("Judgements, prices, statistics, actions and letters, damaged", random_request, 1_500),
     "models": Generator("Models and questions, damaged", lambda seed, _: random_case(seed), 5_000),
     "growth": Generator("Models and questions, blown up", lambda k, _: blown_up(*GROWN[k]), len(GROWN), endless=False),
     "bugs": Generator("BUGS models and data, damaged", random_program, 3_000),
