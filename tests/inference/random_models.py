@@ -43,8 +43,10 @@ class Case(NamedTuple):
     name: str
     """One of the unknowns."""
     truth: float
-    unit: float
+    unit: float = 1.0
     """What the unknown is measured in."""
+    tables: dict | None = None
+    discrete: bool = False
 
 
 class _Builder:
@@ -120,3 +122,10 @@ def random_case(seed, unit=None):
     law = own.pick([own.measurements, own.measurements, own.rates, own.shares])()
     name = own.pick(list(own.truths))
     return Case("; ".join([*own.lines, f"y ~ {law}"]), own.data, name, *own.truths[name])
+
+
+def place_of_truth(fit, case, seed):
+    """The posterior probability below the truth. A count's own probability is split at random, to keep that uniform."""
+    law = fit[case.name]
+    share = np.random.default_rng(seed).random() * law.pdf(case.truth) if case.discrete else 0
+    return float(law.cdf(case.truth) - share)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-SAMPLED = ("importance", "nuts", "simulation")
+SAMPLED = ("importance", "hmc", "nuts", "metropolis", "simulation")
 """The methods whose stated error is one standard error."""
 CHANCE = 5
 """Standard errors allowed to a sampler. Estimated from 40 batches, they are passed once in 80,000 times."""
