@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, add, call, head, product, substitute, walk
 from priorly.algebra.operations import TESTS
-from priorly.algebra.separation import CONSTANT, separate
+from priorly.algebra.separation import CONSTANT, canonical, separate, taking_branch
 
 _HIGHEST_POWER = 64
 _MOST_WORK, _DEEPEST = 200_000, 50
@@ -81,12 +81,8 @@ class Prover:
 
 
 def _assuming(expr: Expr, condition: Expr, truth: bool) -> Expr:
-    def replace(node: Expr) -> Expr | None:
-        if head(node) == "where" and node.args[0] == condition:
-            return substitute(node.args[1 if truth else 2], replace)
-        return Number(truth) if node == condition and head(node) in TESTS else None
-
-    return substitute(expr, replace)
+    case = taking_branch(expr, condition, truth)
+    return substitute(case, {condition: Number(truth)}) if head(condition) in TESTS else case
 
 
 class _Fractions:
@@ -123,12 +119,7 @@ class _Fractions:
                 above, below = (product(*[part] * int(abs(last.value))) for part in self.of(first))
                 return (above, below) if last.value > 0 else (below, above)
             case name if isinstance(expr, Call) and expr.operation.reflection:
-                if (mirror := self._atoms.get(_canonical(name, -first))) not in (None, expr):
+                if (mirror := self._atoms.get((name, canonical(-first)))) not in (None, expr):
                     return self.of(expr.operation.reflection(mirror or expr))
-                return self._atoms.setdefault(_canonical(name, first), expr), ONE
+                return self._atoms.setdefault((name, canonical(first)), expr), ONE
         return expr, ONE
-
-
-def _canonical(function: str, argument: Expr) -> Hashable:
-    """The same for arguments that differ only in the order and the grouping of their terms."""
-    return function, frozenset(separate(argument, argument.symbols, lambda _: None).items())

@@ -5,7 +5,7 @@ but cannot invent one.
 """
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable, Iterable
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -214,12 +214,13 @@ class _Separation:
         if condition is None or _picks_from_long_array(expr):
             return {monomial_of(expr): ONE}
         self.cases += 1
-        return _sum(
-            *(
-                _multiply({CONSTANT: call(test, condition, 0)}, self.terms(_assume(expr, condition, branch)), "weigh")
-                for test, branch in (("!=", 1), ("==", 2))
-            )
-        )
+        return self.by_cases(condition, (taking_branch(expr, condition, truth) for truth in (True, False)))
+
+    def by_cases(self, condition: Expr, branches: Iterable[Expr]) -> Terms:
+        """Of the first branch where the condition holds, and of the second where it does not."""
+        tests = ({CONSTANT: call(test, condition, 0)} for test in ("!=", "=="))
+        cases = zip(tests, map(self.terms, branches), strict=True)
+        return _sum(*(_multiply(test, terms, "weigh") for test, terms in cases))
 
     def condition(self, expr: Expr) -> Expr | None:
         """That of the innermost such `where`."""
@@ -235,10 +236,7 @@ class _Branches(_Separation):
     def expand(self, expr: Expr) -> Terms | None:
         if head(expr) != "where" or self.involved(condition := expr.args[0]):
             return super().expand(expr)
-        tests = ({CONSTANT: call(test, condition, 0)} for test in ("!=", "=="))
-        return _sum(
-            *(_multiply(test, self.terms(arm), "weigh") for test, arm in zip(tests, expr.args[1:], strict=True))
-        )
+        return self.by_cases(condition, expr.args[1:])
 
 
 def _picks_from_long_array(expr: Expr) -> bool:
@@ -248,18 +246,23 @@ def _picks_from_long_array(expr: Expr) -> bool:
     return 2 ** len(conditions) > MAX_CASES and any(node.operation.work for node in calls)
 
 
-def _assume(expr: Expr, condition: Expr, branch: int) -> Expr:
+def taking_branch(expr: Expr, condition: Expr, truth: bool) -> Expr:
+    """With each `where` on this condition replaced by one of its branches."""
+
     def choose(node: Expr) -> Expr | None:
         chosen = head(node) == "where" and node.args[0] == condition
-        return substitute(node.args[branch], choose) if chosen else None
+        return substitute(node.args[1 if truth else 2], choose) if chosen else None
 
     return substitute(expr, choose)
+
+
+def canonical(expr: Expr) -> Hashable:
+    """The same for expressions that differ only in the order and the grouping of their terms and factors."""
+    return frozenset(separate(expr, expr.symbols, lambda _: None).items())
 
 
 def alike(a: Expr, b: Expr) -> bool:
     """Whether they differ only by rounding, or by the order of their terms and factors."""
     if isinstance(a, Number) and isinstance(b, Number):
         return math.isclose(a.value, b.value, rel_tol=1e-12)
-    return a == b or set(separate(a, a.symbols, lambda _: None).items()) == set(
-        separate(b, b.symbols, lambda _: None).items()
-    )
+    return a == b or canonical(a) == canonical(b)

@@ -123,6 +123,10 @@ class Affine(Distribution):
     def sd(self) -> Floats:
         return floats(np.abs(self.scale) * self.base.sd)
 
+    @property
+    def error(self) -> Floats:
+        return floats(np.abs(self.scale) * self.base.error)
+
     def hpd(self, level: float, interval: Floats | None = None) -> Floats:
         """The image of the base's region. For a rescaled count, an interval stands for the values within it."""
         first, last = (self._forward_rows(end) for end in np.moveaxis(self.base.hpd(level), -1, 0))

@@ -1,17 +1,15 @@
 """The largest or smallest of n independent copies, or one in between."""
 
-import math
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.regions import packed
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.numerics.elementwise import floats, quiet, spread
-from priorly.numerics.logarithms import log_complement, log_sum
+from priorly.numerics.elementwise import SMALLEST, TINY, floats, quiet, spread
+from priorly.numerics.incomplete_beta import beta_odds_quantile, log_beta_tail
+from priorly.numerics.logarithms import log_complement
+from priorly.numerics.saddle_point import Split, log_binomial_term
 
 
 class Extreme(Distribution):
@@ -34,7 +32,7 @@ class Extreme(Distribution):
 
     def _log_any(self, log_p: Floats) -> Floats:
         """log(1 - (1 - p)^n), even where p underflows."""
-        return np.where(log_p < -600, log_p + np.log(self.n), log_complement(self.n * log_complement(log_p)))
+        return np.where(log_p < np.log(TINY), log_p + np.log(self.n), log_complement(self.n * log_complement(log_p)))
 
     def _log_point_mass(self, x: Floats, log_p: Floats) -> Floats:
         """The chance that no copy is beyond x and some copy is at x, where each is with probability p."""
@@ -75,7 +73,7 @@ class Extreme(Distribution):
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         log_inner = np.where(upper == self.largest, np.log1p(-tail), np.log(tail)) / self.n
-        inner, outer = np.exp(log_inner), np.maximum(-np.expm1(log_inner), 5e-324)
+        inner, outer = np.exp(log_inner), np.maximum(-np.expm1(log_inner), SMALLEST)
         return self.base._quantile(np.minimum(inner, outer), (outer < inner) == self.largest)
 
     # Summaries
@@ -94,7 +92,10 @@ class Extreme(Distribution):
 
 
 class OrderStatistic(Distribution):
-    """The one of some copies of a continuous `base` that has so many others `below` it, and so many `above`."""
+    """The one of some copies of a continuous `base` that has so many others `below` it, and so many `above`.
+
+    The base's cdf at it is Beta(below + 1, above + 1).
+    """
 
     def __init__(self, base: Distribution, below: int, above: int) -> None:
         self.base, self.below, self.above = base, below, above
@@ -103,30 +104,24 @@ class OrderStatistic(Distribution):
     def map(self, function: Rearrangement) -> "OrderStatistic":
         return OrderStatistic(self.base.map(function), self.below, self.above)
 
-    def _log_split(self, x: Floats, splits: Iterable[tuple[int, int]]) -> Floats:
-        """The chance that copies fall below and above x in any of these numbers."""
-        cdf, sf = self.base.log_cdf(x), self.base.log_sf(x)
-        terms = [math.log(math.comb(i + j, i)) + (i * cdf if i else 0) + (j * sf if j else 0) for i, j in splits]
-        return log_sum(np.array(terms))
+    def _split(self, x: Floats) -> Split:
+        log_cdf, log_sf = self.base.log_cdf(x), self.base.log_sf(x)
+        return Split(np.exp(log_cdf), np.exp(log_sf), log_cdf, log_sf)
 
     @quiet
     def log_density(self, x: ArrayLike) -> Floats:
-        others = self._log_split(floats(x), [(self.below, self.above)])
-        return np.where(others == -np.inf, others, others + self.base.log_density(x) + math.log(self._count))
-
-    @property
-    def _count(self) -> int:
-        return self.below + self.above + 1
+        others = log_binomial_term(floats(self.below), floats(self.above), self._split(floats(x)))
+        return np.where(
+            others == -np.inf, others, others + self.base.log_density(x) + np.log1p(self.below + self.above)
+        )
 
     @quiet
     def log_tail(self, x: Floats, upper: bool) -> Floats:
-        counts = range(self.below + 1) if upper else range(self.below + 1, self._count + 1)
-        return np.minimum(self._log_split(x, [(i, self._count - i) for i in counts]), 0.0)
+        return log_beta_tail(self.below + 1.0, self.above + 1.0, self._split(x), upper)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
-        near, far = np.where(upper, self.above, self.below) + 1, np.where(upper, self.below, self.above) + 1
-        own, other = special.betaincinv(near, far, tail), special.betainccinv(far, near, tail)
-        return self.base._quantile(np.maximum(np.minimum(own, other), 5e-324), (own <= other) == upper)
+        split = Split.from_odds(*beta_odds_quantile(self.below + 1.0, self.above + 1.0, tail, upper))
+        return self.base._quantile(np.maximum(np.minimum(split.x, split.y), SMALLEST), split.y < split.x)
 
     def turning_points(self) -> Floats:
         return packed(np.concatenate([super().turning_points(), self.base.turning_points()], axis=-1))

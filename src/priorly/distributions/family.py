@@ -14,6 +14,9 @@ from priorly.numerics.arrays import Floats, Value
 from priorly.numerics.elementwise import floats, quiet, spread
 from priorly.numerics.namespace import INTERIOR, NUMPY, Namespace
 
+_FORMULA_CANCELS = 1e5
+"""Beyond such a parameter, the rounding of a plain formula's terms exceeds 1e-10."""
+
 
 class Alternative(NamedTuple):
     """Another keyword for a parameter. `convert(xp, value, others)` gives the parameter that it replaces."""
@@ -126,7 +129,7 @@ class Family(Distribution):
         logs = floats(self._interior_log_density(x))
         if type(self)._log_density is not Family._log_density:
             largest = np.max([argument.reshape(len(logs), -1).max(axis=1) for argument in self.arguments], axis=0)
-            if (cancels := np.flatnonzero(largest > 1e5)).size:
+            if (cancels := np.flatnonzero(largest > _FORMULA_CANCELS)).size:
                 logs[cancels] = self[cancels].log_density(x)
         logs += offset
         return logs

@@ -157,10 +157,8 @@ class Point(Finite):
     def __init__(self, value: ArrayLike) -> None:
         values = floats(value).flatten()
         self._below = np.zeros((len(values), 1)) + np.arange(2)
-        self._above, self._moments_by_row = (
-            1 - self._below,
-            (values, np.where(np.isfinite(values), 0.0, np.abs(values))),
-        )
+        self._above = 1 - self._below
+        self._moments_by_row = values, np.where(np.isfinite(values), 0.0, np.abs(values))
         self._hold(values[:, None], self._below[:, 1:], np.shape(value))
 
     @property

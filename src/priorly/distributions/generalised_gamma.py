@@ -12,6 +12,7 @@ from priorly.distributions.base import Distribution
 from priorly.distributions.catalogue import find_family
 from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.family import Family, log_power_at_zero, only_stretches
+from priorly.distributions.stretched import LogOfGamma
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import TINY, patch, quiet
 from priorly.numerics.incomplete_gamma import gamma_quantile, log_gamma_tail
@@ -79,9 +80,7 @@ class GeneralisedGamma(Family):
         return np.where(self.exponent > 0, index, np.inf), np.where(self.exponent > 0, np.inf, index)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Value:
-        # Gamma(a) is Gamma(a + 1) U^(1 / a), and in logarithms that survives a tiny shape.
-        log_g = np.log(rng.standard_gamma(self.shape + 1, shape)) - rng.standard_exponential(shape) / self.shape
-        return self.scale * np.exp(log_g / self.exponent)
+        return self.scale * np.exp(LogOfGamma(self.shape)._draw(rng, shape) / self.exponent)
 
     def _affine(self, shift: Floats, scale: Floats) -> Distribution | None:
         return power_of_gamma(self.shape, self.scale * scale, self.exponent) if only_stretches(shift, scale) else None

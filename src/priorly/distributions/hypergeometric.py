@@ -57,9 +57,8 @@ class Hypergeometric(Family):
     def _moments(self) -> tuple[Value, Value]:
         size = np.maximum(self.population, 1.0)
         mean = self.draws * self.successes / size
-        return mean, np.sqrt(
-            mean * ((size - self.successes) / size) * ((size - self.draws) / np.maximum(size - 1, 1.0))
-        )
+        finite_population_correction = (size - self.draws) / np.maximum(size - 1, 1.0)
+        return mean, np.sqrt(mean * ((size - self.successes) / size) * finite_population_correction)
 
     def _turning_point(self) -> Value:
         return np.floor((self.draws + 1) * (self.successes + 1) / (self.population + 2))

@@ -13,7 +13,7 @@ from priorly.distributions.domain import POSITIVE, REAL
 from priorly.distributions.family import Family, information_of_location, information_of_scale, only_stretches
 from priorly.distributions.normal import SPREAD_KEYWORDS, Normal
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import SMALLEST, quiet
 from priorly.numerics.logarithms import LOG_ROOT_TWO_PI
 from priorly.numerics.namespace import Namespace
 
@@ -61,7 +61,7 @@ class LogNormal(Family):
         return np.exp(self.location + variance / 2), np.exp(self.location + variance) * np.sqrt(-np.expm1(-variance))
 
     def _turning_point(self) -> Value:
-        return np.maximum(np.exp(self.location - self.scale**2), 5e-324)
+        return np.maximum(np.exp(self.location - self.scale**2), SMALLEST)
 
     def _tail_indices(self) -> tuple[Value, Value]:
         return math.inf, math.inf

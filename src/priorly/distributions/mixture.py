@@ -12,8 +12,8 @@ from priorly.distributions.moments import weighted_moments
 from priorly.distributions.regions import packed
 from priorly.distributions.turning_points import scan_turning_points
 from priorly.numerics.arrays import Booleans, Floats, Value
-from priorly.numerics.elementwise import floats, quiet, spread
-from priorly.numerics.logarithms import log_complement, log_sum
+from priorly.numerics.elementwise import SMALLEST, floats, quiet, spread
+from priorly.numerics.logarithms import LOG_TWO, log_complement, log_sum
 
 
 class Mixture(Distribution):
@@ -59,7 +59,7 @@ class Mixture(Distribution):
         """A tail near 1 is found from its complement, so that its logarithm keeps its digits."""
         tails = [part.log_tail(x, upper) for part in self.components]
         direct = self._log_average(tails)
-        return np.where(direct < -0.7, direct, log_complement(self._log_average(map(log_complement, tails))))
+        return np.where(direct < -LOG_TWO, direct, log_complement(self._log_average(map(log_complement, tails))))
 
     def atoms(self) -> tuple[Floats, Floats]:
         return self._atoms
@@ -88,7 +88,9 @@ class Mixture(Distribution):
         sds = np.stack([part.sd for part in self.components], axis=-1)
         log_weights = np.moveaxis(self._log_weights, 0, -1)
         # However small its weight, a component with an infinite moment passes it on.
-        return weighted_moments(means, np.where(log_weights > -np.inf, np.maximum(np.exp(log_weights), 5e-324), 0), sds)
+        return weighted_moments(
+            means, np.where(log_weights > -np.inf, np.maximum(np.exp(log_weights), SMALLEST), 0), sds
+        )
 
     def landmarks(self) -> Floats:
         pairs = zip(self.components, self.log_weights, strict=True)

@@ -69,10 +69,10 @@ class LogitOfBeta(_OnTheLine):
     """log(X / (1 - X)), for X ~ Beta(a, b)."""
 
     def _log_density(self, x: Floats) -> Value:
-        return log_beta_term(self.shapes[0], self.shapes[1], _split(x))
+        return log_beta_term(self.shapes[0], self.shapes[1], Split.from_odds(np.exp(x), x))
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
-        return log_beta_tail(self.shapes[0], self.shapes[1], _split(x), upper)
+        return log_beta_tail(self.shapes[0], self.shapes[1], Split.from_odds(np.exp(x), x), upper)
 
     def _quantile(self, tail: Floats, upper: Booleans) -> Floats:
         return beta_odds_quantile(self.shapes[0], self.shapes[1], tail, upper)[1]
@@ -88,8 +88,3 @@ class LogitOfBeta(_OnTheLine):
     @property
     def sd(self) -> Floats:
         return np.hypot(LogOfGamma(self.shapes[0]).sd, LogOfGamma(self.shapes[1]).sd)
-
-
-def _split(logit: Floats) -> Split:
-    log_x, log_y = special.log_expit(logit), special.log_expit(-logit)
-    return Split(x=special.expit(logit), y=special.expit(-logit), log_x=log_x, log_y=log_y)

@@ -21,11 +21,15 @@ from priorly.numerics.elementwise import clip, floats, quiet, spread
 from priorly.numerics.gauss import unit_rule
 from priorly.numerics.transforms import Stretch, Transform
 
-STENCIL = 8
-_POINTS = 6
+STENCIL, _POINTS = 8, 6
+"""The nodes of a local polynomial, and the Gauss points in a cell."""
 _DEGREES = np.arange(_POINTS + 1.0)
 _SLIVER = 2e-7
+"""The least mass that a table can vouch for."""
 _COMPARED_AT_ONCE = 20_000
+"""Up to so many pairs of a quantile and a node, comparing them all is quicker than bisection."""
+_INDEX_ERROR = 1e-3
+"""Of a tail index. A moment whose order is this close to it counts as infinite."""
 _LEVEL = 1e-7
 """Log densities this close count as equal in the search for modes."""
 
@@ -189,11 +193,11 @@ class Tabulated(Indexed):
         x, masses = (array.reshape(-1, len(self._all)).T for array in arrays)
         mean, sd = weighted_moments(x, masses / masses.sum(axis=1, keepdims=True))
         lower, upper = (
-            np.inf if closed or not self._tails else self._tails()[side]
+            np.inf if closed or not self._tails else self._tails()[side] - _INDEX_ERROR
             for side, closed in enumerate((transform.below, transform.above))
         )
-        mean = mean - (np.inf if lower < 1.001 else 0.0) + (np.inf if upper < 1.001 else 0.0)
-        return mean, np.where(np.isnan(mean), np.nan, np.inf) if min(lower, upper) < 2.001 else sd
+        mean = mean - (np.inf if lower < 1 else 0.0) + (np.inf if upper < 1 else 0.0)
+        return mean, np.where(np.isnan(mean), np.nan, np.inf) if min(lower, upper) < 2 else sd
 
     @property
     def tail_indices(self) -> tuple[Floats, Floats]:

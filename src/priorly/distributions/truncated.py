@@ -16,7 +16,7 @@ from priorly.distributions.quantiles import search_quantile
 from priorly.distributions.regions import packed
 from priorly.distributions.special_case import SpecialCase
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.numerics.elementwise import TINY, floats, quiet, spread
+from priorly.numerics.elementwise import TINY, clip, floats, quiet, spread
 from priorly.numerics.gauss import unit_rule
 from priorly.numerics.logarithms import LOG_TWO, log_complement, log_difference, log_sum
 from priorly.numerics.saddle_point import log_scaled_rising
@@ -25,6 +25,7 @@ Mark: TypeAlias = tuple[Floats, Floats, Floats]
 """A point, with the log cdf and the log sf there."""
 
 _LOG_NARROW = -7.0
+"""An interval with a smaller share of the tail in which it lies loses three digits as a difference of tails."""
 _LEAST_VARIANCE = 1e-4
 """Of a truncated standard Normal, beside the terms of its formula, which then keeps about eleven digits."""
 _TAIL, _TERMS = 4.0, 40
@@ -69,7 +70,7 @@ class Truncated(Distribution):
 
     @quiet
     def log_tail(self, x: Floats, upper: bool) -> Floats:
-        x = np.minimum(np.maximum(x, self._start), self.upper)
+        x = clip(x, self._start, self.upper)
         here = x, self.base.log_cdf(x), self.base.log_sf(x)
         below = self._log_mass_from_start(*here) - self.log_mass
         above = log_mass_between(self.base, here, (self.upper, self._log_through, self._log_after)) - self.log_mass
@@ -89,7 +90,7 @@ class Truncated(Distribution):
         below = np.logaddexp(self._log_before, np.where(upper, log_far, log_near))
         above = np.logaddexp(self._log_after, np.where(upper, log_near, log_far))
         target, from_above = np.minimum(np.minimum(below, above), -LOG_TWO), np.asarray(above < below)
-        narrow, underflows = self.log_mass - target < -7, target < np.log(TINY)
+        narrow, underflows = self.log_mass - target < _LOG_NARROW, target < np.log(TINY)
         x = self.base._quantile(np.where(narrow | underflows, np.nan, np.exp(target)), from_above)
         for law, log_tail, side, where in (
             (self.base, target, from_above, underflows & ~narrow),
@@ -98,7 +99,7 @@ class Truncated(Distribution):
             if where.any():
                 found = search_quantile(law, np.where(where, log_tail, np.nan), side, self.lower, self.upper)
                 x = np.where(where, found, x)
-        return np.minimum(np.maximum(x, self.lower), self.upper)
+        return clip(x, self.lower, self.upper)
 
     # Summaries
 
@@ -215,9 +216,8 @@ def _general(law: Distribution) -> Distribution:
 def _size_biased(law: Distribution, order: int) -> tuple[Distribution, Floats] | None:
     """The law whose density is x^order times this one's, and the log of the moment by which that is divided."""
     if isinstance(law := _general(law), LogNormal):
-        return LogNormal(law.location + order * law.scale**2, law.scale), order * (
-            law.location + order * law.scale**2 / 2
-        )
+        shift = order * law.scale**2
+        return LogNormal(law.location + shift, law.scale), order * (law.location + shift / 2)
     if isinstance(law, GeneralisedGamma) and (law.exponent > 0).all():
         step = order / law.exponent
         log_moment = order * np.log(law.scale) + step * np.log(law.shape) + log_scaled_rising(law.shape, step)

@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.givens import SparseRows
+from priorly.numerics.givens import SparseRows, adding
 from priorly.numerics.triangular import inverted, triangle
 
 _MOST_ROUNDING = 2e-10
@@ -59,10 +59,6 @@ def _spans(rows: SparseRows, columns: Integers) -> int:
     return int((last - first).max(initial=1))
 
 
-def _adding(groups: Integers, size: int) -> Value:
-    return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (size, len(groups)))
-
-
 def pairs_within(groups: Integers) -> tuple[Integers, Integers]:
     """Of ascending groups: each position with itself, and with each later one of its group."""
     counts = np.searchsorted(groups, groups, "right") - np.arange(len(groups))
@@ -80,16 +76,14 @@ class Band:
         rows = rows.take(order := used[np.argsort(first[used], kind="stable")])
         self._first = first[order]
         inner = rows.only(_places(rows, columns) >= 0)
-        inner, outer = (
-            inner.only(np.lexsort((_places(inner, columns), inner.row))),
-            rows.only(_places(rows, border) >= 0),
-        )
+        inner = inner.only(np.lexsort((_places(inner, columns), inner.row)))
+        outer = rows.only(_places(rows, border) >= 0)
         self._inner, self._outer, self._count = inner, outer, len(order)
         self._place, self._side = _places(inner, columns), _places(outer, border)
         self._pairs = a, b = pairs_within(inner.row)
         self._entries, entry = np.unique(self._place[a] * reach + self._place[b], return_inverse=True)
-        self._to_entry = _adding(entry, len(self._entries))
-        self._to_row, self._to_column = _adding(inner.row, self._count), _adding(self._place, size)
+        self._to_entry = adding(entry, len(self._entries))
+        self._to_row, self._to_column = adding(inner.row, self._count), adding(self._place, size)
         self._probes = np.column_stack([np.ones(size), np.random.default_rng(0).choice([-1.0, 1.0], size)])
         self.numbers = [inner.entries, outer.entries, rows.variances]
 
@@ -104,10 +98,8 @@ class Band:
     def factor(self, slots: Floats) -> tuple[BandRoot, Floats]:
         """With the triangle of the border."""
         size, points, sds = len(self.columns), slots.shape[1], np.sqrt(self._inner.variances.at(slots))
-        inner, outer = (
-            self._inner.entries.at(slots) / sds[self._inner.row],
-            np.zeros((self._count, len(self.border), points)),
-        )
+        inner = self._inner.entries.at(slots) / sds[self._inner.row]
+        outer = np.zeros((self._count, len(self.border), points))
         outer[self._outer.row, self._side] = self._outer.entries.at(slots) / sds[self._outer.row]
         upper = np.zeros((points, size * (self.reach + 1)))
         upper[:, self._entries] = (self._to_entry @ (inner[self._pairs[0]] * inner[self._pairs[1]])).T
@@ -131,9 +123,9 @@ class Band:
 
     def _product(self, inner: Floats, vectors: Floats, transposed: bool = False) -> Floats:
         """Of the band's entries, or their transpose, and some vectors at each point."""
-        adding, taken = (self._to_column, self._inner.row) if transposed else (self._to_row, self._place)
+        sums, taken = (self._to_column, self._inner.row) if transposed else (self._to_row, self._place)
         terms = (inner[:, None] * vectors[taken]).reshape(len(inner), -1)
-        return np.asarray(adding @ terms).reshape(-1, *vectors.shape[1:])
+        return np.asarray(sums @ terms).reshape(-1, *vectors.shape[1:])
 
     def _by_panels(self, inner: Floats, outer: Floats) -> tuple[BandRoot, Floats]:
         """A front has a panel of columns, those that its rows reach, and the border."""

@@ -14,6 +14,8 @@ quiet = np.errstate(all="ignore")
 _QUICKER_TO_FILL = 1_000
 TINY = 1e-300
 """Below this a double is about to lose digits, and its logarithm has to stand in for it."""
+SMALLEST = math.ulp(0.0)
+"""The least positive double."""
 
 
 def floats(value: ArrayLike) -> Floats:

@@ -67,6 +67,11 @@ def stacked(parts: Sequence[SparseRows]) -> SparseRows:
     )
 
 
+def adding(groups: Integers, size: int) -> Value:
+    """The sparse matrix that adds up the rows of each group."""
+    return sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (size, len(groups)))
+
+
 def links(rows: SparseRows, among: Booleans) -> bool:
     """Whether two of these columns share a row."""
     return bool(np.bincount(rows.row[among[rows.column]]).max(initial=0) > 1)

@@ -198,10 +198,8 @@ class _Remainder:
         slot = np.full(count, -1)
         slot[rows.row] = rows.entries.slot
         varies = np.bincount(rows.row, rows.entries.slot != slot[rows.row], count) > 0
-        self._varying, fixed = (
-            rows.take(np.flatnonzero(varies)),
-            rows.take(chosen := np.flatnonzero(~varies & (slot >= 0))),
-        )
+        chosen = np.flatnonzero(~varies & (slot >= 0))
+        self._varying, fixed = rows.take(np.flatnonzero(varies)), rows.take(chosen)
         common = Numbers(tape, np.ones(len(chosen)), slot[chosen])
         weights = common * common / fixed.variances
         first, self._kinds = distinct([weights.slot])
@@ -230,10 +228,8 @@ class _Remainder:
             rows[places] = values
             return rows, kinds
         matrix, few = sparse.csr_array(self._fixed, (len(kinds), width)), np.flatnonzero(~crowded[kinds])
-        members, found = (
-            np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds))),
-            [matrix[few].toarray()],
-        )
+        members = np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds)))
+        found = [matrix[few].toarray()]
         for kind in np.flatnonzero(crowded):
             blocks = np.array_split(members[kind], 1 + len(members[kind]) // (50 * width + 4_000))
             roots = np.vstack([triangle(matrix[block].toarray()[:, :, None]) for block in blocks])

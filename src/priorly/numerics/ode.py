@@ -44,15 +44,10 @@ _STAGES = [
     )
 ]
 _ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
-_BETWEEN = np.array([-12715105075, 0, 87487479700, -10690763975, 701980252875, -1453857185, 69997945]) / [
-    11282082432,
-    1,
-    32700410799,
-    1880347072,
-    199316789632,
-    822651844,
-    29380423,
-]
+_BETWEEN = np.divide(
+    [-12715105075, 0, 87487479700, -10690763975, 701980252875, -1453857185, 69997945],
+    [11282082432, 1, 32700410799, 1880347072, 199316789632, 822651844, 29380423],
+)
 
 _GAMMA, _ROW_NODES, _ROW_DRIFTS = 0.25, (0.386, 0.21, 0.63, 1.0, 1.0), (-0.1043, 0.1035, -0.0362, 0.0, 0.0)
 _FIFTH = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950]
@@ -247,10 +242,8 @@ class Solver:
             accepted = (ratio := error_ratio(trial, y, front.peak, self._tolerance)) <= 1
             front.t = np.where(accepted, np.where(h < goal - t, t + h, goal), t)
             self._record(front, t, h, trial)
-            front.y, first = (
-                np.where(accepted, np.maximum(trial.state, self._least), y),
-                np.where(accepted, trial.slope, first),
-            )
+            front.y = np.where(accepted, np.maximum(trial.state, self._least), y)
+            first = np.where(accepted, trial.slope, first)
             front.h = np.where(accepted & (h < front.h), front.h, next_step(h, ratio, 5 - is_stiff))
             front.peak = np.maximum(front.peak, np.abs(front.y))
             ended = arrived = front.t >= front.end

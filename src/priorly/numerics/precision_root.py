@@ -11,6 +11,7 @@ from scipy import sparse
 
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.givens import adding
 from priorly.numerics.least_squares import Factored
 from priorly.numerics.tape import distinct
 from priorly.numerics.triangular import NARROW, inverted, solved
@@ -18,6 +19,7 @@ from priorly.numerics.triangular import NARROW, inverted, solved
 _AT_ONCE = 250_000
 """Loadings on the dense columns' noise, so that they stay in the processor's cache."""
 _FEW_FORMS = 8
+"""So many are solved for one by one, with no selected inverse."""
 
 
 class Forms(NamedTuple):
@@ -41,8 +43,7 @@ class Forms(NamedTuple):
 
 def sums_by(groups: Integers, values: Floats, size: int) -> Floats:
     """Of rows of values."""
-    adding = sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (size, len(groups)))
-    return np.asarray(adding @ values)
+    return np.asarray(adding(groups, size) @ values)
 
 
 def together(parts: list[Forms]) -> Forms:
@@ -148,10 +149,10 @@ class PrecisionRoot:
             used, form = np.unique(banded.form, return_inverse=True)
             slopes = -banded.slope[:, None] * self._band.shift[banded.column, :-1]
             points = forms.slope.shape[1]
-            slopes = sums_by(form, slopes.reshape(len(form), len(problem.dense) * points), len(used)).reshape(
-                -1, points
+            slopes = sums_by(form, slopes.reshape(len(form), len(problem.dense) * points), len(used))
+            passed = Forms(
+                np.repeat(used, len(problem.dense)), np.tile(problem.dense, len(used)), slopes.reshape(-1, points)
             )
-            passed = Forms(np.repeat(used, len(problem.dense)), np.tile(problem.dense, len(used)), slopes)
             forms = together([forms.only(~inside), passed])
         return together(loadings), banded, forms._replace(column=np.searchsorted(problem.dense, forms.column))
 

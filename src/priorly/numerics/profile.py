@@ -162,11 +162,8 @@ class Profile:
         at_nodes = np.linalg.inv(inverses)[:, ::2, half]
         crude[:, ::2] = np.linalg.solve(at_nodes.swapaxes(1, 2), functional[:, half, None])[..., 0]
         x, where = np.unique(self._x, return_inverse=True)
-        return (
-            x,
-            floats(np.bincount(where.ravel(), fine.ravel())),
-            floats(np.bincount(where.ravel(), (crude * scaled).ravel())),
-        )
+        fine, crude = (np.bincount(where.ravel(), shares.ravel()) for shares in (fine, crude * scaled))
+        return x, floats(fine), floats(crude)
 
     @cached_property
     def indices(self) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
-from priorly.numerics.elementwise import floats, quiet
+from priorly.numerics.elementwise import SMALLEST, floats, quiet
 
 _PATIENCE = 16
 """After this many steps every other one halves the count of doubles in the bracket, so 128 more must end the search."""
@@ -36,7 +36,7 @@ def find_root(
     while True:
         # The root lies between `new` and `far`; `old` is the point that `new` displaced.
         best = np.where(np.abs(f_new) <= np.abs(f_far), new, far)
-        margin = EPSILON * np.minimum(np.minimum(np.abs(new), np.abs(far)), 1e308) + (5e-324 + 0.5 * slack)
+        margin = EPSILON * np.minimum(np.minimum(np.abs(new), np.abs(far)), 1e308) + (SMALLEST + 0.5 * slack)
         low, high = np.minimum(new, far), np.maximum(new, far)
         signs = np.sign(f_new) * np.sign(f_far)
         active = (signs < 0) & (high - low > 2 * margin) & (np.nextafter(low, high) < high)
