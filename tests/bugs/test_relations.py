@@ -329,6 +329,11 @@ def test_weights_of_a_category_are_normalised():
     assert fit["a"].mean == pytest.approx(mass[1] / mass[0], rel=1e-6)
 
 
+def test_a_scaled_gamma_gives_the_sd_a_half_t():
+    fit = bugs("tau ~ dscaled.gamma(2, 5); s <- 1 / sqrt(tau)", monitor="tau")
+    assert fit.ask("P(s < 3)").value == pytest.approx(2 * stats.t.cdf(1.5, 5) - 1)
+
+
 def test_dialects():
     text = """/* A JAGS comment */ var y[N], w[2]; data { N <- length(x); for (i in 1:N) { y[i] <- 2 * x[i] } }
     model; { for (i in 1:N - 1) y[i] ~ dnorm(my.mean, 1.) ; for (i in 5:1) { w[i] <- 0 } my.mean ~ dflat() }"""

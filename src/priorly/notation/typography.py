@@ -154,13 +154,17 @@ _SUPPORT = re.compile(
 )
 _ALIST = re.compile(r"^\s*(?:[\w.]+ *(?:<-|=) *)?((?:quap|ulam|map) *\(\s*)?alist *\(")
 _SETTINGS = re.compile(r",\s*(?:chains|cores|iter|warmup|log_lik) *= *\w+\s*")
+_BUGS = re.compile(r"""(?m)(?:^[ \t]*|["'])model\s*\{|\bfor ?\(\w+ in [^\n{]{1,80}\)\s*\{|\bfunction ?\(\)\s*\{""")
 _SAMPLE = re.compile(rf"\b([^\W\d_]+)(?:_?1|₁) *, *(?:\1(?:_?2|₂) *, *)?{_DOTS} *,? *\1_?(\w+)")
 
 
 def typed(text: str, is_question: bool = False) -> str:
     """Quoted text and comments stay as they are."""
-    if re.search(r"(?m)^[ \t]*model\s*\{", text):
-        raise NotationError("This looks like BUGS, which has to begin with model {. Put # before any line above that.")
+    if _BUGS.search(text):
+        raise NotationError(
+            "This looks like BUGS, which has to begin with model { and end with its }. Leave out any R code around "
+            "it, and put # before any other line above it."
+        )
     if is_question:
         text = re.sub("(?<=[A-Za-z])[′']" if text.count("'") == 1 else "(?<=[A-Za-z])′", "_new", text)
     pieces = _KEPT.split(_without_alist(text))

@@ -8,7 +8,7 @@ from priorly.algebra.expression import INFINITY, ZERO
 from priorly.algebra.ranges import EVERYTHING
 from priorly.binding.bugs.censoring import Censoring
 from priorly.binding.bugs.frame import Frame, Plates
-from priorly.binding.bugs.laws import Given, distribution_of, given_in, is_discrete, law_of, refuse_misfit
+from priorly.binding.bugs.laws import Given, distribution_of, given_in, is_discrete, law_of, refuse_arrow, refuse_misfit
 from priorly.binding.bugs.layout import Layout
 from priorly.binding.bugs.nodes import Nodes, Unknowns
 from priorly.binding.bugs.observations import Observer
@@ -20,11 +20,11 @@ from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Header
 from priorly.binding.scope import Scope
 from priorly.binding.spelling.ordered import ordered
-from priorly.errors import DataError, ModelError, placed
+from priorly.errors import DataError, ModelError, PriorlyError, placed
 from priorly.model.graph import Factor, Model, Parameter, Unknown
 from priorly.model.laws import Improper, extreme
 from priorly.model.linked import Series
-from priorly.notation.bugs.echo import echo
+from priorly.notation.bugs.echo import echo, spelt_law
 from priorly.notation.bugs.parser import Program, Relation
 from priorly.notation.dependence import components
 from priorly.numerics.arrays import Floats
@@ -35,7 +35,10 @@ from priorly.wording import listing
 
 
 def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
-    for relation in (own for own in program.relations if own.is_stochastic):
+    for relation in program.relations:
+        if not relation.is_stochastic:
+            refuse_arrow(relation)
+            continue
         distribution_of(relation)
         alike = [name for name in arrays.others if name.strip().casefold() == relation.name.casefold()]
         users = (own for own in program.relations if own.name != relation.name and relation.name in own.inputs)
@@ -48,11 +51,22 @@ def bind_bugs(program: Program, arrays: Arrays) -> tuple[Model, Scope]:
     try:
         counts = dict(_counts_of_rows(program, arrays))
         notes = [f"{name} is not in the data, so it is the table's {own:,.0f} rows." for name, own in counts.items()]
-        return _Binder(Layout(program, arrays.values | counts), [*program.notes, *arrays.notes, *notes]).bind(
-            program.relations
-        )
+        layout = Layout(program, arrays.values | counts, arrays.others)
+        model, scope = _Binder(layout, [*program.notes, *arrays.notes, *notes]).bind(program.relations)
     except RecursionError:
         raise too_deep() from None
+    return model._replace(notes=(*model.notes, *_left_out(model, layout, sorted(arrays.others)))), scope
+
+
+def _left_out(model: Model, layout: Layout, unused: Sequence[str]) -> Iterator[str]:
+    """BUGS passes in silence over data that a misspelt name, or too short a loop, keeps from being observed."""
+    if unused and not any(factor.observed for factor in model.factors):
+        yield f"Nothing is observed, so this is the prior. The model does not use {listing(unused)}."
+    for array in layout.arrays.values():
+        if len(array.shape) == 1 and any(own.relation.is_stochastic for own in array.statements):
+            last = max(int(own.cells.max()) for own in array.statements)
+            if not np.isnan(array.values[last + 1 :]).all():
+                yield f"{array.name} has {len(array.values):,} values, but the relations end at {array.label(last)}."
 
 
 def _counts_of_rows(program: Program, arrays: Arrays) -> Iterator[tuple[str, Floats]]:
@@ -169,7 +183,13 @@ class _Binder:
     def _add(self, factor: Factor, required: Requirements, frame: Frame) -> None:
         for condition, node in dict(frame.conditions).items():
             required.add(condition, node)
-        enforced, notes = required.enforce(factor._replace(rows=frame.rows()), support=True)
+        try:
+            enforced, notes = required.enforce(factor._replace(rows=frame.rows()), support=True)
+        except PriorlyError as error:  # The arguments may be in R's order, as in dbin(n, p).
+            laws = (own.value for every in self.layout.relations.values() for own in every if own.is_stochastic)
+            for law in (own for own in laws if error.place in (node.place for node in own.operands)):
+                error.message += f" BUGS reads {law.source} as {spelt_law(law)}."
+            raise
         self.factors.append(enforced._replace(restrictions=(*enforced.restrictions, *factor.restrictions)))
         self.frames.append(frame)
         self.notes += notes

@@ -44,14 +44,25 @@ def distribution_of(relation: Relation) -> str:
         refusal = WITHOUT_MEANING.get(node.callee, f"There is no distribution {node.callee} among those read.{offer}")
         raise ModelError(refusal, node.children[0].place)
     if (count := len(_ranks(name))) != len(node.children) - 1:
+        letters = "abcd"[:count]
         raise ModelError(
-            f"{node.callee} takes {count} argument{'s' * (count != 1)}, not {len(node.children) - 1}.", node.place
+            f"{node.callee} takes {count} argument{'s' * (count != 1)}, not {len(node.children) - 1}: "
+            f"{node.callee}({', '.join(letters)}) is {DISTRIBUTIONS[name].format(*letters)}.",
+            node.place,
         )
     if len(relation.bounds) > len({own.letter == "T" for own in relation.bounds}):
         raise ModelError("A node is truncated once at most, and censored once at most.", relation.place)
     if relation.bounds and name in VECTOR_LAWS:
         raise ModelError(f"{node.callee} cannot be truncated or censored.", relation.place)
     return name
+
+
+def refuse_arrow(relation: Relation) -> None:
+    """With one argument more, dnorm and the like are functions."""
+    node = relation.value
+    name = distribution_named(node.callee[1:]) if node.callee.startswith("d") else None
+    if name and len(node.operands) == len(_ranks(name)):
+        raise ModelError(f"To give {relation.name} a distribution, write ~ in place of <-.", relation.place)
 
 
 def is_linear(relation: Relation) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -19,6 +19,10 @@ from priorly.tables.arrays.limits import MAX_CELLS, MAX_NESTING, too_many_cells
 from priorly.wording import nearest
 
 _LEAST_WINDOW = 16
+_SLIPS = {
+    **{name: f" If it counts a loop, put the relation within for ({name} in 1:N) {{ ... }}." for name in "ij"},
+    "Inf": " Leave an open bound empty, as in T(0, ).",
+}
 
 
 class _Circular(ModelError):
@@ -78,8 +82,9 @@ class Array:
 class Layout:
     """Each array is laid out when it is first needed, since a loop may run to a number that the model computes."""
 
-    def __init__(self, program: Program, data: Mapping[str, Floats]) -> None:
-        self._data, self._declared = data, {node.base: node for node in program.declared}
+    def __init__(self, program: Program, data: Mapping[str, Floats], unused: Iterable[str] = ()) -> None:
+        """`unused` are the other names in the data."""
+        self._data, self._declared, self._unused = data, {node.base: node for node in program.declared}, sorted(unused)
         self.relations: dict[str, list[Relation]] = {}
         for relation in program.relations:
             self.relations.setdefault(relation.name, []).append(relation)
@@ -93,6 +98,10 @@ class Layout:
             self._give_distributions(self.arrays[name])
 
     def known(self, node: Node) -> Floats:
+        """Observed values are known before their relation is laid out, whose loop may run to their length."""
+        is_observed = node.base in self._data and any(own.is_stochastic for own in self.relations.get(node.base, ()))
+        if is_observed and node.base not in self.arrays:
+            return self._data[node.base]
         array = self.array(node)
         return array.values.reshape(array.shape)
 
@@ -102,7 +111,7 @@ class Layout:
         if name in self._unshaped:
             raise _Circular(f"{name} depends on itself, through a directed cycle or its own indices.", node.place)
         if name not in self.relations and name not in self._data:
-            offer = nearest(name, [*self.relations, *self._data])
+            offer = _SLIPS.get(name) or nearest(name, [*self.relations, *self._data, *self._unused])
             raise DataError(f"{name} is not in the data, and no relation defines it.{offer}", node.place)
         self._unshaped.add(name)
         try:

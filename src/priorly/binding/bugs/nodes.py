@@ -77,7 +77,8 @@ class Unknowns:
             relation, missing = statement.relation, np.isnan(array.values[statement.cells])
             if (name := distribution_of(relation)) not in VECTOR_LAWS and statement.shape:
                 raise ModelError(
-                    f"{relation.value.callee} is for one number, so each node needs a turn of a loop.",
+                    f"{relation.value.callee} is for one number, so each node needs a turn of a loop, as in "
+                    f"for (i in 1:N) {{ {array.name}[i] ~ ... }}.",
                     relation.target.place,
                 )
             if name in VECTOR_LAWS and len(statement.shape) != 1 + (name == "wish"):

@@ -115,7 +115,7 @@ class Values:
             if (outside := (value.numbers < 1) | (value.numbers > extent)).any():
                 raise DataError(
                     f"The index {index.source} reaches {value.numbers[outside][0]:.15g}, but {node.base} has "
-                    f"only 1 to {extent:,} there.",
+                    f"only 1 to {extent:,} there.{' BUGS counts from 1.' * bool((value.numbers == 0).any())}",
                     index.place,
                 )
             found.append(value)

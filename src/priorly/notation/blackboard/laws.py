@@ -93,6 +93,8 @@ _REFUSED = {
     "neg_binomial_2": "has Stan's parameters. Write NegativeBinomial(r=phi, mean=mu)",
     "Neg-bin": "has Gelman's parameters. Write NegativeBinomial(r=alpha, mean=alpha / beta)",
 }
+_SD_IN_R = {"dnorm": "sd", "dlnorm": "sdlog"}
+_INVERSE_SQUARE = re.compile(r"1/\(?([\w.]+)(\^2|[*/]\1)\)?|[\w.]+\^\(?-2\)?")
 _HYPHENATED = re.compile(
     r"(?<=[~∼])(\s*)((?:(?:half|inv|inverse|neg|negative|log|scaled?|beta|chi|student|discrete)-)*"
     r"(?:(?:χ|chi)(?:\^2|²)|(?<=-)\w+|t(?=_)))(?:_(\w+?)\b)?(\s*\()?",
@@ -145,6 +147,7 @@ def spellings(draft: Draft) -> Iterator[Edit]:
             if node.callee in _REFUSED:
                 raise NotationError(f"{node.callee} {_REFUSED[node.callee]}.", node.place)
             if node.callee in _IN_R:
+                _refuse_precision(node, draft)
                 yield from _from_r(node)
                 continue
             name = SHORT.get(node.callee, node.callee)
@@ -238,6 +241,20 @@ def _keywords_in_place(node: Node, name: str) -> Iterator[Edit]:
             yield between(before(argument.place), argument.children[1].place), ""
         elif argument.kind == "keyword":
             return
+
+
+def _refuse_precision(node: Node, draft: Draft) -> None:
+    """Relations of BUGS without their `model {` would pass for R's, whose dnorm takes an sd."""
+    spread = node.children[-1]
+    if node.callee not in _SD_IN_R or len(node.children) != 3 or not spread.base:
+        return
+    law, definition = draft.laws.get(spread.base), draft.definitions.get(spread.base)
+    if (law and law.value.callee == "dgamma") or (definition and _INVERSE_SQUARE.fullmatch(definition.value.compact)):
+        raise NotationError(
+            f"{spread.source} looks like a precision, which {node.callee} takes in BUGS. For BUGS, put the model "
+            f"within model {{ ... }}. For R's {node.callee}, write {_SD_IN_R[node.callee]}={spread.source}.",
+            spread.place,
+        )
 
 
 def _from_r(node: Node) -> Iterator[Edit]:

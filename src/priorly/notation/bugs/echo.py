@@ -17,8 +17,7 @@ def echo(relation: Relation) -> str:
     loops = ", ".join(f"{loop.counter.word} in {spelt(loop.values)}" for loop in relation.loops)
     if not relation.is_stochastic:
         return f"{spelt(relation.target)} = {spelt(relation.value)}" + f"  # {loops}" * bool(loops)
-    template = DISTRIBUTIONS[distribution_named(relation.value.callee[1:]) or ""]
-    law = _filled(template, list(map(spelt, relation.value.children[1:])))
+    law = spelt_law(relation.value)
     for letter, *ends in relation.bounds:
         given = [f"{word}={spelt(end)}" for word, end in zip(("lower", "upper"), ends, strict=True) if end]
         law = (
@@ -27,6 +26,10 @@ def echo(relation: Relation) -> str:
             else law
         )
     return f"{spelt(relation.target)} ~ {law}" + f"  # {loops}" * bool(loops)
+
+
+def spelt_law(node: Node) -> str:
+    return _filled(DISTRIBUTIONS[distribution_named(node.callee[1:]) or ""], list(map(spelt, node.operands)))
 
 
 def spelt(node: Node) -> str:

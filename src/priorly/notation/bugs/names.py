@@ -57,6 +57,7 @@ DISTRIBUTIONS = {
     "weib": "Weibull(shape={0}, rate={1})",
     "gen.gamma": "GeneralisedGamma(shape={0}, scale=1 / {1}, power={2})",
     "f": "BetaPrime(a={0} / 2, b={1} / 2, scale={1} / {0})",
+    "scaled.gamma": "BetaPrime(a={1} / 2, b=0.5, scale=1 / ({1} * {0}^2))",
     "betabin": "BetaBinomial(n={2}, a={0}, b={1})",
     "hyper": "Hypergeometric(population={0} + {1}, successes={0}, draws={2})",
     "flat": "Flat()",
@@ -129,6 +130,10 @@ _WRITE_OUT = "Write out the formula, or use a function such as pnorm(x, mu, tau)
 WITHOUT_MEANING = {
     "cut": "cut has no meaning here: with it, the nodes have no joint posterior. Remove it, or fit in two stages.",
     "car.normal": f"car.normal is not read. {_USE_ICAR}",
+    "dcauchy": "BUGS has no dcauchy. Write dt(location, pow(scale, -2), 1).",
+    "dinvgamma": "BUGS has no dinvgamma. Write tau ~ dgamma(a, b); v <- 1 / tau.",
+    **{name: f"BUGS has no {name}. Give that number in the data." for name in ("nrow", "ncol")},
+    "var": "BUGS has no function var. Write pow(sd(x), 2).",
     "dsum": "dsum only steers JAGS's samplers. Define the last of its terms as the total less the others.",
     **{name: f"{name} speaks of a sampler's node. {_WRITE_OUT}" for name in ("cumulative", "density", "deviance")},
     **{

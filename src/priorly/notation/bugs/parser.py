@@ -1,5 +1,6 @@
 """From BUGS text to relations, each with the loops that it stands in."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,17 @@ from priorly.notation.syntax import Node
 
 _SPELLINGS = {"−": "-", "–": "-", "**": "^", "&": "&&", "|": "||"}
 _CHAINS = ("either", "both", "comparison", "sum", "product", "power")
+_SLIPS = {
+    r"\b(if ?\(.*|else\s*)\{$": "BUGS has no if. Write ifelse(test, a, b), or a loop for each case.",
+    r"\) *[TCI] *(\([^(),]*\)|\[[^\[\]]*\]\s*\S+)$": "Bounds read T(0, ), T(, 1) or T(0, 1).",
+    r"[(,]\s*[\w.]+\s*=$": "BUGS takes arguments by position, without their names.",
+    r"(?m)(^|[;{])\s*\w+\([^~\n]*\)\s*~\Z": "Left of ~ stands one node. Define z <- log(y), say, and write z ~.",
+    r"~\s*([\w.]+(\[[^~]*\])?\s*|[\w.]+\([^~]*\)\s*)?([-+*/]|[\d.]+)$": (
+        "Right of ~ stands one distribution. Give a formula a name with <-, as in mu <- a + b; y ~ dnorm(mu, tau)."
+    ),
+    r"(?<![\w.])[\d.]+[^\W\d][\w.]*$": "Write * for a product.",
+}
+"""By the text that ends with what the grammar did not expect."""
 
 
 class Loop(NamedTuple):
@@ -108,12 +120,19 @@ def _is_doubtful(node: Node) -> bool:
 
 
 def _unexpected(error: UnexpectedToken, text: str) -> NotationError:
-    token, before = error.token, text[: error.token.start_pos]
-    place = place_of(token, text)
+    token, place = error.token, place_of(error.token, text)
     if token.type == "$END":
         return NotationError("The model ends too soon. A brace or a bracket may still be open.", place)
+    before = text[: place.start]
+    recent = before[-200:] + token
     if "$END" in error.expected or (before.rstrip().endswith("}") and before.count("{") == before.count("}")):
         advice = "The model has ended. Put the data in a file of their own; initial values are not needed."
+    elif "//" in text[place.start - 1 : place.start + 2]:
+        advice = "A comment begins with #."
+    elif slips := [advice for pattern, advice in _SLIPS.items() if re.search(pattern, recent)]:
+        advice = slips[0]
+    elif "RPAR" in error.expected and before.count("(") > before.count(")"):
+        advice = "A comma, an operator or a ) may be missing."
     else:
         advice = "A relation reads x ~ dnorm(mu, tau) or y <- a + b, and a loop for (i in 1:N) { ... }."
     return NotationError(f"Did not expect {token} here. {advice}", place)
