@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from analyses.random_requests import random_request
 from bugs.random_programs import random_program
 from notation.capped import MEMORY, SECONDS, outcomes
-from notation.random_texts import GROWN, blown_up, random_case
+from notation.random_texts import GROWN, blown_up, random_case, random_of_kind
 
 SLOW = 10
 
@@ -30,6 +30,10 @@ class Generator(NamedTuple):
 GENERATORS = {
     "requests": Generator("Judgements, prices, statistics, actions and letters, damaged", random_request, 1_500),
     "models": Generator("Models and questions, damaged", lambda seed, _: random_case(seed), 5_000),
+    "formulas": Generator("Formulas, damaged", lambda seed, _: random_of_kind(seed, "formulas"), 1_000),
+    "series": Generator("Series and recursions, damaged", lambda seed, _: random_of_kind(seed, "series"), 1_000),
+    "curves": Generator("Equations, GPs and splines, damaged", lambda seed, _: random_of_kind(seed, "curves"), 1_000),
+    "books": Generator("Books' spellings, damaged", lambda seed, _: random_of_kind(seed, "books"), 1_000),
     "growth": Generator("Models and questions, blown up", lambda k, _: blown_up(*GROWN[k]), len(GROWN), endless=False),
     "bugs": Generator("BUGS models and data, damaged", random_program, 3_000),
 }

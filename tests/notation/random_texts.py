@@ -37,6 +37,52 @@ MODELS = [
     "r[u] = 1; r[g] ~ Gamma(2, 1); k ~ Poisson(r[g])",
     "m ~ Normal(0, 1); x ~ Normal(m, 1); y ~ Normal(2 * x, 1); x = [1, NA]; y = [2, 3]",
 ]
+TABLE = {
+    "g": [*"uvw"] * 4,
+    "t": [*range(1, 13)],
+    "k": [0, 3, 1, 2, 5, 4, 1, 0, 2, 6, 3, 2],
+    "y": [0.5, 1.5, 2.0, 0.7, 3.1, 2.4, None, 1.1, 1.9, 3.6, 2.2, 1.4],
+}
+KINDS = {
+    "formulas": {
+        "y ~ t": "b_t sigma",
+        "y ~ g * t - 1": "b_gu b_t",
+        "log(y) ~ poly(t, 2) + offset(k / 9)": "b_Intercept",
+        "y ~ I(t^2) + scale(k):relevel(g, ref='v')": "sigma expected(y,t=1,k=2,g='u')",
+        "y | se(t / 9) ~ 1 + (1 | g)": "sd_g_Intercept r_g_Intercept[u]",
+        "k ~ 1; family = poisson(link='log')": "b_Intercept next(k)",
+        "k | trials(t + 5) ~ 1; family = binomial": "b_Intercept",
+        "y | cens(k > 4) + trunc(lb=0) ~ 1; family = exponential; b_Intercept ~ Normal(0, 1)": "b_Intercept",
+        "y ~ . - g": "b_k next(y,t=1,k=2)",
+    },
+    "series": {
+        "b ~ Normal(0, 1); y ~ Normal(b * y[t - 1] + k[t - 2], 1)": "b next(y,t=14)",
+        "m[1] ~ Normal(0, 3); m[t] ~ Normal(0.9 * m[t - 1], 1); y ~ Normal(m[t], 1)": "m[3] m[12] next(y,t=14)",
+        "m[g, 1] ~ Normal(0, 3); m[g, t] ~ Normal(m[g, t - 1], 1); y ~ Normal(m[g, t], 1)": "m[u,3]",
+        "a ~ Beta(2, 2); s[1] = 0; s[t] = a * s[t - 1] + k[t - 1]; y ~ Normal(s[t], 2)": "a s[4] next(y,t=14)",
+        "z[1] ~ Bernoulli(0.5); z[row] ~ Bernoulli(0.2 + 0.6 * z[row - 1]); k ~ Poisson(1 + 3 * z[row])": "z[2]",
+        "b ~ Normal(0, 1); y ~ Normal(b * cumsum(k) + k[1], 1)": "b",
+    },
+    "curves": {
+        "r ~ Gamma(20, 100); f = r * u; du/dt = -f; u(0) = 3; y ~ Normal(u(t), 1)": "r u(2)",
+        "b ~ Normal(0, 1); du/dt = v * (t < 3); dv/dt = -u; u(0) = 1; v(0) = 0; y ~ Normal(b * u(t), 1)": "b v(1)",
+        "f[t] ~ GP(0, SquaredExponential(2, 3)); y ~ Normal(f[t], 1)": "f[2] f[2.5]",
+        "f[t, k] ~ GP(1, Matern52(2, [3, 1]) + Matern32(1, 2) * Periodic(1, 1, 4)); y ~ Normal(f[t, k], 1)": "f[1,0]",
+        "f[t] ~ Spline(2, k=5); y ~ Normal(f[t], 1)": "f[2] next(y,t=3)",
+    },
+    "books": {
+        "θ ~ Be(2, 3); Y | θ ~ Bin(10, θ); y = 3": "θ next(Y)",
+        r"\theta \sim \mathrm{Ga}(2, \frac{1}{2}); X_1, \ldots, X_n \sim Po(\theta); n = 3; \sum x_i = 4": "θ",
+        "p(θ) ∝ θ(1 - θ), 0 < θ < 1; y ~ B(10, θ); y < 3": "θ",
+        "P(θ = 0.5) = 0.3; P(θ = 0.7) = 0.7; x ~ Bern(θ); x = (1, 0, 1)": "θ",
+        "θ ∈ {0.1, 0.2, ..., 0.9}; p(θ) ∝ θ; L(θ) ∝ θ^3 (1 - θ)": "θ",
+        "σ² ~ Inv-χ^2(4, 2); μ | σ² ~ N(0, σ²); x_i ~ N(μ, σ²) iid; n = 5, x̄ = 1, s = 2": "μ σ",
+        "d ~ Bernoulli(0.01); s | d = 1 ~ Bernoulli(0.95); s | d = 0 ~ Bernoulli(0.1); s = 1": "d",
+        "alist(w ~ dbinom(size=9, prob=p), logit(p) <- a, a ~ dnorm(0, 1), w <- c(6, 2))": "a p",
+        "λ_i ~ Ga(2, 1); k_i | λ_i ~ Po(λ_i t_i), i = 1, ..., 12": "λ[2]",
+    },
+}
+"""Beyond plain statements: models of `TABLE`, and what can be asked of each."""
 NUMBERS = ["0", "1", "-1", "2", "0.5", "3", "17", "1e-8", "1e8", "1e15", "1e-300", "1e-320", "1e308", "1e999", "9" * 30]
 FUNCTIONS = ["log", "log10", "exp", "sqrt", "abs", "logistic", "logit", "probit", "Phi", "sum", "mean", "sd", "center"]
 OPERATORS = ["+", "-", "*", "/", "^", "<", ">=", "==", "and", "or"]
@@ -63,15 +109,25 @@ class Case(NamedTuple):
 def random_case(seed):
     rng = random.Random(seed)
     model = rng.choice(MODELS)
-    data = DATA if re.search(r"\b[gkt]\b", model) else None
-    names = sorted(set(re.findall(r"\b[a-zS]\b", model)))
+    return _damaged(rng, model, DATA, _subjects(model), MODELS)
+
+
+def random_of_kind(seed, kind):
+    rng = random.Random(seed)
+    model, subjects = rng.choice(list(KINDS[kind].items()))
+    return _damaged(rng, model, TABLE, subjects.split(), KINDS[kind])
+
+
+def _damaged(rng, model, table, subjects, others):
+    data = table if re.search(r"\b[gkt](_i)?\b", model) else None
+    names = sorted(set(re.findall(r"\b[a-zSα-ω]\b", model)))
     match rng.choice(["branch"] * 4 + ["question"] * 2 + ["token", "character"]):
         case "branch":
             return Case(_grafted(rng, model, names), data)
         case "question":
-            return Case(model, data, _question(rng, model))
+            return Case(model, data, _question(rng, subjects))
         case "token":
-            return Case(_shuffled(rng, model), data)
+            return Case(_shuffled(rng, model, others), data)
     at, odd, name = rng.randrange(len(model)), rng.choice(ODD), rng.choice(names)
     spelling = rng.choice([f"`{odd}`", name + odd])
     return Case(rng.choice([model[:at] + odd + model[at:], re.sub(rf"\b{name}\b", lambda _: spelling, model)]), data)
@@ -114,33 +170,37 @@ def _grafted(rng, model, names):
     def branches(node):
         if node.kind != "keyword":
             yield node
-        for child in node.children[1:] if node.kind in ("call", "keyword") else node.children:
+        for child in node.operands:
             yield from branches(child)
 
-    statement = rng.choice(parse_model(model))
+    statement = rng.choice(parse_model(model, blackboard=True))
     node = rng.choice(list(branches(statement.value)))
+    model = node.place.text
     # Most grafts keep what the branch held, since a name that falls out of use is refused at once.
     own = [node.source] * 6 + [name.word for name in statement.value.names()] + [rng.choice(names)]
     graft = _distribution(rng, own[6:]) if node.callee[:1].isupper() else _expression(rng, own)
     return model[: node.place.start] + graft + model[node.place.end :]
 
 
-def _shuffled(rng, model):
+def _shuffled(rng, model, others):
     pattern = r'[\w.]+|==|"\w"|\S'
-    words, spare = re.findall(pattern, model), [*re.findall(pattern, " ".join(MODELS)), *NUMBERS, *SIGNS]
+    words, spare = re.findall(pattern, model), [*re.findall(pattern, " ".join(others)), *NUMBERS, *SIGNS]
     for _ in range(rng.randint(1, 2)):
         at = rng.randrange(len(words))
         words[at] = rng.choice([word for word in spare if word[:1].isalnum() == words[at][:1].isalnum()])
     return " ".join(words)
 
 
-def _question(rng, model):
+def _subjects(model):
     declared = re.findall(r"\b([a-zS])(\[\w+\])?(?=[^;~]*~)", model)
-    names = [
+    return [
         f"next({name})" if name in "xgkt" else name + ("[u]" if index in ("[g]", "[u]", "[v]") else "[1]" * part)
         for name, index in declared
         for part in [bool(index) or name == "w" or "MVN([" in model or "^⊗" in model]
     ]
+
+
+def _question(rng, names):
     forms = [
         "{0}",
         "P({0} > {1})",
