@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +21,13 @@ from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
 from priorly.numerics.elementwise import quiet
+from priorly.posterior.answer import Answer as Answer
 from priorly.posterior.forms import Asked, read
 from priorly.posterior.given_data import real_conditions
 from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
-from priorly.posterior.predictor import Setting
 from priorly.posterior.replicates import question_scope
 from priorly.questions.conditioned import Conditioned
 from priorly.questions.mode import Mode, mode_of
@@ -38,25 +37,6 @@ from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
 
 _ROUGH = 1e-6
 """Quadrature aims for this in a probability, so with a larger error its nodes do not follow the event."""
-
-
-class Answer(NamedTuple):
-    question: str
-    value: float
-    """For a bare expression, its mean. Infinite or NaN for a moment that does not exist."""
-    error: float
-    method: str
-    marginal: Marginal | None = None
-    """The whole posterior of a bare expression."""
-    notes: Sequence[str] = ()
-    scale: float = math.nan
-    """The spread of the quantity, if known, to which its value is worth showing."""
-    reason: str | None = None
-    """Why a moment is infinite, undefined or not settled; or what else there is to know of a mode."""
-    asked: Asked = Asked("", ())
-    """The question as it was read."""
-    times: Sequence[Setting] = ()
-    """The rows of a series that it speaks of."""
 
 
 def ask(text: str, posterior: Posterior, scope: Scope) -> Answer:

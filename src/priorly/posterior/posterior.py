@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import Expr, Number, evaluate, substitute, walk
+from priorly.algebra.expression import Expr, Number, call, evaluate, head, substitute, walk
+from priorly.algebra.operations import Operation
+from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
@@ -28,11 +30,11 @@ from priorly.numerics.threads import sharing_the_cores
 from priorly.posterior.marginal import Block, Estimate
 from priorly.posterior.normalising import normalised
 from priorly.progress import stage
+from priorly.questions import work
 from priorly.questions.new_draws import at_groups, expand_draws, expand_processes, expand_unseen
 from priorly.questions.paths import FEW_STEPS, ancestry, as_one_variable, as_variables, last_steps, steps_in
 from priorly.questions.query import Query
-from priorly.questions.solution import Solution
-from priorly.questions.work import BUDGET, UNIT
+from priorly.questions.solution import KnownSolution, Solution
 from priorly.tables.aggregates import Cells
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import Datum
@@ -191,8 +193,8 @@ class Posterior:
         groups = picked(None) if groups is None else groups
         groups, kinds = (len(groups) > 1 and self._twins(quantity, groups)) or (groups, None)
         query = self._query(quantity, groups)
-        fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / UNIT
-        budget = share * max(BUDGET, fitting / _FULL_BUDGETS)
+        fitting = sum(len(part.points) * work_per_point(part.collapsed) for part in query.parts) / work.UNIT
+        budget = share * max(work.BUDGET, fitting / _FULL_BUDGETS)
         if any(part.method in SAMPLERS for part in query.parts):
             from priorly.questions.drawn_solution import DrawnSolution
 
@@ -223,16 +225,66 @@ class Posterior:
 
     def blocks(self, quantity: Quantity, most: int | None = None) -> list[Block]:
         """The quantity for all its groups, or the first `most`, in order: each run of groups that are alike at once."""
+        chosen = np.arange(quantity.size)[:most]
+        # Each group that is named is unlike all others, which need not be found out.
+        named = sum(isinstance(unknown.index, Number) for unknown in unknowns_in([quantity.expr]))
+        if self._is_dear(quantity, min(named, len(chosen))):
+            return [self._together(quantity, chosen)]
         runs = [
             run
-            for groups in self.alike(quantity, np.arange(quantity.size)[:most])
+            for groups in self.alike(quantity, chosen)
             for whole in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1)
             for run in np.array_split(whole, 1 + len(whole) // _MOST_DRAWN * (self.method in SAMPLERS))
         ]
+        if self._is_dear(quantity, len(runs)):
+            return [self._together(quantity, chosen)]
         share = min(_FULL_BUDGETS / max(len(self.model.quantities), 1), 1) / (
             quantity.size if len(runs) > 1 else len(runs[0])
         )
         return [self.block(quantity, run, share * len(run)) for run in sorted(runs, key=lambda run: int(run[0]))]
+
+    def _is_dear(self, quantity: Quantity, blocks: int) -> bool:
+        """Whether the algebra of so many blocks passes the budget, and joint draws can serve them all."""
+        algebra = blocks * (work.QUERY + work.SYMBOL * len(quantity.expr.symbols))
+        is_drawable = all(factor.law.proper for factor in self.unseen) and not isinstance(quantity.expr, Unknown)
+        return blocks > 1 and algebra > _FULL_BUDGETS * work.FIRST_ATTEMPT * work.BUDGET and is_drawable
+
+    def _together(self, quantity: Quantity, groups: Integers) -> Block:
+        """For groups that each rest on many others, as ranks do: by one contest, or else from the same joint draws."""
+        from priorly.questions.simulated import Beyond, SimulatedSolution
+
+        def labels() -> list[str]:
+            return quantity.labels(len(groups))
+
+        if exact := self._contest(quantity):
+            return Block(labels, KnownSolution(exact[groups], self.method), len(groups))
+        unknowns = sum(parameter.size for parameter in self.model.parameters.values())
+        each = work.DRAW * (unknowns + quantity.size) + work.ELEMENT * quantity.expr.size * quantity.size
+        values = self.draw(count := work.joint_draws(each), np.random.default_rng(self.seed))
+        draws = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
+        draws = np.broadcast_to(draws, (count, quantity.size))[:, groups].T
+        # All the groups hold the same unknowns, so the heaviest tail of the first and the last stands for theirs.
+        ends = np.hstack([Beyond.fields(self._query(quantity, groups[[at]])) for at in (0, -1)])
+        beyond = Beyond.of(np.repeat(ends.max(axis=1, keepdims=True), len(groups), axis=1))
+        return Block(labels, SimulatedSolution(draws.view, self.diagnostics.get("ess", np.inf), beyond), len(groups))
+
+    def _contest(self, quantity: Quantity) -> Distribution | None:
+        """By group, if the quantity says whether an unknown is the largest, or the least, of independent groups."""
+        from priorly.questions.contest import entrants, laws_of_winning
+
+        expr = quantity.expr
+        own = next((own for own in expr.args if isinstance(own, Unknown) and own.index == quantity.level), None)
+        if own is None or head(expr) not in ("==", ">=", "<="):
+            return None
+        rivals: list[Expr] = [Unknown(own.name, Number(at)) for at in range(quantity.size)]
+        found, sign = entrants(substitute(expr, {own: rivals[0]})) or ([], 0)
+        if found != rivals or rivals[0] not in expr.symbols:
+            return None
+        side_by_side = call(Operation("side by side", np.broadcast_arrays), *rivals)
+        if (query := self._query(Quantity("", side_by_side), picked(None))).parts:
+            return None
+        together, chain = query.represent({}, {})
+        return laws_of_winning(together.args, sign, chain, query.tolerance)
 
     def block(self, quantity: Quantity, groups: Integers, share: float) -> Block:
         """For ascending groups that are alike."""
@@ -299,7 +351,7 @@ class Posterior:
             law = factor.law.map(lambda e: chain.constant(evaluate_by_group(e, level, factor.rows, values)))  # noqa: B023
             parts = chain.draw(law.represent(range(len(factor.targets)), chain), (count, size), rng)
             values |= dict(zip(factor.defines, parts, strict=True))
-        return {name: np.broadcast_to(value, (count, value.shape[1])) for name, value in values.items()}
+        return {name: np.broadcast_to(np.ascontiguousarray(own), (count, own.shape[1])) for name, own in values.items()}
 
 
 def _overridden(quantity: Quantity) -> dict[str, int]:

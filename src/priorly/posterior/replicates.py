@@ -18,7 +18,7 @@ from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import MAX_VECTOR, Nested, apply, flatten, rank
 from priorly.notation.syntax import Node
 from priorly.posterior.forecaster import Forecaster
-from priorly.posterior.over_steps import SeriesScope
+from priorly.posterior.over_groups import GroupsScope
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated
 from priorly.posterior.predictor import uncensored
@@ -28,7 +28,7 @@ from priorly.tables.symbols import ROW, Column, Datum, Level
 
 
 def question_scope(posterior: Posterior, scope: Scope, question: Node) -> QuestionScope:
-    return (PriorScope if posterior.is_prior else SeriesScope)(posterior.model, scope, question)
+    return (PriorScope if posterior.is_prior else GroupsScope)(posterior.model, scope, question)
 
 
 class _Row(NamedTuple):
@@ -39,7 +39,7 @@ class _Row(NamedTuple):
 _ANY_ROW = _Row("any", {})
 
 
-class PriorScope(SeriesScope):
+class PriorScope(GroupsScope):
     """An observed name is first bound to the targets of its statement, which are columns.
 
     They become draws once their row is known: in a reduction or a vector, each of the table's rows in turn.

@@ -20,8 +20,6 @@ from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import Numeral, Setting
 from priorly.posterior.row_predictions import RowPredictions
 from priorly.questions import work
-from priorly.questions.drawn_moments import simulated_growth
-from priorly.questions.far_terms import far_terms
 from priorly.questions.new_draws import Draw
 from priorly.questions.paths import MAX_STEPS, Walk, steps_in
 from priorly.questions.simulated import Beyond, SimulatedSolution
@@ -32,7 +30,7 @@ from priorly.tables.table import Table
 
 _FEW = 6
 """So many numbers are solved one by one, as questions are. More are simulated together."""
-_MOST_DRAWS, _AT_ONCE = 20_000, 2_000_000
+_AT_ONCE = 2_000_000
 
 
 class Together:
@@ -55,8 +53,7 @@ class Together:
         posterior = self._posterior
         size = sum(own.size for own in posterior.model.parameters.values()) + len(self._values) + len(self._walk.steps)
         cells = sum(step.conditional_cells for part in posterior.parts for step in part.collapsed.steps)
-        count = np.clip(work.FIRST_ATTEMPT * work.BUDGET / (work.DRAW * size + cells), work.FEWEST_DRAWS, _MOST_DRAWS)
-        return JointDraws(posterior, int(count), np.random.default_rng(posterior.seed))
+        return JointDraws(posterior, work.joint_draws(work.DRAW * size + cells), np.random.default_rng(posterior.seed))
 
     def beyond(self) -> Floats:
         """The fields of `Beyond`, by quantity. Tails only grow along a path, so bisection finds where they change."""
@@ -71,8 +68,7 @@ class Together:
 
         @cache
         def judged(at: int) -> Floats:
-            query = self._posterior.solve(Quantity("", self._values[order[at]])).query
-            return np.array([*simulated_growth(query), *far_terms(query)])
+            return Beyond.fields(self._posterior.solve(Quantity("", self._values[order[at]])).query)
 
         def verdict(at: int) -> list[bool]:
             growth, terms = Beyond.of(judged(at))

@@ -27,8 +27,6 @@ from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.predictor import Predictor, outcomes
 from priorly.questions import work
-from priorly.questions.drawn_moments import simulated_growth
-from priorly.questions.far_terms import far_terms
 from priorly.questions.new_draws import ByRow, Draw
 from priorly.questions.simulated import Beyond, SimulatedEvent, SimulatedSolution
 from priorly.tables.data import Data
@@ -41,7 +39,6 @@ from priorly.wording import listing
 _AT_ONCE = 300_000
 _MOST_SOLVED, _MOST_TERMS = 30, 3_000
 """Means of labels, and groups in them all, that algebra is given. Joint draws serve any number at one cost."""
-_MOST_DRAWS = 20_000
 _FEW_ROWS = 1_000
 _SCREENED, _JUDGED_AT_ONCE = 100, 20_000
 _MOST_WORK = work.FEWEST_DRAWS * work.DRAW / 2
@@ -172,8 +169,7 @@ class RowPredictions:
             found = np.empty((5, len(chosen)))
             for alike in self.posterior.alike(quantity, chosen):
                 for own in np.array_split(alike, 1 + len(alike) // _JUDGED_AT_ONCE):
-                    query = self.posterior.solve(quantity, own).query
-                    found[:, np.searchsorted(chosen, own)] = [*simulated_growth(query), *far_terms(query)]
+                    found[:, np.searchsorted(chosen, own)] = Beyond.fields(self.posterior.solve(quantity, own).query)
             return found
 
         few = np.union1d(rows[:: 1 + len(rows) // _SCREENED], self.rows.at_the_ends(rows))
@@ -227,8 +223,7 @@ class RowPredictions:
         unknowns = sum(parameter.size for parameter in self.posterior.model.parameters.values())
         summaries = work.DRAW * (unknowns + len(self.labels) * self.width)
         each = summaries + sum(len(kind.rows) * work_of(value) for kind in self.kinds for value in kind.values)
-        count = int(np.clip(work.FIRST_ATTEMPT * work.BUDGET / each, work.FEWEST_DRAWS, _MOST_DRAWS))
-        return JointDraws(self.posterior, count, np.random.default_rng(self.posterior.seed))
+        return JointDraws(self.posterior, work.joint_draws(each), np.random.default_rng(self.posterior.seed))
 
     @cached_property
     def _means(self) -> Floats:

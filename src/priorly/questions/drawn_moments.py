@@ -81,7 +81,7 @@ def simulated_growth(query: Query) -> Growth:
     used = [(part.points, name) for part in query.parts for name in part.points.continuous if name in query.continuous]
     # The weights of a process's knots mean nothing apart from the law of those, and the rays move both together.
     used = [(own, name) for own, name in used if not any(step.is_dense and name in step.given for step in query.steps)]
-    poles = {u.name for u in unknowns_in([query.expr]) if divisors(query.expr, u)}
+    poles = {u.name for u in unknowns_in([query.expr]) if u.name in query.continuous and divisors(query.expr, u)}
     laws = {
         name: (own.marginal(name, name in poles) if isinstance(own, Draws) else own.marginal(name))[0][None]
         for own, name in used

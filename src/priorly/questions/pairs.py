@@ -74,7 +74,7 @@ class _Second(Law):
 @quiet
 def paired(query: Query, points: Points, whole_law: bool, budget: float) -> tuple[Distribution, float] | None:
     """The law of the query, with batch (1,), and the error of the tables; None where this way does not serve."""
-    if query.groups > 1 or len(points) * (query.cells + _NODES) + _WORK > budget:
+    if query.groups > 1 or query.is_irreducible or len(points) * (query.cells + _NODES) + _WORK > budget:
         return None
     expr, chain = simplify(*query.represent(points.values, {}))
     variables = chain.ancestry([expr])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
@@ -19,7 +20,7 @@ from priorly.inference.points import Part, Points
 from priorly.model.cells import Values, take_points
 from priorly.model.chain import Chain, Simulated
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.questions import work
 from priorly.questions.moments import Numerical
@@ -28,8 +29,25 @@ from priorly.questions.slicing import Cuts, Slicing, best_slicing, cuts_at
 from priorly.questions.work import NoIntegral
 
 _DRAWN_AT_ONCE = 4_000_000
+_MANY = 32
+"""Unknowns, or functions of them, beyond which algebra on each costs more than it could save."""
 _STEPS_A_DRAW = 3
 """Steps of a path that cost as much as one variable, whose draws are also sorted."""
+
+
+class _Drawn(Conditional):
+    """One joint draw of all a step's unknowns at each point, which stand in a chain as constants."""
+
+    def __init__(self, draws: Values) -> None:
+        self.names, self._draws = list(draws), draws
+
+    def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
+        return [chain.constant(self._draws[name][:, groups]) for name in names]
+
+    def represent(self, expressions: Sequence[Expr], chain: Chain) -> list[Expr]:
+        own = (unknown for unknown in unknowns_in(expressions) if unknown.name in self._draws)
+        chain.constants |= {unknown: self._draws[unknown.name][:, picked(unknown.index)] for unknown in own}
+        return list(expressions)
 
 
 class Query:
@@ -137,10 +155,18 @@ class Query:
             expressions = chain.rewrite(expressions, partial(conditional.represent, chain=chain))
         return expressions[0], chain
 
+    @cached_property
+    def is_irreducible(self) -> bool:
+        """Whether it holds many nonlinear functions of many unknowns, as max(p) does. Algebra can merge only sums."""
+        collapsed = {unknown for unknown in unknowns_in([self.expr]) if unknown.name not in self.staying}
+        nonlinear = (node for node in walk(self.expr) if head(node) not in ("", "+", "neg", "*", "/", "where"))
+        return len(collapsed) > _MANY and sum(not collapsed.isdisjoint(node.symbols) for node in nonlinear) > _MANY
+
     @quiet
     def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
         """By point and group."""
-        if self.simulated:
+        is_one_point = self.groups == 1 and all(len(part.points) == 1 for part in self.parts)
+        if self.simulated or (self.is_irreducible and not (is_one_point and self.is_event)):
             raise NoIntegral
         shape = block.stop - block.start, self.groups
         if isinstance(self.expr, Unknown) and (law := self._law_of_unknown(self.expr, points, block, spread)):
@@ -152,10 +178,11 @@ class Query:
             law = law_of(expr, chain, shape, self.tolerance)
         except NoDerivative:
             raise NoIntegral from None
-        if law is None and shape == (1, 1):
-            from priorly.questions.contest import law_of_winning
+        if law is None and is_one_point:
+            from priorly.questions.contest import entrants, laws_of_winning
 
-            law = law_of_winning(expr, chain, self.tolerance)
+            winning = (found := entrants(expr)) and laws_of_winning(*found, chain, self.tolerance)
+            law = winning[None, :1] if winning else None
         if law is None:
             raise NoIntegral
         if isinstance(self.expr, Unknown) and self.steps and isinstance(law, Numerical):
@@ -217,13 +244,36 @@ class Query:
 
     def draw_at(self, values: Values, count: int, rng: np.random.Generator) -> Floats:
         """One draw at each of some points."""
-        from priorly.questions.integrals.stretching import stretched
+        from priorly.questions.integrals.stretching import is_crowded, stretched
 
-        fixed = all(len(part.points) == 1 for part in self.parts) and not self.simulated
+        def condition(step: Step, at: Values, count: int) -> Conditional:
+            conditional = step.condition(at)
+            if step not in self._drawn_whole:
+                return conditional
+            own = {name: self._parameters[name] for name in step.names}
+            bounded = (name for name in own if not own[name].discrete and np.isfinite(own[name].range).any())
+            if any(is_crowded(conditional.marginal(name, np.arange(own[name].size))) for name in bounded):
+                return conditional
+            return _Drawn(conditional.draw((count, own[step.names[0]].size), rng))
+
+        fixed = all(len(part.points) == 1 for part in self.parts) and not (self.simulated or self._drawn_whole)
         once = stretched(*simplify(*self.represent(values, {}))) if fixed else None
         width = self.groups * (1 + len(once[1].variables)) if once else self.cells + len(self.chain.variables)
-        size, draws = max(_DRAWN_AT_ONCE // width, 1), []
+        # Each block reads the whole expression again, so a long one gets more memory.
+        size, draws = max(_DRAWN_AT_ONCE // width, min(10 * _DRAWN_AT_ONCE // width, self.variables // 10), 1), []
         for start in range(0, count, size):
-            expr, chain = once or stretched(*self.represent(take_points(values, slice(start, start + size)), {}))
-            draws += chain.draw([expr], (min(size, count - start), self.groups), rng)
+            at, own = take_points(values, slice(start, start + size)), min(size, count - start)
+            expr, chain = once or stretched(*self.represent(at, {}, partial(condition, at=at, count=own)))
+            draws += chain.draw([expr], (own, self.groups), rng)
         return np.concatenate(draws)
+
+    @cached_property
+    def _drawn_whole(self) -> list[Step]:
+        """Those of which it takes many unknowns, and so a good part. One draw of them all is then quicker."""
+        used = Counter(unknown.name for unknown in unknowns_in(self.chain.inputs([self.expr])))
+        return [
+            step
+            for step in self.steps
+            if set(filter(step.provides, used)) <= set(step.names)
+            and sum(used[name] for name in step.names) > max(_MANY, self._parameters[step.names[0]].size / 10)
+        ]

@@ -12,10 +12,11 @@ import numpy as np
 from priorly.distributions.bernoulli import Bernoulli
 from priorly.errors import QuestionError
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.questions.drawn_moments import DOMINANT, judged
-from priorly.questions.far_terms import FarTerms
+from priorly.questions.drawn_moments import DOMINANT, judged, simulated_growth
+from priorly.questions.far_terms import FarTerms, far_terms
 from priorly.questions.integrals.existence import Growth
 from priorly.questions.moments import Moments
+from priorly.questions.query import Query
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution, Spread
 
@@ -39,6 +40,10 @@ class Beyond(NamedTuple):
 
     growth: Growth
     terms: FarTerms
+
+    @staticmethod
+    def fields(query: Query) -> Floats:
+        return np.array([*simulated_growth(query), *far_terms(query)])
 
     @classmethod
     def of(cls, fields: Floats) -> Beyond:

@@ -387,6 +387,20 @@ class Solution:
         return growth.settle(judged(self._sampled.moments(SIMULATION), self._sampled, growth.rate))
 
 
+class KnownSolution(Solution):
+    """Laws that are at hand, whose `error` is that of their probabilities too."""
+
+    def __init__(self, law: Distribution, method: str) -> None:
+        self._known, self.method = law, method
+
+    def moments(self, with_sd: bool) -> Moments:
+        return moments_of(self._known, 2)._replace(method=self.method)
+
+    @property
+    def spread(self) -> Spread:
+        return Spread(self._known, lambda x: self._known.error + 0 * x, self.method)
+
+
 def _within_reach(cuts: Mapping[str, list[float]], points: Points) -> dict[str, list[float]]:
     """The cuts that have mass on both sides."""
     inside = {

@@ -37,6 +37,9 @@ QUADRATURE = 40_000
 JUMPS = 1_000
 """The factor by which an integrand with a jump at each value of a count multiplies the panels."""
 
+QUERY, SYMBOL = 1_000_000, 100_000
+"""Writing a quantity in variables and reducing it; and more for each of its symbols."""
+
 TABLE = 50
 """Densities in the coarsest table of a law."""
 SEARCH = 400
@@ -45,6 +48,7 @@ LEAST_SEARCH = BUDGET / 12
 """What so many calls cost, however few the groups."""
 
 FEWEST_DRAWS, MOST_DRAWS = 1_000, 400_000
+_MOST_JOINT_DRAWS = 20_000
 FEWEST_POINTS = 320
 """Of draws at which a quantity has its exact law. They are then as good as many times more that are drawn from it."""
 
@@ -60,6 +64,11 @@ def moment_cost_of(law: Distribution) -> float:
     if isinstance(law, Truncated) and not isinstance(law.base, Normal):
         return ROOT
     return law.moment_cost if isinstance(law, Numerical) else FORMULA
+
+
+def joint_draws(each: float) -> int:
+    """How many draws of all the unknowns are afforded, at this work for each. They serve many quantities."""
+    return int(min(max(FIRST_ATTEMPT * BUDGET / each, FEWEST_DRAWS), _MOST_JOINT_DRAWS))
 
 
 def error_of_draws(count: int, of_cdf: bool) -> float:

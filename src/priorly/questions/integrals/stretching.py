@@ -12,6 +12,7 @@ from priorly.algebra.expression import ONE, Call, Expr, Number, Symbol, add, cal
 from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import range_of
 from priorly.distributions.affine import affine
+from priorly.distributions.base import Distribution
 from priorly.distributions.beta import Beta
 from priorly.distributions.gamma import Gamma
 from priorly.distributions.generalised_gamma import GeneralisedGamma
@@ -21,43 +22,60 @@ from priorly.model.chain import Chain, Fixed
 
 _TINY_SHAPE = 0.1
 """Below this, more than 1e-30 of the mass underflows."""
+_SMALL_SHAPE = 0.4
+"""Below this, about 1e-6 of a Beta's mass rounds to 1."""
 
 
 def stretched(expr: Expr, chain: Chain) -> tuple[Expr, Chain]:
     """The same quantity, with a rising function of a new variable in place of each that needs it."""
-    new = chain.copy()
+    new, nodes = chain.copy(), list(walk(expr))
+    near_one = {*map(_complemented, nodes), *(node.args[0] for node in nodes if head(node) == "logit")}
     replacements: dict[Expr, Expr] = {
         variable: replacement
         for variable in chain.ancestry([expr])
-        if (replacement := _replacement(variable, expr, new))
+        if isinstance(law := chain.variables[variable], Fixed)
+        and (is_crowded(own := law.distribution) or (variable in near_one and _is_near_one(own, variable, expr)))
+        and (replacement := _replacement(_general(own), new))
     }
     if not replacements:
         return expr, chain
     return new.rewrite([expr], lambda inputs: [_rearranged(e, replacements, new) for e in inputs])[0], new
 
 
-def _replacement(variable: Symbol, expr: Expr, chain: Chain) -> Expr | None:
-    law = chain.variables[variable]
-    if not isinstance(law, Fixed):
-        return None
-    match law.distribution.general if isinstance(law.distribution, SpecialCase) else law.distribution:
-        case Gamma(shape=shape, rate=rate) if np.any(shape < _TINY_SHAPE):
-            return call("exp", chain.variable(affine(LogOfGamma(shape), -np.log(rate), 1.0)))
-        case GeneralisedGamma(shape=shape, scale=scale, exponent=k) if np.any(shape * np.abs(k) < _TINY_SHAPE):
-            return call("exp", chain.variable(affine(LogOfGamma(shape), np.log(scale), 1 / k)))
-        case Beta(a=a, b=b) as beta if np.any(a < _TINY_SHAPE) or _loses_digits_near_one(beta, variable, expr):
-            return call("logistic", chain.variable(LogitOfBeta(a, b)))
-    return None
+def _general(law: Distribution | None) -> Distribution | None:
+    return law.general if isinstance(law, SpecialCase) else law
 
 
-def _loses_digits_near_one(law: Beta, variable: Symbol, expr: Expr) -> bool:
-    if np.any(law.b < 0.4):
-        return True
-    if not any(node == call("logit", variable) or _complemented(node) == variable for node in walk(expr)):
+def is_crowded(law: Distribution | None) -> bool:
+    """Whether some of its mass lies closer to an end than doubles can tell."""
+    match _general(law):
+        case Gamma(shape=shape):
+            return bool(np.any(shape < _TINY_SHAPE))
+        case GeneralisedGamma(shape=shape, exponent=k):
+            return bool(np.any(shape * np.abs(k) < _TINY_SHAPE))
+        case Beta(a=a, b=b):
+            return bool(np.any(a < _TINY_SHAPE) or np.any(b < _SMALL_SHAPE))
+    return False
+
+
+def _is_near_one(law: Distribution, variable: Symbol, expr: Expr) -> bool:
+    """Whether 1 - x would lose digits that matter."""
+    if not isinstance(beta := _general(law), Beta):
         return False
     # The mass within d of 1 is at most about d^b / (b B(a, b)).
-    log_mass = law.b * np.log(1e-4) - np.log(law.b) - betaln(law.a, law.b)
-    return bool(np.any(log_mass > np.log(1e-40 if divisors(expr, variable) else 0.1)))
+    log_mass = beta.b * np.log(1e-4) - np.log(beta.b) - betaln(beta.a, beta.b)
+    return bool(np.any(log_mass > np.log(1e-40)) and (np.any(log_mass > np.log(0.1)) or divisors(expr, variable)))
+
+
+def _replacement(law: Distribution | None, chain: Chain) -> Expr | None:
+    match law:
+        case Gamma(shape=shape, rate=rate):
+            return call("exp", chain.variable(affine(LogOfGamma(shape), -np.log(rate), 1.0)))
+        case GeneralisedGamma(shape=shape, scale=scale, exponent=k):
+            return call("exp", chain.variable(affine(LogOfGamma(shape), np.log(scale), 1 / k)))
+        case Beta(a=a, b=b):
+            return call("logistic", chain.variable(LogitOfBeta(a, b)))
+    return None
 
 
 def _complemented(node: Expr) -> Expr | None:
