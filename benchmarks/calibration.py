@@ -55,7 +55,7 @@ MIX = {
     "differential_equation": 40,
 }
 """Models of each kind among 5,000. The cheap kinds come most often."""
-FORCED = {"quadrature": 1, "importance": 8, "hmc": 25, "nuts": 400, "metropolis": 25}
+FORCED = {"quadrature": 1, "importance": 8, "hmc": 25, "nuts": 140, "metropolis": 25}
 """Each is forced on one seed in so many of every kind, if an earlier method answered it."""
 SPARED = {
     "hmc": {"differential_equation"},
@@ -162,7 +162,7 @@ def examine_random(kind, seed):
     """The default method's attempt, then those of later ones."""
     first = attempt(kind, seed)
     later = LADDER[LADDER.index(first.method) + 1 :] if first.method else []
-    due = [method for method in later if seed % FORCED[method] == 0 and kind not in SPARED.get(method, ())]
+    due = [method for method in later if (seed + 1) % FORCED[method] == 0 and kind not in SPARED.get(method, ())]
     forced = [attempt(kind, seed, method) for method in due]
     for other in forced:
         for what in NUMBERS:
@@ -326,7 +326,7 @@ def jobs(options):
     shares = {kind: share for kind, share in MIX.items() if kind in options.kinds}
     counts = {kind: round(options.models * share / sum(shares.values())) for kind, share in shares.items()}
     counts |= {kind: options.hard for kind in HARD_KINDS if kind in options.kinds}
-    turns = [(at / count, kind, options.first + at) for kind, count in counts.items() for at in range(count)]
+    turns = [((at + 1) / count, kind, options.first + at) for kind, count in counts.items() for at in range(count)]
     return [(kind, seed) for _, kind, seed in sorted(turns)]
 
 
