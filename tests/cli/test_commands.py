@@ -119,6 +119,7 @@ def test_compare_reads_files(table, tmp_path):
         (["fit", BENT, "--seed", "-1"], "--seed"),
         (["fit", MODEL, "absent.csv", "--plot", "fit.jpg"], ".png, .svg or .pdf"),
         (["fit", MODEL, "absent.csv", "--report", "fit.txt"], ".html or .htm"),
+        (["fit", FAIR, "--draws", "absent/draws.csv"], "no unknowns"),
         (["fit"], "MODEL"),
         (["compare", BENT], "two or more"),
         (["compare", FAIR, BENT, "--prior-odds", "3/1"], "3:1"),

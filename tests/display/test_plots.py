@@ -18,7 +18,7 @@ LINE = "a, b ~ Normal(0, 10); y ~ Binomial(5, logistic(a + b * x)); x = [-0.86, 
 
 
 def pictures_of(fit, kind=None, *names):
-    return pictures(fit.posterior, 0.95, kind, names)
+    return pictures(fit._source(()), 0.95, kind, names)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ SCHOOLS = "mu ~ Normal(0, 5); tau ~ HalfCauchy(5); theta[row] ~ Normal(mu, tau);
 
 def picture_of(fit, kind, *names):
     """The picture and its marks by label, once each curve is known to be a line on the axes."""
-    picture = pictures(fit.posterior, 0.95, kind, names)[0]
+    picture = pictures(fit._source(()), 0.95, kind, names)[0]
     picture.draw(ax := Figure().add_subplot())
     for mark in picture.marks:
         if hasattr(mark, "y"):
@@ -192,7 +192,7 @@ def test_rows_accumulate_in_order():
 
 def test_traces_and_ranks_are_those_of_the_chains():
     fit = priorly.fit("a ~ Normal(0, 2); x ~ Binomial(10, logistic(a)); x = 2", method="nuts")
-    assert {"trace", "rank"} <= {picture.kind for picture in pictures(fit.posterior, 0.95)}
+    assert {"trace", "rank"} <= {picture.kind for picture in pictures(fit._source(()), 0.95)}
     chains = fit.posterior.parts[0].points.values["a"].reshape(4, -1)
     trace = picture_of(fit, "trace")[1]["chain 2"]
     np.testing.assert_array_equal(trace.y, chains[1, trace.x.astype(int) - 1])

@@ -20,7 +20,7 @@ ARMS = "r[arm] ~ Gamma(2, 10); t ~ Censored(Exponential(r[arm]), right=alive)"
 
 
 def picture_of(model, table, kind, *names):
-    return pictures(priorly.fit(model, table).posterior, 0.95, kind, names)[0]
+    return pictures(priorly.fit(model, table)._source(()), 0.95, kind, names)[0]
 
 
 def marks_of(picture, kind):
@@ -82,7 +82,7 @@ def test_conjugate_populations_by_a_dense_grid(family, size):
 
 def test_a_student_population_is_centred_on_its_location():
     fit = priorly.fit("mu ~ Normal(0, 5); theta[row] ~ StudentT(3, mu, 4); y ~ Normal(theta[row], s)", SCHOOLS)
-    (diamond,), (bar,) = foot(pictures(fit.posterior, 0.95, "forest")[0])
+    (diamond,), (bar,) = foot(pictures(fit._source(()), 0.95, "forest")[0])
     mu, theta = np.arange(-20, 25, 0.05)[:, None], np.arange(-100, 120, 0.25)
     groups = stats.t.pdf(theta, 3, mu, 4) @ stats.norm.pdf(theta[:, None], *SCHOOLS.values())
     weights = normalised(np.log(groups).sum(axis=1) + stats.norm.logpdf(mu.ravel(), 0, 5))
@@ -121,7 +121,7 @@ def test_intercepts_and_slopes_have_a_forest_each():
     table = {"g": list("aabbcc"), "x": [0, 100] * 3, "y": [1, 2, 4, 3, 9, 12]}
     model = "a, b ~ Flat(); u[g] ~ MVN([a, b], cov=[[9, 0], [0, 1e-4]]); y ~ Normal(u[g][1] + u[g][2] * x, 1)"
     fit = priorly.fit(model, table)
-    found = pictures(fit.posterior, 0.95, "forest")
+    found = pictures(fit._source(()), 0.95, "forest")
     assert [picture.title for picture in found] == ["Each u[g][1]", "Each u[g][2]"]
     for part, (picture, centre) in enumerate(zip(found, "ab", strict=True), 1):
         assert list(picture.y.tick_labels) == [*"abc", "pooled", "new group"]
@@ -176,8 +176,8 @@ def test_curves_are_standardised_over_the_weighted_rows():
     x, w = rng.lognormal(0, 1.5, 5_000), rng.integers(1, 4, 5_000)
     t = rng.exponential(1 / x) ** 0.5 / 9
     fit = priorly.fit("r ~ Gamma(1, 1); t ~ Exponential(r * x)", {"t": t, "x": x, "w": w}, weights="w")
-    assert "survival" not in [own.kind for own in pictures(fit.posterior, 0.95)]
-    (band,) = marks_of(pictures(fit.posterior, 0.95, "survival")[0], Band)
+    assert "survival" not in [own.kind for own in pictures(fit._source(()), 0.95)]
+    (band,) = marks_of(pictures(fit._source(()), 0.95, "survival")[0], Band)
     rates = np.array(stats.gamma(1 + w.sum(), scale=1 / (1 + w @ (x * t))).interval(0.95))[:, None, None]
     np.testing.assert_allclose([band.upper, band.lower], np.exp(-rates * band.x[:, None] * x) @ w / w.sum(), atol=0.004)
 
@@ -235,7 +235,7 @@ def test_intervals_follow_turnbull(law, seed):
     upper = lower + rng.integers(1, 4, 150)
     upper[upper > 7] = np.inf
     table = {"lo": lower, "hi": np.where(upper > 7, np.nan, upper)}
-    found = pictures(priorly.fit(f"r ~ Beta(1, 1); lo ~ Censored({law}, upper=hi)", table).posterior, 0.95)
+    found = pictures(priorly.fit(f"r ~ Beta(1, 1); lo ~ Censored({law}, upper=hi)", table)._source(()), 0.95)
     (picture,) = [own for own in found if own.kind == "survival"]
     (curve,), (steps,) = curves_of(picture)
     at = np.arange(1, 7)
@@ -250,7 +250,7 @@ def test_intervals_follow_turnbull(law, seed):
 def test_imputed_cells_are_neither_strata_nor_a_population():
     table = {**follow_up(0), "x": np.append([np.nan] * 3, np.linspace(-1, 1, 57))}
     model = "m ~ Normal(0, 1); r ~ Gamma(1, 1); x ~ Normal(m, 1); t ~ Censored(Exponential(r * exp(x)), right=alive)"
-    survival, forest = pictures(priorly.fit(model, table).posterior, 0.95, "survival,forest")
+    survival, forest = pictures(priorly.fit(model, table)._source(()), 0.95, "survival,forest")
     assert survival.title == "Survival of t"
     assert foot(forest) == ([], [])
 
@@ -262,7 +262,7 @@ def test_names_choose_the_strata():
     )
 
     def titles(kind, *names):
-        return [own.title for own in pictures(fit.posterior, 0.95, kind, names) if own.kind == "survival"]
+        return [own.title for own in pictures(fit._source(()), 0.95, kind, names) if own.kind == "survival"]
 
     assert titles(None) == ["Survival of t by arm", "Survival of t by sex"]
     assert titles(None, "arm") == titles("survival", "arm") == ["Survival of t by arm"]
@@ -274,7 +274,7 @@ def test_names_choose_the_strata():
 def test_a_saved_fit_has_the_curves_alone(tmp_path):
     fit = priorly.fit(ARMS, follow_up(0))
     fit.save(tmp_path / "fit.json")
-    curves, steps = curves_of(pictures(priorly.load(tmp_path / "fit.json").posterior, 0.95, "survival")[0])
+    curves, steps = curves_of(pictures(priorly.load(tmp_path / "fit.json")._source(()), 0.95, "survival")[0])
     assert not steps
     for curve, arm in zip(curves, "ab", strict=True):
         shape, scale = (fit["r"][arm].mean / fit["r"][arm].sd) ** 2, fit["r"][arm].mean / fit["r"][arm].sd ** 2
@@ -291,7 +291,7 @@ def test_the_report_has_both_and_labels_stay_text(tmp_path):
     assert "prediction interval for a new group" in page
     assert "Beneath is the Kaplan–Meier estimate" in page
     assert "<script" not in page + "".join(base64.b64decode(own).decode() for own in re.findall('base64,(.*?)"', page))
-    texts = ElementTree.fromstring(svg(pictures(fit.posterior, 0.95, "survival")[0])).itertext()
+    texts = ElementTree.fromstring(svg(pictures(fit._source(()), 0.95, "survival")[0])).itertext()
     assert {f"arm = {label}" for label in labels} <= set(texts)
 
 

@@ -36,7 +36,7 @@ def table(size=120):
 
 
 def picture_of(fit, kind, *names):
-    [picture] = pictures(fit.posterior, 0.95, kind, names)
+    [picture] = pictures(fit._source(()), 0.95, kind, names)
     return picture, {mark.label: mark for mark in picture.marks}
 
 
@@ -76,6 +76,13 @@ def test_each_level_has_its_interval_and_its_rows(model):
     for at, label in enumerate("abc"):
         agrees(fit, f"average(expected(y, f='{label}'))", span.start[1][at], marks["mean"].y[at], span.end[1][at])
         assert sorted(dots.y[np.round(dots.x) == at]) == sorted(data["y"][data["f"] == label])
+
+
+def test_an_unknown_number_of_trials_divides_nothing():
+    fit = priorly.fit("k ~ DiscreteUniform(8, 12); b ~ Point(0.5); hits ~ Binomial(k, logistic(b * x))", table())
+    picture, marks = picture_of(fit, "regression")
+    assert picture.y.label == "hits"
+    np.testing.assert_allclose(marks["mean"].y, fit["k"].median * special.expit(marks["mean"].x / 2))
 
 
 def test_levels_keep_their_order_and_those_not_told_apart_are_one():
@@ -139,7 +146,7 @@ def test_of_many_coefficients_the_clearest_are_kept():
 
 
 def test_a_formula_starts_with_its_coefficients_and_hides_its_workings():
-    found = pictures(priorly.fit("y ~ x + f + (x | g)", table()).posterior, 0.95)
+    found = pictures(priorly.fit("y ~ x + f + (x | g)", table())._source(()), 0.95)
     titles = [picture.title for picture in found]
     assert titles[:3] == ["Coefficients", "y against x", "y against f"]
     assert not [title for title in titles if "centred" in title or "R_g" in title or " b_" in title]

@@ -23,6 +23,7 @@ from priorly.display.typesetting.mathml import MathPage
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COIN = "p ~ Beta(1, 1); x ~ Binomial(20, p); x = 7"
+WALK = "m[1] ~ Normal(0, 1); m[row] ~ Normal(m[row - 1], 1); y ~ Normal(m[row], 1); y = [1, 2]"
 FAILURES = "rate ~ Gamma(2, 200); hours ~ Exponential(rate)"
 
 
@@ -35,12 +36,11 @@ def code_in(page, name):
 
 
 @pytest.fixture
-def report(tmp_path, monkeypatch):
+def report(tmp_path):
     """Without the slow parts, which are pictures and checks."""
-    monkeypatch.setattr("priorly.display.report.called_for", lambda *_, **__: [])
 
     def page(fit, asks=(), checks=()):
-        write_report(fit._subject(0.95, asks)._replace(checks=lambda: checks), tmp_path / "page.html")
+        write_report(fit._subject(0.95, asks)._replace(checks=lambda: checks), [], tmp_path / "page.html")
         return (tmp_path / "page.html").read_text(encoding="utf-8")
 
     return page
@@ -78,6 +78,7 @@ def test_a_question_is_answered_in_words(report, question, said):
         ("m ~ Flat(); x ~ Normal(m, 1); x = 2", None, {}, "The prior of m is improper"),
         ("m ~ Flat(); x ~ Normal(m, 1); x = 2", None, {"prior": True}, "m has no estimate: its prior is improper"),
         (COIN, None, {"prior": True}, "The observations were left out"),
+        (WALK, None, {"prior": True}, "What the prior says about m"),
         ("k ~ Bernoulli(0.99)", None, {}, "k is 1, with a probability of at least 95%."),
         (FAILURES, {"hours": [3, None, 5]}, {}, "2 observations of hours, and on the model below. For hours, empty"),
         (FAILURES, {"hours": [3, 5]}, {}, "The rows came from Python and not from a file"),

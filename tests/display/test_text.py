@@ -29,6 +29,12 @@ def test_the_answer_fits_one_screen():
     assert row_of(lines, "P(next(minutes)")[3] == f"{stats.lomax(52, scale=6698).sf(200):.4g}"
 
 
+def test_a_prior_that_had_to_be_integrated_is_headed_as_one():
+    model = "f[x] ~ GP(0, Matern32(1, 1)); y ~ Normal(f[x], 1)"
+    text = priorly.fit(model, {"x": [0, 1], "y": [1, 2]}, prior=True).summary()
+    assert ("Prior" in text, "Posterior" in text, "evidence" in text) == (True, False, False)
+
+
 def test_a_large_offset_keeps_the_digits_that_vary():
     lines = lines_of("m ~ Flat(); x ~ Normal(m, 0.1); x = [1000000000.25, 1000000000.5]")
     assert row_of(lines, "m")[0].startswith("1000000000.375")

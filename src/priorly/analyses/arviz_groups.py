@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from priorly.analyses.draws import CHAINS, Chains
+from priorly.analyses.draws import CHAINS, Chains, count_of
 from priorly.analyses.order import Order, order_of
 from priorly.analyses.replication import in_order, looks_back
 from priorly.analyses.rows import by_draw, cells_at, held
@@ -108,7 +108,7 @@ def _rows(factor: Factor, chains: Chains, lead: Mapping[str, Any], with_replicat
 
 def _replicates(factor: Factor, cells: CellValues, size: int, rng: np.random.Generator, values: Values) -> Floats:
     """One new value of each row for each draw, with the parts of a vector side by side."""
-    chain, count = Chain(), len(next(iter(values.values())))
+    chain, count = Chain(), count_of(values)
     law = uncensored(factor.law).map(lambda expr: chain.constant(cells.evaluate(expr, values)))
     parts = chain.draw(law.represent(range(len(factor.targets)), chain), (count, size), rng)
     return np.stack(parts, axis=-1).reshape(count, -1)

@@ -22,10 +22,21 @@ _LENGTH = 1_000
 _CODA_INDEX = "index.txt"
 
 
-def draws_of(quantity: Quantity, values: Values, count: int) -> Floats:
+def count_of(draws: Values) -> int:
+    """A model without unknowns has one."""
+    return max(map(len, draws.values()), default=1)
+
+
+def refuse_size(count: int, width: int) -> None:
+    """For so many draws of so many numbers."""
+    if not 1 <= count * width <= MAX_NUMBERS:
+        raise QuestionError(f"Ask for at least one draw, and at most {MAX_NUMBERS:,} numbers in all.")
+
+
+def draws_of(quantity: Quantity, values: Values, count: int | None = None) -> Floats:
     """By draw and group, from so many draws of the unknowns."""
     drawn = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
-    return np.broadcast_to(drawn, (count, quantity.size))
+    return np.broadcast_to(drawn, (count or count_of(values), quantity.size))
 
 
 class Chains:
@@ -59,6 +70,8 @@ class Chains:
 
 def write_draws(draws: Mapping[str, Floats], path: str | os.PathLike[str]) -> None:
     """From draws by chain and draw, a CSV file with a row for each; or CODA, if the path is that of its index."""
+    if not draws:
+        raise QuestionError("There are no draws to write, since the model has no unknowns.")
     if os.fspath(path).lower().endswith(_CODA_INDEX):
         _write_coda({name: own for name, own in draws.items() if name != "divergent__"}, os.fspath(path))
         return

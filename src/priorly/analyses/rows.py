@@ -4,8 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from priorly.algebra.expression import ONE, Expr
+from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.cells import CellValues, Values, take_points
-from priorly.model.graph import Factor
+from priorly.model.graph import Factor, is_known
+from priorly.model.laws import Law
 from priorly.model.likelihood import Likelihood
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.rows import HeldRows
@@ -27,6 +30,16 @@ def rows_of(factor: Factor) -> HeldRows | str:
     return held(factor) or (
         f"{factor.name} is known only by its sums, and this needs its rows. Fit a sample of them in memory."
     )
+
+
+def trials(law: Law) -> Expr:
+    """Their number in a row, if the law is a Binomial or is built from such, and the number is known; otherwise 1."""
+    if isinstance(law, Mixed):
+        counts = {trials(own) for own in law.components if own not in law.points}
+        return counts.pop() if len(counts) == 1 else ONE
+    if isinstance(law, Bounded | Censored):
+        return trials(law.base)
+    return law.expressions[0] if law.name == "Binomial" and is_known(law.expressions[0]) else ONE
 
 
 def cells_at(factor: Factor, chosen: Integers | slice = slice(None)) -> CellValues:

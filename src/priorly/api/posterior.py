@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from priorly.analyses.curves.source import Source
+    from priorly.analyses.review import Findings
     from priorly.api.predictions import Predictions
     from priorly.api.review import Review
     from priorly.display.plots.picture import Picture
@@ -59,6 +60,7 @@ class Fit(Answering):
         self._study, self._method = None if isinstance(source, tuple) else source, method
         self._quantities = by_name(self.posterior)
         self._blocks: dict[str, list[Block]] = {}
+        self._findings: dict[tuple[str, ...], Findings] = {}
         super().__init__(list(self._quantities))
 
     @property
@@ -96,10 +98,10 @@ class Fit(Answering):
     def _joint_density(self) -> JointDensity:
         return JointDensity(self.posterior, self.scope.simplices)
 
-    def _blocks_of(self, name: str) -> list[Block]:
-        if name not in self._blocks:
+    def _blocks_of(self, *names: str) -> list[Block]:
+        for name in (name for name in names if name not in self._blocks):
             self._blocks[name] = [block for own in self._quantities[name] for block in self.posterior.blocks(own)]
-        return self._blocks[name]
+        return [block for name in names for block in self._blocks[name]]
 
     def __getitem__(self, name: str) -> Any:
         """A `Marginal`; or `Marginals`, for a name with groups or parts."""
@@ -112,8 +114,7 @@ class Fit(Answering):
         if base in self.names and label.endswith("]") and isinstance(parts := self[base], Marginals):
             return parts[label[:-1] if label[:-1] in parts else label[:-1].strip('"')]
         if parts_declared := [other for other in self.names if other.startswith(f"{name}[")]:
-            blocks = [block for other in parts_declared for block in self._blocks_of(other)]
-            return Marginals(name, blocks, self.scope.data.case)
+            return Marginals(name, self._blocks_of(*parts_declared), self.scope.data.case)
         raise NoSuchName(f"The model has no {name}.{nearest(name, self.names)} It has {listing(self.names)}.")
 
     @cached_property
@@ -127,8 +128,7 @@ class Fit(Answering):
         return fit_text(self.posterior, self._boxes, answers, level)
 
     def _record(self, answers: Sequence[Answer], level: float) -> dict[str, Any]:
-        blocks = [block for name in self.names for block in self._blocks_of(name)]
-        return fit_record(self.posterior, blocks, self._boxes, answers, level)
+        return fit_record(self.posterior, self._blocks_of(*self.names), self._boxes, answers, level)
 
     def update(
         self,
@@ -169,12 +169,11 @@ class Fit(Answering):
 
     def draws(self, count: int = 1000, *, seed: int | None = None) -> Draws:
         """Joint draws by name: of shape (count,), or (count, k) in the order of `self[name]`."""
-        from priorly.analyses.draws import MAX_NUMBERS, draws_of
+        from priorly.analyses.draws import draws_of, refuse_size
 
         posterior, count = self.posterior, whole_number(count, "The number of draws")
         seed = posterior.seed if seed is None else whole_number(seed, "The seed")
-        if not 1 <= count * sum(quantity.size for quantity in posterior.quantities) <= MAX_NUMBERS:
-            raise QuestionError(f"Ask for at least one draw, and at most {MAX_NUMBERS:,} numbers in all.")
+        refuse_size(count, sum(quantity.size for quantity in posterior.quantities))
         values = posterior.draw(count, np.random.default_rng(seed))
         columns: dict[str, list[Floats]] = {}
         for quantity in posterior.quantities:
@@ -227,7 +226,7 @@ class Fit(Answering):
 
     def to_frame(self, level: float = 0.95, library: str | None = None) -> Any:
         """A row for each number, with its summaries in numeric columns. The `library` is "pandas" or "polars"."""
-        blocks = [block for name in self.names for block in self._blocks_of(name)]
+        blocks = self._blocks_of(*self.names)
         labels = [label for block in blocks for label in block.labels]
         return frame_of({"name": labels, **Marginals("", blocks).columns(level)}, library)
 
@@ -242,8 +241,11 @@ class Fit(Answering):
         from priorly.analyses.review import review
         from priorly.api.review import Review
 
-        with stage("checking the model"):
-            return Review(review(self.posterior, self.scope, self._ask_all(asks)))
+        answers = self._ask_all(asks)
+        if (questions := tuple(answer.question for answer in answers)) not in self._findings:
+            with stage("checking the model"):
+                self._findings[questions] = review(self.posterior, self.scope, answers)
+        return Review(self._findings[questions])
 
     def plot(
         self,
@@ -272,17 +274,17 @@ class Fit(Answering):
         from priorly.display.report import write_report
 
         with stage("writing the report"):
-            write_report(self._subject(level, asks), path)
+            write_report(self._subject(level, asks), self._pictures(level, asks), path)
 
     def _repr_html_(self) -> str | None:
         from priorly.display.report import notebook_html
 
         return notebook_html(self._subject(0.95, ()), self._pictures())
 
-    def _pictures(self) -> Iterable[Picture]:
+    def _pictures(self, level: float = 0.95, asks: Sequence[str] = ()) -> Iterable[Picture]:
         from priorly.display.plots.choice import called_for
 
-        return called_for(self._source(()), 0.95, equal_tailed=True)
+        return called_for(self._source(asks), level, equal_tailed=True)
 
     def _source(self, asks: Sequence[str]) -> Source:
         from priorly.analyses.curves.source import Source

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from priorly.analyses.draws import CHAINS, MAX_NUMBERS, write_draws
+from priorly.analyses.draws import CHAINS, refuse_size, write_draws
 from priorly.api.answering import Answering
 from priorly.api.frames import Draws, frame_of
 from priorly.api.result import Result, Text, whole_number
 from priorly.display.layout import join
 from priorly.display.predictions import prediction_lines, prediction_records
-from priorly.errors import QuestionError
 from priorly.output import as_text, refuse_other, write_file
 from priorly.posterior.joint_draws import JointDraws
 from priorly.posterior.marginal import Marginals, Summary, check_level
@@ -94,8 +93,7 @@ class Predictions(Marginals, Result):
 
     def _draws(self, count: int, seed: int | None, in_order: bool) -> Draws:
         source = self._source
-        if not 1 <= count * len(self) <= MAX_NUMBERS:
-            raise QuestionError(f"Ask for at least one draw, and at most {MAX_NUMBERS:,} numbers in all.")
+        refuse_size(count, len(self))
         rng = np.random.default_rng(source.posterior.seed if seed is None else whole_number(seed, "The seed"))
         drawn = source.draws(JointDraws(source.posterior, count, rng, in_order))
         return Draws({self.name: drawn.reshape(-1, count).T}, {self.name: self._names()})

@@ -4,7 +4,8 @@ from typing import Any
 
 from priorly.analyses.review import Findings
 from priorly.api.result import Result, Text
-from priorly.display.review import review_record, review_sections, sections_text
+from priorly.display.layout import join, section_lines
+from priorly.display.review import review_record, review_sections
 
 
 class Review(Result):
@@ -18,7 +19,7 @@ class Review(Result):
         return any(section.alarming for section in self.sections)
 
     def summary(self) -> Text:
-        return Text(sections_text(self.sections))
+        return Text(join(*map(section_lines, self.sections)))
 
     def to_dict(self) -> dict[str, Any]:
         return review_record(self.findings)

@@ -52,6 +52,11 @@ def by_name(posterior: Posterior) -> dict[str, list[Quantity]]:
     return found
 
 
+def is_updated(posterior: Posterior) -> bool:
+    """If not, it is the prior. That of a series or a process has parts too, since it takes a method to integrate."""
+    return bool(posterior.parts) and not posterior.is_prior
+
+
 def fitted(posterior: Posterior) -> dict[str, tuple[float, float]]:
     """The value and standard error of each unknown that is `Estimated()`."""
     return {name: (value, error) for part in posterior.parts for name, value, error in part.estimates}
@@ -64,7 +69,7 @@ def notes_of(posterior: Posterior, answers: Sequence[Answer]) -> list[str]:
 def fit_text(posterior: Posterior, boxes: Sequence[BayesBox], answers: Sequence[Answer], level: float) -> str:
     shown = list(_shown(posterior))
     marginals = marginals_of(entry for entry in shown if isinstance(entry, Block))
-    title = "Posterior" if posterior.parts else "Prior"
+    title = "Posterior" if is_updated(posterior) else "Prior"
     named = [marginal for marginal in marginals if marginal.distribution]
     named = named if len(named) <= _MOST_NAMED else []
     laws = [line for marginal in named for line in law_lines(marginal, 2)]
@@ -149,7 +154,7 @@ def _fitted_prior(posterior: Posterior) -> list[str]:
 
 
 def _evidence(posterior: Posterior) -> list[str]:
-    if not posterior.parts:
+    if not is_updated(posterior):
         return []
     if evidence := posterior.log_evidence:
         return wrap("Log evidence  ", f"{rounded(evidence, 0.1)}  (±{uncertainty(evidence.error)})")

@@ -9,7 +9,7 @@ from priorly.analyses.review.leave_one_out import Loo
 from priorly.analyses.review.residuals import Check
 from priorly.analyses.review.sensitivity import Move, Sensitivity
 from priorly.display.digits import Record, json_number, number
-from priorly.display.layout import MOST_ROWS, Section, cut_name, join, left_out, section_lines
+from priorly.display.layout import MOST_ROWS, Section, cut_name, left_out
 from priorly.wording import listing
 
 _MOST_LISTED = 2 * MOST_ROWS
@@ -31,10 +31,6 @@ def review_sections(findings: Findings) -> list[Section]:
         _sensitivity(findings.sensitivity),
         *([_priors(findings.priors)] if findings.priors else []),
     ]
-
-
-def sections_text(sections: Sequence[Section]) -> str:
-    return join(*map(section_lines, sections))
 
 
 def _rest(total: int) -> list[list[str]]:

@@ -61,8 +61,7 @@ def marginals_of(blocks: Iterable[Block]) -> list[Marginal]:
 def rows_of(block: Block, level: float) -> list[Row]:
     found = block.moments
     tails = (0.5, False), ((1 - level) / 2, False), ((1 - level) / 2, True)
-    median, lower, upper = block.quantiles(*tails)
-    quantiles = zip((median, lower, upper), (block.quantile_error(*tail) for tail in tails), strict=True)
+    quantiles = zip(block.quantiles(*tails), block.quantile_errors(*tails), strict=True)
     columns = [(found.mean, found.mean_error), (found.sd, found.sd_error), *quantiles]
     return [
         Row(Marginal(block, at), *(Estimate(float(x[at]), float(errors[at]), block.method) for x, errors in columns))

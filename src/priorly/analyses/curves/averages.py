@@ -6,6 +6,7 @@ import numpy as np
 
 from priorly.algebra.expression import ONE, Call, Expr, Symbol, add, call, evaluate, head, substitute, walk
 from priorly.analyses.curves.observations import Settings, values_at
+from priorly.analyses.draws import count_of
 from priorly.inference.draws import resampled
 from priorly.model.cells import Values
 from priorly.model.graph import data_in, unknowns_in
@@ -23,7 +24,7 @@ class Averager:
     def __init__(self, rows: HeldRows, points: Settings, draws: Values, work: float) -> None:
         self._rows, self._draws, self._work = rows, draws, work
         self._points = {datum: own[:, None, None] for datum, own in points.items()}
-        self._shape = len(next(iter(points.values()))), max(map(len, draws.values()), default=1)
+        self._shape = len(next(iter(points.values()))), count_of(draws)
 
     def mean(self, expr: Expr) -> Floats:
         """By point and draw. Sums are taken term by term, so a linear predictor needs few distinct rows."""
@@ -61,7 +62,7 @@ class Averager:
         return drawn * level / rough if (drawn > 0).all() and (level > 0).all() else drawn + level - rough
 
     def _sum(self, expr: Expr, cells: Settings, weights: Floats, draws: Values) -> Floats:
-        count, points = max(map(len, draws.values()), default=1), self._shape[0] if self._is_set(expr) else 1
+        count, points = count_of(draws), self._shape[0] if self._is_set(expr) else 1
         outer, inner = self._hoisted(expr)
         total, width = np.zeros((points, count)), min(len(weights), max(_AT_ONCE // points, 1))
         step = max(_AT_ONCE // (points * width), 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from priorly.algebra.expression import Expr, Number, head
 from priorly.analyses.curves.predictors import moving
+from priorly.analyses.curves.shapes import equal_tails
 from priorly.analyses.curves.source import Scalar, Source
 from priorly.model.graph import Unknown, is_known, unknowns_in
 from priorly.numerics.arrays import Booleans, Floats
@@ -77,8 +78,7 @@ def intervals(source: Source, every: Sequence[Coefficient], level: float) -> Int
         drawn = np.array([own.scalar.among(source.draws) for own in every])
         scores = np.abs(drawn.mean(axis=1)) / drawn.std(axis=1) * [own.is_slope for own in every]
         shown = [every[at] for at in np.sort(np.argsort(-scores, kind="stable")[:MOST_SHOWN])]
-    tails = np.array([(1 - level) / 2, 0.5, (1 + level) / 2])
-    ends = np.array([source.law(own.scalar).quantile(tails) for own in shown]).T
+    ends = np.array([source.law(own.scalar).quantile(equal_tails(level)) for own in shown]).T
     return Intervals(shown, ends, _powers(ends, np.array([own.is_slope for own in shown])))
 
 

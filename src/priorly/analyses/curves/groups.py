@@ -55,8 +55,7 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
     blocks, tail = [block for _, own in shown for block in own], (1 - level) / 2
     if any(block.solution is None for block in blocks):
         raise NoPicture(f"{quantities[0].name} has an improper prior and no data")
-    ends = [(block.quantile(tail), block.quantile(0.5), block.quantile(tail, True)) for block in blocks]
-    lower, median, upper = map(np.concatenate, zip(*ends, strict=True))
+    lower, median, upper = np.hstack([_ends(block, tail) for block in blocks])
     # One group with no data and a vague prior must not flatten all the others.
     reach = 5 * float(np.median(upper - lower)) + np.ptp(median)
     window = Window(max(lower.min(), median.min() - reach), min(upper.max(), median.max() + reach))
@@ -76,6 +75,11 @@ def forest(source: Source, quantities: Sequence[Quantity], level: float) -> Fore
         window = window.towards(min(own.centre[0], own.new[0]), max(own.centre[2], own.new[2]), 3.0)
     size = sum(quantity.size for quantity in quantities)
     return Forest(labels, size, lower, median, upper, alone, window, pooled)
+
+
+def _ends(block: Block, tail: float) -> Floats:
+    """The lower end, the median and the upper end, each by group."""
+    return np.array(block.quantiles((tail, False), (0.5, False), (tail, True)))
 
 
 def _populations(source: Source, quantity: Quantity, part: str) -> list[tuple[str, Expr, Expr]]:
@@ -132,8 +136,7 @@ def _interval(source: Source, expr: Expr, tail: float) -> Floats:
             drawn = evaluate_by_group(expr, None, None, source.draws)
             if not np.ptp(drawn) > 1e-14 * np.abs(drawn).max():
                 return np.full(3, drawn.mean())
-        block = Block(list, source.posterior.solve(Quantity("", expr)), 1)
-        return np.concatenate(block.quantiles((tail, False), (0.5, False), (tail, True)))
+        return _ends(Block(list, source.posterior.solve(Quantity("", expr)), 1), tail)[:, 0]
     except (NoPicture, PriorlyError):
         return np.full(3, np.nan)
 

@@ -16,6 +16,7 @@ from priorly.analyses.curves.observations import (
 )
 from priorly.analyses.curves.shapes import NOTHING, Shape, Window, has_bars, shape_of, whole_numbers, window_of
 from priorly.analyses.curves.source import NoPicture, Source
+from priorly.analyses.draws import count_of
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
 from priorly.model.graph import Factor, Quantity, Unknown
@@ -83,7 +84,7 @@ def _law(source: Source, factor: Factor) -> _Law:
         if exact := _closed_form(source, Quantity("", draw)):
             return _Law(exact)
     draws, rng = source.draws, source.rng().spawn(1)[0]
-    which = rng.permutation(_PAIRS) % max(map(len, draws.values()), default=1)
+    which = rng.permutation(_PAIRS) % count_of(draws)
     given = conditionals(law, values_at(law.expressions, rows, draws, which), (_PAIRS,))
     given = given[np.flatnonzero(~np.isnan(given.log_cdf(0.0)))]  # A prior may allow arguments that the law does not.
     values = given.draw(rng, 4).ravel() if given.batch[0] else np.empty(0)

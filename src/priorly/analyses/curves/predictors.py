@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.algebra.expression import ONE, Expr, head, walk
+from priorly.algebra.expression import Expr, head, walk
 from priorly.analyses.curves.population import MOST_STRATA
 from priorly.analyses.curves.processes import inputs_of
-from priorly.analyses.rows import held
+from priorly.analyses.rows import held, trials
 from priorly.distributions.location_scale import LocationScale
-from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Model, data_in, unknowns_in
 from priorly.model.laws import Law, Named
 from priorly.model.process import knots_of
@@ -41,13 +40,6 @@ class Strata(NamedTuple):
     values: dict[Expr, Floats]
     """Of each datum, by level."""
     of_rows: Integers
-
-
-def trials(law: Law) -> Expr:
-    if isinstance(law, Mixed):
-        counts = {trials(own) for own in law.components if own not in law.points}
-        return counts.pop() if len(counts) == 1 else ONE
-    return law.expressions[0] if isinstance(law, Named) and law.name == "Binomial" else ONE
 
 
 def moving(law: Law) -> Sequence[Expr]:

@@ -9,10 +9,12 @@ from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, call, 
 from priorly.analyses.curves.averages import Averager
 from priorly.analyses.curves.observations import Settings, conditionals, settings, values_at
 from priorly.analyses.curves.population import MOST_STRATA
-from priorly.analyses.curves.predictors import Predictor, interacting, moving, strata, trials
+from priorly.analyses.curves.predictors import Predictor, interacting, moving, strata
 from priorly.analyses.curves.processes import along
+from priorly.analyses.curves.shapes import equal_tails
 from priorly.analyses.curves.source import NoPicture, Source
-from priorly.analyses.rows import held, some_of
+from priorly.analyses.draws import count_of
+from priorly.analyses.rows import held, some_of, trials
 from priorly.distributions.base import Distribution
 from priorly.model.built_laws import Bounded, Censored, Mixed
 from priorly.model.graph import Factor, data_in, names_in
@@ -80,11 +82,11 @@ def regression(source: Source, factor: Factor, predictor: Predictor, level: floa
         points |= {datum: np.repeat(own, len(x)) for datum, own in values.items()}
 
     name, word, responses = _responses(source, factor, law, rows)
-    step = max(averaged * max(map(len, source.draws.values()), default=1) // _AVERAGED_DRAWS, 1)
+    step = max(averaged * count_of(source.draws) // _AVERAGED_DRAWS, 1)
     draws = {unknown: source.draws[unknown][::step] for unknown in names_in(law.expressions)}
     has_formula = isinstance(law, Named | Categorical | Mixed) and word != "median"
     averager = Averager(rows, points, draws, _WORK / len(responses) / (1 if has_formula else 20))
-    tails = [(1 - level) / 2, 0.5, (1 + level) / 2]
+    tails = equal_tails(level)
     shown = rows.evaluate(factor.law.exact(*factor.targets) if isinstance(factor.law, Censored) else ONE) != 0
     series = []
     for outcome, expected, seen in responses:
@@ -136,7 +138,7 @@ def _lacks_mean(law: Distribution) -> bool:
 
 def _laws(source: Source, factor: Factor, law: Law, points: Settings) -> list[Distribution]:
     """At each point, or once if there are none, for pairs of a draw and a row."""
-    which = source.rng().permutation(_PAIRS) % max(map(len, source.draws.values()), default=1)
+    which = source.rng().permutation(_PAIRS) % count_of(source.draws)
     values = values_at(law.expressions, settings(factor, _PAIRS), source.draws, which)
     changes = [dict(zip(points, map(np.array, point), strict=True)) for point in zip(*points.values(), strict=True)]
     return [conditionals(law, values | change, which.shape) for change in changes or [{}]]

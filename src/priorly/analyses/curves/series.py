@@ -12,6 +12,7 @@ import numpy as np
 from priorly.algebra.expression import ONE, ZERO, Expr, Symbol, evaluate
 from priorly.analyses.curves.observations import conditionals
 from priorly.analyses.curves.predictors import moving
+from priorly.analyses.curves.shapes import equal_tails
 from priorly.analyses.curves.source import NoPicture, Source
 from priorly.analyses.rows import held
 from priorly.errors import PriorlyError
@@ -120,11 +121,11 @@ class Courses:
 
     def of(self, track: Track, level: float) -> Course:
         if (key := (track.name, track.series, level)) not in self._found:
-            self._found[key] = self._course(track, [(1 - level) / 2, 0.5, (1 + level) / 2])
+            self._found[key] = self._course(track, equal_tails(level))
         return self._found[key]
 
     @quiet
-    def _course(self, track: Track, tails: Sequence[float]) -> Course:
+    def _course(self, track: Track, tails: Floats) -> Course:
         history, index = self._forecaster.history, track.place
         rows = history.table(index)[track.series]
         steps, last = self._steps(track)

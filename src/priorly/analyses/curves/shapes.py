@@ -69,6 +69,11 @@ class Window(NamedTuple):
         )
 
 
+def equal_tails(level: float) -> Floats:
+    """The probabilities below the lower end of an interval, the median and the upper end."""
+    return np.array([(1 - level) / 2, 0.5, (1 + level) / 2])
+
+
 def point_masses(law: Distribution) -> tuple[Floats, Floats]:
     """The values and probabilities of those beside a density. Among draws, they are the values that keep coming up."""
     values, masses = (np.empty(0), np.empty(0)) if law.discrete else law.atoms()

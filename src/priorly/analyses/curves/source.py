@@ -10,17 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.analyses.curves.shapes import point_masses
-from priorly.analyses.draws import draws_of
+from priorly.analyses.draws import count_of, draws_of
 from priorly.binding.scope import Scope
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
+from priorly.inference.work import SECOND
 from priorly.model.cells import Values
 from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import Setting
+from priorly.questions.work import UNIT
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
+_MOST_WORK, _COSTLY_DRAWS = SECOND / 2, 1_000
+"""Draws that would take more work are fewer, down to this number."""
 
 
 class NoPicture(Exception):
@@ -44,7 +48,7 @@ class Scalar(NamedTuple):
         return expr.name if isinstance(expr, Unknown) and expr.index is None else None
 
     def among(self, draws: Values) -> Floats:
-        return draws_of(self.quantity, draws, len(next(iter(draws.values()))))[:, self.group]
+        return draws_of(self.quantity, draws)[:, self.group]
 
 
 class Source:
@@ -82,7 +86,11 @@ class Source:
     @cached_property
     def draws(self) -> Values:
         """Of every unknown, by draw and group. With many groups they are few."""
-        count = int(np.clip(_MOST_NUMBERS // max(self.size, 1), _FEWEST_DRAWS, _DRAWS))
+        parts = [part for part in self.posterior.parts if len(part.points) > 1]
+        cells = sum(step.conditional_cells for part in parts for step in part.collapsed.steps)
+        work = 1 + UNIT * cells + sum(part.points.work_of_a_draw for part in parts)
+        most = min(_MOST_NUMBERS // max(self.size, 1), max(_MOST_WORK / work, _COSTLY_DRAWS))
+        count = int(np.clip(most, _FEWEST_DRAWS, _DRAWS))
         try:
             return self.posterior.draw(count, self.rng())
         except ImproperError:
@@ -90,7 +98,7 @@ class Source:
 
     def at_least(self, count: int, names: Sequence[str]) -> Values:
         """Draws of some unknowns. Where `draws` are few, up to ten times as many."""
-        have, rng = max(map(len, self.draws.values()), default=count), self.rng().spawn(2)[1]
+        have, rng = count_of(self.draws), self.rng().spawn(2)[1]
         more = (self.posterior.draw(have, rng) for _ in range(min((count - 1) // have, 9)))
         batches = [{name: batch[name] for name in names} for batch in chain([self.draws], more)]
         return {name: np.concatenate([batch[name] for batch in batches]) for name in names}

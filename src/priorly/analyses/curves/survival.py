@@ -9,8 +9,9 @@ from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, eva
 from priorly.analyses.curves.life_table import LifeTable, life_table
 from priorly.analyses.curves.observations import Settings, conditionals, table_of, values_at
 from priorly.analyses.curves.population import Population, Prior, has_few_values, strata
-from priorly.analyses.curves.shapes import Window, whole_numbers
+from priorly.analyses.curves.shapes import Window, equal_tails, whole_numbers
 from priorly.analyses.curves.source import NoPicture, Source
+from priorly.analyses.draws import count_of
 from priorly.inference.draws import resampled
 from priorly.model.built_laws import Censored
 from priorly.model.cells import Values
@@ -111,9 +112,7 @@ def survival(source: Source, factor: Factor, by: str | None, level: float) -> Su
     times, found = _times(law, seen, candidates, draws), []
     for (label, _), some, observed in zip(parts, candidates, seen, strict=True):
         curves = _curves(law, some, draws, times)
-        found.append(
-            Stratum(label, curves.mean(1), np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], 1), observed)
-        )
+        found.append(Stratum(label, curves.mean(1), np.quantile(curves, equal_tails(level)[::2], 1), observed))
     averaged = [d.name for d in data_in(law.expressions) if any(np.ptp(some[d]) for some in candidates)]
     return Survival(
         times,
@@ -127,7 +126,7 @@ def _times(law: Law, seen: Sequence[LifeTable | None], candidates: Sequence[Sett
     """To the end of follow-up or, without rows, until few survive. They are closer early on, where curves bend most."""
     ends = np.concatenate([own.times[[0, -1]] for own in seen if own] or [np.zeros(1)])
     if not np.ptp(ends):
-        which = np.arange(_DRAWS) % max(map(len, draws.values()), default=1)
+        which = np.arange(_DRAWS) % count_of(draws)
         some = [{datum: column[:: _CANDIDATES // _DRAWS] for datum, column in own.items()} for own in candidates]
         laws = [conditionals(law, values_at(law.expressions, own, draws, which), which.shape) for own in some]
         ends = np.array([np.nanmedian(own.interval(0.96), axis=1) for own in laws])
@@ -141,7 +140,7 @@ def _times(law: Law, seen: Sequence[LifeTable | None], candidates: Sequence[Sett
 
 def _curves(law: Law, rows: Settings, draws: Values, times: Floats) -> Floats:
     """By time and draw, the mean over the rows. Those at evenly spaced ranks of risk stand for them all."""
-    log_survival, count = law.log_survival(_TIME), max(map(len, draws.values()), default=1)
+    log_survival, count = law.log_survival(_TIME), count_of(draws)
 
     def at(some: Settings, which: int, when: Floats) -> Floats:
         values = values_at(law.expressions, some, draws, np.arange(which)[:, None])

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from priorly.algebra.expression import ONE, Expr, Number
+from priorly.algebra.expression import Number
 from priorly.analyses.review.residuals import ALARM
 from priorly.analyses.review.sensitivity import MOST_GROUPS, is_standardised
+from priorly.analyses.rows import trials
 from priorly.distributions.base import Distribution
-from priorly.model.built_laws import Bounded, Censored, Mixed
-from priorly.model.graph import Factor, Quantity, is_known, names_in, unknowns_in
-from priorly.model.laws import Law
+from priorly.model.graph import Factor, Quantity, names_in, unknowns_in
 from priorly.model.sums import RowSum
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
@@ -60,7 +59,7 @@ def _influence(posterior: Posterior, prior: Factor) -> Influence:
     quantity = Quantity(prior.name, t, "", level, prior.rows)
     blocks, size = posterior.blocks(quantity, MOST_GROUPS), min(quantity.size, MOST_GROUPS)
     law = prior.law.realise(lambda expr: RowSum(expr, prior.rows, parameters, t.index, quantity.size)({})[0, :size])
-    bulk = np.array([np.concatenate([block.quantile(p) for block in blocks]) for p in (_ONE_SD, 0.5, 1 - _ONE_SD)])
+    bulk = np.hstack([block.quantiles((_ONE_SD, False), (0.5, False), (_ONE_SD, True)) for block in blocks])
     # On the scale where the prior is N(0, 1), it expects a posterior of variance v to be centred at N(0, 1 - v).
     lower, centre, upper = to_score(law, bulk)
     scores = np.abs(centre) / np.sqrt(np.fmax(1 - np.square((upper - lower) / 2), _LEAST_LEARNT))
@@ -87,15 +86,7 @@ def _observations(posterior: Posterior, name: str, size: int) -> Floats:
         reached.update(factor.defines)
         if factor.observed:
             index = next((u.index for u in factor.symbols if u.name == name and not isinstance(u.index, Number)), None)
-            count = _trials(factor.law) or ONE
-            total += RowSum(count, factor.rows, posterior.model.parameters, index, size if index else 1)({})[0]
+            total += RowSum(trials(factor.law), factor.rows, posterior.model.parameters, index, size if index else 1)(
+                {}
+            )[0]
     return total
-
-
-def _trials(law: Law) -> Expr | None:
-    """The known number of them, if the law is a Binomial or is built from one."""
-    if isinstance(law, Mixed):
-        return next(filter(None, map(_trials, law.components)), None)
-    if isinstance(law, Bounded | Censored):
-        return _trials(law.base)
-    return law.expressions[0] if law.name == "Binomial" and is_known(law.expressions[0]) else None

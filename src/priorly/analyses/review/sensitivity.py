@@ -14,16 +14,19 @@ import numpy as np
 
 from priorly.algebra.expression import INFINITY, Expr, Number, add, call, head, walk
 from priorly.binding.scope import Scope
+from priorly.elimination.collapse import Collapsed
 from priorly.errors import PriorlyError
 from priorly.inference.draws import Draws
 from priorly.inference.parts import collapse
 from priorly.inference.points import SAMPLERS
+from priorly.model.cells import Values
 from priorly.model.correlations import LKJ
 from priorly.model.formula import Formula
 from priorly.model.graph import Factor, Model, Quantity, names_in, unknowns_in
 from priorly.model.laws import Improper, Law, Named, X
 from priorly.model.linked import Series
 from priorly.model.ordered import Ordered
+from priorly.model.sums import RowSum
 from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
@@ -80,7 +83,8 @@ def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -
     if remarks:
         return Sensitivity([], varied, remarks)
     # What is defined for each of many rows, as fitted values are, moves only with the unknowns.
-    watched = [own for own in posterior.quantities if own.size <= _MOST_DEFINED or own.name in model.unknown_names()]
+    unknowns = set(model.unknown_names())
+    watched = [own for own in posterior.quantities if own.size <= _MOST_DEFINED or own.name in unknowns]
     moves = [_move(quantity, [posterior, *others]) for quantity in watched or posterior.quantities]
     return Sensitivity([*moves, *_questions(answers, others, scope)], varied, [])
 
@@ -144,16 +148,26 @@ def _reweighted(model: Model, old: Posterior) -> Posterior | None:
         return None
     for collapsed, part in zip(plan.parts, old.parts, strict=True):
         draws = cast(Draws, part.points)
-        after, before = (
-            own.keeping(lambda piece: not piece.factor.observed).log_density(draws.values)
-            for own in (collapsed, part.collapsed)
-        )
-        weights, k = smoothed_weights(np.log(draws.weights) + after - before)
+        if (logs := _log_ratio(collapsed, part.collapsed, draws.values)) is None:
+            return None
+        weights, k = smoothed_weights(np.log(draws.weights) + logs)
         if not k < MAX_K:
             return None
         points = Draws(draws.values, weights, draws.parameters, draws.tails, draws.diagnostics)
         parts.append(part._replace(collapsed=collapsed, points=points))
     return Posterior(model, parts, plan.unseen, plan.aliases, old.seed, False)
+
+
+def _log_ratio(new: Collapsed, old: Collapsed, values: Values) -> Floats | None:
+    """Of two densities that differ in their priors. None if the old one is interpolated, and the new one too costly."""
+    pairs = [pair for pair in zip(new.factors, old.factors, strict=True) if pair[0].log_density != pair[1].log_density]
+    if all(set(after.unknowns) <= set(new.staying) for after, _ in pairs):  # What was integrated out then cancels.
+        sums = (RowSum(after.log_density - before.log_density, after.rows, new.parameters) for after, before in pairs)
+        return sum((own(values)[:, 0] for own in sums), np.zeros(1))
+    if old.likelihood:
+        return None
+    first, second = (own.keeping(lambda piece: not piece.factor.observed).log_density(values) for own in (new, old))
+    return first - second
 
 
 def _centres(posterior: Posterior, quantity: Quantity, by_mean: bool) -> tuple[Floats, Floats, Floats]:

@@ -26,7 +26,6 @@ from priorly.errors import PriorlyError, QuestionError
 from priorly.model.equations import Solved
 from priorly.model.graph import Factor, Quantity, Unknown, data_in, unknowns_in
 from priorly.model.process import knots_of
-from priorly.posterior.posterior import Posterior
 from priorly.tables.symbols import Column, Datum, Level
 from priorly.wording import listing, nearest
 
@@ -255,11 +254,8 @@ KINDS = {
 }
 
 
-def pictures(
-    of: Source | Posterior, level: float, kinds: str | None = None, names: Sequence[str] = ()
-) -> list[Picture]:
+def pictures(source: Source, level: float, kinds: str | None = None, names: Sequence[str] = ()) -> list[Picture]:
     """Those that the model calls for, which may be none; or those of some kinds, with commas between, or names."""
-    source = of if isinstance(of, Source) else Source(of)
     if kinds is None and not names:
         return list(called_for(source, level))
     subjects = Subjects(source, names)

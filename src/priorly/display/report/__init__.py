@@ -10,10 +10,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from priorly.analyses.curves.source import Source
 from priorly.display.explanation import typeset
 from priorly.display.layout import Section
-from priorly.display.plots.choice import called_for
 from priorly.display.plots.picture import Picture
 from priorly.display.plots.sheet import svg
 from priorly.display.report.findings import Findings, Subject, method_sections
@@ -27,12 +25,11 @@ _IN_NOTEBOOK = 2
 """Pictures."""
 
 
-def write_report(subject: Subject, path: str | os.PathLike[str]) -> None:
+def write_report(subject: Subject, pictures: Iterable[Picture], path: str | os.PathLike[str]) -> None:
     format_of("report", path)
-    source = Source(subject.posterior, subject.scope, [row for answer in subject.answers for row in answer.times])
     page = _render(
         "page.html",
-        called_for(source, subject.level, equal_tailed=True),
+        pictures,
         **_about(subject),
         derivation=typeset(subject.posterior, MathPage),
         checks=subject.checks(),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from priorly.binding.scope import Scope
 from priorly.display.bayes_box import box_section
 from priorly.display.digits import counted, percent, rounded, shortened, uncertainty
-from priorly.display.fit import by_name, fitted, has_spread, notes_of
+from priorly.display.fit import by_name, fitted, has_spread, is_updated, notes_of
 from priorly.display.layout import MOST_ROWS, Section
 from priorly.display.methods import DIAGNOSTICS, WORDINGS
 from priorly.display.report.sentences import (
@@ -90,7 +90,7 @@ class Findings:
         self._others = [*named][_MOST_NAMES:]
         self._shrinkage = self._posterior.shrinkage()
         self.boxes = list(map(box_section, subject.boxes))
-        self.word = "posterior" if self._posterior.parts else "prior"
+        self.word = "posterior" if is_updated(self._posterior) else "prior"
 
     @property
     def marginals(self) -> list[Marginal]:
@@ -99,14 +99,14 @@ class Findings:
     @property
     def title(self) -> str:
         names = listing([shown.name for shown in self._shown] + self._others, 5) or "the model"
-        return f"What the {'data say' if self._posterior.parts else 'prior says'} about {names}"
+        return f"What the {'data say' if is_updated(self._posterior) else 'prior says'} about {names}"
 
     def basis(self) -> Iterator[Markup]:
         posterior, subject = self._posterior, self._subject
         observed = posterior.observations
         if subject.model_text is None:
             yield sentence("These results describe a density that was given as a Python function.")
-        elif not posterior.parts:
+        elif not is_updated(posterior):
             left_out = posterior.is_prior and any(factor.observed for factor in posterior.model.factors)
             why = "The observations were left out" if left_out else "No observation bears on the unknowns"
             yield sentence("{}, so these results describe only what was assumed beforehand: the prior.", why)
@@ -233,7 +233,7 @@ def _accuracy(marginals: Sequence[Marginal]) -> list[str]:
 
 
 def _evidence(posterior: Posterior) -> list[str]:
-    if not posterior.parts:
+    if not is_updated(posterior):
         return []
     if (evidence := posterior.log_evidence) is None:
         return [f"The evidence, by which models are compared, is undefined: {posterior.no_evidence}."]
