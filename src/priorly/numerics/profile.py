@@ -162,8 +162,8 @@ class Profile:
         at_nodes = np.linalg.inv(inverses)[:, ::2, half]
         crude[:, ::2] = np.linalg.solve(at_nodes.swapaxes(1, 2), functional[:, half, None])[..., 0]
         x, where = np.unique(self._x, return_inverse=True)
-        fine, crude = (np.bincount(where.ravel(), shares.ravel()) for shares in (fine, crude * scaled))
-        return x, floats(fine), floats(crude)
+        by_node = [floats(np.bincount(where.ravel(), shares.ravel())) for shares in (fine, crude * scaled)]
+        return x, by_node[0], by_node[1]
 
     @cached_property
     def indices(self) -> tuple[float, float]:
