@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from priorly.errors import DataError
-from priorly.tables.files import table as file_table
 from priorly.tables.reading import open_table
 
 NAN = math.nan
@@ -22,11 +21,8 @@ CLEAN = "place,minutes\nCafé,12.5\nPark,1300.25\nHome,-7.75\n"
 ROWS = CLEAN.partition("\n")[2]
 
 
-@pytest.fixture(params=["numpy", "duckdb"])
-def save(tmp_path, request, monkeypatch):
-    if request.param == "duckdb":
-        monkeypatch.setattr(file_table, "SMALL_BYTES", 0)
-
+@pytest.fixture
+def save(tmp_path):
     def save(content, name="table.csv"):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -289,12 +285,9 @@ from priorly.tables.reading import open_table
 open_table({"x": [1, "2"]}, ["x"]).read(["x"], ["x"])
 table = open_table(sys.argv[1], ["minutes"])
 table.read(["minutes"], ["place"])
-assert "duckdb" not in sys.modules
-sys.modules["priorly.tables.files.table"].SMALL_BYTES = 0
-table.read(["minutes"], ["place"])
 with contextlib.suppress(DataError):
     table.read(["place"], [])
-assert not {"pandas", "polars", "pyarrow", "narwhals"} & set(sys.modules)
+assert not {"duckdb", "pandas", "polars", "pyarrow", "narwhals"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, save(CLEAN)], check=True)
 

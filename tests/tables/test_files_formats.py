@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 
 import narwhals as nw
 import openpyxl
@@ -22,7 +23,9 @@ from tables.workbooks import ods, xls, xlsx
 
 from priorly.errors import DataError
 from priorly.tables.files import body, content, part, totals, workspace
+from priorly.tables.files.header import find_layout
 from priorly.tables.labels import to_labels
+from priorly.tables.numerals import read_cell, read_cells
 from priorly.tables.reading import open_table
 
 DAY = datetime.date(2024, 3, 10)
@@ -142,11 +145,38 @@ def test_parquet_labels_are_spelt_as_those_of_a_frame(save, values):
 
 def test_json_lines_keep_their_order_and_numbers_across_pieces(save, monkeypatch):
     monkeypatch.setattr(content, "BLOCK", 20)
-    monkeypatch.setattr(workspace, "PIECE", 1)
-    text = "".join(f'{{"g": "a", "x": {x}}}\n' + "\n" * 50 for x in range(20))
-    assert scanned(save(text)) == [("a", x) for x in range(20)]
-    with pytest.raises(DataError, match="Line 1021 "):
+    monkeypatch.setattr(part, "BATCH_CHARACTERS", 1)
+    text = "".join(f'{{"g": "a", "x": {x}}}\n' + "\n" * 50 for x in range(4))
+    assert scanned(save(text)) == [("a", x) for x in range(4)]
+    with pytest.raises(DataError, match="Line 205 "):
         read(save(text + "oops"))
+
+
+@both_ways
+def test_the_last_batch_may_decide_the_decimal_mark(save, monkeypatch, rows_of):
+    monkeypatch.setattr(body, "_STRETCH", 1)
+    monkeypatch.setattr(part, "BATCH_CHARACTERS", 1)
+    monkeypatch.setattr(part, "BATCH_ROWS", 1)
+    for last, first in [("2,5", 1200), ("2.5", 1.2)]:
+        for held in (f"g;x\nb;1.200\na;7\nb;{last}\n", parquet(g=[*"bab"], x=["1.200", "7", last])):
+            assert rows_of(save(held)) == [("b", first), ("a", 7), ("b", 2.5)]
+    with pytest.raises(DataError, match=r'row 2 has "1\.5" and row 4 has "2,5"'):
+        rows_of(save("g;x\na;1\na;1.5\na;8\na;2,5\n"))
+
+
+def test_the_quick_check_of_rows_passes_only_what_the_pattern_does():
+    regular, _ = body._patterns(find_layout("g,x\na,1\n", ["x"], None, None, None))
+    texts = [f"a,1\n{''.join(pieces)}\n" for pieces in product(["a", "", '"b"', " ", '"', "#", ",", "\n"], repeat=4)]
+    passed = [text for text in texts if body._is_strict(text, ",", 2)]
+    assert 'a,1\n"b",aa\n' in passed
+    assert all(map(regular.fullmatch, passed))
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_cells_are_read_together_as_they_are_alone(mark):
+    for cell in map("".join, product([*"7.,-+e_ \f٣a", "", "nan", "NA", "inf"], repeat=3)):
+        (found, _), alone = read_cells([cell, ""], mark), read_cell(cell, mark)
+        assert repr(float(found)) == repr(alone) or (math.isinf(found) and math.isinf(alone)), cell
 
 
 def test_a_late_fraction_and_a_late_key_are_kept(save):
@@ -287,10 +317,10 @@ def test_an_interrupt_of_duckdb_passes_through():
 import signal, threading
 from priorly.tables.files.workspace import Workspace
 signal.signal(signal.SIGINT, signal.default_int_handler)
-(workspace := Workspace()).query("SELECT 1")
+(workspace := Workspace()).query("SET threads = 1")
 try:
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-    workspace.parquet("SELECT sum(hash(range)) FROM range(100_000_000_000)")
+    workspace.query("SELECT sum(hash(range)) FROM range(100_000_000_000)")
 except KeyboardInterrupt:
     print("interrupted")
 """
@@ -298,8 +328,9 @@ except KeyboardInterrupt:
 
 
 def test_the_longest_lines_are_read(save):
-    [path] = save("g,x\n" + f'"{"😀" * 999_990}",1\n' * 6)
-    assert list(open_table(path, ["x"]).read(["x"], []).numbers["x"]) == [1] * 6
+    cell = "😀" * 999_980
+    paths = save("g,x\n" + f'"{cell}",1\n' * 2, f'{{"g": "{cell}", "x": 1}}\n' * 2)
+    assert list(open_table(paths, ["x"], totals="keep").read(["x"], []).numbers["x"]) == [1] * 4
 
 
 def test_no_data_frame_library_is_needed(save):
@@ -339,9 +370,10 @@ def test_streaming_agrees_with_reading(tmp_path_factory, lines, last, ending, en
     path.write_bytes("\n".join(["Title", "g;x", *lines, last]).replace("\n", ending).encode(encoding))
     whole = outcome(read, path)
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(workspace, "PIECE", block)
+        monkeypatch.setattr(part, "BATCH_CHARACTERS", block)
         monkeypatch.setattr(content, "BLOCK", block)
         monkeypatch.setattr(body, "LOOKAHEAD", 16)
+        monkeypatch.setattr(body, "_STRETCH", block)
         assert outcome(scanned, path) == whole
 
 

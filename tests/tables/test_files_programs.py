@@ -40,7 +40,9 @@ def both(request, monkeypatch):
             scan = table.scan([number], [label])
             rows = scan.frame.sort(scan.row).select(scan.numbers[number], scan.labels[label]).to_native().fetchall()
             numbers, (codes, levels) = [x for x, _ in rows], to_labels([g for _, g in rows])
-        return [None if math.isnan(x) else x for x in numbers], [levels[code] if code >= 0 else None for code in codes]
+        return [None if x is None or math.isnan(x) else x for x in numbers], [
+            levels[code] if code >= 0 else None for code in codes
+        ]
 
     return both
 

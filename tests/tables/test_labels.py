@@ -21,7 +21,6 @@ from hypothesis import strategies as st
 import priorly
 from priorly.tables.cells import as_printed
 from priorly.tables.files import part
-from priorly.tables.files import table as file_table
 
 RATES = "r[g] ~ Gamma(1, 1); k ~ Poisson(r[g])"
 ID = 720575940631797754
@@ -58,8 +57,6 @@ def sources(arrow, texts, folder):
     paths = [folder / f"t.{ending}" for ending in ("csv", "jsonl", "xlsx", "parquet")]
     yield from paths
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(file_table, "SMALL_BYTES", 0)
-        yield paths[0]
         patch.setattr(part, "LARGE_BYTES", 0)
         patch.setattr(part, "LARGE_ROWS", 0)
         yield from paths

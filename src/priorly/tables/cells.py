@@ -1,8 +1,10 @@
 """Python's values as the cells of a column."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from decimal import MAX_PREC, Context, Decimal
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -115,11 +117,11 @@ def _moment(text: str) -> str:
     return text.rstrip("0").removesuffix(".").removesuffix(" 00:00:00")
 
 
-def distinct_texts(array: NDArray[Any]) -> tuple[list[str], Integers]:
+def distinct_texts(cells: list[str] | NDArray[Any]) -> tuple[list[str], Integers]:
     """The spellings in a column, and each row's position among them. Two of them may be equal."""
-    items = array.tolist() if array.dtype.kind in "OUT" else list(array)
-    if set(map(type, items)) != {str}:
-        items = list(map(spell, items))
-    places = {item: place for place, item in enumerate(dict.fromkeys(items))}
-    codes = np.fromiter(map(places.__getitem__, items), dtype=np.intp, count=len(items))
-    return [item.strip(SPACES) for item in places], codes
+    if not isinstance(cells, list):
+        items = cells.tolist() if cells.dtype.kind in "OUT" else list(cells)
+        cells = items if set(map(type, items)) == {str} else list(map(spell, items))
+    places = defaultdict[str, int](count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), dtype=np.intp, count=len(cells))
+    return [text.strip(SPACES) for text in places], codes

@@ -1,18 +1,15 @@
 """A table given as a mapping of names to lists, arrays or series."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorly.errors import DataError
-from priorly.numerics.arrays import Floats
-from priorly.tables.cells import as_array, distinct_texts, spell
+from priorly.tables.cells import as_array, spell
 from priorly.tables.labels import Labels, to_labels
-from priorly.tables.numerals import MARKS, read_cell, read_cells, settle
+from priorly.tables.marks import Readings, choose_marks
 from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Table, position
 
 
@@ -61,33 +58,14 @@ def read_arrays(
     rows = max(map(len, arrays.values()), default=0)
     if arrays and not rows:
         raise DataError("The table has names for its columns, but no rows.")
-    readings = {name: _readings(arrays[name], (decimal,) if decimal else MARKS) for name in numbers}
-    values = settle(readings, lambda name, index: spell(arrays[name][index]), usual=".")
+    columns = [Readings(name, decimal) for name in numbers]
+    found = [column.add(arrays[column.name]) for column in columns]
+    values = {name: own[mark] for name, own, mark in zip(numbers, found, choose_marks(columns, "."), strict=True)}
     coded = {name: to_labels(arrays[name]) for name in labels}
     return Columns(
         {name: _padded(column, rows, np.nan) for name, column in values.items()},
         {name: Labels(_padded(codes, rows, -1), levels) for name, (codes, levels) in coded.items()},
     )
-
-
-def _readings(array: NDArray[Any], marks: Sequence[str]) -> dict[str, Floats]:
-    if array.dtype.kind in "biuf":
-        return {".": array.astype(np.float64, copy=False)}
-    # A decimal mark applies to text alone: the float 1.234 is never 1234.
-    numeric = np.zeros(len(array), dtype=bool)
-    if array.dtype.kind == "O":
-        types = {kind for kind in set(map(type, array)) if issubclass(kind, Real | Decimal)} - {np.timedelta64}
-        numeric = np.fromiter(map(types.__contains__, map(type, array)), dtype=bool, count=len(array))
-    values = np.empty(len(array))
-    try:
-        values[numeric] = array[numeric].astype(np.float64) if numeric.any() else 0
-    except (OverflowError, ValueError):
-        values[numeric] = [read_cell(spell(value), ".") for value in array[numeric]]
-    texts, codes = distinct_texts(array[~numeric])
-    readings = {mark: values.copy() for mark in marks}
-    for mark, reading in readings.items():
-        reading[~numeric] = read_cells(texts, mark)[codes]
-    return readings
 
 
 def _padded(array: NDArray[Any], rows: int, missing: float) -> NDArray[Any]:

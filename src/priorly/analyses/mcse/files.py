@@ -17,10 +17,13 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.files.content import Content
 from priorly.tables.files.paths import find_files
-from priorly.tables.files.records import excerpt
 from priorly.tables.files.totals import without_option
 from priorly.tables.files.workspace import Workspace
+from priorly.tables.numerals import excerpt, read_cells
 from priorly.tables.reading import open_table
+
+_CODA_VALUE = r"[-+]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?|inf|nan)|NA"
+_NO_CODA_LINE = re.compile(f"(?im)^(?![ \t]*+[0-9]++[ \t]++(?:{_CODA_VALUE})[ \t]*+$).*")
 
 
 def file_chains(
@@ -120,15 +123,11 @@ def _beside(index: str) -> list[str]:
 
 
 def _values(file: Content) -> Floats:
-    lines = "".join(file.text()).rstrip().splitlines()
-    values = np.empty(len(lines))
-    for position, line in enumerate(lines):
-        try:
-            iteration, value = line.split()
-            values[position], _ = float(value.replace("NA", "nan")), int(iteration)
-        except ValueError:
-            raise DataError(
-                f"{file.name}, line {position + 1}: `{excerpt(line)}` is not an iteration and a value. Give one CODA "
-                "index and the files of its chains."
-            ) from None
-    return values
+    text = "".join(file.text()).rstrip()
+    if text and (faulty := _NO_CODA_LINE.search(text)):
+        number = text.count("\n", 0, faulty.start()) + 1
+        raise DataError(
+            f"{file.name}, line {number}: `{excerpt(faulty[0])}` is not an iteration and a value. Give one CODA "
+            "index and the files of its chains."
+        )
+    return read_cells(text.split()[1::2], ".")

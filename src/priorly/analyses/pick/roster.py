@@ -11,9 +11,9 @@ from priorly.analyses.pick.columns import Wanted, find_columns
 from priorly.errors import DataError
 from priorly.tables.files.body import is_row, plain_rows, plain_separator
 from priorly.tables.files.kinds import is_delimited
-from priorly.tables.files.records import SINGLE, Record, cell_spans, excerpt, record_at
+from priorly.tables.files.records import SINGLE, Record, cell_spans, record_at
 from priorly.tables.files.totals import without_option, without_totals
-from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
+from priorly.tables.numerals import MARKS, MISSING, excerpt, is_numeral, read_cell
 from priorly.tables.text import decode, encoding_of
 
 _COUNT = re.compile(r"\+?([0-9]{1,15})([.,]0{1,2})?")
@@ -123,7 +123,7 @@ class Roster:
         return _Edit(start, end, str(count))
 
     def _new_column(self, counts: dict[str, int]) -> Iterator[_Edit]:
-        header, separator, _ = self.columns.layout
+        header, separator = self.columns.layout.header, self.columns.layout.separator
         if separator == SINGLE:
             body = self._text[header.start :]
             separator = next((mark for mark in ",;\t|" if mark not in body), ",")

@@ -1,1 +1,1 @@
-"""Tables in files: delimited text, spreadsheets, JSON and Parquet, all read through DuckDB."""
+"""Tables in files: delimited text, spreadsheets, JSON, Parquet, and those of SPSS, Stata and SAS."""

@@ -1,6 +1,6 @@
 """The rows beneath a header, checked for shape and rid of comments and empty rows.
 
-One pattern passes a thousand regular rows at a time, so Python sees only the lines that are something else.
+Regular rows are passed a thousand or so at a time, so Python sees only the lines that are something else.
 """
 
 import re
@@ -9,21 +9,12 @@ from operator import itemgetter
 
 from priorly.errors import DataError
 from priorly.tables.files.header import Layout
-from priorly.tables.files.records import (
-    BLANKS,
-    COMMENT,
-    MAX_LINE,
-    QUOTED,
-    Record,
-    excerpt,
-    head,
-    padding,
-    quoted,
-    record_at,
-)
+from priorly.tables.files.records import BLANKS, COMMENT, MAX_LINE, QUOTED, Record, head, padding, quoted, record_at
+from priorly.tables.numerals import excerpt
 
 LOOKAHEAD = MAX_LINE
 """How much text is in view beyond the start of a record, for a quoted cell with line breaks to end in."""
+_STRETCH = 30_000
 
 
 def plain_separator(layout: Layout) -> str:
@@ -36,7 +27,8 @@ def plain_rows(stretches: Iterator[str], layout: Layout) -> Iterator[str]:
 
     `stretches` are whole lines of the file, of which only a few are held at a time.
     """
-    separator = layout.separator
+    separator, width = layout.separator, layout.width
+    may_be_strict = separator != BLANKS and width <= len(layout.header.cells)
     regular, empty = _patterns(layout)
     text = head(stretches, layout.header.end)
     before = text.count("\n", 0, layout.header.end)
@@ -45,9 +37,14 @@ def plain_rows(stretches: Iterator[str], layout: Layout) -> Iterator[str]:
     while more:
         added = head(stretches, LOOKAHEAD)
         text, more = text + added, bool(added)
-        start, stop = 0, len(text) - LOOKAHEAD * more
+        start, tried, stop = 0, 0, len(text) - LOOKAHEAD * more
         while start < stop:
-            if match := empty.match(text, start):
+            if may_be_strict and tried <= start:
+                tried = text.find("\n", start + _STRETCH) + 1 or len(text)
+                if _is_strict(text[start:tried], separator, width):
+                    yield text[start:tried]
+                    start, found = tried, True
+            elif match := empty.match(text, start):
                 start = match.end()
             elif match := regular.match(text, start):
                 yield _unpadded(match[0], separator)
@@ -55,13 +52,27 @@ def plain_rows(stretches: Iterator[str], layout: Layout) -> Iterator[str]:
             else:
                 record = record_at(text, start, separator)
                 if is_row(text, record, layout, before):
-                    cells = (record.cells + [""] * layout.width)[: layout.width]
+                    cells = (record.cells + [""] * width)[:width]
                     yield plain_separator(layout).join(map(quoted, cells)) + "\n"
                     found = True
                 start = record.end
         text, before = text[start:], before + text.count("\n", 0, start)
     if not found:
         raise DataError("The file has a header, but no rows beneath it.")
+
+
+def _is_strict(rows: str, separator: str, width: int) -> bool:
+    """A sufficient test, several times quicker than the pattern: each line begins with a value, and has the right
+    separators and no mark of a comment; and quotes come in pairs that enclose a cell."""
+    if re.search(f'\n(?:[\\s{separator}]|"")', "\n" + rows):
+        return False
+    marks = rows.encode().translate(None, bytes(range(256)).translate(None, f'{separator}\n"#`'.encode()))
+    if marks.replace(b'""', b"") != (separator * (width - 1) + "\n").encode() * marks.count(b"\n"):
+        return False
+    if not (quotes := marks.count(b'"')):
+        return True
+    cells = separator + rows.replace("\n", separator)
+    return 2 * cells.count(f'{separator}"') == 2 * cells.count(f'"{separator}') == quotes
 
 
 def _patterns(layout: Layout) -> tuple[re.Pattern[str], re.Pattern[str]]:

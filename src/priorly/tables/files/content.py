@@ -1,6 +1,7 @@
 """The content of one file, in blocks, as often as it is asked for."""
 
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import BinaryIO, cast
 
 from priorly.errors import DataError
 from priorly.tables.files.paths import STANDARD_INPUT
+from priorly.tables.files.records import MAX_LINE
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.text import encoding_of, read_text
 
@@ -20,6 +22,7 @@ BLOCK = 1 << 20
 MAX_UNPACKED = 1_000_000_000
 MAX_RATIO = 100
 FORMATS = "Save the table as CSV in UTF-8, or as xlsx, Parquet or JSON Lines."
+_UP_TO_ASCII = re.compile(rb"(?s)(?:..(?![\0-\x7f]{2})..)*+.{0,4}")
 
 
 class Content:
@@ -74,10 +77,9 @@ class Content:
     def _encoding(self) -> str:
         """That of the first block that is not ASCII, taken up to two ASCII bytes so that no character is cut."""
         with self._open() as (_, stream):
-            block = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, BLOCK), b"")), b""))
-            while not block[-2:].isascii() and len(block) < BLOCK + (1 << 22) and (more := stream.read(4)):
-                block += more
-        return encoding_of(bytes(block))
+            block = next(filterfalse(bytes.isascii, iter(partial(stream.read, BLOCK), b"")), b"")
+            rest = _UP_TO_ASCII.match(stream.read(4 * MAX_LINE))
+        return encoding_of(block + rest[0] if rest else block)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[BinaryIO, BufferedIOBase]]:

@@ -4,23 +4,15 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from priorly.errors import DataError
 from priorly.tables.files.qualtrics import extra_headers
-from priorly.tables.files.records import (
-    BLANKS,
-    COMMENT,
-    MAX_COLUMNS,
-    MAX_LINE,
-    SINGLE,
-    STORED,
-    Record,
-    excerpt,
-    record_at,
-)
-from priorly.tables.numerals import MARKS, MISSING, read_cell
+from priorly.tables.files.records import BLANKS, COMMENT, MAX_COLUMNS, MAX_LINE, SINGLE, Record, record_at
+from priorly.tables.numerals import MARKS, MISSING, STORED, excerpt, read_cell
 
 MAX_TITLES = 100
 _SAMPLE = 20
@@ -31,14 +23,15 @@ _LONGEST_NAME = 3
 """In words. A longer line is a title even if the numbers follow it at once."""
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """A header, its separator, and the first few rows beneath it."""
 
     header: Record
     separator: str
     sample: list[Record]
 
-    @property
+    @cached_property
     def width(self) -> int:
         """How many cells a row has: as many as the header, give or take empty ones at the end."""
         names = self.header.cells
@@ -111,7 +104,7 @@ def find_layout(text: str, wanted: Collection[str], decimal: str | None, lone: s
         raise DataError("The file has no header: it begins with numbers. Add a first line that names the columns.")
     # With the mark given, a stray comma belongs to its number.
     if decimal and layout.width == 1 and layout.separator != known:
-        return layout._replace(separator=SINGLE)
+        return replace(layout, separator=SINGLE)
     return layout
 
 
@@ -183,7 +176,7 @@ def _supersedes(later: _Candidate, earlier: _Candidate) -> bool:
         return (later.evidence, not later.commented) > (earlier.evidence, not earlier.commented)
     if later.shown != earlier.shown:
         return later.shown > earlier.shown
-    header, _, sample = later.layout
+    header, sample = later.layout.header, later.layout.sample
     gain = header.filled - earlier.layout.header.filled
     heads_numbers = bool(sample) and sample[0].has_number and MISSING.isdisjoint(header.cells)
     return not header.has_number and (gain > 0 or (gain == 0 and not later.shown and heads_numbers))
@@ -209,10 +202,10 @@ def _unmarked(record: Record, separator: str, wanted: set[str]) -> Record:
 
 def _with_row_names(text: str, layout: Layout) -> Layout:
     """R's write.table quotes the name of each row, and gives that column no cell in the header."""
-    header, separator, sample = layout
+    header, separator, sample = layout.header, layout.separator, layout.sample
     longer = sample and all(len(row.cells) == len(header.cells) + 1 and row.cells[-1] for row in sample)
     if longer and separator in ("\t", BLANKS) and all(text[row.start] == '"' for row in (header, *sample)):
-        return layout._replace(header=header._replace(cells=["", *header.cells]))
+        return replace(layout, header=header._replace(cells=["", *header.cells]))
     return layout
 
 

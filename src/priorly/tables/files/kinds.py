@@ -33,7 +33,6 @@ def _is_binary(start: bytes) -> bool:
 
 
 def open_part(content: Content, options: Options, workspace: Workspace, progress: Stage) -> Part:
-    decimal = options.decimal
     if content.compressed and _is_binary(content.start):
         raise DataError(f"{content.name} is gzip, which is read only if it holds text or JSON. Decompress it first.")
     if content.start.startswith(_SPREADSHEET):
@@ -46,16 +45,16 @@ def open_part(content: Content, options: Options, workspace: Workspace, progress
         if re.match(sign, content.start):
             from priorly.tables.files.statistical import Statistical
 
-            return Statistical(content, program, form, decimal)
+            return Statistical(content, program, form)
     if content.start.startswith(_PARQUET):
         from priorly.tables.files.parquet import Parquet
 
-        return Parquet(content, decimal, workspace)
+        return Parquet(content, workspace)
     start = next(content.text(), "")
     if re.match(_FOREIGN, start):
         raise DataError(f"{content.name} is HTML, XML or PDF. {FORMATS}")
     if match := re.match(_JSON, start):
         from priorly.tables.files.json_lines import JsonLines
 
-        return JsonLines(content, bool(match[1]), decimal, workspace, progress)
+        return JsonLines(content, bool(match[1]), workspace, progress)
     return Delimited(content, options)

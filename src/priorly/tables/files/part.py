@@ -4,14 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from priorly.errors import DataError
+from priorly.numerics.arrays import Integers
 from priorly.progress import Stage
 from priorly.tables.files.content import Content
-from priorly.tables.files.workspace import Workspace
-from priorly.tables.numerals import MARKS
+from priorly.tables.files.sql import Relation
+from priorly.tables.marks import Cells, Readings
+from priorly.tables.table import SAMPLE
 
 LARGE_BYTES = 32_000_000
 LARGE_ROWS = 1_000_000
 """A table with this much text, or this many rows of Parquet, is scanned rather than read."""
+BATCH_CHARACTERS = 4_000_000
+BATCH_ROWS = 1_000_000
+
+Spelt = tuple[list[str], Integers]
+"""The spellings that occur in a column, and each row's position among them."""
 
 
 class Options(NamedTuple):
@@ -24,21 +32,20 @@ class Options(NamedTuple):
     totals: str | None
 
 
-class Cells(NamedTuple):
-    """Rows as DuckDB sees them, with an expression and its type for each column asked for."""
+class Selection(NamedTuple):
+    """The positions of the columns that are wanted from one file."""
 
-    source: str
-    """What follows FROM."""
-    columns: Sequence[str]
-    types: Sequence[str]
-    marks: Sequence[str] = (".",)
-    """The decimal marks that text might use."""
-    usual: str | None = "."
-    """The mark to take when no cell shows which."""
-    length: int | None = None
-    """The number of rows, if the source is Parquet; it then has the column `file_row_number`."""
-    copies: Sequence[str] = ()
-    """Temporary files that nothing but the source needs."""
+    numbers: Sequence[int]
+    labels: Sequence[int]
+    readings: Sequence[Readings] = ()
+    """What has been seen of each column of numbers."""
+
+
+class Batch(NamedTuple):
+    """Some successive rows, by column."""
+
+    numbers: list[Cells]
+    labels: list[Spelt]
 
 
 class Part(ABC):
@@ -48,10 +55,11 @@ class Part(ABC):
     """Of every column by its position, so that some may be empty."""
     rows: int | None = None
     """How many, if the file says."""
+    usual: str | None = "."
+    """The decimal mark to take when no cell shows which."""
 
-    def __init__(self, content: Content, decimal: str | None) -> None:
+    def __init__(self, content: Content) -> None:
         self.content = content
-        self.marks: Sequence[str] = (decimal,) if decimal else MARKS
 
     @property
     def bulk(self) -> float:
@@ -59,19 +67,21 @@ class Part(ABC):
         return self.content.size / max(LARGE_BYTES, 1) if self.rows is None else self.rows / max(LARGE_ROWS, 1)
 
     @abstractmethod
-    def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
-        """These columns of every row. A fault in the shape of the file is refused."""
+    def batches(self, wanted: Selection, progress: Stage) -> Iterator[Batch]:
+        """In order. A fault in the shape of the file is refused."""
 
-    def labelled(self, position: int) -> int:
-        """The position that stands for a column's labels, if its own stands for codes."""
-        return position
+    def in_place(self, wanted: Selection) -> Relation | None:
+        """The same columns, if DuckDB can scan them where they are."""
+        return None
+
+    def sample(self, position: int, progress: Stage) -> list[str]:
+        """The first cells of a column."""
+        [(texts, codes)] = next(self.batches(Selection([], [position]), progress)).labels
+        return [texts[code] for code in codes[:SAMPLE]]
 
     def fingerprint(self) -> str:
         return self.content.digest()
 
 
-def reported(stretches: Iterator[str], content: Content, progress: Stage) -> Iterator[bytes]:
-    """The stretches in UTF-8, with the progress through the file that they come from."""
-    for stretch in stretches:
-        progress.done = content.done
-        yield stretch.encode()
+def no_rows() -> DataError:
+    return DataError("The file has names for its columns, but no rows.")

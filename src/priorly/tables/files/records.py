@@ -4,14 +4,13 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from priorly.errors import DataError
-from priorly.tables.cells import spell
-from priorly.tables.numerals import MARKS, SPACES, is_numeral
+from priorly.tables.numerals import MARKS, SPACES, STORED, is_numeral
 
 MAX_LINE = 1_000_000
 MAX_COLUMNS = 10_000
@@ -20,8 +19,6 @@ BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 SINGLE = "\x1f"
 """The separator of a file with one column: a character that text does not hold."""
-STORED = "\x1e"
-"""Stands before a number that its file stores as one, so that no decimal mark applies to it."""
 
 QUOTED = '"[^"]*+(?:""[^"]*+)*"'
 COMMENT = "(?: *#+(?: |\n)|```[a-z]* *\n)"
@@ -75,9 +72,11 @@ def record_at(text: str, start: int, separator: str) -> Record:
     return Record([cell.strip(SPACES) for cell in cells], start, end)
 
 
-def strict_cells(text: str, separator: str, columns: Sequence[int] | None = None) -> NDArray[np.object_]:
+def strict_cells(
+    text: str, separator: str, columns: Sequence[int] | None = None, dtype: DTypeLike = object
+) -> NDArray[Any]:
     """By row and column, the cells of rows that have been checked and made regular."""
-    return np.loadtxt(io.StringIO(text), object, None, separator, usecols=columns, ndmin=2, quotechar='"')
+    return np.loadtxt(io.StringIO(text), dtype, None, separator, usecols=columns, ndmin=2, quotechar='"')
 
 
 def cell_spans(text: str, record: Record, separator: str) -> list[tuple[int, int]]:
@@ -92,19 +91,6 @@ def cell_spans(text: str, record: Record, separator: str) -> list[tuple[int, int
 
 def quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
-
-
-def stored_cell(value: object) -> str:
-    """A value that its file stores with a type, as a cell of delimited text."""
-    text = spell(value)
-    if isinstance(value, float):
-        return STORED + text if "." in text else text
-    return text and quoted(text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def excerpt(line: str) -> str:
-    line = line.replace(STORED, "").strip(" \n")
-    return line if len(line) <= 60 else line[:57] + "..."
 
 
 def whole_lines(pieces: Iterable[str]) -> Iterator[str]:

@@ -5,25 +5,35 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
+import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from priorly.errors import DataError
-from priorly.tables.files.casts import MIXED
+from priorly.progress import Stage
+from priorly.tables.cells import spell
 from priorly.tables.files.content import FORMATS, MAX_UNPACKED, Content
 from priorly.tables.files.delimited import Delimited
-from priorly.tables.files.part import Options
-from priorly.tables.files.records import stored_cell
+from priorly.tables.files.part import Batch, Options, Selection
+from priorly.tables.files.records import quoted
+from priorly.tables.marks import Cells
+from priorly.tables.numerals import STORED
 
 
 class Sheet(Delimited):
     """The cells of one sheet, which are held in memory."""
 
     separator = "\t"
-    kind = MIXED
 
     def __init__(self, content: Content, sheet: CalamineSheet, options: Options) -> None:
         self._sheet, self.rows = sheet, sheet.height
         super().__init__(content, options)
+
+    def batches(self, wanted: Selection, progress: Stage) -> Iterator[Batch]:
+        for batch in super().batches(wanted, progress):
+            yield Batch(
+                list(map(_unmarked, batch.numbers)),
+                [([text.removeprefix(STORED) for text in texts], codes) for texts, codes in batch.labels],
+            )
 
     def fingerprint(self) -> str:
         return self.content.digest(self._sheet.name)
@@ -121,4 +131,11 @@ def _line(row: Sequence[object]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, CellError):
         return value.value
-    return str(value).upper() if isinstance(value, bool) else stored_cell(value)
+    text = str(value).upper() if isinstance(value, bool) else spell(value).replace(STORED, " ")
+    if isinstance(value, float | bool):
+        return STORED + text if "." in text else text
+    return text and quoted(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _unmarked(cells: Cells) -> Cells:
+    return np.array([float(own[1:]) if str(own).startswith(STORED) else own for own in cells], dtype=object)

@@ -3,49 +3,40 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from priorly.errors import DataError
 from priorly.progress import Stage
-from priorly.tables.cells import spell
-from priorly.tables.files.casts import MIXED
+from priorly.tables.cells import as_array, as_printed, distinct_texts, spell
 from priorly.tables.files.content import Content
-from priorly.tables.files.delimited import text_source
-from priorly.tables.files.part import Cells, Part
-from priorly.tables.files.records import stored_cell
-from priorly.tables.files.workspace import Workspace
+from priorly.tables.files.part import Batch, Part, Selection, Spelt, no_rows
 
 
 class Statistical(Part):
     """Typed columns, of which those in use are held in memory. Missing values of every kind are missing cells."""
 
-    def __init__(self, content: Content, program: str, form: str, decimal: str | None) -> None:
+    def __init__(self, content: Content, program: str, form: str) -> None:
         """`form` is pyreadstat's name for the kind of file."""
-        super().__init__(content, decimal)
+        super().__init__(content)
         self._program, self._form = program, form
         _, about = self._read(form, content.path, metadataonly=True)
         self.names, self.rows = about.column_names, about.number_rows or None
 
-    def labelled(self, position: int) -> int:
-        return position + len(self.names)
-
-    def cells(self, positions: Sequence[int], workspace: Workspace, progress: Stage) -> Cells:
-        names = [self.names[at % len(self.names)] for at in positions]
+    def batches(self, wanted: Selection, progress: Stage) -> Iterator[Batch]:
+        numbers, labels, _ = wanted
+        names = [self.names[at] for at in (*numbers, *labels)]
         found, about = self._read(self._form, self.content.path, usecols=list(set(names)))
         if not len(found[names[0]]):
-            raise DataError("The file has names for its columns, but no rows.")
-        labels = self._labels(about) if max(positions) >= len(self.names) else {}
-        columns = []
-        for name, at in zip(names, positions, strict=True):
-            own = labels.get(name, {}) if at >= len(self.names) else {}
-            columns.append(_texts(found[name], own, about.readstat_variable_types[name] == "float"))
-        lines = ("\t".join(row) + "\n" for row in zip(*columns, strict=True))
-        copies = workspace.save_in_pieces(iter(lambda: "".join(islice(lines, 1000)).encode(), b""))
-        source, width = text_source(copies, len(names), "\t", '"'), len(names)
-        return Cells(source, [f"c{index}" for index in range(width)], [MIXED] * width, self.marks, copies=copies)
+            raise no_rows()
+        values = {name: _values(found[name], about.readstat_variable_types[name] == "float") for name in names}
+        meanings = self._labels(about) if labels else {}
+        yield Batch(
+            [values[name] for name in names[: len(numbers)]],
+            [_labelled(values[name], meanings.get(name, {})) for name in names[len(numbers) :]],
+        )
 
     def _labels(self, about: Any) -> Mapping[str, Mapping[Any, str]]:
         """By column and code. SAS keeps them in a catalogue, which is looked for beside the file."""
@@ -74,13 +65,18 @@ class Statistical(Part):
         return columns, about
 
 
-def _texts(values: Sequence[Any], labels: Mapping[Any, str], single: bool) -> Iterator[str]:
-    """A column's cells. A number in single precision is the decimal that it prints as."""
-    distinct = {value for value in values if value is not None and value == value}
-    plain = {own: float(str(np.float32(own))) if single and isinstance(own, float) else own for own in distinct}
-    if labels:
-        shown = {code: spell(labels.get(code, "")) or spell(plain.get(code, code)) for code in {*distinct, *labels}}
-        uses = Counter(shown.values())  # two codes with one label stay two levels
-        plain = {code: text if uses[text] == 1 else f"{text} ({spell(code)})" for code, text in shown.items()}
-    cells = {value: stored_cell(cell) or '""' for value, cell in plain.items()}
-    return (cells.get(value, '""') for value in values)
+def _values(cells: Sequence[Any], single: bool) -> NDArray[Any]:
+    """A number in single precision is the decimal that it prints as."""
+    values = as_array(cells)
+    if single and all(own is None or isinstance(own, float) for own in values.tolist()):
+        return as_printed(values.astype(np.float32))
+    return values
+
+
+def _labelled(values: NDArray[Any], labels: Mapping[Any, str]) -> Spelt:
+    """A code with no label is its own, and two codes with one label stay two levels."""
+    texts, codes = distinct_texts(values)
+    shown = dict(zip(texts, texts, strict=True))
+    shown |= {spell(code): spell(label) or spell(code) for code, label in labels.items()}
+    uses = Counter(shown.values())
+    return [shown[code] if uses[shown[code]] == 1 else f"{shown[code]} ({code})" for code in texts], codes

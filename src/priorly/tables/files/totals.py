@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
-from priorly.tables.files.records import STORED, Record, excerpt, record_at, strict_cells
+from priorly.tables.files.records import Record, record_at, strict_cells
 from priorly.tables.files.total_odds import SUMMARY, Odds, Row, label_factor, statistics, total_odds
-from priorly.tables.numerals import MARKS, read_cell, read_cells
+from priorly.tables.numerals import MARKS, STORED, excerpt, read_cell, read_cells
 
 _SAMPLE = 50
 """Rows at each end that show what the data are like."""

@@ -4,23 +4,22 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
 from priorly.errors import DataError
-from priorly.tables.files.casts import literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MEMORY_LIMIT = "640MB"
-PIECE = 8_000_000
 MAX_THREADS = 8
 """As many as can work within the limit on memory."""
-_THREADS = f"RESET threads; SET threads = least(current_setting('threads'), {MAX_THREADS})"
 
 
 class Workspace:
@@ -47,18 +46,6 @@ class Workspace:
             file.writelines(blocks)
         return path
 
-    def save_in_pieces(self, blocks: Iterator[bytes]) -> list[str]:
-        """The paths of files that share these blocks out in order, since DuckDB holds on to a file as it reads it."""
-
-        def piece(block: bytes) -> Iterator[bytes]:
-            yield block
-            size = len(block)
-            while size < PIECE and (block := next(blocks, b"")):
-                yield block
-                size += len(block)
-
-        return [self.save(piece(first)) for first in blocks]
-
     @cached_property
     def database(self) -> "DuckDBPyConnection":
         import duckdb
@@ -73,17 +60,20 @@ class Workspace:
         }
         database = self._stack.enter_context(duckdb.connect(config=config))
         self._stack.callback(database.interrupt)  # after Ctrl-C its threads go on, and closing would wait for them
-        return database.execute(f"SET enable_progress_bar = false; SET max_expression_depth = 100000; {_THREADS}")
+        return database.execute(
+            "SET enable_progress_bar = false; SET max_expression_depth = 100000;"
+            f"SET threads = least(current_setting('threads'), {MAX_THREADS})"
+        )
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         with refusing():
             return self.database.execute(sql).fetchall()
 
-    def parquet(self, select: str) -> str:
-        """The path of a new Parquet file with these rows in order. Several threads would queue them in memory."""
-        path = self.new_path()
-        self.query(f"SET threads = 1; COPY ({select}) TO {literal(path)} (FORMAT parquet); {_THREADS}")
-        return path
+    def arrays(self, columns: Sequence[str], source: str) -> list[NDArray[Any]]:
+        """Each is masked where it is null."""
+        selected = ", ".join(f"{column} AS v{at}" for at, column in enumerate(columns))
+        with refusing():
+            return list(self.database.execute(f"SELECT {selected} FROM {source}").fetchnumpy().values())
 
 
 @contextmanager
