@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -20,28 +21,32 @@ from priorly.cli import commands
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 STATED_ERROR = re.compile(r"(±|errors below )[0-9][0-9.e+-]*")
 SAMPLED = re.compile(r"(?<![\w\[=(])-?[0-9][0-9,.e-]*(?<!,)|(?<=\[)-?[0-9.]+(?=, )|[▁-█]+")
 NUMBER = re.compile(r"[0-9]+\.[0-9]+")
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """It has the checkout's tables, and takes the files that examples write."""
+    return shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("docs") / "examples").parent
+
+
 @pytest.fixture(autouse=True)
-def _in_the_checkout(monkeypatch):
-    monkeypatch.chdir(ROOT)
+def _beside_the_examples(folder, monkeypatch):
+    monkeypatch.chdir(folder)
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
 
 
-def shell_examples():
+def commands_in(block):
     """Each `$ priorly` command, whose further lines are indented, and the output shown beneath it."""
-    for page in PAGES:
-        for block in blocks(page, "console"):
-            for command, shown in re.findall(r"^\$ (priorly .*\n(?: {4}\S.*\n)*)((?:(?!\$ ).*\n)*)", block, re.M):
-                yield pytest.param(shlex.split(command.replace("\\\n", ""))[1:], shown, id=page)
+    for command, shown in re.findall(r"^\$ (priorly .*\n(?: {4}\S.*\n)*)((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        yield shlex.split(command.replace("\\\n", ""))[1:], shown
 
 
 def rows(*heading):
@@ -75,8 +80,7 @@ def six_digits(text):
     return NUMBER.sub(lambda number: f"{float(number[0]):.6g}", text)
 
 
-@pytest.mark.parametrize(("arguments", "shown"), list(shell_examples()))
-def test_a_command_prints_what_is_shown(arguments, shown):
+def assert_prints(arguments, shown):
     result = CliRunner().invoke(commands.priorly, arguments, catch_exceptions=False)
     assert result.exit_code == (commands.REFUSED if shown.startswith("priorly:") else 0)
     output = result.output
@@ -89,6 +93,16 @@ def test_a_command_prints_what_is_shown(arguments, shown):
         r"(?:.*\n)*" if line == "...\n" else re.escape(line) for line in portable(shown).splitlines(keepends=True)
     )
     assert re.fullmatch(pattern, portable(output)), result.output
+
+
+@pytest.mark.parametrize("block", [pytest.param(own, id=page) for page in PAGES for own in blocks(page, "console")])
+def test_commands_print_what_is_shown(block):
+    examples = list(commands_in(block))
+    assert len(examples) == len(re.findall(r"^\$ ", block, re.MULTILINE)) > 0
+    for arguments, shown in examples:
+        assert_prints(arguments, shown)
+        written = [name for option, name in pairwise(arguments) if option in ("--plot", "--report", "--save")]
+        assert all(Path(name).stat().st_size for name in written)
 
 
 def test_the_readme_shows_the_output_of_its_first_command():
@@ -142,7 +156,7 @@ def test_a_mistake_is_refused(model, words):
 
 @pytest.mark.parametrize(("question", "method"), rows("Question", "Method"))
 def test_which_questions_are_integrated(question, method):
-    _, _, _, model, table, *_ = shlex.split(blocks("docs/reference/questions.md", "console")[0].partition("\\")[0])
+    (_, model, table, *_), _ = next(commands_in(blocks("docs/reference/questions.md", "console")[0]))
     assert priorly.fit(model, table).ask(question).method == method
 
 
@@ -150,7 +164,6 @@ def test_which_questions_are_integrated(question, method):
 def test_every_option_is_listed(name):
     options = [own.opts[0] for own in commands.priorly.get_command(None, name).params if own.opts[0].startswith("--")]
     page = PAGES["docs/reference/commands.md"].partition(f"\n## {name}\n")[2].partition("\n## ")[0]
-    page = page or next(text for path, text in PAGES.items() if path.endswith(f"/{name}.md"))
     assert [option for option in options if not re.search(f"`{option}[` ]", page)] == []
 
 
@@ -177,7 +190,7 @@ def test_the_r_examples(tmp_path):
     if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(jsonlite)"], check=False).returncode:
         give_up = pytest.fail if os.environ.get("PRIORLY_TEST_SERVERS") == "required" else pytest.skip
         give_up("R or its package jsonlite is missing")
-    (tmp_path / "page.R").write_text("\n".join(blocks("docs/how-to/r.md", "r")), encoding="utf-8")
+    (tmp_path / "page.R").write_text("\n".join(blocks("docs/how-to/other-programs.md", "r")), encoding="utf-8")
     path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     assert (
         subprocess.run(["Rscript", tmp_path / "page.R"], env={**os.environ, "PATH": path}, check=False).returncode == 0
