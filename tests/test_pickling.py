@@ -90,7 +90,7 @@ def everything(result):
             lambda fit: {key: values.tolist() for key, values in fit.draws(3).items()},
             lambda fit: [own.mean for own in fit.predict(MORE).values()],
             lambda fit: fit.method in ("exact", "quadrature") and fit.update(MORE).to_dict(),
-            lambda fit: len(fit.plot().axes),
+            lambda fit: [picture.alt for picture in fit._pictures()],
         ]
     works += [lambda own: own.quantile(0.3)] * isinstance(result, priorly.Marginal)
     works += [lambda own: own.ask("P(mean(t) > median(t))")] * isinstance(result, priorly.Bootstrap)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from priorly.api.posterior import Fit
     from priorly.api.predictions import Predictions
     from priorly.api.review import Review
-    from priorly.posterior.asking import Answer
+    from priorly.posterior.answer import Answer
     from priorly.posterior.marginal import Estimate, Marginal, Marginals
 
 __version__ = "0.1.0"
@@ -95,7 +95,7 @@ _HOMES = {
     "api.export": ("Export", "export"),
     "api.pick": ("Pick", "pick"),
     "posterior.marginal": ("Estimate", "Marginal", "Marginals"),
-    "posterior.asking": ("Answer",),
+    "posterior.answer": ("Answer",),
 }
 
 

@@ -139,8 +139,9 @@ def process(*arguments, **environment):
 
 
 def test_the_same_input_gives_the_same_bytes():
-    model = "a, b, c ~ Gamma(2, 1); x ~ Poisson(a); y ~ Poisson(b); z ~ Poisson(c); x, y, z = 3"
-    first, second = (process("fit", model, "--ask", "P(a * b > c)", "--json", PYTHONHASHSEED=seed) for seed in "12")
+    model = "a, b, c, d ~ Gamma(2, 1); x ~ Poisson(a); y ~ Poisson(b); z ~ Poisson(c); x, y, z = 3"
+    words = "fit", model, "--ask", "P(a * b > c + d)", "--json"
+    first, second = (process(*words, PYTHONHASHSEED=seed) for seed in "12")
     assert (first.returncode, first.stderr) == (0, b"")
     assert first.stdout == second.stdout
 
@@ -152,9 +153,29 @@ def test_a_refusal_survives_a_terminal_without_unicode():
     assert b"Traceback" not in result.stderr
 
 
-def test_a_plain_fit_imports_nothing_that_it_does_not_need(table):
-    result = process("fit", MODEL, table, PYTHONPROFILEIMPORTTIME="1")
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
-    assert (result.returncode, "scipy.special._ufuncs" in imported) == (0, True)
-    slow = ("jax", "jinja2", "matplotlib", "scipy.stats", "priorly.analyses")
-    assert [name for name in imported if name.startswith(slow)] == []
+IMPORTS = """
+import sys, scipy.special
+before = {*sys.modules}  # That of SciPy 1.15 brings scipy.linalg with it.
+from priorly.cli.commands import priorly
+for flags in ([], ["--picture", "posterior", "--plot", sys.argv[3]]):
+    priorly(["fit", *sys.argv[1:3], *flags], standalone_mode=False)
+    print(*{*sys.modules} - before, file=sys.stderr)
+"""
+
+
+def test_a_plain_fit_imports_nothing_that_it_does_not_need_and_a_plot_never_pyplot(table, tmp_path):
+    words = [sys.executable, "-c", IMPORTS, MODEL, table, tmp_path / "fit.svg"]
+    plain, plotted = map(
+        str.split, subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()[-2:]
+    )
+    slow = (
+        "jax",
+        "jinja2",
+        "matplotlib",
+        "scipy.linalg",
+        "scipy.stats",
+        "priorly.analyses",
+        "priorly.posterior.asking",
+    )
+    assert [name for name in plain if name.startswith(slow)] == []
+    assert ("matplotlib" in plotted, "matplotlib.pyplot" in plotted) == (True, False)

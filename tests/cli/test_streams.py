@@ -1,15 +1,19 @@
 """Standard streams that are closed, full, or poor in characters."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import priorly
+from priorly import cli
 from priorly.display.layout import table
 from priorly.display.plain import plain
 
@@ -18,10 +22,27 @@ COMMAND = [sys.executable, "-m", "priorly"]
 posix = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 
 
-def run(words, encoding="utf-8"):
-    return subprocess.run(
-        words, capture_output=True, encoding=encoding, env={**os.environ, "PYTHONIOENCODING": encoding}
+def run(words):
+    return subprocess.run(words, capture_output=True, encoding="utf-8", env={**os.environ, "PYTHONIOENCODING": "utf-8"})
+
+
+def in_encoding(encoding, work):
+    """The status, output and errors of some work, on streams that take only this encoding."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), encoding, write_through=True) for _ in range(2))
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as end:
+        sys.exit(work())
+    return subprocess.CompletedProcess(
+        [], end.value.code, *(own.buffer.getvalue().decode(encoding) for own in (out, err))
     )
+
+
+@pytest.fixture
+def command(monkeypatch):
+    def run_in(encoding, *words):
+        monkeypatch.setattr(sys, "argv", ["priorly", *words])
+        return in_encoding(encoding, cli.run)
+
+    return run_in
 
 
 def starts(line):
@@ -29,8 +50,8 @@ def starts(line):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
-def test_signs_are_spelt_out_and_tables_stay_aligned(encoding):
-    result = run([*COMMAND, "fit", MODEL, "--explain"], encoding)
+def test_signs_are_spelt_out_and_tables_stay_aligned(command, encoding):
+    result = command(encoding, "fit", MODEL, "--explain")
     assert (result.returncode, result.stderr) == (0, "")
     assert set(re.findall(r"\\[ux]\w+", result.stdout)) == {r"\u6771", r"\u4eac"}
     assert ("Zürich" in result.stdout, "±" in result.stdout) == (encoding == "cp1252",) * 2
@@ -41,17 +62,16 @@ def test_signs_are_spelt_out_and_tables_stay_aligned(encoding):
     assert all(re.search(r"  [_.:=+*#-]{11}$", line) for line in block[1:])
 
 
-def test_json_loses_nothing_and_a_refusal_points_at_its_place():
-    assert "λ[東京]" in json.loads(run([*COMMAND, "fit", MODEL, "--json"], "ascii").stdout)["parameters"]
-    *_, line, carets = run([*COMMAND, "fit", "σ, μ ~ Nomral(0, 1)"], "cp1252").stderr.splitlines()
+def test_json_loses_nothing_and_a_refusal_points_at_its_place(command):
+    assert "λ[東京]" in json.loads(command("ascii", "fit", MODEL, "--json").stdout)["parameters"]
+    *_, line, carets = command("cp1252", "fit", "σ, μ ~ Nomral(0, 1)").stderr.splitlines()
     assert line[carets.index("^") :].startswith("Nomral")
 
 
 def test_python_prints_a_result_too():
-    code = f"import priorly; f = priorly.fit({MODEL!a}); print(f); print(f.explain()); assert '█' in f.summary()"
-    result = run([sys.executable, "-c", code], "cp1252")
-    assert result.returncode == 0
-    assert "lambda[Zürich]" in result.stdout
+    fit = priorly.fit(MODEL)
+    assert "lambda[Zürich]" in in_encoding("cp1252", lambda: print(fit, fit.explain())).stdout
+    assert "█" in fit.summary()
 
 
 @settings(derandomize=True, deadline=None)

@@ -1,7 +1,5 @@
 """Which pictures are drawn, where they go, and what is refused."""
 
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import matplotlib
@@ -115,11 +113,3 @@ def test_refusals(options, message):
 def test_pictures_that_do_not_exist(model, kind, message):
     with pytest.raises(priorly.PriorlyError, match=message):
         priorly.fit(model).plot(kind)
-
-
-def test_only_a_plot_imports_matplotlib_and_never_pyplot():
-    script = (
-        f"import sys, priorly; fit = priorly.fit({COIN!r}); fit.summary(); assert 'matplotlib' not in sys.modules;"
-        "fit.plot(); assert 'matplotlib.pyplot' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

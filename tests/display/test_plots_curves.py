@@ -191,7 +191,7 @@ def test_rows_accumulate_in_order():
 
 
 def test_traces_and_ranks_are_those_of_the_chains():
-    fit = priorly.fit("a ~ Normal(0, 2); x ~ Binomial(10, logistic(a)); x = 2", method="nuts")
+    fit = priorly.fit("a ~ Normal(0, 2); x ~ Binomial(10, logistic(a)); x = 2", method="metropolis")
     assert {"trace", "rank"} <= {picture.kind for picture in pictures(fit._source(()), 0.95)}
     chains = fit.posterior.parts[0].points.values["a"].reshape(4, -1)
     trace = picture_of(fit, "trace")[1]["chain 2"]

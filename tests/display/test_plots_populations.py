@@ -70,12 +70,17 @@ def test_conjugate_populations_by_a_dense_grid(family, size):
     picture = picture_of(model, {"y": y}, "forest")
     (diamond,), (bar,) = foot(picture)
     a, b = np.exp(np.linspace(-3, 5, 500))[:, None], np.exp(np.linspace(-3, 5, 457))
-    rows = stats.betabinom(20, a, b) if family == "Beta" else stats.nbinom(a, b / (1 + b))
-    groups = stats.beta(a, b) if family == "Beta" else stats.gamma(a, scale=1 / b)
+    rows, means = (
+        (stats.betabinom(20, a, b), a / (a + b)) if family == "Beta" else (stats.nbinom(a, b / (1 + b)), a / b)
+    )
+    population = stats.beta if family == "Beta" else lambda a, b: stats.gamma(a, scale=1 / b)
     logs = sum(count * rows.logpmf(value) for value, count in zip(*np.unique(y, return_counts=True), strict=True))
     weights = normalised(logs + stats.norm.logpdf(np.log(a), 0.5) + stats.norm.logpdf(np.log(b), 0.5))
-    assert [weights[groups.mean() <= x].sum() for x in diamond] == pytest.approx(TAILS, abs=3e-3)
-    assert [(weights * groups.cdf(x)).sum() for x in bar] == pytest.approx(TAILS[::2], abs=1e-3)
+    assert [weights[means <= x].sum() for x in diamond] == pytest.approx(TAILS, abs=3e-3)
+    held = weights > 1e-12
+    assert [
+        weights[held] @ population(*(own[held] for own in np.broadcast_arrays(a, b))).cdf(x) for x in bar
+    ] == pytest.approx(TAILS[::2], abs=1e-3)
     assert picture.x.window.holds(bar).all()
     assert picture.y.window.lower < marks_of(picture, Diamond)[0].at < marks_of(picture, Dots)[0].y.min()
 
@@ -258,7 +263,7 @@ def test_imputed_cells_are_neither_strata_nor_a_population():
 def test_names_choose_the_strata():
     table = {**follow_up(0), "sex": np.arange(60) // 30}
     fit = priorly.fit(
-        "a, b, c ~ Normal(0, 3); t ~ Censored(Weibull(1, exp(a + b * sex + c * (arm == 'b'))), right=alive)", table
+        "b, c ~ Normal(0, 3); t ~ Censored(Weibull(1, exp(b * sex + c * (arm == 'b'))), right=alive)", table
     )
 
     def titles(kind, *names):

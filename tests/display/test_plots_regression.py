@@ -42,7 +42,7 @@ def picture_of(fit, kind, *names):
 
 def agrees(fit, question, lower, median, upper):
     """To a fifth of the interval's half-width, which is about four errors of a quantile of 1,000 draws."""
-    expected = [fit.ask(f"quantile({question}, {share})").value for share in (0.025, 0.5, 0.975)]
+    expected = list(map(fit.ask(question).marginal.quantile, (0.025, 0.5, 0.975)))
     np.testing.assert_allclose([lower, median, upper], expected, rtol=0, atol=0.1 * (expected[2] - expected[0]))
 
 

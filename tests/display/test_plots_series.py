@@ -21,7 +21,7 @@ def marks(picture, label):
 
 def agrees(fit, question, band, at):
     """To about four errors of a quantile of 2,000 draws."""
-    ends = [fit.ask(f"quantile({question}, {share})").value for share in (0.025, 0.975)]
+    ends = fit.ask(question).marginal.interval(0.95)
     np.testing.assert_allclose([band.lower[at], band.upper[at]], ends, rtol=0, atol=0.07 * (ends[1] - ends[0]))
 
 

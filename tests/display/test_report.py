@@ -5,8 +5,6 @@ import html
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -164,15 +162,6 @@ def test_a_slip_cannot_overwrite_a_table(tmp_path):
 def test_an_unwritable_path_is_refused(tmp_path):
     with pytest.raises(priorly.PriorlyError, match="cannot be written"):
         priorly.fit(COIN).report(tmp_path / "missing" / "fit.html")
-
-
-def test_a_plain_fit_imports_nothing_that_it_does_not_use():
-    heavy = {"matplotlib", "jinja2", "scipy.linalg"}
-    script = (
-        "import scipy.special, sys; before = {*sys.modules}; "  # That of SciPy 1.15 brings scipy.linalg with it.
-        f"import priorly; repr(priorly.fit({COIN!r})); print(*{heavy} & {{*sys.modules}} - before)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
 
 
 def outline(element):

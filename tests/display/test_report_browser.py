@@ -104,9 +104,16 @@ def labelled():
     return priorly.fit(f"p[g] ~ Beta(1, 1); `{LABEL}` ~ Bernoulli(p[g])", table)
 
 
-def test_a_label_is_plain_text_everywhere(browser, tmp_path, labelled):
-    labelled.report(tmp_path / "fit.html", asks=[f'P(p["{LABEL}"] > 0.5)'])
-    with opened(browser, tmp_path / "fit.html") as (page, faults):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, labelled):
+    """It holds the report of the labelled fit."""
+    folder = tmp_path_factory.mktemp("report")
+    labelled.report(folder / "fit.html", asks=[f'P(p["{LABEL}"] > 0.5)'])
+    return folder
+
+
+def test_a_label_is_plain_text_everywhere(browser, folder):
+    with opened(browser, folder / "fit.html") as (page, faults):
         assert faults == []
         assert page.locator("script, b").count() == 0
         for place in ("#result li", "#result th", "math", "#checks", "#method", "#command", "#python"):
@@ -117,13 +124,12 @@ def test_a_label_is_plain_text_everywhere(browser, tmp_path, labelled):
         assert any(LABEL in "".join(drawing.itertext()) for drawing in drawings)
 
 
-def test_the_policy_forbids_a_request(browser, tmp_path, labelled):
-    labelled.report(tmp_path / "fit.html")
-    (tmp_path / "dot.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
-    (tmp_path / "open.html").write_text("<!DOCTYPE html>")
+def test_the_policy_forbids_a_request(browser, folder):
+    (folder / "dot.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    (folder / "open.html").write_text("<!DOCTYPE html>")
     load = "() => Object.assign(new Image(), {src: 'dot.svg'}).decode().then(() => true, () => false)"
     for name, loads in (("open.html", True), ("fit.html", False)):
-        with opened(browser, tmp_path / name) as (page, _):
+        with opened(browser, folder / name) as (page, _):
             assert page.evaluate(load) == loads
 
 

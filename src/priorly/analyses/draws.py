@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ _LENGTH = 1_000
 _CODA_INDEX = "index.txt"
 
 
-def count_of(draws: Values) -> int:
-    """A model without unknowns has one."""
+def count_of(draws: Mapping[Any, Floats]) -> int:
+    """The length of the first axis of the arrays; 1 if there are none, as in a model without unknowns."""
     return max(map(len, draws.values()), default=1)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from priorly.api.result import Result, Text, pickled, several
 from priorly.errors import QuestionError
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.forms import separate
 from priorly.posterior.marginal import Marginal, Marginals, check_level
 from priorly.progress import stage

@@ -18,9 +18,8 @@ from priorly.errors import QuestionError
 from priorly.inference.points import Scale
 from priorly.model.graph import Model
 from priorly.numerics.arrays import Floats
-from priorly.posterior.asking import Answer, ask
+from priorly.posterior.answer import Answer
 from priorly.posterior.bayes_box import BayesBox, bayes_boxes
-from priorly.posterior.joint_density import JointDensity
 from priorly.posterior.marginal import Block, Estimate, Marginal, Marginals, NoSuchName, check_level
 from priorly.posterior.posterior import solve
 from priorly.progress import stage
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from priorly.api.review import Review
     from priorly.display.plots.picture import Picture
     from priorly.display.report.findings import Subject
+    from priorly.posterior.joint_density import JointDensity
 
 
 class Fit(Answering):
@@ -96,6 +96,8 @@ class Fit(Answering):
 
     @cached_property
     def _joint_density(self) -> JointDensity:
+        from priorly.posterior.joint_density import JointDensity
+
         return JointDensity(self.posterior, self.scope.simplices)
 
     def _blocks_of(self, *names: str) -> list[Block]:
@@ -122,6 +124,8 @@ class Fit(Answering):
         return bayes_boxes(self.posterior)
 
     def _answer(self, question: str) -> Answer:
+        from priorly.posterior.asking import ask
+
         return ask(question, self.posterior, self.scope)
 
     def _text(self, answers: Sequence[Answer], level: float) -> str:

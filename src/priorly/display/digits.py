@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from priorly.inference.points import SAMPLERS
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Estimate
 
 _USEFUL = 4

@@ -20,7 +20,7 @@ from priorly.display.digits import (
 from priorly.display.layout import WIDTH, cut_name, table, wrap
 from priorly.inference.points import SAMPLERS
 from priorly.numerics.elementwise import quiet
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Block, Estimate, Marginal
 from priorly.questions.solution import SIMULATION
 from priorly.wording import listing

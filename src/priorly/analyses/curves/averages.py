@@ -24,7 +24,7 @@ class Averager:
     def __init__(self, rows: HeldRows, points: Settings, draws: Values, work: float) -> None:
         self._rows, self._draws, self._work = rows, draws, work
         self._points = {datum: own[:, None, None] for datum, own in points.items()}
-        self._shape = len(next(iter(points.values()))), count_of(draws)
+        self._shape = count_of(points), count_of(draws)
 
     def mean(self, expr: Expr) -> Floats:
         """By point and draw. Sums are taken term by term, so a linear predictor needs few distinct rows."""

@@ -105,7 +105,7 @@ def regression(source: Source, factor: Factor, predictor: Predictor, level: floa
     if not (levels or other or (law.discrete and law.bounds()[1] != INFINITY)):
         # The same random numbers at every x keep the edges smooth.
         laws = _laws(source, factor, law, points)
-        new = np.nanquantile([own.draw(source.rng().spawn(1)[0]) for own in laws], tails[::2], axis=1)
+        new = np.nanquantile([laws[at].draw(source.rng().spawn(1)[0]) for at in range(len(x))], tails[::2], axis=1)
     return Regression(x, levels, series, new, name, word, averaged)
 
 
@@ -124,7 +124,7 @@ def _responses(
     if law.name == "Bernoulli":
         name = f"{y.name} = {y.label}" if isinstance(y, Match) else f"{factor.name} = 1"
         return name, "probability", [("", mean, y)]
-    if isinstance(law, Bounded) or _lacks_mean(*_laws(source, factor, law, {})):
+    if isinstance(law, Bounded) or _lacks_mean(_laws(source, factor, law, {})):
         return factor.name, "median", [("", law.method("quantile", Number(0.5)), y)]
     # A row of no trials has a probability too.
     is_apart = count.symbols and not any(count in walk(expr) for expr in moving(law))
@@ -136,12 +136,13 @@ def _lacks_mean(law: Distribution) -> bool:
     return not np.isfinite(law.mean).all() and bool((np.isfinite(law.median) & ~np.isfinite(law.mean)).any())
 
 
-def _laws(source: Source, factor: Factor, law: Law, points: Settings) -> list[Distribution]:
-    """At each point, or once if there are none, for pairs of a draw and a row."""
+def _laws(source: Source, factor: Factor, law: Law, points: Settings) -> Distribution:
+    """By point, of which there is one if none are given, and by pair of a draw and a row."""
     which = source.rng().permutation(_PAIRS) % count_of(source.draws)
     values = values_at(law.expressions, settings(factor, _PAIRS), source.draws, which)
-    changes = [dict(zip(points, map(np.array, point), strict=True)) for point in zip(*points.values(), strict=True)]
-    return [conditionals(law, values | change, which.shape) for change in changes or [{}]]
+    return conditionals(
+        law, values | {datum: own[:, None] for datum, own in points.items()}, (count_of(points), _PAIRS)
+    )
 
 
 def _grid(column: Floats, count: int) -> Floats:

@@ -13,7 +13,7 @@ from priorly.binding.scope import Scope
 from priorly.errors import QuestionError
 from priorly.model.linked import Series
 from priorly.model.vector_laws import VectorLaw
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.posterior import Posterior
 
 

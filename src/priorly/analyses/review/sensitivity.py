@@ -31,7 +31,8 @@ from priorly.model.vector_laws import Dirichlet, MultivariateNormal
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.pareto import MAX_K, smoothed_weights
-from priorly.posterior.asking import Answer, ask
+from priorly.posterior.answer import Answer
+from priorly.posterior.asking import ask
 from priorly.posterior.posterior import Posterior, solve
 
 _MOST_DEFINED = 50

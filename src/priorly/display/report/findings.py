@@ -28,7 +28,7 @@ from priorly.display.report.sentences import (
 from priorly.display.summaries import Row, answer_value, rows_of, share_of
 from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Quantity
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.bayes_box import BayesBox
 from priorly.posterior.marginal import Block, Marginal
 from priorly.posterior.posterior import Posterior

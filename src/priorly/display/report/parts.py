@@ -5,7 +5,7 @@ from itertools import islice
 from priorly.display.layout import join, note_lines
 from priorly.display.report import sections_html
 from priorly.display.summaries import Row, answer_lines, law_lines, rows_of, summary_table
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Marginal, Marginals
 
 _MOST_SHOWN = 30

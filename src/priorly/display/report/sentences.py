@@ -9,7 +9,7 @@ from priorly.display.digits import number, percent, rounding
 from priorly.display.summaries import Row, is_unsettled, rows_of
 from priorly.errors import printable
 from priorly.notation.syntax import Node
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.bayes_box import BayesBox
 from priorly.posterior.forms import FORMS
 from priorly.questions.sampled import Sampled
