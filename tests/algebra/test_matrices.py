@@ -1,5 +1,7 @@
 """Covariance and precision matrices that hold unknowns, against dense linear algebra."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import linalg, special, stats
@@ -11,12 +13,14 @@ from priorly.algebra.expression import Number, Symbol, call, evaluate
 A, B = Symbol("a"), Symbol("b")
 
 
+@cache
 def distances(order):
     """Between uneven times, so that few entries are alike."""
     times = np.cumsum(np.random.default_rng(order).integers(5, 15, order))
     return np.abs(np.subtract.outer(times, times)) / 10
 
 
+@cache
 def lags(order):
     return linalg.toeplitz(np.arange(order))
 
@@ -77,11 +81,18 @@ def sample(covariance, rows):
     return np.random.default_rng(1).multivariate_normal(np.zeros(len(covariance)), covariance, rows).round(2)
 
 
+def log_normal(y, covariance):
+    """Of all the rows together, by LU factors."""
+    rows = np.atleast_2d(y)
+    squares = np.sum(rows.T * np.linalg.solve(covariance, rows.T))
+    return -(squares + len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+
+
 class Dense:
     """The posterior of t ~ Beta(3, 3) on a fine grid."""
 
     def __init__(self, log_likelihood):
-        t, weights = np.polynomial.legendre.leggauss(300)
+        t, weights = special.roots_legendre(300)
         self.t = (t + 1) / 2
         logs = np.array([log_likelihood(t) for t in self.t]) + stats.beta(3, 3).logpdf(self.t) + np.log(weights / 2)
         self.evidence = np.logaddexp.reduce(logs)
@@ -101,7 +112,7 @@ def test_a_likelihood(name, order, role):
     covariance = K if role == "cov" else lambda t: np.linalg.inv(K(t))
     y = sample(covariance(0.5), 3)
     fit = priorly.fit(f"t ~ Beta(3, 3); y ~ MVN(0, {role}=K); {text}{typed(y=y)}")
-    dense = Dense(lambda t: stats.multivariate_normal(cov=covariance(t)).logpdf(y).sum())
+    dense = Dense(lambda t: log_normal(y, covariance(t)))
     assert fit.method == "quadrature"
     assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)
     assert fit.ask("SD(next(y)[2])").value == pytest.approx(dense.mean(lambda t: covariance(t)[1, 1]) ** 0.5, rel=1e-6)
@@ -124,7 +135,7 @@ def test_many_rows_and_a_scale_and_mean_that_stay_conjugate():
     assert fit["t"].mean == pytest.approx(Dense(log_likelihood).mean(), abs=1e-7)
     assert priorly.fit(f"{model.removeprefix('t ~ Beta(3, 3); ')}; t = 0.5; {text}", table).method == "exact"
     known = priorly.fit(f"t ~ Beta(3, 3); [y1, y2, y3, y4, y5] ~ MVN(3, cov=K); {text}", table)
-    dense = Dense(lambda t: stats.multivariate_normal(cov=K(t)).logpdf(y - 3).sum())
+    dense = Dense(lambda t: log_normal(y - 3, K(t)))
     assert known.log_evidence.value == pytest.approx(dense.evidence, abs=1e-7)
 
 
@@ -137,7 +148,7 @@ def test_the_prior_of_a_vector(name, order):
     (y,) = sample(K(0.5) + noise, 1)
     model = f"t ~ Beta(3, 3); f ~ MVN(0, cov=K); y ~ Normal(f[k], 0.5); {text}"
     fit = priorly.fit(model, {"y": y, "k": np.arange(1, order + 1)})
-    dense = Dense(lambda t: stats.multivariate_normal(cov=K(t) + noise).logpdf(y))
+    dense = Dense(lambda t: log_normal(y, K(t) + noise))
     assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)
     means = dense.mean(lambda t: K(t) @ np.linalg.solve(K(t) + noise, y))
     assert (np.abs(fit["f"].mean - means) < np.clip(fit["f"].error, 1e-7, 1e-4)).all()
@@ -148,7 +159,7 @@ def test_samplers_follow_a_numeric_factor(method):
     text, K = structure("kernel", 7)
     y = sample(K(0.5), 3)
     fit = priorly.fit(f"t ~ Beta(3, 3); y ~ MVN(0, cov=K); {text}{typed(y=y)}", method=method)
-    dense = Dense(lambda t: stats.multivariate_normal(cov=K(t)).logpdf(y).sum())
+    dense = Dense(lambda t: log_normal(y, K(t)))
     assert fit["t"].mean == pytest.approx(dense.mean(), abs=4 * fit["t"].error)
 
 
@@ -158,9 +169,9 @@ def test_a_vector_that_is_sampled(role):
     y, rng = np.array([3, 5, 0, 1, 2, 8]), np.random.default_rng(0)
     model = f"t ~ Beta(8, 8); f ~ MVN(1, {role}=K); y ~ Poisson(exp(f[k])); {text}"
     fit = priorly.fit(model, {"y": y, "k": np.arange(1, 7)})
-    t = rng.beta(8, 8, 300_000)
+    t = stats.beta(8, 8).ppf((np.arange(3_000) + rng.random(3_000)) / 3_000)  # Stratified, with 100 vectors at each.
     covariance = K(t[:, None, None]) if role == "cov" else np.linalg.inv(K(t[:, None, None]))
-    f = 1 + (np.linalg.cholesky(covariance) @ rng.normal(size=(len(t), 6, 1)))[..., 0]
+    f = 1 + (np.linalg.cholesky(covariance) @ rng.normal(size=(len(t), 6, 100))).mT.reshape(-1, 6)
     weights = special.softmax((y * f - np.exp(f)).sum(axis=1))
     errors = np.sqrt(weights**2 @ (f - weights @ f) ** 2)
     assert (np.abs(fit["f"].mean - weights @ f) < 4 * np.hypot(errors, fit["f"].error)).all()
@@ -202,5 +213,5 @@ def test_a_covariance_that_varies_by_row():
         f"t ~ Beta(3, 3); [{', '.join(list(table)[1:])}] ~ MVN(0, cov=t^(gap * D)){typed(D=lags(7))}", table
     )
     rows = list(zip(y, gaps, strict=True))
-    dense = Dense(lambda t: sum(stats.multivariate_normal(cov=t ** (gap * lags(7))).logpdf(x) for x, gap in rows))
+    dense = Dense(lambda t: sum(log_normal(x, t ** (gap * lags(7))) for x, gap in rows))
     assert (fit["t"].mean, fit.log_evidence.value) == pytest.approx((dense.mean(), dense.evidence), abs=1e-7)

@@ -87,6 +87,7 @@ SAME = {
     "least heavy": (Extreme(Lomax(0.9, 1), 3, False), Lomax(2.7, 1)),
     "greatest uniform": (Extreme(Uniform(0, 1), 7, True), Beta(7, 1)),
     "third of seven uniforms": (OrderStatistic(Uniform(0, 1), 2, 4), Beta(3, 5)),
+    "median of many uniforms": (OrderStatistic(Uniform(0, 1), 50_000, 50_000), Beta(50_001, 50_001)),
     "first of three heavy": (OrderStatistic(Lomax(0.9, 1), 0, 2), Lomax(2.7, 1)),
     "greatest of singular": (Extreme(Beta(0.25, 1), 2, True), Beta(0.5, 1)),
     "greatest count": (Extreme(Binomial(6, 0.4), 3, True), enumerated(Binomial(6, 0.4), max, 3)),
@@ -262,8 +263,7 @@ def test_other_compounds_have_no_name():
 def test_moments_of_truncated_lifetimes(name, arguments, density, ends):
     stops = [ends[0], *(x for step in (1e-3, 0.01, 0.1, 1, 10, 100, 1e3) if (x := ends[0] + step) < ends[1]), ends[1]]
     unit = density(mp.mpf(ends[0] or ends[1]))
-    mass, first, second = (mp.quad(lambda x, k=k: x**k * density(x) / unit, stops) for k in range(3))
-    law = Truncated(find_family(name)(*arguments), *ends)
-    assert_allclose(
-        [law.mean, law.sd], [float(first / mass), float(mp.sqrt(second / mass - (first / mass) ** 2))], 1e-9
-    )
+    with mp.workdps(17):  # Moments about the lower end do not cancel.
+        mass, first, second = (mp.quad(lambda x, k=k: (x - ends[0]) ** k * density(x) / unit, stops) for k in range(3))
+    law, excess = Truncated(find_family(name)(*arguments), *ends), first / mass
+    assert_allclose([law.mean, law.sd], [float(ends[0] + excess), float(mp.sqrt(second / mass - excess**2))], 1e-9)

@@ -1,5 +1,7 @@
 """The contract that every family keeps, checked against the table of references."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from distributions.references import TABLE, mp
@@ -19,17 +21,22 @@ def ordinary(name):
     return find_family(name)(*TABLE[name].cases[0])
 
 
+@cache
+def tail_quantiles(name, case):
+    law = find_family(name)(*case)
+    return law.quantile(TAILS), law.upper_quantile(TAILS)
+
+
 def reference(name, case):
     return TABLE[name].reference(*map(mp.mpf, case))
 
 
-def exact_log_tails(law, functions, x):
-    """(log cdf, log sf) by mpmath, the larger as the complement of the smaller."""
+def exact_log_tails(law, functions, x, upper):
+    """(log cdf, log sf) by mpmath, from the smaller, which may be the `upper` one."""
     if x >= law.upper:
         return 0.0, -np.inf
     if x < law.lower or (x == law.lower and not law.discrete):
         return -np.inf, 0.0
-    upper = bool(law.cdf(x) > 0.5)
     smaller = functions[1 + upper](mp.mpf(x))
     pair = float(mp.log(smaller)), float(mp.log1p(-smaller))
     return pair[::-1] if upper else pair
@@ -42,7 +49,7 @@ def test_every_family_has_a_row():
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_density_and_tails_match_mpmath(name, case):
     law, functions = find_family(name)(*case), reference(name, case)
-    points = np.concatenate([law.quantile(TAILS), law.upper_quantile(TAILS)])
+    points = np.concatenate(tail_quantiles(name, case))
     # Twice as far out as the last quantile, a light tail is far below the smallest double.
     beyond = points[[0, 5]] + np.clip(points[[0, 5]] - law.median, -1e300, 1e300)
     points = np.unique(np.append(points, beyond))
@@ -51,21 +58,20 @@ def test_density_and_tails_match_mpmath(name, case):
     )
     points = points[inside & (np.abs(points) < 1e305)]
     assert points.size
-    for x in points:
-        log_cdf, log_sf = exact_log_tails(law, functions, x)
-        assert_allclose(
-            law.log_density(x), float(mp.log(functions[0](mp.mpf(x)))), rtol=1e-13, atol=1e-9, err_msg=f"{x=}"
-        )
-        assert_allclose([law.log_cdf(x), law.log_sf(x)], [log_cdf, log_sf], rtol=1e-13, atol=1e-9, err_msg=f"{x=}")
-        assert_allclose(
-            max(law.log_cdf(x), law.log_sf(x)), max(log_cdf, log_sf), rtol=1e-9, atol=1e-305, err_msg=f"{x=}"
-        )
+    tails = np.array([law.log_cdf(points), law.log_sf(points)]).T
+    exact = np.array(
+        [exact_log_tails(law, functions, x, own[1] < own[0]) for x, own in zip(points, tails, strict=True)]
+    )
+    densities = [float(mp.log(functions[0](mp.mpf(x)))) for x in points]
+    assert_allclose(law.log_density(points), densities, rtol=1e-13, atol=1e-9, err_msg=f"{points=}")
+    assert_allclose(tails, exact, rtol=1e-13, atol=1e-9, err_msg=f"{points=}")
+    assert_allclose(tails.max(axis=1), exact.max(axis=1), rtol=1e-9, atol=1e-305, err_msg=f"{points=}")
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_quantiles_invert_the_tails(name, case):
     law = find_family(name)(*case)
-    for x, log_tail, sign in ((law.quantile(TAILS), law.log_cdf, 1), (law.upper_quantile(TAILS), law.log_sf, -1)):
+    for x, log_tail, sign in zip(tail_quantiles(name, case), (law.log_cdf, law.log_sf), (1, -1), strict=True):
         finite = np.clip(x, -1e307, 1e307)
         if law.discrete:
             slack = 1e-11 * finite * (finite > 1e15)

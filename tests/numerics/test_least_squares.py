@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import linalg
 
 from priorly.model.cells import NUMPY
 from priorly.numerics.givens import SparseRows
@@ -56,17 +57,18 @@ def assert_agrees(found, dense, rng, tolerance):
     weights = rng.normal(size=(3, width)) * (rng.random((3, width)) < 0.2)
     forms = Forms(*np.nonzero(weights), weights[weights != 0][:, None])
     variances, terms = root.variances(forms, 3), root.loadings(forms, 3)
+    found_sds = root.sds
     noise, gradient = rng.normal(size=(2, width, POINTS))
     deviations, whitened = root.deviations(noise), root.whitened(gradient.copy())
     assert root.standardised(root.mean + deviations) == pytest.approx(noise, abs=1e3 * tolerance)
     for at, rows in enumerate(dense):
         upper = np.linalg.qr(rows, mode="r")
-        inverse = np.linalg.inv(upper[:-1, :-1])
+        inverse = linalg.lapack.dtrtri(upper[:-1, :-1])[0]
         sds, covariance = np.linalg.norm(inverse, axis=1), (weights @ inverse) @ (weights @ inverse).T
         assert found.log_pivots[at] == pytest.approx(np.log(np.abs(upper.diagonal()[:-1])).sum(), abs=tolerance)
         assert found.residuals[at, 0] == pytest.approx(upper[-1, -1] ** 2, rel=tolerance)
         assert root.mean[:, at] / sds == pytest.approx(inverse @ upper[:-1, -1] / sds, abs=tolerance)
-        assert root.sds[:, at] == pytest.approx(sds, rel=tolerance)
+        assert found_sds[:, at] == pytest.approx(sds, rel=tolerance)
         loadings = np.zeros((3, width))
         loadings[terms.form, terms.column] = terms.slope[:, at]
         scale = tolerance * covariance.max()

@@ -1,5 +1,6 @@
 """Many one-dimensional searches at once, each within its own bracket."""
 
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -110,4 +111,4 @@ def first_integer(holds: Callable[[Floats, Integers], Booleans], below: Floats, 
         which, k = which[active], k[active]
         reached = holds(k, which)
         above[which[reached]], below[which[~reached]] = k[reached], k[~reached]
-        stride = min(stride * max(4.0, stride**0.5 // 1), 1e200) if stride < 1e200 else np.nan
+        stride = min(stride * max(4.0, stride**0.5 // 1), sys.float_info.max)
