@@ -136,10 +136,15 @@ class Coordinates:
                         found.append(_Bound(side, cells, edge))
         return found
 
-    @quiet
-    def values(self, z: Floats, centring: Centring, on: Arithmetic = NUMPY) -> tuple[dict[str, Floats], Floats]:
+    def values(self, z: Floats, centring: Centring) -> tuple[dict[str, Floats], Floats]:
         """From coordinates by point, the unknowns and the log Jacobian."""
-        values, log_jacobian, xp = dict(self.collapsed.fixed), np.zeros(len(z)), _functions(on)
+        values, log_jacobian = self.values_on(z, centring, NUMPY)
+        return values, log_jacobian[:, 0]
+
+    @quiet
+    def values_on(self, z: Floats, centring: Centring, on: Arithmetic) -> tuple[dict[str, Floats], Floats]:
+        """The same in any arithmetic, with the log Jacobian as a column."""
+        values, log_jacobian, xp = dict(self.collapsed.fixed), np.zeros((len(z), 1)), _functions(on)
         for block in self.blocks:
             u, transform, terms = z[:, block.columns], block.transform_at(values, on), []
             if block.moves:
@@ -151,7 +156,7 @@ class Coordinates:
             if block.walled:
                 lower, upper = self.collapsed.bounds[block.name]
                 terms += [xp.by_sign(margin, -np.inf, 0.0) for margin in (x - lower, upper - x)]
-            log_jacobian = reduce(lambda total, term: total + term.sum(axis=1), terms, log_jacobian)
+            log_jacobian = reduce(lambda total, term: total + term.sum(axis=1, keepdims=True), terms, log_jacobian)
         return values, log_jacobian
 
     def _standard(self, values: Values) -> tuple[Floats, Floats, Floats]:

@@ -9,15 +9,16 @@ that suits the posterior (Griewank and Walther 2008, chapter 13).
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from priorly.algebra.calculus import NoDerivative, derivative, kinks
-from priorly.algebra.expression import ZERO, Call, Expr, Number, Symbol, evaluate, walk
+from priorly.algebra.expression import ONE, ZERO, Call, Symbol, substitute
 from priorly.algebra.operations import OPERATIONS, Operation, weigh
+from priorly.algebra.programs import Program
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Integers, Value
 
@@ -25,7 +26,7 @@ STEP, WIDE_STEP = 0.1, 0.5
 """Of differences, in widths of the mode: to see past rounding errors and kinks, and past a rough integral's ripple."""
 
 _Term = tuple[Floats, Floats, Floats | None]
-"""The weight w by cell, and tangents by direction and cell; or w, a matrix that is already multiplied out, and None."""
+"""The weight w by point and cell, and two tangents; or w, matrices that are already multiplied out, and None."""
 
 
 def differences(
@@ -49,7 +50,7 @@ def _pairs(count: int) -> tuple[Integers, ...]:
 
 
 class Jet:
-    """Values at one point, by cell, with their first and second derivatives."""
+    """Values by point and cell, with their first and second derivatives. Tangents are by point, direction and cell."""
 
     __array_ufunc__, ndim = None, 2
 
@@ -61,14 +62,16 @@ class Jet:
             self.terms[key] = (w + self.terms[key][0] if key in self.terms else w), a, b
 
     def __len__(self) -> int:
-        return 1
+        return len(self.tangent)
 
     def _scaled(self, factor: Value) -> list[_Term]:
         return [(weigh(factor, w), a, b) for w, a, b in self.terms.values()]
 
     def __getitem__(self, index: tuple[slice, slice | Integers]) -> Jet:
+        """Some cells, at all the points."""
+
         def picked(array: Floats) -> Floats:
-            return array if array.shape[1] == 1 < self.shape[1] else array[index]
+            return array if array.shape[-1] == 1 < self.shape[1] else array[..., index[1]]
 
         terms = ((picked(w), a, b) if b is None else tuple(map(picked, (w, a, b))) for w, a, b in self.terms.values())
         return Jet(self.value[index], picked(self.tangent), terms)  # type: ignore[arg-type]
@@ -76,22 +79,28 @@ class Jet:
     def take(self, positions: Integers, axis: int) -> Jet:
         return self[:, positions]
 
-    def sum(self, axis: int = 1, cells: int | None = None) -> Jet:
+    def sum(self, axis: int = 1, keepdims: bool = True, cells: int | None = None) -> Jet:
         """Over its cells, or over as many as it stands for."""
-        count, size = self.shape[1] if cells is None else cells, len(self.tangent)
+        count, (points, size, _) = self.shape[1] if cells is None else cells, self.tangent.shape
 
-        def spread(array: Floats) -> Floats:
-            return np.broadcast_to(array, (len(array), count))
+        def total(array: Floats) -> Floats:
+            return array * count if array.shape[-1] == 1 else array.sum(axis=-1, keepdims=True)
 
-        hessian = np.zeros((size, size))
+        hessian = np.zeros((points, size, size))
         for w, a, b in self.terms.values():
-            hessian += spread(w).sum() * a if b is None else spread(weigh(w, a)) @ spread(b).T
-        value, tangent = (spread(array).sum(axis=1, keepdims=True) for array in (self.value, self.tangent))
-        return Jet(value, tangent, [(np.ones((1, 1)), (hessian + hessian.T) / 2, None)])
+            if b is None:
+                hessian += total(w)[:, None] * a
+            else:
+                # A tangent that is the same in all cells comes out of the sum.
+                a, b = (b, a) if a.shape[-1] < b.shape[-1] else (a, b)
+                weighted = weigh(w[:, None], a)
+                hessian += (total(weighted) if b.shape[-1] == 1 else weighted) @ b.mT
+        return Jet(total(self.value), total(self.tangent), [(np.ones((1, 1)), (hessian + hessian.mT) / 2, None)])
 
     def derivatives(self) -> tuple[Floats, Floats]:
+        """The gradient and the Hessian of its sum, by point."""
         total = self.sum()
-        return total.tangent[:, 0], next(iter(total.terms.values()))[1]
+        return total.tangent[:, :, 0], next(iter(total.terms.values()))[1]
 
     def __add__(self, other: Any) -> Any:
         return _apply(OPERATIONS["+"], self, other)
@@ -137,51 +146,43 @@ def _apply(operation: Operation, *arguments: Any) -> Any:
     moving = tuple(at for at, argument in enumerate(arguments) if isinstance(argument, Jet))
     if not moving:
         return operation.compute(*arguments)
-    symbols = _arguments(len(arguments))
     if operation.formula:
-        found: dict[Expr, Any] = dict(zip(symbols, arguments, strict=True))
-        expr = operation.formula(*symbols)
-        for node in (node for node in walk(expr) if node not in found):
-            own = [found[arg] for arg in node.args]
-            found[node] = (
-                _apply(node.operation, *own) if isinstance(node, Call) else np.float64(getattr(node, "value", 0))
-            )
-        return found[expr]
-    plain: dict[Expr, Value] = dict(zip(symbols, map(JETS.plain, arguments), strict=True))
-    given: dict[Expr, Value] = {**plain, Call(operation, symbols): (value := operation.compute(*plain.values()))}
-    firsts, seconds = _partials(operation, len(arguments), moving)
+        return JETS.by_formula(operation.formula, *arguments)
+    plain = list(map(JETS.plain, arguments))
+    program, units, pairs = _partials(operation, len(arguments), moving)
+    partials = program([*plain, value := operation.compute(*plain)])
     tangents, terms = [], []
-    for at, slope in zip(moving, firsts, strict=True):
-        own, factor = arguments[at], evaluate(slope, given)
-        unit = isinstance(slope, Number) and slope.value == 1
-        tangents.append(own.tangent if unit else weigh(factor, own.tangent))
-        terms += own.terms.values() if unit else own._scaled(factor)
-    for (i, j), bend in seconds.items():
-        terms.append((np.atleast_2d(evaluate(bend, given)), arguments[i].tangent, arguments[j].tangent))
+    for at, is_unit, slope in zip(moving, units, partials, strict=False):
+        own = arguments[at]
+        tangents.append(own.tangent if is_unit else weigh(np.atleast_2d(slope)[:, None], own.tangent))
+        terms += own.terms.values() if is_unit else own._scaled(slope)
+    for (i, j), bend in zip(pairs, partials[len(moving) :], strict=True):
+        terms.append((np.atleast_2d(bend), arguments[i].tangent, arguments[j].tangent))
     return Jet(value, reduce(np.add, tangents), terms)
 
 
-def _arguments(count: int) -> tuple[Symbol, ...]:
-    return tuple(Symbol("argument", at) for at in range(count))
-
-
-@cache
+@lru_cache(maxsize=200)
 def _partials(
     operation: Operation, count: int, moving: tuple[int, ...]
-) -> tuple[list[Expr], dict[tuple[int, int], Expr]]:
-    """The first derivatives in the moving arguments, and the second ones that are not 0. A mixed one counts twice."""
-    expr = Call(operation, symbols := _arguments(count))
+) -> tuple[Program, list[bool], list[tuple[int, int]]]:
+    """A program from the arguments and the result to the first derivatives, and the second ones that are not 0.
+
+    Also which of the first are 1, and the arguments of the second. A mixed one counts twice.
+    """
+    expr, result = Call(operation, symbols := tuple(Symbol("argument", at) for at in range(count))), Symbol("result")
     if any(kinks(expr, symbols[at]) for at in moving):
         raise NoDerivative
     firsts = {at: derivative(expr, symbols[at]) for at in moving}
     pairs = combinations_with_replacement(moving, 2)
     seconds = {(i, j): (1 + (i != j)) * derivative(firsts[i], symbols[j]) for i, j in pairs}
-    return list(firsts.values()), {pair: bend for pair, bend in seconds.items() if bend != ZERO}
+    seconds = {pair: bend for pair, bend in seconds.items() if bend != ZERO}
+    outputs = [substitute(own, {expr: result}) for own in [*firsts.values(), *seconds.values()]]
+    return Program(outputs, [*symbols, result]), [own == ONE for own in firsts.values()], list(seconds)
 
 
 def _predictor(matrix: Floats, *slopes: Any) -> Any:
     value = PREDICTOR.compute(matrix, *map(JETS.plain, slopes))
     if not (moving := [at for at, slope in enumerate(slopes) if isinstance(slope, Jet)]):
         return value
-    tangent = np.hstack([slopes[at].tangent for at in moving]) @ matrix[moving]
+    tangent = np.concatenate([slopes[at].tangent for at in moving], axis=2) @ matrix[moving]
     return Jet(value, tangent, (term for at in moving for term in slopes[at]._scaled(matrix[at])))

@@ -189,7 +189,7 @@ class LogDensity:
         in_sums = self.cost - sum(step.cells for step in self.collapsed.steps if step.given)  # Steps take differences.
         if plain and size * (size + 1) * (max(in_sums, 0) + size) > _WORTH_THE_CHAIN_RULE:
             with suppress(NoDerivative):
-                return bool(self._by_chain_rule(self.guesses[0], np.eye(size, 1)))
+                return bool(self._by_chain_rule(self.guesses, np.eye(size, 1)[None]))
         return False
 
     @property
@@ -210,9 +210,11 @@ class LogDensity:
                 return self.evaluate(points, self.space.non_centred)[0]
 
             return differences(by_one_rule, z, by_one_rule(z), basis, STEP if self.groups.concave else WIDE_STEP)
-        if not self._has_chain_rule or (clip(z, self.lowest, self.highest) != z).any():
+        if not self._has_chain_rule:
             return differences(self, z, at_z, basis)
-        gradient, hessian = map(np.array, zip(*map(self._by_chain_rule, z, basis), strict=True))
+        count = max(_CELLS_AT_ONCE // (basis.shape[2] * (self.cost + self.space.size)), 1)
+        blocks = (self._by_chain_rule(z[at : at + count], basis[at : at + count]) for at in range(0, len(z), count))
+        gradient, hessian = map(np.concatenate, zip(*blocks, strict=True))
         if steps := [step for step in self.collapsed.steps if step.given]:
 
             def of_steps(points: Floats) -> Floats:
@@ -221,13 +223,15 @@ class LogDensity:
 
             slopes, bends = differences(of_steps, z, of_steps(z), basis)
             gradient, hessian = gradient + slopes, hessian + bends
+        if (beyond := (clip(z, self.lowest, self.highest) != z).any(axis=1)).any():
+            gradient[beyond], hessian[beyond] = differences(self, z[beyond], at_z[beyond], basis[beyond])
         return gradient, hessian
 
     @quiet
     def _by_chain_rule(self, z: Floats, basis: Floats) -> tuple[Floats, Floats]:
         """Of the sums over rows and the Jacobian."""
-        point: Any = Jet(z[None], basis.T)
-        values, log_jacobian = self.space.values(point, self.space.non_centred, JETS)
+        point: Any = Jet(z, basis.mT)
+        values, log_jacobian = self.space.values_on(point, self.space.non_centred, JETS)
         total = total_of(self.collapsed.sums, {**self.others, **values}, JETS) + log_jacobian + 0.0 * point.sum()
         return Jet.derivatives(total)
 

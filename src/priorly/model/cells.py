@@ -90,6 +90,11 @@ class Arithmetic:
     def function(self, operation: Operation) -> Callable[..., Value]:
         return operation.compute
 
+    def by_formula(self, formula: Callable[..., Expr], *arguments: Value) -> Value:
+        """An operation that only NumPy computes directly, by its spelling in others."""
+        given = {f"argument {at}": argument for at, argument in enumerate(arguments)}
+        return CellValues({}).evaluate(formula(*map(Unknown, given)), given, self)
+
     def plain(self, array: Value) -> Value:
         """Without any derivatives that it carries."""
         return array

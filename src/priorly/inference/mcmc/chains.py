@@ -57,9 +57,9 @@ class Trace(NamedTuple):
 
 def log_density(density: LogDensity, z: Value, centring: Centring) -> Value:
     """At one point, under JAX. Discrete unknowns are summed over."""
-    values, log_jacobian = density.space.values(z[None], centring, TRACED)
+    values, log_jacobian = density.space.values_on(z[None], centring, TRACED)
     joint = density.collapsed.log_density({**values, **density.others}, TRACED)
-    return log_jacobian[0] + (log_sum(joint, 0, jnp) if density.counts else joint[0])
+    return log_jacobian[0, 0] + (log_sum(joint, 0, jnp) if density.counts else joint[0])
 
 
 class Chains:

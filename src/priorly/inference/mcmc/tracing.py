@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
-from priorly.algebra.expression import Call, Expr, Number, Symbol, walk
 from priorly.algebra.operations import Operation
 from priorly.model.cells import PREDICTOR, Arithmetic, Runs
 from priorly.numerics.arrays import Floats, Integers, Value
@@ -57,18 +56,8 @@ class _Traced(Arithmetic):
         if operation.jax:
             return operation.under_jax()
         return (
-            partial(self._by_formula, operation.formula) if operation.formula else partial(by_numpy, operation.compute)
+            partial(self.by_formula, operation.formula) if operation.formula else partial(by_numpy, operation.compute)
         )
-
-    def _by_formula(self, formula: Callable[..., Expr], *arguments: Value) -> Value:
-        symbols = [Symbol("argument", at) for at in range(len(arguments))]
-        found: dict[Expr, Value] = dict(zip(symbols, arguments, strict=True))
-        for node in walk(expr := formula(*symbols)):
-            if isinstance(node, Number):
-                found[node] = self.constant(np.asarray(node.value))
-            elif isinstance(node, Call):
-                found[node] = self.function(node.operation)(*(found[arg] for arg in node.args))
-        return found[expr]
 
     def broadcast(self, array: Value, size: int) -> Value:
         return jnp.broadcast_to(array, (len(array), size))
