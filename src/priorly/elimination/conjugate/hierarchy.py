@@ -7,7 +7,7 @@ stays accurate as the prior grows infinitely tight. If the groups share their pr
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,11 +23,13 @@ from priorly.model.graph import is_known, names_in
 from priorly.model.laws import Named
 from priorly.model.sums import total_of
 from priorly.numerics.arrays import Floats, Integers, Value
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.numerics.saddle_point import log_beta, log_rising
 
 _HUGE_COUNT = 1e5
 """From here log Γ(count) is left out of the rising factorial, whose digits it would swamp."""
+_LOGS_PER_GAMMA = 10
+"""Logarithms that cost as much as one log Γ."""
 _LOG_RISING = Operation("log_rising", log_rising, formula=lambda a, k: call("gammaln", a + k) - call("gammaln", a))
 _LOG_RISING_SCALED = Operation(
     "log_rising_scaled",
@@ -42,6 +44,16 @@ class SufficientStatistics:
     def __init__(self, values: Floats, weights: Floats) -> None:
         self.values, position = np.unique(values, return_inverse=True)
         self.weights = np.bincount(position.ravel(), np.broadcast_to(weights, values.shape).ravel())
+
+    @cached_property
+    def exceeding(self) -> Floats | None:
+        """The weight above each of 0, 1, 2 and so on, if the values are whole and not far apart.
+
+        Γ(a + k) / Γ(a) is a (a + 1) ... (a + k - 1), so this is how often each factor occurs in all the groups.
+        """
+        if self.values[-1] > _LOGS_PER_GAMMA * len(self.values) or (self.values % 1).any():
+            return None
+        return floats(np.cumsum(np.bincount(self.values.astype(np.intp), self.weights)[:0:-1])[::-1])
 
     def total(self, function: Callable[[Floats], Floats]) -> Floats:
         """The weighted sum of a function whose values lie along the last axis."""
@@ -110,6 +122,8 @@ class Hierarchy(Update):
     def _rising(self, a: Floats, which: int, on: Arithmetic) -> Value:
         """The sum over groups of log Γ(a + count) - log Γ(a), up to a constant."""
         distinct = self._distinct[which]
+        if self._shared and (exceeding := distinct.exceeding) is not None:
+            return on.xp.log(a + np.arange(len(exceeding))) @ exceeding
         each = partial(on.function(_LOG_RISING if distinct.values[-1] < _HUGE_COUNT else _LOG_RISING_SCALED), a)
         return distinct.total(each) if self._shared else each(self._counts[which]).sum(axis=1)
 
