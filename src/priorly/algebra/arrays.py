@@ -5,7 +5,7 @@ which so stay one number in each row, and do not grow with the work of a factori
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -21,21 +21,21 @@ Matrix = Sequence[Sequence[Expr]]
 
 
 class Latest(threading.local):
-    """The last result, since its entries may be in expressions that are evaluated apart."""
+    """The last few results, since the entries of one may be in expressions that are evaluated apart."""
 
-    key: object = None
-    arguments: Sequence[Value] = ()
-    result: Value = None
+    def __init__(self, count: int = 1) -> None:
+        self._count = count
+        self._found: dict[Hashable, tuple[Value, Sequence[Value]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Latest, ()
+        return Latest, (self._count,)
 
     def of(self, function: Callable[..., Value], *arguments: Value, xp: Any = np) -> Value:
         # An array may be written to, and is known by its contents. JAX's are known by identity, and so are kept alive.
-        key = [(np.shape(x), np.asarray(x).tobytes()) if xp is np else id(x) for x in arguments], xp
-        if self.key != key:
-            self.result, self.key, self.arguments = function(*arguments), key, arguments
-        return self.result
+        key = tuple((np.shape(x), np.asarray(x).tobytes()) if xp is np else id(x) for x in arguments), xp
+        if key not in self._found:
+            self._found = dict([*self._found.items(), (key, (function(*arguments), arguments))][-self._count :])
+        return self._found[key][0]
 
 
 def entry(whole: Expr, at: int | tuple[int, int], least: float = -np.inf) -> Expr:

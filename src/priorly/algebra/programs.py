@@ -1,10 +1,10 @@
 """Expressions as a flat list of operations, for a loop that evaluates them at every step."""
 
-import operator
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from priorly.algebra.expression import Call, Expr, Number, Symbol, add, call, head, substitute, walk
+from priorly.algebra.operations import Operation
 from priorly.numerics.arrays import Value
 
 
@@ -28,25 +28,36 @@ def hoisted(expressions: Sequence[Expr], moving: Sequence[Expr]) -> tuple[list[E
 
 
 class Program:
-    """It takes a value for each of the `inputs`, and gives one for each of the expressions."""
+    """It takes a value for each of the `inputs`, which may be any subexpressions, and gives one for each expression."""
 
-    def __init__(self, expressions: Sequence[Expr], inputs: Sequence[Expr]) -> None:
-        nodes = list(dict.fromkeys(node for expr in expressions for node in walk(expr)))
+    def __init__(
+        self,
+        expressions: Sequence[Expr],
+        inputs: Sequence[Expr],
+        operation_of: Callable[[Call], Operation] = attrgetter("operation"),
+    ) -> None:
+        given = set(inputs)
+        nodes = dict.fromkeys(own for expr in expressions for own in walk(expr, given.__contains__) if own not in given)
         numbers = [node for node in nodes if isinstance(node, Number)]
         calls = [node for node in nodes if isinstance(node, Call)]
         slot = {node: at for at, node in enumerate([*inputs, *numbers, *calls])}
+        last_use = {arg: node for node in calls for arg in node.args} | dict.fromkeys(expressions)
         self._numbers, self._results = [node.value for node in numbers], [slot[expr] for expr in expressions]
-        self._steps = [(node.operation, [slot[arg] for arg in node.args]) for node in calls]
+        self._steps = [
+            (operation_of(node), [slot[a] for a in node.args], [slot[a] for a in node.args if last_use[a] is node])
+            for node in calls
+        ]
+        """With its arguments, and those that nothing later needs, whose memory is used again while in the cache."""
 
     def __len__(self) -> int:
         return len(self._steps)
 
-    def __call__(self, inputs: Sequence[Value], under_jax: bool = False) -> list[Value]:
+    def __call__(
+        self, inputs: Sequence[Value], function: Callable[[Operation], Callable[..., Value]] = attrgetter("compute")
+    ) -> list[Value]:
         slots = [*inputs, *self._numbers]
-        for operation, arguments in self._steps:
-            values = [slots[at] for at in arguments]
-            if operation.name == "+":
-                slots.append(reduce(operator.add, values))
-            else:
-                slots.append((operation.under_jax() if under_jax else operation.compute)(*values))
+        for operation, arguments, spent in self._steps:
+            slots.append(function(operation)(*[slots[at] for at in arguments]))
+            for at in spent:
+                slots[at] = None
         return [slots[at] for at in self._results]

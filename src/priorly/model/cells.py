@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from priorly.algebra.expression import ONE, Call, Expr, Number, Symbol, add, evaluate, head, product, substitute, walk
 from priorly.algebra.operations import Operation
+from priorly.algebra.programs import Program
 from priorly.model.graph import Unknown, data_in, is_known
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import floats, spread
@@ -126,7 +127,6 @@ class Arithmetic:
 
 NUMPY = Arithmetic()
 PREDICTOR = Operation("predictor", lambda matrix, *slopes: np.hstack(np.broadcast_arrays(*slopes)) @ matrix)
-_TOGETHER = Operation("together", lambda *arrays: arrays)
 
 
 def keys_of(expressions: Iterable[Expr]) -> list[Expr]:
@@ -145,13 +145,12 @@ def keys_of(expressions: Iterable[Expr]) -> list[Expr]:
     return list(keys)
 
 
-class _Program(NamedTuple):
-    """Its slots are the constants, then the unknowns, then the result of each step."""
+class _Compiled(NamedTuple):
+    """The program's inputs are the constants, then the unknowns."""
 
     constants: list[Floats]
     unknowns: list[tuple[str, Integers | None]]
-    steps: list[tuple[Operation, list[int], list[int]]]
-    """With its arguments, and those that nothing later needs. Their memory is used again while it is in the cache."""
+    program: Program
 
 
 class CellValues:
@@ -160,7 +159,7 @@ class CellValues:
     def __init__(self, keys: Mapping[Expr, Floats], by_cell: bool = False) -> None:
         """If `by_cell`, an unknown with no index may have a value in each cell, and so is no slope for a matrix."""
         self.keys, self._by_cell = keys, by_cell
-        self._programs: dict[Expr, _Program] = {}
+        self._programs: dict[tuple[Expr, ...], _Compiled] = {}
         self._positions: dict[Expr, Integers] = {}
 
     def positions(self, index: Expr) -> Integers:
@@ -172,46 +171,31 @@ class CellValues:
 
     def evaluate(self, expr: Expr, values: Values, on: Arithmetic = NUMPY) -> Floats:
         """The value by point and cell."""
-        return _by_point(self._run(expr, values, on))
+        return self.evaluate_all([expr], values, on)[0]
 
     def evaluate_all(self, expressions: Sequence[Expr], values: Values, on: Arithmetic = NUMPY) -> list[Floats]:
         """What they share is computed once."""
-        return list(map(_by_point, self._run(Call(_TOGETHER, tuple(expressions)), values, on)))
-
-    def _run(self, expr: Expr, values: Values, on: Arithmetic) -> Value:
-        if expr not in self._programs:
-            self._programs[expr] = self._compile(expr)
-        constants, unknowns, steps = self._programs[expr]
-        slots = list(map(on.constant, constants))
+        if (key := tuple(expressions)) not in self._programs:
+            self._programs[key] = self._compile(expressions)
+        constants, unknowns, program = self._programs[key]
+        inputs = list(map(on.constant, constants))
         for name, positions in unknowns:
             value = values[name]
-            slots.append(value if positions is None or value.shape[1] == 1 else on.take(value, positions))
-        if steps:
-            with np.errstate(all="ignore"):
-                for operation, arguments, spent in steps:
-                    slots.append(on.function(operation)(*[slots[at] for at in arguments]))
-                    for at in spent:
-                        slots[at] = None
-        return slots[-1]
+            inputs.append(value if positions is None or value.shape[1] == 1 else on.take(value, positions))
+        with np.errstate(all="ignore"):
+            return list(map(_by_point, program(inputs, on.function)))
 
-    def _compile(self, expr: Expr) -> _Program:
-        """The expression as a flat list of operations, since an engine evaluates it many times."""
+    def _compile(self, expressions: Sequence[Expr]) -> _Compiled:
         keys = dict(self.keys)
         if not self._by_cell and any(len(column) >= _WORTH_A_MATRIX for column in keys.values()):
-            expr = _with_predictors(expr, keys)
-        nodes = list(walk(expr, keys.__contains__))
+            expressions = _with_predictors(expressions, keys)
+        nodes = dict.fromkeys(node for expr in expressions for node in walk(expr, keys.__contains__))
         known = [node for node in nodes if node in keys or isinstance(node, Number)]
         unknowns = [node for node in nodes if isinstance(node, Unknown)]
-        calls = [node for node in nodes if isinstance(node, Call) and node not in keys]
-        slot = {node: at for at, node in enumerate([*known, *unknowns, *calls])}
-        last_use = {arg: node for node in calls for arg in node.args}
-        return _Program(
+        return _Compiled(
             [np.asarray(node.value if isinstance(node, Number) else keys[node]) for node in known],
             [(node.name, self.positions(node.index) if node.index else None) for node in unknowns],
-            [
-                (_among(node, keys), [slot[a] for a in node.args], [slot[a] for a in node.args if last_use[a] is node])
-                for node in calls
-            ],
+            Program(expressions, [*known, *unknowns], partial(_among, keys=keys)),
         )
 
 
@@ -228,7 +212,7 @@ def _by_point(array: Floats) -> Floats:
     return array if array.ndim == 2 else array.reshape(1, -1)
 
 
-def _with_predictors(expr: Expr, keys: dict[Expr, Floats]) -> Expr:
+def _with_predictors(expressions: Sequence[Expr], keys: dict[Expr, Floats]) -> Sequence[Expr]:
     """With each sum of columns times unknowns as a matrix product. The matrices are added to the keys."""
     length = len(next(iter(keys.values())))
 
@@ -252,7 +236,8 @@ def _with_predictors(expr: Expr, keys: dict[Expr, Floats]) -> Expr:
         keys[matrix := Symbol("matrix", len(keys))] = np.array(columns)
         return add(Call(PREDICTOR, (matrix, *slopes)), *(substitute(term, replace) for term in others))
 
-    return substitute(expr, replace)
+    once = cache(replace)
+    return [substitute(expr, once) for expr in expressions]
 
 
 def _terms(expr: Expr, keys: Mapping[Expr, Floats], sign: int = 1) -> list[tuple[int, Expr]]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from priorly.algebra.arrays import Latest
 from priorly.algebra.calculus import derivative
 from priorly.algebra.expression import ZERO, Call, Expr, Number, Symbol, evaluate, substitute, walk
 from priorly.algebra.intervals import EVERYTHING, Range
@@ -23,7 +24,7 @@ from priorly.errors import QuestionError
 from priorly.numerics import ode
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.lanes import Recent, lanes_of, some
+from priorly.numerics.lanes import REMEMBERED, lanes_of, some
 
 TIME = Symbol("running time")
 FINE = 1e-10
@@ -54,7 +55,7 @@ class System:
         self._first, self._stops = [start, *initial], stops
         self._bodies, self._fixed = hoisted(rates, [TIME, *states])
         self._inputs = [TIME, *states, *self._fixed.values()]
-        self._program, self._recent = Program(self._bodies, self._inputs), Recent()
+        self._program, self._recent = Program(self._bodies, self._inputs), Latest(REMEMBERED)
         self.tolerance, self.limit = FINE, ode.MAX_STEPS
         self.most_steps = self.most_times = 0
         """Of the solutions since it was last reset."""
@@ -73,7 +74,7 @@ class System:
         ]
 
     def reset(self, tolerance: float, limit: int = ode.MAX_STEPS) -> None:
-        self.tolerance, self.limit, self._recent = tolerance, limit, Recent()
+        self.tolerance, self.limit, self._recent = tolerance, limit, Latest(REMEMBERED)
         self.most_steps = self.most_times = 0
 
     @cached_property
@@ -101,8 +102,8 @@ class System:
         else:
             lane, slot, times = _by_lane(lanes.of_cell, time, lanes.size)
         self.most_times = max(self.most_times, times.shape[1])
-        key = [times, *lanes.values]
-        found = self._recent.of(key, partial(self._table, lanes.values, times, lanes.size))[part][lane, slot]
+        table = self._recent.of(lambda own, *values: self._table(values, own, lanes.size), times, *lanes.values)
+        found = table[part][lane, slot]
         return found.reshape(shape) if found.size == np.prod(shape) else np.broadcast_to(found, shape)
 
     def _table(self, values: Sequence[Floats], times: Floats, size: int) -> Floats:
@@ -134,7 +135,7 @@ class System:
             (start, *initial), stops, constants = self._given(own, under_jax=True)
 
             def slope(t: Value, y: Value) -> Value:
-                return jnp.array(self._program([t, *y, *constants], under_jax=True), dtype=float)
+                return jnp.array(self._program([t, *y, *constants], Operation.under_jax), dtype=float)
 
             return traced_ode.solve(slope, start, jnp.array(initial), times, stops, self.tolerance)[part]
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from priorly.algebra.arrays import Latest
 from priorly.algebra.expression import Call, Expr, Symbol, add, evaluate, walk
 from priorly.algebra.intervals import Range, hull
 from priorly.algebra.operations import Operation
@@ -23,7 +24,7 @@ from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import affine_form
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import quiet
-from priorly.numerics.lanes import Lanes, Recent, lanes_of, some
+from priorly.numerics.lanes import REMEMBERED, Lanes, lanes_of, some
 
 _AT_ONCE = 4_000_000
 """Numbers in a table of values."""
@@ -80,7 +81,7 @@ class Recursion:
         own = np.any([groups for rule in rules for groups, _ in rule.starts] or [np.ones((1, 1), bool)], axis=(0, 2))
         self._head = int(np.flatnonzero(own)[-1]) + 1
         """The steps up to the last that has a statement of its own."""
-        self._recent = Recent()
+        self._recent = Latest(REMEMBERED)
         self.written: list[Written] = []
         self._ranges: dict[tuple[Range, ...], list[Range]] = {}
         self.operations = [
@@ -104,7 +105,7 @@ class Recursion:
         if lanes.size * steps * len(self.rules) > _AT_ONCE:
             found = self._in_turn(part, lanes, moment, steps)
         else:
-            table = self._recent.of([steps, *lanes.values], partial(self._table, lanes.values, steps))[part]
+            table = self._recent.of(lambda count, *values: self._table(values, count), steps, *lanes.values)[part]
             by_point = len(shape) == 2 and lanes.of_cell.shape == (shape[0], 1) and moment.shape[-1:] == (moment.size,)
             found = table[moment.ravel()].T if by_point else table[moment, lanes.of_cell]
         found = found if np.all(inside) else np.where(inside, found, np.nan)
@@ -193,7 +194,8 @@ class Recursion:
             values, now = [x[step if len(x) > 1 else 0] for x in inputs], list(past[:, -1])
             for at, program in enumerate(self._programs):
                 (found,) = program(
-                    [*values, *(past[x.part, -x.lag] if x.lag else now[x.part] for x in self._pasts)], True
+                    [*values, *(past[x.part, -x.lag] if x.lag else now[x.part] for x in self._pasts)],
+                    Operation.under_jax,
                 )
                 for groups, start in starts[at] if starts else ():
                     found = jnp.where(jnp.asarray(groups)[step], start[step if len(start) > 1 else 0], found)

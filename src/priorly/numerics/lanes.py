@@ -1,15 +1,15 @@
 """The distinct problems among arrays that are broadcast together, so that each is solved once for all its cells."""
 
 import math
-import threading
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from priorly.numerics.arrays import Floats, Integers, Value
 
-_REMEMBERED = 3
+REMEMBERED = 3
+"""Solutions that are kept, for expressions that ask for one at other times."""
 
 
 class Lanes(NamedTuple):
@@ -49,19 +49,3 @@ def _narrowed(array: Floats) -> Floats:
 def some(values: Sequence[Floats], chosen: Integers | slice) -> list[Floats]:
     """Of some lanes."""
     return [value if value.shape[-1] == 1 else value[..., chosen] for value in values]
-
-
-class Recent(threading.local):
-    """The last few solutions, since the parts of one are in expressions that are evaluated apart."""
-
-    def __init__(self) -> None:
-        self._found: dict[tuple[object, ...], Value] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recent, ()
-
-    def of(self, arrays: Sequence[Value], solve: Callable[[], Value]) -> Value:
-        key = tuple((np.shape(array), np.asarray(array).tobytes()) for array in arrays)
-        if key not in self._found:
-            self._found = dict([*self._found.items(), (key, solve())][-_REMEMBERED:])
-        return self._found[key]
