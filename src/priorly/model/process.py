@@ -35,6 +35,8 @@ from priorly.tables.neighbours import Attribute, Neighbour
 from priorly.tables.symbols import ROW, Level, Plate, RowNumbers
 
 MAX_JOINT = 500
+_PER_ENTRY = 4
+"""Cells of work, to fill in a covariance matrix, factor it and invert the factor."""
 _AT_ONCE = 500_000
 """Numbers in the matrices of some settings of the arguments."""
 
@@ -69,9 +71,10 @@ class Knots(Plate):
         self.is_grid = is_grid
         size = len(points)
         self.values = [Unknown(name, Number(at)) for at in range(size)]
-        root = Operation("GP", partial(self._root, np), jax=self._root, work=size**2)
-        self.norm = Norm("GP", partial(self._norm, np), jax=self._norm, work=size**2, root=root, count=size)
-        self.log_volume = Operation("GP", partial(self._log_volume, np), jax=self._log_volume, work=size**2)
+        work = _PER_ENTRY * size**2
+        root = Operation("GP", partial(self._root, np), jax=self._root, work=work)
+        self.norm = Norm("GP", partial(self._norm, np), jax=self._norm, work=work, root=root, count=size)
+        self.log_volume = Operation("GP", partial(self._log_volume, np), jax=self._log_volume, work=work)
 
     def _whitening(self, xp: Any, arguments: Sequence[Value]) -> Value:
         """With the axes of the arguments first."""
