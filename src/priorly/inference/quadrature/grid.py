@@ -158,7 +158,7 @@ class Grid:
         return {**take_points(target.others, which), **target.values(self.u[owner])}, owner, weights / weights.sum()
 
     def _aliasing(self, sizes: Floats) -> Floats:
-        """By axis, the errors of the sums along each other axis, added over its slices.
+        """By axis, the errors of the sums along each other axis, added over its slices; and that of its own jumps.
 
         A ridge or a spike that is thinner than the step can cancel in the totals, and in every parity if it lies midway
         between nodes. But it leaves a wave just longer than two steps, whose square is about a slice's relative error.
@@ -169,6 +169,9 @@ class Grid:
             masses, *parts = (np.bincount(nodes[across], own) for own in (sizes, wave.real, wave.imag))
             relative = np.hypot(*parts) / np.maximum(masses, 1e-300)
             found[across, along] = masses @ (relative**2 + _HIDDEN * relative**3)
+        for axis in np.flatnonzero(self.layout.unlisted):
+            # A jump of J between two nodes costs up to J / 2, and adds 8 J to the sizes of the fourth differences.
+            found[axis, axis] = np.abs(np.diff(np.pad(np.bincount(nodes[axis], sizes), 4), 4)).sum() / 16
         return found
 
     def _tested(self) -> tuple[Floats, Floats]:

@@ -10,8 +10,8 @@ from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
 from priorly.inference.newton import Modes
 from priorly.inference.tails import Tails
-from priorly.model.graph import Unknown, is_known, ranges_in
-from priorly.numerics.arrays import Floats, Integers
+from priorly.model.graph import Unknown, is_known, ranges_in, unknowns_in
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.transforms import Stretch
 
@@ -36,8 +36,11 @@ class Layout:
         modes, names, sds = tails.modes, target.names, np.linalg.norm(tails.modes.basis, axis=2)
         if not (sds > 0).all():
             raise Declined("the posterior is narrower than the digits of its values; centre or rescale them")
-        cuts = [_jumps(target, k, modes.u[0, k], more_jumps.get(name, ())).tolist() for k, name in enumerate(names)]
-        self.shear = _shear(target, modes, cuts) if len(modes.u) == 1 < len(names) else np.eye(len(names))
+        jumps = [_jumps(target, k, modes.u[0, k], more_jumps.get(name, ())) for k, name in enumerate(names)]
+        cuts, self.unlisted = [own for own, _ in jumps], np.array([unlisted for _, unlisted in jumps])
+        """By axis, whether the density may also jump at places that algebra cannot list."""
+        jumpy = self.unlisted | [bool(own) for own in cuts]
+        self.shear = _shear(target, modes, jumpy) if len(modes.u) == 1 < len(names) else np.eye(len(names))
         self.sheared = bool(np.tril(self.shear, -1).any())
         centres, widths = np.linalg.solve(self.shear, modes.u.T), _widths(modes, self.shear)
         widths = np.where(target.logarithmic, np.minimum(widths, _WIDEST_LOG_MODE), widths).T
@@ -82,22 +85,25 @@ class Layout:
         return logs, np.fmax(scores, -np.inf)
 
 
-def _jumps(target: LogDensity, axis: int, centre: float, given: Sequence[float]) -> Floats:
-    """Where the density jumps or bends whatever the others are, nearest the centre. The rest need small steps."""
-    t, found = Unknown(target.names[axis]), [np.array(given, dtype=float)]
+def _jumps(target: LogDensity, axis: int, centre: float, given: Sequence[float]) -> tuple[list[float], bool]:
+    """Where the density jumps or bends whatever the others are, nearest the centre; and whether more such are unknown.
+
+    Those that move with other unknowns need small steps.
+    """
+    t, found, unlisted = Unknown(target.names[axis]), [np.array(given, dtype=float)], False
     for factor in target.collapsed.factors if not target.coupled else ():
         tests = [call("<", restriction.margin, 0) for restriction in factor.restrictions]
         for switch in (switch for expr in [factor.log_density, *tests] for switch in kinks(expr, t)):
-            for root in zeros(switch, t, ranges_in(target.collapsed.parameters, factor.rows)) or []:
-                if is_known(root):
-                    found.append(factor.rows.keys([root])[0])
+            roots = zeros(switch, t, ranges_in(target.collapsed.parameters, factor.rows))
+            found += [factor.rows.keys([root])[0] for root in roots or () if is_known(root)]
+            unlisted |= roots is None and unknowns_in([switch]) == [t]
     u = target.transforms[axis].unconstrain(np.concatenate(found))
     u = np.unique(u[(u > target.lowest[axis]) & (u < target.highest[axis])])
-    return np.sort(u[np.argsort(np.abs(u - centre))[:_MOST_JUMPS]])
+    return np.sort(u[np.argsort(np.abs(u - centre))[:_MOST_JUMPS]]).tolist(), unlisted
 
 
 @quiet
-def _shear(target: LogDensity, modes: Modes, cuts: Sequence[Sequence[float]]) -> Floats:
+def _shear(target: LogDensity, modes: Modes, jumpy: Booleans) -> Floats:
     """Each unknown follows its regression on those before, unless it jumps or the mass does not follow.
 
     In a funnel, correlations hold only near the mode, and a shear would turn the rest into a thin, slanting ridge.
@@ -107,7 +113,7 @@ def _shear(target: LogDensity, modes: Modes, cuts: Sequence[Sequence[float]]) ->
     for k in range(1, len(root)):
         held = shear.copy()
         held[:, :k] -= np.outer(shear[:, k], shear[k, :k])
-        if not cuts[k] and np.linalg.norm(root[k, :k]) > _WEAK_CORRELATION * sds[k]:
+        if not jumpy[k] and np.linalg.norm(root[k, :k]) > _WEAK_CORRELATION * sds[k]:
             moves = np.multiply.outer(_PROBES, [(own * np.diag(root)).T[:k] for own in (held, shear)])
             logs = target(modes.u[0] + moves.reshape(-1, len(root))).reshape(-1, 2, k) - modes.log_density[0]
             if not (logs[:, 0] > np.maximum(logs[:, 1] + _MARGIN, -_DEPTH)).any():
