@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -28,6 +29,9 @@ from priorly.model.vector_laws import Dirichlet, MultivariateNormal, VectorLaw, 
 from priorly.numerics.arrays import Booleans, Floats, Value
 from priorly.numerics.elementwise import quiet
 from priorly.tables.rows import Rows
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _LOG_UNDERFLOW = -700
 """The logarithm of about the smallest double."""
@@ -57,6 +61,8 @@ class Collapsed:
         """The values at which some of the unknowns that stay are held."""
         self.likelihood: Callable[[Values], Floats] | None = None
         """What stands in for the marginals of the steps, if anything does."""
+        self.memo: dict[Hashable, Any] = {}
+        """What `remembered` functions have found. A copy starts without."""
         self._collapse()
         self.formulas = [Piece(piece.factor, self._steadied(piece)) for piece in self.pieces]
         self.sums = [RowSum(expr, factor.rows, self.parameters) for factor, expr in self.formulas]
@@ -80,6 +86,11 @@ class Collapsed:
     def free(self) -> list[str]:
         """The unknowns that an engine has to integrate."""
         return [name for name in self.staying if name not in self.fixed]
+
+    def __copy__(self) -> Collapsed:
+        other = object.__new__(Collapsed)
+        vars(other).update(vars(self), memo={})
+        return other
 
     def at(self, fixed: Values) -> Collapsed:
         held = copy.copy(self)
@@ -284,3 +295,16 @@ class Collapsed:
         of_constants |= any(isinstance(factor.law, Mixed) for factor in self.factors)
         by_factor = sum(accuracy.rounding(factor, bool(self.staying), of_constants) for factor in self.factors)
         return by_factor + sum(step.rounding(values) for step in self.steps)
+
+
+def remembered(function: Callable[Concatenate[Collapsed, P], T]) -> Callable[Concatenate[Collapsed, P], T]:
+    """For a proof or a search that several methods ask for. The other arguments must be hashable."""
+
+    @wraps(function)
+    def recalled(collapsed: Collapsed, /, *arguments: P.args, **named: P.kwargs) -> T:
+        if (key := (function.__name__, *arguments, *named.items())) not in collapsed.memo:
+            collapsed.memo[key] = function(collapsed, *arguments, **named)
+        found: T = collapsed.memo[key]
+        return found
+
+    return recalled

@@ -16,12 +16,12 @@ from priorly.elimination.step import Declined
 from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import BATCHES, Draws
 from priorly.inference.groups import GroupRule, integrable_groups
-from priorly.inference.log_density import LogDensity
-from priorly.inference.modes import find_modes, modes_note
+from priorly.inference.log_density import LogDensity, sampled_density
+from priorly.inference.modes import modes_note, sampled_modes
 from priorly.inference.points import Part
 from priorly.inference.proposal import Proposal
 from priorly.inference.propriety import refuse_exact_fit
-from priorly.inference.structure import FEW_EFFECTS, linked_steps, may_have_rival_modes
+from priorly.inference.structure import FEW_EFFECTS, has_linked_funnel, linked_steps, may_have_rival_modes
 from priorly.inference.work import SECOND, Deferred, work_per_point
 from priorly.model.cells import take_points
 from priorly.model.graph import names_in
@@ -76,7 +76,7 @@ _COSTLY = 10_000
 @sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False) -> Part:
     """If it is `budgeted`, a multilevel model that Markov chains would sample sooner is deferred."""
-    density = LogDensity(collapsed, integrable_groups(collapsed))
+    density = sampled_density(collapsed, integrated := integrable_groups(collapsed))
     names, size = listing(list(dict.fromkeys(density.names)), 6), density.space.size
     width = sum(collapsed.parameters[name].size for name in collapsed.free)
     each = _PER_NUMBER * density.cost + (_PER_GROUP * density.groups.size if density.groups else 0)
@@ -89,7 +89,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
     if budgeted:
         _give_way_to_chains(density, wanted * each, f"importance sampling over {width:,} unknowns ({names})")
     with stage("searching for modes"):
-        modes = find_modes(density)
+        modes = sampled_modes(collapsed, integrated)
     if not (np.isfinite(modes.log_mass[0]) and np.linalg.norm(modes.basis, axis=2).all()):
         raise Declined(f"the posterior of {names} has no mode with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
@@ -126,7 +126,7 @@ def _give_way_to_chains(density: LogDensity, work: float, subject: str) -> None:
     in_a_funnel = any(drawn & {*own.defines} and names_in(own.law.expressions) for own in collapsed.factors)
     if density.groups and ((slower and total > _SLOW_SEARCH) or in_a_funnel):
         raise Deferred(reason)
-    if any(isinstance(collapsed.prior(name).law, Process) for name in drawn):
+    if has_linked_funnel(collapsed) or any(isinstance(collapsed.prior(name).law, Process) for name in drawn):
         raise Deferred(reason)
     effects += sum(
         collapsed.parameters[name].size for step in collapsed.steps if drawn & {*step.given} for name in step.names

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from priorly.algebra.calculus import NoDerivative
-from priorly.elimination.collapse import Collapsed
+from priorly.elimination.collapse import Collapsed, remembered
 from priorly.errors import MethodError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Centring, Coordinates
@@ -242,3 +242,9 @@ class LogDensity:
                 f"tempering gives a log evidence of {self.least_log_evidence:.1f}, and those that were found hold "
                 f"{log_evidence:.1f}. Narrow the priors to the region that is meant."
             )
+
+
+@remembered
+def sampled_density(collapsed: Collapsed, integrated: str | None) -> LogDensity:
+    """The samplers share it, and with it what a search has learnt."""
+    return LogDensity(collapsed, integrated)

@@ -12,9 +12,9 @@ from itertools import combinations, compress, permutations
 
 import numpy as np
 
-from priorly.elimination.collapse import Collapsed
+from priorly.elimination.collapse import Collapsed, remembered
 from priorly.errors import MethodError
-from priorly.inference.log_density import LogDensity
+from priorly.inference.log_density import LogDensity, sampled_density
 from priorly.inference.newton import Modes, newton
 from priorly.inference.propriety import refuse_collapsing_scale, refuse_improper, refuse_separation
 from priorly.inference.structure import (
@@ -22,6 +22,7 @@ from priorly.inference.structure import (
     Roots,
     are_bare_arguments,
     has_light_prior,
+    has_linked_funnel,
     is_log_concave,
     linked_steps,
     may_have_rival_modes,
@@ -70,10 +71,16 @@ def can_search(density: LogDensity) -> bool:
     """Whether that is affordable before Markov chains."""
     if density.whole.solving and density.space.size > MOST_SOLVED:
         return False
-    spare = _MOST_NEWTON_WORK - _CUBE * density.space.size**3
+    spare = 0 if has_linked_funnel(density.whole) else _MOST_NEWTON_WORK - _CUBE * density.space.size**3
     if spare <= 0 or not may_have_rival_modes(density.whole):
         return density.hessian_cost < spare
     return density.hessian_cost * _STARTS < spare and linked_steps(density.whole) <= FEW_EFFECTS
+
+
+@remembered
+def sampled_modes(collapsed: Collapsed, integrated: str | None) -> Modes:
+    """Those of the `sampled_density`, which are sought once, however many samplers try it."""
+    return find_modes(sampled_density(collapsed, integrated))
 
 
 def find_modes(density: LogDensity) -> Modes:

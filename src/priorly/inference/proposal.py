@@ -15,6 +15,7 @@ from priorly.inference.tails import falls, lines
 from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import smoothed_weights
+from priorly.numerics.triangular import triangle
 
 _MOST_AXES, _MOST_AXES_IN_ALL = 8, 200
 """Of one cluster, and of all together."""
@@ -136,11 +137,14 @@ class Proposal:
         """A cluster's centre and root, moved towards those of the draws only as far as their ESS can vouch for."""
         count, size, white = 1 / (weights @ weights), z.shape[1], (z - self.centres[at]) @ self._inverses[at].T
         shift = weights @ white
-        excess = (white - shift).T * weights @ (white - shift) - np.eye(size)
+        rows = np.sqrt(weights)[:, None] * (white - shift)
+        excess = rows.T @ rows - np.eye(size)
         # What the excess would be from noise alone is taken off it.
         trust = max(1 - size * (size + 1) / count / np.square(excess).sum(), 0) * count / (count + size)
         centre = self.centres[at] + self.roots[at] @ shift * count / (count + size)
-        return centre, self.roots[at] @ np.linalg.cholesky(np.eye(size) + trust * excess)
+        # The root of I + trust × excess, which rounding cannot make indefinite.
+        root = triangle(np.vstack([np.sqrt(1 - trust) * np.eye(size), np.sqrt(trust) * rows])[:, :, None])[:, :, 0]
+        return centre, self.roots[at] @ root.T
 
 
 def _tempered(logs: Floats) -> Floats:

@@ -20,7 +20,7 @@ from priorly.algebra.operations import COMPARISONS
 from priorly.algebra.ranges import Range, Ranges, range_of
 from priorly.algebra.separation import Monomial, separate
 from priorly.distributions.base import Distribution
-from priorly.elimination.collapse import Collapsed
+from priorly.elimination.collapse import Collapsed, remembered
 from priorly.errors import DataError
 from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
@@ -30,7 +30,8 @@ from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
 """Operations that do most of their bending where their argument is 0."""
-_LIGHT_FAMILIES, _POLYNOMIAL = ("Normal", "Laplace", "Logistic", "Gumbel"), ("+", "neg", "*", "square", "sqrt", "abs")
+_LIGHT_FAMILIES = ("Normal", "Laplace", "Logistic", "Gumbel")
+_POLYNOMIAL = ("+", "neg", "*", "square", "sqrt", "abs", "min", "max")
 FEW_EFFECTS = 20
 """Beyond this, the weights of joint draws scatter too much under a scale that is unknown."""
 _MOST_WITH_ROOTS = 12
@@ -124,10 +125,13 @@ def ranges_of(collapsed: Collapsed, factor: Factor) -> Ranges:
 
 def is_log_concave(collapsed: Collapsed, given: Container[str] = ()) -> bool:
     """At any values of the `given` unknowns it then has one mode, also in the logs of distances from its bounds."""
-    names = [name for name in collapsed.free if name not in given]
-    if any(set(step.given) & set(names) for step in collapsed.steps) or any(
-        collapsed.parameters[n].discrete for n in names
-    ):
+    return _is_concave_in_all(collapsed, *(name for name in collapsed.free if name not in given))
+
+
+@remembered
+def _is_concave_in_all(collapsed: Collapsed, *names: str) -> bool:
+    in_steps = any(set(step.given) & set(names) for step in collapsed.steps)
+    if in_steps or any(collapsed.parameters[name].discrete for name in names):
         return False
     return all(
         is_concave(expr, names, ranges_of(collapsed, factor))
@@ -204,6 +208,13 @@ def linked_steps(collapsed: Collapsed) -> int:
     return sum(own.size for own in map(collapsed.parameters.__getitem__, linked) if not own.discrete)
 
 
+def has_linked_funnel(collapsed: Collapsed) -> bool:
+    """Whether steps or areas stay under an unknown scale. Their density may have no bound where that is 0."""
+    laws = (collapsed.prior(name).law for name in collapsed.free if not collapsed.parameters[name].discrete)
+    scales = set(positive_names(collapsed)).intersection(ungrouped_names(collapsed))
+    return any(isinstance(law, Linked) and not scales.isdisjoint(names_in(law.expressions)) for law in laws)
+
+
 def autoregressive_names(collapsed: Collapsed) -> list[str]:
     """The single unknowns that multiply earlier steps of a series. Like scales, they shape its covariance."""
     singles = set(ungrouped_names(collapsed))
@@ -214,6 +225,7 @@ def autoregressive_names(collapsed: Collapsed) -> list[str]:
     return names_in(slope for form in forms.values() for _, slope in form.slopes)
 
 
+@remembered
 def may_have_rival_modes(collapsed: Collapsed) -> bool:
     """Beyond those of its scales: through a mixture, a row's residual, or a product of unknowns."""
     given = collapsed.parameters

@@ -10,7 +10,7 @@ from priorly.errors import ConvergenceError
 from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import Draws
 from priorly.inference.groups import integrable_groups
-from priorly.inference.log_density import LogDensity
+from priorly.inference.log_density import LogDensity, sampled_density
 from priorly.inference.mcmc.bridge import bridge
 from priorly.inference.mcmc.chains import GOALS, RUN, Chains, Trace
 from priorly.inference.mcmc.diagnosis import CHAINS, LEAST_ESS, Diagnosis, complaint, diagnose, labels_of
@@ -40,7 +40,7 @@ _MOST_BRIDGED = 8_000
 
 @sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
-    density = LogDensity(collapsed)
+    density = sampled_density(collapsed, None)
     budget = min(MAX_GRADIENTS, MAX_WORK / density.cost)
     if density.space.size > MAX_COORDINATES or budget < _LEAST_GRADIENTS:
         raise Declined(
@@ -67,7 +67,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     with stage("bridge sampling"):
         evidence, error = _log_evidence(chains, trace, rng)
     density.refuse_missed_mass(evidence)
-    integrated = LogDensity(collapsed, integrable_groups(collapsed))
+    integrated = sampled_density(collapsed, integrable_groups(collapsed))
     tails = DrawnTails(integrated, values, weights, evidence, trace.steps.sum() * density.cost / integrated.cost)
     points = Draws(values, weights, collapsed.parameters, tails, diagnosis.of(trace.divergent), statistics)
     return Part(collapsed, points, "nuts", evidence, error)

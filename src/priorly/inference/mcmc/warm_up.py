@@ -13,7 +13,7 @@ from priorly.inference.mcmc.chains import GOALS, Chains, Trace
 from priorly.inference.mcmc.diagnosis import CHAINS
 from priorly.inference.mcmc.latent.working import rough_draws
 from priorly.inference.mcmc.metric import Metric
-from priorly.inference.modes import RIVAL, can_search, find_modes
+from priorly.inference.modes import RIVAL, can_search, sampled_modes
 from priorly.inference.propriety import refuse_improper, refuse_separation
 from priorly.inference.tails import Tails
 from priorly.numerics.arrays import Floats
@@ -33,7 +33,7 @@ def start(density: LogDensity, rng: np.random.Generator, budget: float) -> Chain
     """Overdispersed about the Laplace fit, if that is affordable; else a Gaussian working model, or the prior."""
     size = density.space.size
     if can_search(density):
-        modes = find_modes(density)
+        modes = sampled_modes(density.whole, None)
         metric = Metric.of_root(modes.u[0], modes.basis[0])
         # With a chain at each mode that has mass, R-hat shows whether they can reach each other.
         centres = np.resize(modes.rivals(RIVAL), (CHAINS, size))

@@ -24,8 +24,8 @@ _FIRST_DRAWS, _DRAWS_PER_ESS = 2_000, 3
 """Chains that mix more slowly are thinned, since their draws cost more to summarise than they add."""
 _TAIL_SHARE = 0.5
 """Of the least ESS, for the tails. Theirs is a noisy estimate, and its minimum over thousands of effects is low."""
-_MOST_DRAWS = 40_000
-"""Chains that need more mix so slowly that NUTS does better."""
+_MOST_DRAWS, _LONGEST = 40_000, 2_500
+"""In all or, where there are many chains, of each. Those that need more mix so slowly that NUTS does better."""
 _WEIGHED = 500
 """Of the first draws, for the evidence."""
 
@@ -33,8 +33,6 @@ _WEIGHED = 500
 @sharing_the_cores()
 def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     model = LatentModel(collapsed)
-    if model.is_bilinear:
-        raise Declined("effects that multiply each other have a curved ridge, which no Gaussian working model follows")
     if 2 * _FIRST_DRAWS * model.width > MAX_KEPT:
         raise Declined(f"the draws of {model.width:,} effects would take too much memory")
     with stage("fitting a working model"):
@@ -57,7 +55,8 @@ def _sample(sampler: Sampler) -> tuple[Trace, Diagnosis]:
     """Until the draws are good enough, or plainly will not be."""
     model, unit = sampler.model, 2 * BATCHES // math.gcd(BATCHES, sampler.count)
     labels = [*labels_of(model.names + model.hyperparameters, model.parameters), "the log density"]
-    most, made, thinning = min(_MOST_DRAWS, MAX_WORK / sampler.work), _FIRST_DRAWS, 1
+    most = min(max(_MOST_DRAWS, _LONGEST * sampler.count), MAX_WORK / sampler.work)
+    made, thinning = _FIRST_DRAWS, 1
     with stage("sampling") as progress:
         trace = sampler.run(_FIRST_DRAWS // sampler.count, 1, _FIRST_DRAWS // _WEIGHED)
         ratios = trace.ratios.reshape(-1, 2)

@@ -13,7 +13,7 @@ import numpy as np
 
 from priorly.inference.drawn_tails import DrawnTails
 from priorly.inference.draws import TailSample
-from priorly.inference.log_density import LogDensity
+from priorly.inference.log_density import sampled_density
 from priorly.inference.mcmc.latent.chains import Chains
 from priorly.inference.structure import FEW_EFFECTS, linked_steps, may_have_rival_modes
 from priorly.model.cells import Values
@@ -29,8 +29,8 @@ _NEGLIGIBLE = 1e-3
 
 class ChainTails(DrawnTails):
     def __init__(self, chains: Chains, theta: Floats, values: Values, log_evidence: float) -> None:
-        weights = np.full(len(theta), 1 / len(theta))
-        super().__init__(LogDensity(chains.working.model.collapsed), values, weights, log_evidence, len(theta))
+        weights, density = np.full(len(theta), 1 / len(theta)), sampled_density(chains.working.model.collapsed, None)
+        super().__init__(density, values, weights, log_evidence, len(theta))
         self._chains, self._theta = chains, theta
 
     @cached_property

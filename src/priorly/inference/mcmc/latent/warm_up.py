@@ -10,12 +10,12 @@ import numpy as np
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.errors import MethodError
-from priorly.inference.log_density import LogDensity
+from priorly.inference.log_density import sampled_density
 from priorly.inference.mcmc.latent.chains import Chains, Trace, Tuning, response
 from priorly.inference.mcmc.latent.model import LatentModel
 from priorly.inference.mcmc.latent.signed_roots import SignedRoots
 from priorly.inference.mcmc.latent.working import WorkingModel, cloud_size, fit
-from priorly.inference.modes import RIVAL, can_search, find_modes, search
+from priorly.inference.modes import RIVAL, can_search, sampled_modes, search
 from priorly.inference.proposal import Proposal
 from priorly.inference.propriety import refuse_improper, refuse_separation
 from priorly.inference.structure import may_have_rival_modes
@@ -52,11 +52,13 @@ _SETTLED = 0.6
 class Sampler:
     def __init__(self, model: LatentModel, rng: np.random.Generator) -> None:
         self.model, self._rng, proved_proper = model, rng, refuse_separation(model.collapsed)
-        density = LogDensity(model.collapsed)
-        doubtful = may_have_rival_modes(model.collapsed)
-        if doubtful and can_search(density) and len(find_modes(density).rivals(RIVAL)) > 1:
+        density, doubtful = sampled_density(model.collapsed, None), may_have_rival_modes(model.collapsed)
+        is_searched = (doubtful or model.is_bilinear) and can_search(density)
+        if is_searched and len(rivals := sampled_modes(model.collapsed, None).rivals(RIVAL)) > 1:
             raise Declined("it has several modes, and a Gaussian working model has one")
-        self.working, modes = fit(model, rng)
+        if model.is_bilinear and not is_searched:
+            raise Declined("effects that multiply each other have a curved ridge, and are too many to search")
+        self.working, modes = fit(model, rng, density.values(rivals) if model.is_bilinear else None)
         if periods := names_in(e for f in model.collapsed.factors if isinstance(f.law, Process) for e in f.law.periods):
             # A period has many local modes. The sites follow the data, and so serve to compare them.
             if len((modes := search(self.working.density)).rivals(RIVAL)) > 1:

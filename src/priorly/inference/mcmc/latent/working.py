@@ -188,16 +188,17 @@ def rough_draws(collapsed: Collapsed, count: int, rng: np.random.Generator) -> V
 
 
 @quiet
-def fit(model: LatentModel, rng: np.random.Generator) -> tuple[WorkingModel, Modes]:
+def fit(model: LatentModel, rng: np.random.Generator, start: Values | None = None) -> tuple[WorkingModel, Modes]:
     """And the mode of its hyperparameters.
 
-    Newton's method first finds the field's mode at the middle of their priors. Then they move too, and the sites are
-    fitted to a cloud of draws. A scale changes by at most a factor of e in a round, and steps shorten if they turn.
+    Newton's method first finds the field's mode at the `start`, or else at the middle of their priors. Then they move
+    too, and the sites are fitted to a cloud of draws. A scale changes by at most a factor of e in a round, and steps
+    shorten if they turn.
     """
     space = Coordinates(model.collapsed, model.collapsed.free)
     # A multiplier of 0, with effects of 0, would be a saddle.
     off_centre = np.isin(space.names, model.hyperparameters) & ~space.logarithmic
-    start = space.values(space.guess() + off_centre / 2, space.non_centred)[0]
+    start = start or space.values(space.guess() + off_centre / 2, space.non_centred)[0]
     x, values = model.field(start), {name: start[name] for name in model.hyperparameters}
     if not np.isfinite(model.log_density(x, values)[0]):
         raise Declined("its density is 0 at the middle of the priors")

@@ -1,0 +1,54 @@
+"""Densities whose shape misleads a grid or a search, against sums and draws that know nothing of either."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import priorly
+
+
+@pytest.mark.parametrize(("sd", "y"), [(2, 0.3), (1.3, -0.4), (3.1, 1.7)])
+def test_jumps_that_algebra_cannot_list_count_in_the_error(sd, y):
+    fit = priorly.fit(f"t ~ Normal(0, {sd}); y ~ Normal(t - 2 * floor(t), 1); y = {y}")
+    nodes, weights = np.polynomial.legendre.leggauss(20)
+    t = np.arange(-40, 40)[:, None] + (nodes + 1) / 2
+    masses = weights * stats.norm.pdf(t, 0, sd) * stats.norm.pdf(y, t - 2 * np.floor(t))
+    assert abs(fit["t"].mean - (masses * t).sum() / masses.sum()) < fit["t"].error < 1e-3
+
+
+def weighted_mean(values, logs):
+    """From draws of the prior, with its standard error."""
+    weights = np.exp(logs - logs.max())
+    weights /= weights.sum()
+    mean = weights @ values
+    return mean, np.linalg.norm(weights * (values - mean))
+
+
+def test_a_short_latent_series_is_not_searched_for_a_mode_that_it_lacks():
+    y, rng = [2, 1, 3, 2, 2, 1], np.random.default_rng(0)
+    fit = priorly.fit(
+        f"q ~ HalfNormal(0.15); m[1] ~ Normal(0, 1); m[row] ~ Normal(m[row - 1], q); y ~ Poisson(exp(m[row])); y = {y}"
+    )
+    q = np.abs(rng.normal(0, 0.15, 100_000))
+    m = np.cumsum(rng.normal(size=(len(q), 6)) * np.where(np.arange(6), q[:, None], 1), axis=1)
+    mean, error = weighted_mean(q, stats.poisson.logpmf(y, np.exp(m)).sum(axis=1))
+    assert fit.method == "hmc"
+    assert abs(fit["q"].mean - mean) < 4 * np.hypot(error, fit["q"].error)
+
+
+def test_effects_that_multiply_each_other_need_no_compiling():
+    table, rng = (
+        {"g": [0, 0, 1, 1, 2, 2], "x": [1, 4] * 3, "y": [1.1, 2.4, 0.6, 1.2, 1.9, 2.2]},
+        np.random.default_rng(0),
+    )
+    model = """
+        s, t ~ HalfNormal(0.5); a[g] ~ Normal(2.5, s); b[g] ~ Normal(0, t)
+        y ~ Normal(a[g] * x / (x + exp(b[g])), 0.5)
+    """
+    fit = priorly.fit(model, table, method="hmc")
+    s, t = np.abs(rng.normal(0, 0.5, (2, 200_000, 1)))
+    a, b = (rng.normal(centre, sd, (len(s), 3)).repeat(2, axis=1) for centre, sd in ((2.5, s), (0, t)))
+    logs = stats.norm.logpdf(table["y"], a * table["x"] / (table["x"] + np.exp(b)), 0.5).sum(axis=1)
+    for name, values in {"s": s[:, 0], "t": t[:, 0], "a[1]": a[:, 2], "b[1]": b[:, 2]}.items():
+        mean, error = weighted_mean(values, logs)
+        assert abs(fit[name].mean - mean) < 4 * np.hypot(error, fit[name].error)
