@@ -329,6 +329,15 @@ def test_weights_of_a_category_are_normalised():
     assert fit["a"].mean == pytest.approx(mass[1] / mass[0], rel=1e-6)
 
 
+def test_the_rank_of_each_of_many_nodes():
+    """Of two exponentials, the one with the rate a is the larger with the chance b / (a + b)."""
+    rates = np.arange(1.0, 601)
+    body = "for (i in 1:N) { x[i] ~ dexp(a[i]); r[i] <- rank(x[], i) }"
+    few = bugs(body, {"a": rates[:3], "N": 3})["r"]
+    assert few.mean == pytest.approx(0.5 + (rates[:3] / (rates[:3, None] + rates[:3])).sum(axis=1), abs=0.02)
+    assert bugs(body, {"a": rates, "N": 600}, monitor="x")["x[2]"].mean == pytest.approx(0.5)
+
+
 def test_a_scaled_gamma_gives_the_sd_a_half_t():
     fit = bugs("tau ~ dscaled.gamma(2, 5); s <- 1 / sqrt(tau)", monitor="tau")
     assert fit.ask("P(s < 3)").value == pytest.approx(2 * stats.t.cdf(1.5, 5) - 1)

@@ -19,6 +19,7 @@ PAST_LIMITS = {
     ("categories", 2_001): "2 to 2,000 parts",
 }
 REFUSALS = {
+    "r ~ Gamma(3, 1); d = log([r, -1]) * r": "undefined, as log(-1)",
     "b ~ Normal(0, 1)^2000; d = sum(b" + " + 1" * 500 + ")": "200,000 terms",
     "m ~ Normal(0, 1); d = " + "sum(" * 40 + "[m, m]" + ")" * 40: "200,000 terms",
     ", ".join(f"m{k}" for k in range(1_000)) + " ~ Normal(0" + " + 1" * 1_000 + ", 1)": "500,000 characters",

@@ -20,7 +20,7 @@ from priorly.binding.plates import MAX_COPIES, Plates
 from priorly.binding.priors import declare_parameters
 from priorly.binding.requirements import Requirements
 from priorly.binding.roles import Roles
-from priorly.binding.scope import Scope, refuse_infinite
+from priorly.binding.scope import Scope, refuse_infinite, refuse_undefined
 from priorly.binding.script import Script
 from priorly.binding.spelling import LawReader
 from priorly.binding.summaries import spelt, summary_rows, with_sd
@@ -201,6 +201,8 @@ class _Binder:
 
     def _report(self, declaration: Declaration, value: Nested, level: Level | None) -> None:
         name, entries, rows = declaration.title, flatten(value), None
+        if name in self.roles.uncertain:
+            refuse_undefined(entries, declaration.value)
         if level is not None:
             self.scope.bindings[name] = Binding(value, level)
             level, rows = among_complete(level, entries, group_rows(level, entries, self.data, name))

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, add, call
+from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, Symbol, add, call, walk
 from priorly.algebra.operations import OPERATIONS
 from priorly.binding.declared import Declared
 from priorly.binding.indexing import at_group, in_other_row, indexed, label_position
@@ -327,6 +327,12 @@ def refuse_infinite(values: Sequence[Nested], node: Node) -> None:
         raise ModelError(
             "Inf can only be a bound, as in upper=Inf, or be compared with. Give a finite number.", node.place
         )
+
+
+def refuse_undefined(values: Sequence[Expr], node: Node) -> None:
+    """For a whole quantity, since a part may be undefined in a case that `where` leaves out."""
+    if any(isinstance(own, Number) and math.isnan(own.value) for value in values for own in walk(value)):
+        raise ModelError(f"{node.source} holds a number that is undefined, as log(-1) and 0 / 0 are.", node.place)
 
 
 def _number(node: Node) -> float:

@@ -115,7 +115,7 @@ class Terms:
                 self.frame.known(f"{node.source} has {at + 1}", inside(at), turns.active) for at in range(value.size)
             ]
 
-        return Operand(value, partial(self.term, node, turns), entries, tests)
+        return Operand(value, partial(turns.of, value.numbers), partial(self.term, node, turns), entries, tests)
 
     def _position(self, node: Node, turns: Turns, at: Integers | int) -> Expr:
         return self.frame.known(f"position in {node.source}", np.broadcast_to(at, turns.rows.shape), turns.active)

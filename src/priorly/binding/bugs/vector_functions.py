@@ -14,13 +14,15 @@ from priorly.binding.bugs.values import NEUTRAL, Value, product_shape
 from priorly.errors import ModelError
 from priorly.model.vectors import MAX_VECTOR, choose, flatten, fold
 from priorly.notation.syntax import Node
-from priorly.numerics.arrays import Integers
+from priorly.numerics.arrays import Floats, Integers
 
 _MOST_SORTED = 100
 
 
 class Operand(NamedTuple):
     value: Value
+    known: Callable[[], Floats]
+    """Its first entry in each row of the frame, or NaN."""
     entry: Callable[[Integers | int], Expr]
     entries: Callable[[], list[Expr]]
     tests: Callable[[], list[Expr]]
@@ -80,7 +82,8 @@ def entry_of(
             heights[0], *((d - c) * call("min", call("max", (x - a) / (b - a), 0), 1) for (a, b), (c, d) in steps)
         )
     if name == "rank" and len(operands) == 2:
-        own = picked(last.entry(0) - 1, entries := once(first.entries))
+        entries, which = once(first.entries), last.known() - 1
+        own = picked(last.entry(0) - 1, entries) if np.isnan(which).any() else first.entry(which.astype(np.intp))
         return add(*(call("<=", entry, own) for entry in entries))
     entries = once(lambda: _whole(node, operands))
     return picked(last.entry(0) - 1 if name == "ranked" else position(at), entries)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from priorly.algebra.calculus import kinks
-from priorly.algebra.expression import ZERO, Expr, Number, call, evaluate, substitute
+from priorly.algebra.expression import ZERO, Expr, Number, call, evaluate, head, substitute, walk
 from priorly.algebra.logarithms import log_of
 from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import CONSTANT, as_expression, assemble, separate
@@ -100,11 +100,7 @@ def _conditional(factor: Factor, law: Written, parameters: Mapping[str, Paramete
         ends, whole = range_of(symbol, ranges), is_whole(symbol, factor.rows, parameters)
         values[symbol] = np.round(spread_over(ends, shares)) if whole else spread_over(ends, shares)
     faults = []
-    if factor.observed:
-        measures = [False, *[True] * (factor.summarised or is_whole(factor.targets[0], factor.rows, parameters))]
-    else:
-        measures = [parameters[factor.defines[0]].discrete]
-    for discrete in measures:
+    for discrete in _measures(factor, law, parameters):
         lower, upper = law.bounds()
         if discrete:
             lower = ZERO if lower == Number(-math.inf) and not law.strict[0] else lower
@@ -125,6 +121,16 @@ def _conditional(factor: Factor, law: Written, parameters: Mapping[str, Paramete
         closed = [bool(np.isfinite(curve.log_at(table[:, side], list(table.T))).all()) for side in (0, 1)]
         return Formula(curve.log, expressions, curve.distribution, discrete, (closed[0], closed[1]))
     raise faults[0] if faults else ModelError(f"The bounds of {subject} leave it no values.")
+
+
+def _measures(factor: Factor, law: Written, parameters: Mapping[str, Parameter]) -> list[bool]:
+    """Whether it is on the whole numbers: the likelier first, since the poles of a factorial are slow to integrate."""
+    if not factor.observed:
+        return [parameters[factor.defines[0]].discrete]
+    if not factor.summarised and not is_whole(factor.targets[0], factor.rows, parameters):
+        return [False]
+    has_factorial = any(head(node) == "gammaln" and X in node.symbols for node in walk(law.formula))
+    return [has_factorial, not has_factorial]
 
 
 def _refuse_other_total(curve: Curve, values: Sequence[float], names: Sequence[str], extreme: bool) -> None:
