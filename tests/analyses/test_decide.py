@@ -226,3 +226,49 @@ def test_the_command_gives_json():
     record = json.loads(CliRunner().invoke(commands.priorly, arguments).output)
     assert (record["best"], record["actions"]["bet"]["value"]) == ("bet", pytest.approx(1 / 6))
     assert record["bayes_estimates"][1]["value"] == pytest.approx(stats.beta.median(7, 5))
+
+
+def assert_regrets(decision, utilities, weights, tolerance):
+    """Against a weighted table of the utilities, by action and state."""
+    actions, largest = list(decision.actions.values()), utilities.max(axis=0)
+    assert [own.probability.value for own in actions] == pytest.approx((utilities == largest) @ weights, abs=tolerance)
+    assert [own.regret.value for own in actions] == pytest.approx((largest - utilities) @ weights, abs=tolerance)
+
+
+def test_many_orders_for_one_count_are_exact_with_their_ties():
+    stocks, k = np.arange(0, 40, 2), np.arange(600)
+    actions = {f"s{s}": f"2 * min(next(y), {s}) - {s}" for s in stocks}
+    decision = priorly.decide("r ~ Gamma(3, 0.2); y ~ Poisson(r); y = 14", actions=actions)
+    assert decision.evpi.method == "exact"
+    profits = 2 * np.minimum(k, stocks[:, None]) - stocks[:, None]
+    assert_regrets(decision, profits, stats.nbinom.pmf(k, 17, 1.2 / 2.2), 1e-11)
+
+
+def test_many_guesses_share_the_line_at_their_midpoints():
+    guesses, law = np.arange(1, 20) / 20, stats.beta(7, 5)
+    decision = priorly.decide(COIN, actions={f"at {guess}": f"1e9 - (p - {guess})^2" for guess in guesses})
+    chances = np.diff(law.cdf([0, *guesses[:-1] + 0.025, 1]))
+    assert [own.probability.value for own in decision.actions.values()] == pytest.approx(chances, rel=1e-9)
+    least = integrate.quad(lambda p: law.pdf(p) * np.square(p - guesses).min(), 0, 1, points=guesses + 0.025)[0]
+    assert decision.evpi.value == pytest.approx(law.var() + (law.mean() - 0.6) ** 2 - least, rel=1e-9)
+
+
+def test_a_narrow_window_and_a_point_mass_are_not_missed_among_many_actions():
+    actions = {"window": "9 * (0.3 < p < 0.3000001)", "null": "9 * (p == 0.4)", "up": "p", "down": "1 - p"}
+    found = priorly.decide("p ~ 0.25 * Point(0.4) + 0.75 * Uniform(0, 1)", actions=actions).actions
+    expected = [0.75e-7, 0.25, 0.375, 0.375 - 0.75e-7]
+    assert [own.probability.value for own in found.values()] == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("method", [None, "importance"])
+def test_many_dependent_actions_are_simulated_together(method):
+    """Ten effects that are exchangeable are equally likely to be largest."""
+    effects = [f"u{k}" for k in range(10)]
+    model = (
+        f"s ~ Gamma(3, 2); x ~ Normal(0, s); x = 1; {', '.join(effects)} ~ Normal(0, s); all = {' + '.join(effects)}"
+    )
+    decision = priorly.decide(model, actions={own: own for own in effects}, method=method)
+    for action in decision.actions.values():
+        assert abs(action.probability.value - 0.1) < 4 * action.probability.error < 0.03
+    largest = integrate.quad(lambda z: 10 * z * stats.norm.pdf(z) * stats.norm.cdf(z) ** 9, -9, 9)[0]
+    assert_near(decision.evpi, largest * decision.fit["s"].mean)

@@ -55,8 +55,7 @@ def decide(
         losses = losses or ["squared", "absolute"]
         estimates = [bayes_estimate(posterior, scope, name, own) for name in names for own in losses]
         choice = choose(posterior, scope, texts) if texts else None
-    with stage("simulating further observations"):
-        evsi = value_of_information(posterior, choice, planned) if choice and planned else None
+    evsi = value_of_information(posterior, choice, planned) if choice and planned else None
     return Decision(result, choice, evsi, estimates)
 
 

@@ -2,17 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
-from statistics import mode
 from typing import NamedTuple
 
-import numpy as np
-
-from priorly.algebra.expression import ONE, ZERO, Expr, call
-from priorly.algebra.operations import Operation
-from priorly.algebra.separation import Terms, assemble, separate
+from priorly.algebra.expression import Expr
+from priorly.analyses.decide.regret import chances_and_regret
 from priorly.binding.scope import Scope
-from priorly.errors import PriorlyError, QuestionError
+from priorly.errors import QuestionError, placed
 from priorly.notation.parser import parse_model
 from priorly.notation.syntax import Node, Statement
 from priorly.posterior.asking import Question
@@ -20,11 +15,8 @@ from priorly.posterior.marginal import Estimate
 from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.replicates import question_scope
-from priorly.questions.contest import contest
 
 MAX_ACTIONS = 50
-_SIDE_BY_SIDE = Operation("side by side", lambda *values: np.nan)
-"""Holds several quantities, so that one query puts them in the same variables."""
 
 
 class Action(NamedTuple):
@@ -55,7 +47,7 @@ def choose(posterior: Posterior, scope: Scope, texts: Sequence[str]) -> Choice:
     utilities = {name: question.bind(own.value) for name, own in statements.items()}
     values = {name: _value(question, utilities[name], own) for name, own in statements.items()}
     best = max(values, key=lambda name: values[name].value)
-    chances, evpi = _chances_and_regret(question, list(utilities.values()), utilities[best])
+    chances, evpi = chances_and_regret(question, list(utilities.values()), list(utilities).index(best))
     actions, rivals = {}, []
     for (name, value), chance in zip(values.items(), chances, strict=True):
         gap, error = values[best].value - value.value, (values[best].error + value.error) * (name != best)
@@ -81,39 +73,10 @@ def _statements(texts: Sequence[str]) -> dict[str, Statement]:
 
 
 def _value(question: Question, utility: Expr, statement: Statement) -> Estimate:
-    try:
+    with placed(statement.value.place):
         if not math.isfinite((value := question.expectation(utility)).value):
             raise QuestionError(
                 "This utility has no finite expectation that can be computed, so it cannot rank the action. "
                 "Bound it with min(...) or max(...), or use a prior with lighter tails."
             )
-    except PriorlyError as error:
-        error.place = error.place or statement.value.place
-        raise
     return value
-
-
-def _chances_and_regret(question: Question, utilities: Sequence[Expr], best: Expr) -> tuple[list[Estimate], Estimate]:
-    """The regret is that of the `best` action. One contest gives all, if it can; else each is a question."""
-    solution = question.solve(call(_SIDE_BY_SIDE, *_without_common_terms(utilities)))
-    if not solution.query.parts:
-        together, chain = solution.query.represent({}, {})
-        if len(chain.ancestry([together])) > 2 and (found := contest(together.args, chain, solution.query.tolerance)):
-            chances, errors, regrets, regret_errors = (array.tolist() for array in found)
-            estimate, at = partial(Estimate, method=solution.method), utilities.index(best)
-            return list(map(estimate, chances, errors)), estimate(regrets[at], regret_errors[at])
-    unbeaten = [
-        reduce(partial(call, "and"), [call(">=", own, other) for other in utilities if other != own] or [ONE])
-        for own in utilities
-    ]
-    shortfall = reduce(partial(call, "max"), [other - best for other in utilities if other != best], ZERO)
-    return list(map(question.expectation, unbeaten)), question.expectation(shortfall)
-
-
-def _without_common_terms(utilities: Sequence[Expr]) -> list[Expr]:
-    """Taking the same from all changes no comparison: B - A, C - A and 0 become B, C and A."""
-    terms: list[Terms] = [separate(expr, set(expr.symbols), lambda _: None) for expr in utilities]
-    monomials = dict.fromkeys(monomial for own in terms for monomial in own if monomial)
-    common = {m: mode(sorted((own.get(m, ZERO) for own in terms), key=lambda c: c != ZERO)) for m in monomials}
-    shifted = [{m: own.get(m, ZERO) - common.get(m, ZERO) for m in {**own, **common}} for own in terms]
-    return [assemble({m: c for m, c in own.items() if c != ZERO}) for own in shifted]

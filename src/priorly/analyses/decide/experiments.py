@@ -1,7 +1,8 @@
 """Observations that could yet be made: how to draw them, and their likelihood."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from priorly.model.graph import Factor, data_in, is_known, picked, unknowns_in
 from priorly.model.laws import Law, Named, holds
 from priorly.model.vector_laws import Multinomial
 from priorly.notation.parser import parse_question
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Value
 from priorly.posterior.names import respelt
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope, repeated
@@ -26,6 +27,19 @@ from priorly.questions.paths import steps_in
 from priorly.tables.symbols import Level
 
 MAX_GROUPS = 50
+_AT_ONCE = 25
+"""Outcomes, whose likelihoods then stay in the processor's cache."""
+
+
+class Imagined(NamedTuple):
+    """Outcomes of an experiment, and their log likelihoods at candidate draws of the unknowns."""
+
+    statistics: Floats
+    """By outcome and term."""
+    functions: Floats
+    """By term and candidate."""
+    rests: Callable[[slice], Iterator[Value]]
+    """For some outcomes, what each observation adds that is no such product."""
 
 
 class Experiment:
@@ -69,26 +83,41 @@ class Experiment:
         """The numbers computed for one imagined outcome."""
         return 1 if self._total else self._size * (10 + candidates * bool(self._rest.symbols))
 
-    def log_likelihoods(self, values: Values, candidates: int, outcomes: int, rng: np.random.Generator) -> Floats:
-        """By outcome and by candidate draw of the unknowns. Outcome k is drawn from candidate k."""
+    def imagine(self, values: Values, candidates: int, outcomes: int, rng: np.random.Generator) -> Imagined:
+        """Outcome k is drawn from candidate k."""
         chain, shape = Chain(), (outcomes, 1 if self._total else self._size)
         law = (self._total or self.law).map(lambda expr: at_draws(expr, values, chain, slice(outcomes)))
         drawn = chain.draw(law.represent(range(len(self._x)), chain), shape, rng)
         x: dict[Expr, Floats] = {s: own / (self._size // shape[1]) for s, own in zip(self._x, drawn, strict=True)}
         centres: dict[Expr, Floats] = {symbol: _middle(evaluate(own, x)) for own, symbol in self._centres.items()}
 
-        def by_candidate(expr: Expr, row: dict[Expr, Floats]) -> Floats:
-            placed = at_draws(expr, values, own := Chain(), slice(None))
-            return np.asarray(evaluate(placed, {**{s: c.T for s, c in own.constants.items()}, **centres, **row}))
-
-        means, functions = np.empty((outcomes, len(self._terms))), np.empty((len(self._terms), candidates))
-        for at, (function, statistic) in enumerate(self._terms.items()):
+        chain = Chain()
+        rest, *placed = (at_draws(expr, values, chain, slice(None)) for expr in (self._rest, *self._terms))
+        by_candidate = {symbol: own.T for symbol, own in chain.constants.items()} | centres
+        means, functions = np.empty((outcomes, len(placed))), np.empty((len(placed), candidates))
+        for at, (function, statistic) in enumerate(zip(placed, self._terms.values(), strict=True)):
             means[:, at] = np.broadcast_to(evaluate(statistic, x | centres), shape).mean(axis=1)
-            functions[at] = by_candidate(function, {})
-        logs: Floats = self._size * means @ np.nan_to_num(functions, posinf=1e200, neginf=-1e200)
-        for at in range(self._size if self._rest.symbols else 0):
-            logs += by_candidate(self._rest, {s: own[:, [at]] for s, own in x.items()})
-        return np.fmax(logs, -1e300) if self._rest.symbols else logs
+            functions[at] = evaluate(function, by_candidate)
+
+        def rests(some: slice) -> Iterator[Value]:
+            for at in range(self._size if rest.symbols else 0):
+                yield evaluate(rest, by_candidate | {symbol: own[some, [at]] for symbol, own in x.items()})
+
+        return Imagined(self._size * means, np.nan_to_num(functions, posinf=1e200, neginf=-1e200), rests)
+
+
+def log_likelihoods(imagined: Sequence[Imagined]) -> Iterator[tuple[slice, Floats]]:
+    """By outcome and candidate, for a few outcomes at a time. The impossible is held finite, to spare NaNs."""
+    statistics, functions = (
+        np.hstack([own.statistics for own in imagined]),
+        np.vstack([own.functions for own in imagined]),
+    )
+    for start in range(0, len(statistics), _AT_ONCE):
+        logs = statistics[some := slice(start, start + _AT_ONCE)] @ functions
+        for rest in (rest for own in imagined for rest in own.rests(some)):
+            logs += rest
+            np.fmax(logs, -1e300, out=logs)
+        yield some, logs
 
 
 def _terms(density: Expr) -> dict[Expr, Expr]:

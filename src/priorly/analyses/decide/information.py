@@ -7,31 +7,33 @@ well. The value lies between the two, and its error covers that gap.
 
 import math
 from collections.abc import Sequence
-from functools import partial, reduce
-from operator import iadd
 
 import numpy as np
 
 from priorly.algebra.expression import Expr
 from priorly.analyses.decide.actions import Choice
-from priorly.analyses.decide.experiments import Experiment, at_draws
+from priorly.analyses.decide.experiments import Experiment, at_draws, log_likelihoods
 from priorly.errors import MethodError
 from priorly.inference.points import SAMPLERS
 from priorly.model.cells import Values
 from priorly.model.chain import Chain
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.posterior.marginal import Estimate
 from priorly.posterior.posterior import Posterior
+from priorly.progress import stage
 from priorly.questions.new_draws import expand_draws, expand_processes
 from priorly.questions.paths import as_one_variable, steps_in
 from priorly.questions.solution import SIMULATION
 
-_CANDIDATES, _BATCHES = 2_000, 40
-_MOST_OUTCOMES, _LEAST_OUTCOMES = 1_000, 25
+_BATCHES = 40
+_CANDIDATES, _MOST_OUTCOMES, _LEAST_OUTCOMES = 2_000, 1_000, 25
+"""Posterior draws, and outcomes imagined at them, in each batch."""
 _WORK = 6e8
+"""Numbers computed for all the outcomes."""
 _NEGLIGIBLE = -200.0
+"""The least log weight, since the exponential is slow where it underflows."""
 MAX_UNKNOWNS = 2_000
 
 
@@ -45,8 +47,14 @@ def value_of_information(posterior: Posterior, choice: Choice, experiments: Sequ
         )
     if sum(own.size for own in posterior.model.parameters.values()) > MAX_UNKNOWNS:
         raise MethodError(f"The value of further observations is simulated for at most {MAX_UNKNOWNS:,} unknowns.")
-    rng = np.random.default_rng([posterior.seed, 2])
-    batches = np.array(in_threads(partial(_batch, posterior, choice, experiments, outcomes), rng.spawn(_BATCHES)))
+    streams = np.random.default_rng([posterior.seed, 2]).spawn(_BATCHES)
+
+    def batch(at: int) -> Floats:
+        progress.done = at / _BATCHES
+        return _batch(posterior, choice, experiments, outcomes, streams[at])
+
+    with stage("simulating further observations") as progress:
+        batches = np.array(in_threads(batch, range(_BATCHES)))
     upper, gap, gains = batches[..., 0], batches[..., 1], batches[..., 2:]
     # The gains that the new posteriors expect must average to the present ones, which takes out much of the noise.
     known = np.array([own.value.value - choice.actions[choice.best].value.value for own in choice.actions.values()])
@@ -76,11 +84,19 @@ def _batch(
     posterior: Posterior, choice: Choice, experiments: Sequence[Experiment], outcomes: int, rng: np.random.Generator
 ) -> Floats:
     """By outcome: the gain of the best action, the gap between the bounds, and the gain of each action."""
-    values, own = posterior.draw(_CANDIDATES, rng), np.arange(outcomes)
+    values = posterior.draw(_CANDIDATES, rng)
     utilities = {name: _drawn(expr, values, rng) for name, expr in choice.utilities.items()}
     gains = np.column_stack(list(utilities.values())) - utilities[choice.best][:, None]
-    logs = reduce(iadd, (each.log_likelihoods(values, _CANDIDATES, outcomes, rng) for each in experiments))
-    truth, logs[own, own] = logs[own, own], -np.inf
+    imagined = [own.imagine(values, _CANDIDATES, outcomes, rng) for own in experiments]
+    return np.vstack(
+        [_choose_again(gains, np.arange(outcomes)[some], logs) for some, logs in log_likelihoods(imagined)]
+    )
+
+
+def _choose_again(gains: Floats, own: Integers, logs: Floats) -> Floats:
+    """After outcomes with these log likelihoods, each of which came from its `own` candidate."""
+    at = np.arange(len(own)), own
+    truth, logs[at] = logs[at], -np.inf
     top = logs.max(axis=1)
     logs -= top[:, None]
     weights = np.exp(np.maximum(logs, _NEGLIGIBLE, out=logs), out=logs)
