@@ -81,6 +81,7 @@ def test_what_cannot_be_compared(first, second, kind, words):
     [
         ([FAIR], None, "two or more"),
         ([FAIR, BENT], [1], "2 positive numbers"),
+        ([FAIR, BENT], "3:1", "2 positive numbers"),
         ([FAIR, BENT], [1, 0], "2 positive numbers"),
         ([FAIR, BENT], [1, math.nan], "2 positive numbers"),
         ([FAIR, "x ~ Binomial(20, 0.5)"], None, "observes nothing"),
@@ -179,6 +180,15 @@ def test_a_prior_in_units_of_the_sd_is_widened_in_those_units():
     row = priorly.compare(null, alternative.format(4), data=DATA).lindley.widths[4]
     evidences = [stats.multivariate_t(shape=np.eye(8) + g, df=4).logpdf(Y) for g in (0, 400)]
     assert row.log_bayes_factor == pytest.approx(evidences[0] - evidences[1], abs=1e-9)
+
+
+def test_the_row_of_the_given_prior_is_the_comparison_itself_whatever_the_seed():
+    null, rival = "y ~ StudentT(4, 1, 1)", "m ~ Normal(1, 3); y ~ StudentT(4, m, 1)"
+    fits = [priorly.fit(null, DATA), priorly.fit(rival, DATA, method="importance", seed=5)]
+    result = Comparison([fit.posterior for fit in fits], None)
+    (given,) = [row for row in result.lindley.widths if row.given]
+    first, second = (model.log_evidence for model in result.models)
+    assert (given.log_bayes_factor, given.error) == (first.value - second.value, first.error + second.error)
 
 
 def test_no_p_value_where_the_unknown_moves_the_support():

@@ -94,7 +94,8 @@ class Comparison(Result):
     @cached_property
     def lindley(self) -> Lindley | None:
         """If one of two models is a point null of the other: the p-value, and Bayes factors under other priors."""
-        return find_paradox(self._posteriors) if self.models else None
+        with stage("testing the point null"):
+            return find_paradox(self._posteriors) if self.models else None
 
     def summary(self) -> Text:
         echoes = [posterior.model.echo for posterior in self._posteriors]

@@ -74,7 +74,12 @@ def _paradox(lindley: Lindley) -> list[list[str]]:
     width = "width" + "".join(f" at {name} = 1" for name in lindley.given)
     rows = [[f"prior of {lindley.name}", width, "Bayes factor for the null", ""]]
     rows += [
-        [shortened(w.prior), number(w.width, useful=2), from_log(w.log_bayes_factor, 1e-5), "as given" * w.given]
+        [
+            shortened(w.prior),
+            number(w.width, useful=2),
+            from_log(w.log_bayes_factor, max(w.error, 1e-5)),
+            "as given" * w.given,
+        ]
         for w in lindley.widths
     ]
     return [wrap("", opening), table(rows)]

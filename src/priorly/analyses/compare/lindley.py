@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from priorly.algebra.calculus import zeros
 from priorly.algebra.expression import ZERO, Expr, Number, evaluate, head, substitute
 from priorly.algebra.printing import spell
 from priorly.algebra.products import tidy
@@ -21,12 +23,16 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.errors import PriorlyError
 from priorly.inference.parts import independent
+from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Factor, Model, Unknown, names_in
 from priorly.model.laws import Improper, Law, Named
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior, solve
+from priorly.progress import stage
 
-_WIDENINGS = (0.001, 0.01, 0.1, 1, 10, 100, 1000)
+_WIDENINGS = (0.001, 0.01, 0.1, 10, 100, 1000)
+_WIDENINGS_OF_CHAINS = (0.1, 10)
+"""Each is another run of the Markov chains."""
 _MOST_FITTED = 30
 """Unknowns. With more, a side remark would cost more than the comparison."""
 
@@ -39,6 +45,8 @@ class Width(NamedTuple):
     """For the null."""
     given: bool
     """Whether this is the prior that the model has."""
+    error: float
+    """Of `log_bayes_factor`."""
 
 
 class Lindley(NamedTuple):
@@ -87,8 +95,6 @@ def _fixed_unknown(null: Model, alternative: Model) -> tuple[Factor, float] | No
 
 def _opposite(t: Unknown, expr: Expr, rival: Expr) -> list[Number]:
     """The numbers that could stand in the rival where the unknown stands in the expression."""
-    from priorly.algebra.calculus import zeros
-
     if t not in expr.symbols:
         return []
     if isinstance(rival, Number):
@@ -98,24 +104,29 @@ def _opposite(t: Unknown, expr: Expr, rival: Expr) -> list[Number]:
 
 
 def _widths(null: Posterior, alternative: Posterior, prior: Factor, value: float) -> list[Width]:
-    own = _realised(prior.law)
-    rows = []
-    for widening in _WIDENINGS:
-        law = prior.law if widening == 1 else _widened(prior.law, own, value, widening)
-        if law is None:
-            continue
-        factors = tuple(f._replace(law=law) if f is prior else f for f in alternative.model.factors)
-        distribution, parameters = _realised(law), {**alternative.model.parameters}
-        if widening != 1:
-            ends = float(distribution.lower), float(distribution.upper)
-            parameters[prior.name] = parameters[prior.name]._replace(range=ends)
-        try:
-            evidence = solve(alternative.model._replace(factors=factors, parameters=parameters)).log_integral
-        except PriorlyError:
-            continue  # The table shows the widths that can be solved.
-        if not math.isnan(log_factor := null.log_integral.value - evidence.value):
-            rows.append(Width(_describe(law), _half_width(distribution), log_factor, widening == 1))
-    return sorted(rows, key=lambda row: row.width)
+    """Those that can be solved."""
+
+    def row(law: Law, posterior: Posterior) -> Width:
+        ours, theirs = null.log_integral, posterior.log_integral
+        width, given = _half_width(_realised(law)), posterior is alternative
+        return Width(_describe(law), width, ours.value - theirs.value, given, ours.error + theirs.error)
+
+    rows, own = [row(prior.law, alternative)], _realised(prior.law)
+    widenings = _WIDENINGS_OF_CHAINS if alternative.method in SAMPLERS[1:] else _WIDENINGS
+    with stage("trying other priors") as progress:
+        for at, widening in enumerate(widenings):
+            progress.done = at / len(widenings)
+            if law := _widened(prior.law, own, value, widening):
+                with suppress(PriorlyError):
+                    rows.append(row(law, solve(_with_prior(alternative.model, prior, law), seed=alternative.seed)))
+    return sorted((row for row in rows if not math.isnan(row.log_bayes_factor)), key=lambda row: row.width)
+
+
+def _with_prior(model: Model, prior: Factor, law: Law) -> Model:
+    realised = _realised(law)
+    parameter = model.parameters[prior.name]._replace(range=(float(realised.lower), float(realised.upper)))
+    factors = tuple(factor._replace(law=law) if factor is prior else factor for factor in model.factors)
+    return model._replace(factors=factors, parameters={**model.parameters, prior.name: parameter})
 
 
 def _realised(law: Law) -> Distribution:

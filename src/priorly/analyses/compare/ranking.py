@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ class Contender(NamedTuple):
 
 def weigh_models(posteriors: Sequence[Posterior], prior_odds: Sequence[float] | None) -> list[Contender]:
     """Any constants that the evidences leave open must be known to cancel."""
-    odds = np.ones(len(posteriors)) if prior_odds is None else np.array(prior_odds, dtype=float)
+    given = [1] * len(posteriors) if prior_odds is None else prior_odds
+    odds = np.array([own if isinstance(own, Real) else math.nan for own in np.atleast_1d(given)], dtype=float)
     if odds.shape != (len(posteriors),) or not (np.isfinite(odds) & (odds > 0)).all():
         raise ModelError(f"Prior odds are {len(posteriors)} positive numbers, one for each model, as in 3:1.")
     evidences = [_evidence(posterior, number) for number, posterior in enumerate(posteriors, 1)]
