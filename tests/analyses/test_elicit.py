@@ -165,6 +165,8 @@ def test_two_priors_that_meet_the_judgements_are_both_given():
         ("x ~ Beta; P(x<0.3)=95", "between 0 and 1"),
         ("x ~ Beta; P(x!=0.3)=0.5", "a tail or an interval"),
         ("x ~ Beta; P(x==0.3)=0.5", "unless it is a count"),
+        ("x ~ LogNormal; mean(x)=1e308; sd(x)=4", "No LogNormal was found"),
+        ("x ~ Normal; mean(x)=1; worth(x, sd=1e308)=4", "No Normal was found"),
         ("x ~ Beta; x=3", "A judgement reads"),
     ],
 )

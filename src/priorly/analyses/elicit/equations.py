@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorly.analyses.elicit.judgements import Judgement
+from priorly.analyses.elicit.judgements import Judgement, Tails, log_tails
 from priorly.analyses.elicit.least_squares import cost
 from priorly.distributions.family import Family
 from priorly.errors import Place
@@ -107,11 +107,12 @@ class Equations:
 
     def misfits(self, law: Family) -> Floats:
         """Along a last axis. Each is positive where the law's number is the larger."""
-        return np.stack([self._misfit(judgement, law) for judgement in self.judgements], axis=-1)
+        tails = log_tails(law, self.judgements)
+        return np.stack([self._misfit(judgement, law, tails) for judgement in self.judgements], axis=-1)
 
-    def _misfit(self, judgement: Judgement, law: Family) -> Floats:
+    def _misfit(self, judgement: Judgement, law: Family, tails: Tails) -> Floats:
         if judgement.probability is not None:
-            return judgement.normal_score_error(law) * (-1 if judgement.kind == "quantile" else 1)
+            return judgement.normal_score_error(law, tails) * (-1 if judgement.kind == "quantile" else 1)
         if judgement.kind in ("sd", "worth"):
             return np.log(judgement.implied(law) / judgement.value)
         if judgement.kind == "mode" and law.discrete:
@@ -121,11 +122,12 @@ class Equations:
 
     def starts(self) -> Floats:
         """From a grid of what a location, scale, rate or shape might be, the best point for each value of each."""
-        centre, spread = self._centre, self._spread
+        centre, spread = np.float64(self._centre), np.float64(self._spread)
         size, ends = abs(centre) or spread, [*self._points[:1], *self._points[-1:], centre]
         with_units = np.array(
             [spread, spread / 10, 10 * spread, size, min(ends) / 2, 2 * max(ends), spread * spread / size]
         )
+        # Plain shapes, then scales and rates, then the shapes that would match such a mean and sd.
         positive = [0.02, 0.2, 0.7, 1.5, 3, 10, 100, *with_units, *1 / with_units, (size / spread) ** 2]
         positive += [size * (size / spread) ** 2, size / spread * (1 - size) / spread * max(1 - size, size)]
         real = [centre, min(ends) - spread, max(ends) + spread, centre - 30 * spread, centre + 30 * spread]

@@ -13,7 +13,13 @@ from priorly.distributions.truncated import log_mass_between
 from priorly.errors import ModelError, Place
 from priorly.numerics.arrays import Floats
 from priorly.numerics.elementwise import quiet
+from priorly.numerics.logarithms import log_complement
 from priorly.wording import listing
+
+_LEAST_COMPLEMENT = 1e-2
+"""An upper tail below this is computed for itself."""
+Tails = dict[float, tuple[Floats, Floats]]
+"""By value, the logarithms of the cdf and of its complement."""
 
 
 class Observation(NamedTuple):
@@ -49,7 +55,7 @@ def _worth_of(law: Family, observation: Observation) -> Floats:
     if data not in worths or of_mean != (observation.sd is not None):
         ways = " or ".join(f"worth(..., {name}{', sd=...' * of_mean})" for name in worths)
         raise ModelError(f"The worth of {law.name} depends on what is observed. Write {ways}.")
-    return worths[data](*law.arguments) * (observation.sd or 1.0) ** 2
+    return worths[data](*law.arguments) * np.square(observation.sd or 1.0)
 
 
 class Event(NamedTuple):
@@ -93,7 +99,7 @@ class Judgement(NamedTuple):
         """What stands right of the = under each law."""
         match self.kind:
             case "probability":
-                return np.exp(self._log_masses(law)[0])
+                return np.exp(self._log_masses(law, log_tails(law, [self]))[0])
             case "quantile":
                 assert self.probability is not None
                 upper = self.probability > 0.5
@@ -105,26 +111,43 @@ class Judgement(NamedTuple):
                 return _worth_of(law, self.observation)
         return law.mean if self.kind == "mean" else law.sd
 
-    def normal_score_error(self, law: Family) -> Floats:
+    def normal_score_error(self, law: Family, tails: Tails) -> Floats:
         """The law's probability less the judged one, each as a quantile of N(0, 1), which resolves both tails."""
         assert self.probability is not None
-        inside, outside = self._log_masses(law)
+        inside, outside = self._log_masses(law, tails)
         implied = np.where(inside < outside, 1, -1) * special.ndtri_exp(np.minimum(inside, outside))
         judged = special.ndtri(float(min(self.probability, 1 - self.probability)))
         return np.asarray(implied - (judged if self.probability < 0.5 else -judged))
 
-    def _log_masses(self, law: Family) -> tuple[Floats, Floats]:
+    def cuts(self, discrete: bool) -> tuple[float, float]:
+        """Those of its event; for a quantile of a count, those of its own value."""
+        lower, upper = self.event.cuts(discrete)
+        return (upper - 1 if discrete and self.kind == "quantile" else lower), upper
+
+    def _log_masses(self, law: Family, tails: Tails) -> tuple[Floats, Floats]:
         """Inside the event and outside it. A quantile of a count splits the mass of its own value in half."""
-        lower, upper = self.event.cuts(law.discrete)
-        below, above = law.log_cdf(upper), law.log_sf(upper)
+        lower, upper = self.cuts(law.discrete)
+        (before, beyond), (below, above) = tails[lower], tails[upper]
         if self.kind == "quantile" and law.discrete:
-            below, above = np.logaddexp(below, law.log_cdf(upper - 1)), np.logaddexp(above, law.log_sf(upper - 1))
-            return below - math.log(2), above - math.log(2)
-        if lower == -math.inf:
-            return below, above
-        start = np.asarray(lower), law.log_cdf(lower), law.log_sf(lower)
-        inside = start[2] if upper == math.inf else log_mass_between(law, start, (np.asarray(upper), below, above))
-        return inside, np.logaddexp(start[1], above)
+            return np.logaddexp(below, before) - math.log(2), np.logaddexp(above, beyond) - math.log(2)
+        if lower == -math.inf or upper == math.inf:
+            return (below, above) if lower == -math.inf else (beyond, before)
+        inside = log_mass_between(law, (np.asarray(lower), before, beyond), (np.asarray(upper), below, above))
+        return inside, np.logaddexp(before, above)
+
+
+def log_tails(law: Family, judgements: Iterable[Judgement]) -> Tails:
+    """At all the cuts in one array, since a family's special functions cost far more by the call than by the value."""
+    cuts = sorted({cut for own in judgements for cut in own.cuts(law.discrete) if math.isfinite(cut)})
+    none, every = np.full(law.batch, -np.inf), np.zeros(law.batch)
+    tails = {-math.inf: (none, every), math.inf: (every, none)}
+    if cuts:
+        at = np.add.outer(cuts, every)
+        above = log_complement(below := law.log_cdf(at))
+        if (small := below > -_LEAST_COMPLEMENT).any():
+            above[small] = law.broadcast(at.shape)[small].log_sf(at[small])
+        tails |= zip(cuts, zip(below, above, strict=True), strict=True)
+    return tails
 
 
 def _mode(law: Family) -> Floats:

@@ -18,8 +18,11 @@ Residuals = Callable[[Floats], Floats]
 PROBE = 1e-5
 """The change in the residuals that a finite difference aims at."""
 _MOST_STEPS = 120
+_TRIAL_STEPS, _FINALISTS = 10, 8
+"""With more residuals than coordinates, one minimum is sought and not every root, so only the best starts go on."""
 _DAMPINGS = np.array([1e-30, 1e-30, 1e-30, 1e-12, 1e-8, 1e-5, 1e-3, 1e-1, 1e1])
 _LENGTHS = np.array([1.0, 0.3, 0.05, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
+"""The moves that each step tries: three lengths of Gauss and Newton's, and six that are ever more damped."""
 
 
 class Minima(NamedTuple):
@@ -43,7 +46,9 @@ def levenberg_marquardt(residuals: Residuals, starts: Floats, units: Floats, lim
     steps = np.broadcast_to(PROBE * units, starts.shape).copy()
     changes = np.zeros((*errors.shape, len(units)))
     live = np.arange(len(starts))
-    for _ in range(_MOST_STEPS):
+    for taken in range(_MOST_STEPS):
+        if taken == _TRIAL_STEPS and errors.shape[1] > len(units):
+            live = live[np.argsort(cost(errors[live]))[:_FINALISTS]]
         here, error = points[live], errors[live]
         sizes = np.linalg.norm(changes[live], axis=1)
         wanted = np.where(sizes > 0, steps[live] * PROBE / sizes, steps[live])
@@ -60,6 +65,7 @@ def levenberg_marquardt(residuals: Residuals, starts: Floats, units: Floats, lim
         gain = 1 - cost(tried[best]) / cost(error)
         better = gain > 0
         points[live[better]], errors[live[better]] = trials[best][better], tried[best][better]
+        # A start that is far behind the best must gain fast. One whose differences were too wide gets another step.
         behind = cost(errors[live]) > 2 * cost(errors).min()
         too_coarse = (sizes.max(axis=1) > 100 * PROBE) & (step < 2 * wanted).all(axis=1)
         live = live[(gain > np.where(behind, 1e-4, 1e-13)) | too_coarse]

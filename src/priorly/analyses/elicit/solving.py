@@ -18,7 +18,9 @@ from priorly.numerics.elementwise import quiet
 from priorly.progress import stage
 
 _MET = 1e-9
+"""A misfit that counts as none."""
 _LOST_IN_WRITING = 1e-11
+"""The change in a misfit that rounding the parameters may make."""
 _MOST_SOLUTIONS = 3
 """More than this many are taken for a continuum."""
 
