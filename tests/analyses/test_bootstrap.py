@@ -168,6 +168,12 @@ def test_memory_does_not_grow_with_draws_times_rows():
     assert peak < 8 * 20_000 * 4000 / 4
 
 
+def test_a_slope_with_many_predictors_takes_fewer_draws_by_default():
+    table = {f"x{k}": column for k, column in enumerate(np.random.default_rng(0).normal(size=(41, 500)))}
+    few, many = (priorly.bootstrap(f"slope(x0, x1..x{k})", table)._analysis.sample.replicates for k in (2, 40))
+    assert (few, many) == (137_000, 10_000)
+
+
 def test_huge_counts_are_folded():
     result = priorly.bootstrap("m = mean(x)", {"x": [0, 1, 2], "n": [1e12, 2e12, 1e12]}, weights="n", replicates=4000)
     assert result.draws(4000)["m"].std() == pytest.approx((0.5 / 4e12) ** 0.5, rel=0.05)

@@ -103,8 +103,8 @@ def test_a_further_price_is_coherent_just_within_its_bounds(prices, event, condi
 )
 @pytest.mark.parametrize("proposals", [True, False])
 def test_bounds(prices, question, lower, upper, proposals, monkeypatch):
-    if not proposals:
-        monkeypatch.setattr(simplex, "_proposal", lambda *_: [])
+    if proposals:
+        monkeypatch.setattr(simplex, "_SMALL", 0)
     assert priorly.coherence(prices).ask(question).exact == (Fraction(lower), Fraction(upper))
 
 
@@ -157,9 +157,10 @@ def test_a_search_for_the_nearest_prices_that_is_too_long_still_leaves_the_book(
         ('c = ["red", "blue"]; P(c == "rde") = 0.2', "one of red, blue", '"rde"'),
         ("x = [1, 2]; P(x) = 0.5", "not an event", "x"),
         ("x = [0, 1]; P(x = 1 or a) = 0.5", "compare with ==", "1 or a"),
-        ("a = not a; P(a) = 1", "by itself", "not a"),
+        ("a = not a; P(a) = 1", "in terms of itself", "not a"),
         ("P(a) = 1 / 0", "divides by zero", "1 / 0"),
         ("P(a) = 1e-999999999", "Round it", "1e-999999999"),
+        (f"x = {[10**90 + k for k in range(500)]}; E(x^1000) = 1", "Round it", "x^1000"),
         ("x ~ Normal(0, 1)", "priorly fit", "x ~ Normal(0, 1)"),
         ("; ".join(f"P(e{n}) = 0.5" for n in range(200)), "limit is 12 events", None),
         ("P(a) = 0.5;" * 100, "limit is 60 prices", "P(a) = 0.5"),

@@ -1,5 +1,6 @@
 """The answer of a Bayesian bootstrap, as text and as plain data."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from priorly.analyses.bootstrap.analysis import Analysis
@@ -61,7 +62,7 @@ def _long_names(blocks: Sequence[Block]) -> Iterator[str]:
 
 
 def _unsettled(blocks: Sequence[Block]) -> list[str]:
-    return [name for b in blocks for name, mean in zip(b.labels, b.moments[0].tolist(), strict=True) if mean != mean]
+    return [name for b in blocks for name, mean in zip(b.labels, b.moments.mean, strict=True) if math.isnan(mean)]
 
 
 def _notes(analysis: Analysis, unsettled: Sequence[str]) -> Iterator[str]:

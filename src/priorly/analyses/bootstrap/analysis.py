@@ -21,7 +21,7 @@ from priorly.analyses.bootstrap.statistics import (
     statistics_in,
 )
 from priorly.binding.declared import Binding
-from priorly.errors import ModelError, PriorlyError, QuestionError
+from priorly.errors import ModelError, QuestionError, placed
 from priorly.model.graph import data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
@@ -31,6 +31,7 @@ from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.questions.solution import SIMULATION
 
 _FEWEST_KEPT = 30
+"""Draws that must meet a condition."""
 
 
 class Analysis:
@@ -84,11 +85,8 @@ class Analysis:
 
     def ask(self, text: str) -> Answer:
         scope = self._scope([node := parse_question(text)])
-        try:
+        with placed(node.place):
             return _StatisticQuestion(text, scope, lambda expr: self._sample_for(expr, scope)).reply(node)
-        except PriorlyError as error:
-            error.place = error.place or node.place
-            raise
 
     def _sample_for(self, expr: Expr, scope: StatisticScope) -> Sample:
         """The first sample if it holds all the statistics; else one of their own, so that they share weights."""

@@ -1,13 +1,13 @@
 """The bootstrap of a Python function of the columns and the weights."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorly.analyses.bootstrap.folding import Usage, groups_of
-from priorly.analyses.bootstrap.sample import Drawn, Effort, Sample, Weights
+from priorly.analyses.bootstrap.sample import Drawn, Effort, Sample
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.binding.roles import Header
 from priorly.errors import DataError, ModelError
@@ -17,6 +17,7 @@ from priorly.tables.data import Data
 
 Weighted: TypeAlias = Callable[[Mapping[str, NDArray[Any]], Floats], Any]
 _NAME = "statistic"
+_USUAL_WEIGHTS, _USUAL_CALLS = 400_000_000, 10_000
 
 
 class _Gaps(BaseException):
@@ -77,7 +78,7 @@ class FunctionSample(Sample):
             raise DataError("The bootstrap of a function needs a table.")
         self._function, table = function, _Table(data)
         size = len(table.column(data.names[0])[0])
-        self._times = times = np.ones(size) if (given := data.counts()) is None else given
+        times = np.ones(size) if (given := data.counts()) is None else given
         codes, levels = groups_of(data, by, size)
         kept = (times > 0) & (codes >= 0)
         while True:
@@ -96,7 +97,8 @@ class FunctionSample(Sample):
         self.usage = Usage(round(times[kept].sum()), round(times[~kept].sum()))
         self.fewest = min(float(times[own.rows].sum()) for own in self._groups)
         self.usages = {getattr(function, "__name__", "function").strip("<>"): self.usage}
-        super().__init__(effort, min(4e8 / len(rows), 1e4 / len(self.levels)))
+        self._counts = times[rows]
+        super().__init__(effort, min(_USUAL_WEIGHTS / len(rows), _USUAL_CALLS / len(self.levels)))
 
     def holds(self, statistic: Statistic) -> bool:
         """The draws of one group are among those of all."""
@@ -115,18 +117,19 @@ class FunctionSample(Sample):
                 return named
         raise ModelError("The function must return a number, a flat list of numbers, or a dict of these by name.")
 
-    def _fill(self, drawn: Drawn, count: int, seed: int) -> None:
-        weights = Weights(np.concatenate([self._times[own.rows] for own in self._groups]), count, seed)
+    def _each(self, fill: Callable[[slice], None], blocks: Sequence[slice]) -> None:
+        """In one thread, since the user's function may not be safe in several."""
+        for block in blocks:
+            fill(block)
+
+    def _fill(self, drawn: Drawn, block: slice, weights: Floats) -> None:
         edges = np.cumsum([len(own.rows) for own in self._groups])[:-1]
-        for block in weights.blocks:
-            for group, (columns, own) in enumerate(
-                zip(self._groups, np.split(weights.draw(block), edges, 1), strict=True)
-            ):
-                try:
-                    results = [self._apply(columns, row) for row in own]
-                except _Gaps:
-                    raise ModelError("The function must use the same columns under all weights.") from None
-                if any(list(result) != self._names for result in results):
-                    raise ModelError("The function must return the same names, and as many numbers, at every call.")
-                for statistic in self.statistics:
-                    drawn[statistic][group, block] = [result[statistic.name] for result in results]
+        for group, (columns, own) in enumerate(zip(self._groups, np.split(weights, edges, 1), strict=True)):
+            try:
+                results = [self._apply(columns, row) for row in own]
+            except _Gaps:
+                raise ModelError("The function must use the same columns under all weights.") from None
+            if any(list(result) != self._names for result in results):
+                raise ModelError("The function must return the same names, and as many numbers, at every call.")
+            for statistic in self.statistics:
+                drawn[statistic][group, block] = [result[statistic.name] for result in results]

@@ -3,6 +3,7 @@
 The weights need not sum to 1. Columns are centred once, so that no offset enters a weighted sum.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -34,6 +35,11 @@ def functional(statistic: Statistic, rows: Selection, levels: Sequence[str]) -> 
         case "cor":
             refuse((rows.norm(rows.centred) == 0).any(axis=0), "a correlation needs two columns that both vary.")
     return _spread(rows, statistic.kind)
+
+
+def weighted_sums(statistic: Statistic) -> int:
+    """The most that one draw of it takes: of 1, of each column, and of each product of two."""
+    return math.comb(len(statistic.columns) + 2, 2)
 
 
 def _with_ones(columns: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Joint draws of some statistics, all from the same Gamma weights, which are Dirichlet once divided by their sum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from priorly.algebra.expression import Expr
 from priorly.analyses.bootstrap.folding import Folded, Selection, Usage
-from priorly.analyses.bootstrap.functionals import functional
+from priorly.analyses.bootstrap.functionals import functional, weighted_sums
 from priorly.analyses.bootstrap.statistics import Statistic
 from priorly.errors import QuestionError
 from priorly.inference.draws import BATCHES
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads, sharing_the_cores
 from priorly.progress import stage
 from priorly.questions.work import MOST_DRAWS
@@ -23,8 +24,11 @@ _BLOCK = 1 << 18
 Drawn: TypeAlias = dict[Expr, Floats]
 """Of each statistic, by group and draw."""
 
+_USUAL_SUMS = 20
+"""With more weighted sums in a draw, a row counts as several."""
 FEWEST_REPLICATES = 1_000
-MAX_KEPT = 200_000_000
+_USUALLY_KEPT, MAX_KEPT = 4_000_000, 200_000_000
+"""Draws × groups by default; and draws × groups × statistics at most."""
 
 
 class Weights:
@@ -74,10 +78,12 @@ class Sample(ABC):
     """The rows of the smallest group of any statistic."""
     selections: Mapping[Statistic, Selection]
     """The rows of those statistics whose form is known."""
+    _counts: Floats
+    """The shapes of the weights."""
 
     def __init__(self, effort: Effort, affordable: float) -> None:
         """`affordable` is the number of draws that the rows allow by default. Many groups lower it further."""
-        usual = np.clip(min(affordable, 4e6 / len(self.levels)), FEWEST_REPLICATES, MOST_DRAWS) // 1000 * 1000
+        usual = np.clip(min(affordable, _USUALLY_KEPT / len(self.levels)), FEWEST_REPLICATES, MOST_DRAWS) // 1000 * 1000
         self.replicates = -(-(effort.replicates or int(usual)) // BATCHES) * BATCHES
         self.seed = effort.seed
 
@@ -96,12 +102,22 @@ class Sample(ABC):
                 "Ask for fewer draws, statistics or groups."
             )
         drawn: Drawn = {statistic: np.empty((width, count)) for statistic, width in widths.items()}
-        with stage("drawing weights"):
-            self._fill(drawn, count, seed)
+        weights = Weights(self._counts, count, seed)
+
+        def fill(block: slice) -> None:
+            progress.done = block.start / count
+            self._fill(drawn, block, weights.draw(block))
+
+        with stage("drawing weights") as progress:
+            self._each(fill, weights.blocks)
         return drawn
 
+    def _each(self, fill: Callable[[slice], None], blocks: Sequence[slice]) -> None:
+        with sharing_the_cores():
+            in_threads(fill, blocks)
+
     @abstractmethod
-    def _fill(self, drawn: Drawn, count: int, seed: int) -> None: ...
+    def _fill(self, drawn: Drawn, block: slice, weights: Floats) -> None: ...
 
 
 class FoldedSample(Sample):
@@ -110,16 +126,11 @@ class FoldedSample(Sample):
         self.levels, self.usage, self.usages, self._counts = folded.levels, folded.usage, folded.usages, folded.counts
         self.fewest = min(float(rows.sizes.min()) for rows in self.selections.values())
         self._functionals = {s: functional(s, rows, self.levels) for s, rows in self.selections.items()}
-        super().__init__(effort, MOST_DRAWS * (101 / len(self._counts)) ** (2 / 3))
+        # All the draws up to 100 rows, and beyond that as many as make the work grow with the cube root of the rows.
+        rows = len(self._counts) * max(sum(map(weighted_sums, self.statistics)) / _USUAL_SUMS, 1)
+        super().__init__(effort, MOST_DRAWS * (101 / rows) ** (2 / 3))
 
-    def _fill(self, drawn: Drawn, count: int, seed: int) -> None:
-        weights = Weights(self._counts, count, seed)
-
-        def fill(block: slice) -> None:
-            shared = weights.draw(block)
-            with np.errstate(all="ignore"):
-                for statistic, compute in self._functionals.items():
-                    drawn[statistic][:, block] = compute(self.selections[statistic].own(shared)).T
-
-        with sharing_the_cores():
-            in_threads(fill, weights.blocks)
+    @quiet
+    def _fill(self, drawn: Drawn, block: slice, weights: Floats) -> None:
+        for statistic, compute in self._functionals.items():
+            drawn[statistic][:, block] = compute(self.selections[statistic].own(weights)).T

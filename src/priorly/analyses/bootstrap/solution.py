@@ -22,6 +22,8 @@ from priorly.questions.solution import SIMULATION, Solution, Spread
 
 EXACT = "exact"
 _ROUNDING = 1e-13
+_HEAVY = 0.45
+"""One over a tail index. From 1/2 on there is no variance, and the estimate is given a margin."""
 _CELLS = 500_000
 """Groups × draws, or groups × rows, in one block of summaries."""
 
@@ -126,7 +128,7 @@ class BootstrapSolution(Solution):
             values = quantity.evaluate(divisor, quantity.sample.drawn, self._groups)
             nearest = np.sort(np.abs(values), axis=1)[:, : 2 * int(np.sqrt(values.shape[1]))]
             with np.errstate(all="ignore"):
-                heavy = power * np.log(nearest[:, -1:] / nearest).mean(axis=1) > 0.45
+                heavy = power * np.log(nearest[:, -1:] / nearest).mean(axis=1) > _HEAVY
             unsettled |= heavy | ((values.min(axis=1) < 0) & (values.max(axis=1) > 0))
         return unsettled
 

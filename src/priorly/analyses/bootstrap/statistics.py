@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from priorly.algebra.expression import ONE, Expr, Symbol, call, head, substitute
 from priorly.algebra.operations import TESTS
+from priorly.analyses.definitions import in_order
 from priorly.binding.indexing import label_position
 from priorly.binding.roles import Header
 from priorly.binding.scope import FUNCTIONS, Scope
@@ -157,12 +157,7 @@ def definitions(entries: Sequence[Entry]) -> list[Entry]:
     for entry in entries:
         if entry.target and named.setdefault(entry.name, entry) is not entry:
             raise ModelError(f"{entry.name} is defined twice. Rename one.", entry.target.place)
-    needs = {name: [node.word for node in entry.value.names() if node.word in named] for name, entry in named.items()}
-    try:
-        return [named[name] for name in TopologicalSorter(needs).static_order()]
-    except CycleError as cycle:
-        name = cycle.args[1][0]
-        raise ModelError(f"{name} is defined in terms of itself. Rename it.", named[name].value.place) from None
+    return [named[name] for name in in_order({name: own.value for name, own in named.items()}, "Rename it.")]
 
 
 def _entry(claim: Node) -> Entry:

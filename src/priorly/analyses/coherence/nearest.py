@@ -1,4 +1,7 @@
-"""The nearest coherent prices: those whose largest change is least, then the next largest, and so on."""
+"""The nearest coherent prices: those whose largest change is least, then the next largest, and so on.
+
+This is no program for a numerical solver: a conditional price is a ratio, and the result must pass the exact check.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -4,7 +4,7 @@ import itertools
 import operator
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from priorly.wording import listing, nearest
 
 Values = Sequence[bool | Fraction | str]
 EVENT: Values = (True, False)
-_MOST_DIGITS = 100
+_MOST_DIGITS, _MOST_POWER = 100, 1_000
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
 _LISTING = 'List the values first, as in colour = ["red", "black"], and compare as in colour == "red".'
 
@@ -79,7 +79,7 @@ class Outcomes:
                 digits, _, exponent = node.word.lower().partition("e")
                 if len(digits) > _MOST_DIGITS or abs(float(exponent or 0)) > _MOST_DIGITS:
                     raise _too_long(node)
-                return _bounded(exact([Fraction(node.word)]), node)
+                return exact([_bounded(Fraction(node.word), node)])
             case "text":
                 return exact([node.word])
             case "not":
@@ -120,19 +120,24 @@ class Outcomes:
 
 
 def combine(left: Exact, word: str, right: Exact, node: Node) -> Exact:
-    """Exact arithmetic, within numbers of a bounded length."""
-    if word == "^" and any(power.denominator != 1 or abs(power) > 10 * _MOST_DIGITS for power in set(right)):
-        raise ModelError(f"A power must be a whole number, of at most {10 * _MOST_DIGITS:,}.", node.place)
+    """Exact arithmetic, within numbers of a bounded length. Many outcomes have the same operands."""
+
+    @cache
+    def result(a: Fraction, b: Fraction) -> Fraction:
+        if word == "^" and (b.denominator != 1 or abs(b) > _MOST_POWER):
+            raise ModelError(f"A power must be a whole number, of at most {_MOST_POWER:,}.", node.place)
+        return _bounded(_ARITHMETIC[word](Fraction(a) if word in "/^" else a, b), node)
+
     try:
-        return _bounded(_ARITHMETIC[word](left * Fraction(1) if word in "/^" else left, right), node)
+        return np.asarray(np.frompyfunc(result, 2, 1)(left, right))
     except ZeroDivisionError:
         raise ModelError(f"{node.source} divides by zero. Check its arithmetic.", node.place) from None
 
 
-def _bounded(values: Exact, node: Node) -> Exact:
-    if any(max(abs(value.numerator), value.denominator) > 10**_MOST_DIGITS for value in set(values)):
+def _bounded(value: Fraction, node: Node) -> Fraction:
+    if max(abs(value.numerator), value.denominator) > 10**_MOST_DIGITS:
         raise _too_long(node)
-    return values
+    return value
 
 
 def _too_long(node: Node) -> ModelError:

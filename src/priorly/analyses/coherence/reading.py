@@ -1,6 +1,5 @@
 """The statements of an assessment: facts, definitions, lists of values, and prices as expectations of payoffs."""
 
-import graphlib
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -11,6 +10,7 @@ import numpy as np
 from priorly.analyses.coherence.outcomes import EVENT, Outcomes, Values, combine
 from priorly.analyses.coherence.prices import RELATIONS, Price
 from priorly.analyses.coherence.simplex import Exact, Mask, exact
+from priorly.analyses.definitions import in_order
 from priorly.errors import MethodError, ModelError
 from priorly.notation.syntax import Node
 
@@ -49,7 +49,7 @@ def read_assessment(claims: Sequence[Node]) -> Assessment:
             "winner = [ann, bob, cy]."
         )
     outcomes = Outcomes(variables)
-    for name in _in_order(definitions):
+    for name in in_order(definitions, "To state a fact, use ==."):
         outcomes.named[name] = outcomes.evaluate(definitions[name])
     for fact in (test for test in tests if not is_priced(test)):
         if not (possible := outcomes.event(fact)).any():
@@ -80,15 +80,6 @@ def _values(node: Node) -> Values:
     return values
 
 
-def _in_order(definitions: dict[str, Node]) -> list[str]:
-    uses = {name: [used.word for used in node.names()] for name, node in definitions.items()}
-    try:
-        return [name for name in graphlib.TopologicalSorter(uses).static_order() if name in definitions]
-    except graphlib.CycleError as error:
-        name = error.args[1][0]
-        raise ModelError(f"{name} is defined by itself. To state a fact, use ==.", definitions[name].place) from None
-
-
 def _prices(tests: Sequence[Node], outcomes: Outcomes) -> list[Price]:
     if not tests:
         raise ModelError(
@@ -109,7 +100,7 @@ def _prices(tests: Sequence[Node], outcomes: Outcomes) -> list[Price]:
 
 
 def is_priced(node: Node) -> bool:
-    return node.callee in ("P", "E") or any(map(is_priced, node.children))
+    return any(own.callee in ("P", "E") for own in node.within())
 
 
 def _read_prices(comparison: Node, outcomes: Outcomes) -> Iterator[Price]:

@@ -1,4 +1,4 @@
-"""Linear programs solved exactly.
+"""Linear programs solved exactly, since prices that miss coherence by 1e-30 are incoherent, and SciPy's are in doubles.
 
 HiGHS proposes the columns of the optimum. The revised simplex method then pivots on integers, on those columns first,
 until no column at all improves. So a tolerance can cost time, but cannot change the answer.
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 Exact = NDArray[Any]
 """An array of Python's integers and fractions."""
 Mask = NDArray[np.bool_]
+_SMALL = 500
+"""Entries of a program that is solved exactly in less time than it takes to call HiGHS."""
 
 
 class Optimum(NamedTuple):
@@ -41,7 +43,7 @@ def minimise(cost: Exact, rows: Exact, right: Sequence[int]) -> Optimum | None:
     """
     whole, scale = integers(cost)
     height, width = rows.shape
-    basis = _Basis(rows, exact(list(right)), _proposal(cost, rows, right))
+    basis = _Basis(rows, exact(list(right)), _proposal(cost, rows, right) if rows.size > _SMALL else [])
     distance = np.concatenate([exact([0] * width), exact([1] * height)])
     barrier, barred = basis.improve(distance, np.ones(width, dtype=bool))
     if basis.point()[width:].any():

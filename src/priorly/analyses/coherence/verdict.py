@@ -57,7 +57,7 @@ class Verdict:
         node = parse_question(text)
         if not is_priced(node) or node.kind == "comparison":
             raise QuestionError("Ask for a price, such as P(a), P(a | b) or P(a) - P(b).", node.place)
-        sequence = self._sequence if _looks_ahead(node) else None
+        sequence = self._sequence if any(own.callee == "next" for own in node.within()) else None
         bet = _read(node, sequence.ahead() if sequence else self.outcomes)
         if self.book:
             return None
@@ -78,10 +78,6 @@ class Verdict:
     def _agrees(self, price: Price) -> bool:
         excess = price.under(self.layers) - price.value
         return excess * price.side > 0 if excess else not price.strict
-
-
-def _looks_ahead(node: Node) -> bool:
-    return node.callee == "next" or any(map(_looks_ahead, node.children))
 
 
 def _read(node: Node, outcomes: Outcomes) -> tuple[Exact, Mask]:
