@@ -92,6 +92,8 @@ def test_each_closed_form_in_letters_agrees_with_the_fit(case):
         ("p ~ Beta(a, b); x_i ~ Bin(m, p)", {"p": "Beta(a=a + sum(x), b=b + n(x) * m - sum(x))"}),
         ("λ ~ Gamma(α, β); x ~ Poisson(λ)", {"λ": "Gamma(shape=α + sum(x), rate=β + n(x))"}),
         ("λ ~ Gamma(α, β); x ~ Poisson(λ)^1", {"λ": "Gamma(shape=α + x, rate=β + 1)"}),
+        ("λ ~ Gamma(index, ind); X ~ Poisson(λ)  # no sample", {"λ": "Gamma(shape=index + X, rate=ind + 1)"}),
+        ("λ ~ Gamma(α, β); X ~ Poisson(λ) i.i.d.", {"λ": "Gamma(shape=α + sum(X), rate=β + n(X))"}),
         ("λ ~ Gamma(α, β); x ~ Poisson(λ * t)", {"λ": "Gamma(shape=α + sum(x), rate=β + sum(t))"}),
         ("λ ~ Gamma(α, β); x_i ~ Poisson(λ * t)", {"λ": "Gamma(shape=α + sum(x), rate=β + n(x) * t)"}),
         ("λ ~ Gamma(α, β); X ~ Exp(λ)^{⊗n}", {"λ": "Gamma(shape=α + n, rate=β + sum(X))"}),

@@ -9,11 +9,14 @@ from priorly.analyses.derive import derivation
 from priorly.analyses.derive.reading import read
 from priorly.api.result import Result, Text
 from priorly.binding.sources import model_text
-from priorly.display.derivation import name_of, record, write
+from priorly.display.derivation import write
+from priorly.display.derivation.formulas import name_of
+from priorly.display.derivation.record import record
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
 from priorly.errors import ModelError
 from priorly.notation.bugs import is_bugs
+from priorly.progress import stage
 
 
 def derive(model: str | os.PathLike[str]) -> "Derivation":
@@ -55,6 +58,7 @@ class Derivation(Result):
 
         return formulas_html(self._on(MathPage), self._on(Page))
 
+    @stage("writing the derivation")
     @np.errstate(all="ignore")
     def _on(self, kind: type[Page]) -> str:
         write(page := kind(name_of), self._derivation)

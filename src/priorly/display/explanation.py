@@ -1,4 +1,4 @@
-"""The derivation of a fit: the formulas with its numbers, how its unknowns were integrated, and the evidence."""
+"""`--explain`: the derivation with a fit's numbers, then how its unknowns were integrated, and the evidence."""
 
 from functools import partial
 
@@ -8,7 +8,8 @@ from priorly.algebra.expression import call
 from priorly.algebra.printing import Numeral
 from priorly.analyses.derive.derivation import derive
 from priorly.analyses.derive.lines import Board, Line
-from priorly.display.derivation import MOST_SHOWN, name_of, write
+from priorly.display.derivation import write
+from priorly.display.derivation.formulas import MOST_SHOWN, name_of
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page

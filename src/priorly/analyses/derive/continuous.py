@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -13,12 +14,12 @@ from priorly.algebra.letters import computed, simplified, terms_of
 from priorly.algebra.printing import Aggregate, Numeral
 from priorly.algebra.ranges import range_of
 from priorly.algebra.separation import affine_form
-from priorly.analyses.derive.lines import Board, Line
+from priorly.analyses.derive.lines import Board, Line, components
 from priorly.analyses.derive.working import Average, Formula, Working, formula, shares
 from priorly.elimination.conjugate.kernel import LINEAR, LOG, QUADRATIC, Logarithm, Statistic, find_kernel
 from priorly.elimination.conjugate.recognition import GammaPower, NormalKernel, Shape, TwoEnds, recognise
 from priorly.elimination.step import Declined
-from priorly.model.built_laws import Censored, Mixed
+from priorly.model.built_laws import Censored
 from priorly.model.graph import Unknown
 from priorly.model.laws import Law, PointMass, extreme
 from priorly.model.vector_laws import MultivariateNormal
@@ -61,7 +62,7 @@ def update(board: Board, working: Working, t: Unknown) -> None:
     """Fill in the working, or decline."""
     parts = [part_of(board, line, t) for line in working.children]
     law = working.prior.law
-    mixture = list(zip(law.weights, law.components, strict=True)) if isinstance(law, Mixed) else [(ONE, law)]
+    mixture = components(law)
     laws, products, logs = [], [], []
     for weight, component in mixture:
         log_weight = working.prior.total(call("log", weight))
@@ -97,23 +98,21 @@ def update(board: Board, working: Working, t: Unknown) -> None:
 
 
 def part_of(board: Board, line: Line, t: Unknown, law: Law | None = None) -> Part:
-    own = [unknown for unknown in line.factor.symbols if unknown.name == t.name]
-    if len(own) > 1:
-        raise Declined(f"{line.factor.name} depends on more than one {t.name} in a row")
+    own = line.holding(t.name)
     log_density = (law or line.law).log_density(*line.factor.targets)
     if isinstance(line.law, Censored) and line.factor.observed and line.is_above(start := line.law.base.bounds()[0]):
         log_density = substitute(log_density, {call("max", line.factor.targets[0], start): line.factor.targets[0]})
     try:
-        found = find_kernel(log_density, own[0], board.ranges).coefficients
+        found = find_kernel(log_density, own, board.ranges).coefficients
     except Declined:  # A power or a root has to be a number.
         log_density = substitute(log_density, lambda node: Number(node.value) if isinstance(node, Numeral) else None)
         if isinstance(line.law, MultivariateNormal):  # A scale cancels from the slopes of one part on another.
             log_density = simplified(log_density)
-        found = find_kernel(log_density, own[0], board.ranges).coefficients
+        found = find_kernel(log_density, own, board.ranges).coefficients
     totals = {statistic: line.total(coefficient) for statistic, coefficient in found.items()}
     if QUADRATIC in totals and LINEAR in totals:
-        totals[LINEAR] = line.with_means(totals[LINEAR])
-    return Part(line, {statistic: c for statistic, c in totals.items() if c != ZERO}, ends_of(board, line, own[0]))
+        totals[LINEAR] = simplified(substitute(totals[LINEAR], line.means_in(totals[LINEAR])))
+    return Part(line, {statistic: c for statistic, c in totals.items() if c != ZERO}, ends_of(board, line, own))
 
 
 def ends_of(board: Board, line: Line, t: Unknown) -> Ends:
@@ -255,7 +254,8 @@ def _consequences(working: Working, match: Match, parts: Sequence[Part], has_mea
 
     def by_means(expr: Expr) -> Expr:
         """Where that is shorter."""
-        other = reduce(lambda own, part: part.line.with_means(own), parts, plain := simplified(expr))
+        plain = simplified(expr)
+        other = simplified(substitute(plain, ChainMap(*(part.line.means_in(plain) for part in parts))))
         counted = any(isinstance(s, Aggregate) and s.function == "mean" for s in plain.symbols)
         return other if counted or len(other.symbols) < len(plain.symbols) else plain
 

@@ -21,6 +21,7 @@ from priorly.model.laws import Categorical, Improper, Named, X
 from priorly.model.linked import Linked
 from priorly.model.vector_laws import VectorLaw
 from priorly.model.vectors import flatten
+from priorly.progress import stage
 
 MOST_CHILDREN = 120
 MOST_PARTS = 30
@@ -46,7 +47,11 @@ class Derivation(NamedTuple):
 
 def derive(board: Board, most: int | None = None) -> Derivation:
     """For the `most` first unknowns."""
-    workings = [_working(board, prior) for prior in board.priors[:most]]
+    workings: list[Working] = []
+    with stage("deriving the posterior") as progress:
+        for prior in (priors := board.priors[:most]):
+            progress.done = len(workings) / len(priors)
+            workings.append(_working(board, prior))
     derivation = Derivation(board, workings, [], [])
     predictions = [
         prediction
@@ -68,11 +73,7 @@ def _working(board: Board, prior: Line) -> Working:
     subject = Unknown(prior.factor.name, t.index) if is_vector else t
     working = Working(prior.within(t.index), board.children(prior), subject)
     try:
-        if len(working.children) > MOST_CHILDREN or len(prior.factor.targets) > MOST_PARTS:
-            raise TooLong
-        if any(sum(e.size for e in line.factor.law.expressions) > _LONGEST_DENSITY for line in working.children):
-            raise TooLong
-        if any(isinstance(line.factor.law, Linked) for line in [prior, *working.children]):
+        if _is_too_long(prior, working.children):
             raise TooLong
         if is_vector:
             vectors.update(board, working)
@@ -86,6 +87,15 @@ def _working(board: Board, prior: Line) -> Working:
     except (TooLong, ModelError):  # The second is the limit on the size of an expression.
         working.too_long = True
     return working
+
+
+def _is_too_long(prior: Line, children: Sequence[Line]) -> bool:
+    return (
+        len(children) > MOST_CHILDREN
+        or len(prior.factor.targets) > MOST_PARTS
+        or any(sum(e.size for e in line.factor.law.expressions) > _LONGEST_DENSITY for line in children)
+        or any(isinstance(line.factor.law, Linked) for line in [prior, *children])
+    )
 
 
 def _unnamed(board: Board, working: Working) -> None:

@@ -1,18 +1,18 @@
 """The posterior of a discrete unknown: by Bayes' theorem over a few values, or from the factorials in its kernel."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from priorly.algebra.expression import INFINITY, ONE, ZERO, Expr, Number, add, call, head, substitute
+from priorly.algebra.expression import INFINITY, ZERO, Expr, Number, add, call, head, substitute
 from priorly.algebra.letters import computed, simplified, terms_of
 from priorly.algebra.products import exponentiate
 from priorly.algebra.separation import CONSTANT, affine_form, as_expression, separate
 from priorly.analyses.derive.continuous import Ends, ends_of, narrowest
-from priorly.analyses.derive.lines import Board, Line
+from priorly.analyses.derive.lines import Board, Line, components
 from priorly.analyses.derive.working import TooLong, Working, formula, shares
 from priorly.elimination.step import Declined
-from priorly.model.built_laws import Mixed
 from priorly.model.graph import Unknown
 from priorly.model.laws import Categorical, Law, Named, PointMass
 
@@ -21,7 +21,7 @@ MOST_VALUES = 12
 
 def atoms(law: Law) -> list[tuple[Expr, Expr]]:
     """The weights and values of a law that has only point masses."""
-    parts = list(zip(law.weights, law.components, strict=True)) if isinstance(law, Mixed) else [(ONE, law)]
+    parts = components(law)
     found = [(weight, part.value) for weight, part in parts if isinstance(part, PointMass)]
     return found if len(found) == len(parts) else []
 
@@ -29,18 +29,14 @@ def atoms(law: Law) -> list[tuple[Expr, Expr]]:
 def update(board: Board, working: Working, t: Unknown) -> None:
     """Fill in the working, or decline."""
     lines = [working.prior, *working.children]
-    owns = [[unknown for unknown in line.factor.symbols if unknown.name == t.name] for line in lines]
-    for line, own in zip(lines, owns, strict=True):
-        if len(own) > 1:
-            raise Declined(f"{line.factor.name} depends on more than one {t.name} in a row")
-    pairs = [(line, own[0]) for line, own in zip(lines, owns, strict=True)]
+    pairs = [(line, line.holding(t.name)) for line in lines]
     bounds = [ends_of(board, line, own) for line, own in pairs[1:]]
     if points := atoms(working.prior.law):
         _weigh_points(working, pairs[1:], points, bounds)
         return
     lower, upper = map(computed, narrowest(board, working.prior, working.prior.factor.law, bounds, t))
     if isinstance(lower, Number) and isinstance(upper, Number) and 0 < upper.value - lower.value < MOST_VALUES:
-        _enumerate(working, pairs, [Number(k) for k in range(-int(-lower.value // 1), int(upper.value // 1) + 1)])
+        _enumerate(working, pairs, [Number(k) for k in range(math.ceil(lower.value), math.floor(upper.value) + 1)])
     elif all(isinstance(line.law, Named) for line in lines) and working.prior.law.name != "DiscreteUniform":
         _recognise(board, working, pairs, t)
     else:

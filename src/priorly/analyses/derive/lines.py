@@ -17,6 +17,7 @@ from priorly.algebra.operations import TESTS
 from priorly.algebra.printing import Aggregate, Numeral
 from priorly.algebra.ranges import Range, Ranges
 from priorly.algebra.separation import CONSTANT, as_expression, assemble, separate
+from priorly.elimination.step import Declined
 from priorly.errors import DataError
 from priorly.model.built_laws import Bounded, Mixed
 from priorly.model.graph import Factor, Parameter, Unknown, unknowns_in
@@ -86,6 +87,13 @@ class Line:
         rows = self.rows.where(call("==", index, 0))
         return replace(self, many=rows.count > 1, rows=rows, group=index)
 
+    def holding(self, name: str) -> Unknown:
+        """The unknown of this name, as the statement indexes it."""
+        own, *others = (unknown for unknown in self.factor.symbols if unknown.name == name)
+        if others:
+            raise Declined(f"{self.factor.name} depends on more than one {name} in a row")
+        return own
+
     def varies(self, expr: Expr) -> bool:
         """Whether it may differ from row to row."""
         return any(
@@ -128,11 +136,10 @@ class Line:
             return self.aggregate(function, simplified(expr))
         return replace(self, many=False).total(expr)
 
-    def with_means(self, expr: Expr) -> Expr:
-        """With each sum of one column written as its n times its mean."""
+    def means_in(self, expr: Expr) -> dict[Expr, Expr]:
+        """Each sum of one of its columns, as its n times its mean."""
         sums = [s for s in expr.symbols if isinstance(s, Aggregate) and (s.function, s.owner) == ("sum", self._owner)]
-        plain: dict[Expr, Expr] = {s: self.n * self.aggregate("mean", s.body) for s in sums if not s.body.args}
-        return simplified(substitute(expr, plain))
+        return {s: self.n * self.aggregate("mean", s.body) for s in sums if not s.body.args}
 
     def aggregate(self, function: str, body: Expr) -> Aggregate:
         if (key := (function, body)) not in self._aggregates:
@@ -234,6 +241,11 @@ class Board:
             return self.parameters[expr.name].range if isinstance(expr, Unknown) else self.letters.get(expr)
 
         return known
+
+
+def components(law: Law) -> list[tuple[Expr, Law]]:
+    """With their weights. A law that is no mixture has one."""
+    return list(zip(law.weights, law.components, strict=True)) if isinstance(law, Mixed) else [(ONE, law)]
 
 
 def _is_column(symbol: Symbol) -> bool:

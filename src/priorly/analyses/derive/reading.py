@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,14 +19,14 @@ from priorly.binding.spelling import LawReader
 from priorly.binding.targets import observed_targets
 from priorly.binding.written import Written
 from priorly.distributions.catalogue import find_family
-from priorly.errors import ModelError, PriorlyError
+from priorly.errors import ModelError, placed
 from priorly.model.conditions import check
 from priorly.model.graph import Factor, Parameter, Unknown, data_in, unknowns_in
 from priorly.model.laws import Condition, Improper, Law, X
 from priorly.model.vector_laws import MatrixLaw, VectorLaw
 from priorly.model.vectors import Nested, apply, flatten
 from priorly.notation.blackboard import lowered, samples
-from priorly.notation.blackboard.draft import Draft, base_of, split_subscript, words
+from priorly.notation.blackboard.draft import Draft, split_subscript, words
 from priorly.notation.blackboard.laws import SHORT
 from priorly.notation.editing import edited
 from priorly.notation.parser import parse_model
@@ -37,6 +38,8 @@ from priorly.tables.symbols import ROW, Column, Datum
 MOST_UNKNOWNS = 50
 _TRIALS = ("Binomial", "BetaBinomial", "Hypergeometric", "Multinomial")
 _VECTORS = {"Dirichlet": 3, "Categorical": 3, "Multinomial": 3, "MultivariateNormal": 2}
+"""The length of a vector that is a letter, if the model has no list."""
+_IID = re.compile(r"(?i)\b(?:i\.?i\.?d|ind|indep|independent(?:ly)?|sample)\b")
 _MATRICES = ("Wishart", "InverseWishart")
 
 
@@ -57,8 +60,14 @@ def read(text: str) -> tuple[Board, list[str]]:
     columns |= {name.removesuffix("²") for name in columns} | ({"j"} if "ij" in subscripted.values() else set())
     valued = {split_subscript(name)[0] for name in (*draft.definitions, *draft.summarised)}
     statements = lowered(written, (columns - valued).__contains__)
-    reader = _Reader(statements, columns & subscripted.keys(), bool(re.search(r"(?i)\bi\.?i\.?d|\bind|sample", text)))
+    reader = _Reader(statements, columns & subscripted.keys(), _says_iid(text, draft))
     return reader.board(), reader.echo
+
+
+def _says_iid(text: str, draft: Draft) -> bool:
+    """The parser drops these words. Neither a comment nor a name such as `ind` is one of them."""
+    names = {node.word for node in draft.nodes if node.kind == "name"}
+    return any(word not in names for word in _IID.findall(re.sub("#.*", "", text)))
 
 
 def _stem(name: str) -> str:
@@ -67,7 +76,7 @@ def _stem(name: str) -> str:
 
 def _subscripted(node: Node) -> tuple[str, str] | None:
     if node.kind == "index" and (index := node.children[-1].source) in ("i", "j"):
-        return base_of(node), index
+        return node.base, index
     return parts if node.kind == "name" and (parts := split_subscript(node.word))[1] else None
 
 
@@ -111,8 +120,8 @@ class _Letters(Scope):
         base, index = node.children[0], node.children[1:]
         if base.kind != "name" or not all(x.kind == "name" and x.word in self.indices for x in index):
             if base.kind == "name" and not self.outline.declares(base.word) and base.word not in self.ranks:
-                return Letter(node.source.replace(" ", ""))
-            own = self.bindings.get(base_of(node))
+                return Letter(node.compact)
+            own = self.bindings.get(node.base)
             if own and any(unknown.index for unknown in unknowns_in(flatten(own.value))):
                 raise ModelError(
                     f"In letters, every group of {base.word} is alike, so an index must be a name, as in "
@@ -228,11 +237,8 @@ class _Reader:
     def board(self) -> Board:
         scope, echo = self.scope, {}
         for declaration in self.outline.order:
-            try:
+            with placed(declaration.place):
                 echo[id(declaration)] = self._declare(declaration)
-            except PriorlyError as error:
-                error.place = error.place or declaration.place
-                raise
         self.echo = [echo[id(declaration)] for declaration in self.outline.declarations]
         self.echo += [f"{k}({x}) = {v.source}" for x, own in self.outline.summaries.items() for k, v in own.items()]
         letters = {c.value: (c.domain.lower, c.domain.upper) for c in self.conditions if isinstance(c.value, Datum)}
@@ -246,7 +252,7 @@ class _Reader:
                 scope.parameters[name] = scope.parameters[name]._replace(range=ends)
         factors = implied([_as_kernel(line.factor, board) for line in self.lines], self.conditions, scope.parameters)
         for at, (line, factor) in enumerate(zip(self.lines, factors, strict=True)):
-            self.lines[at] = Line(factor, line.many, line.index, line.margins, line.rows, line.summaries)
+            self.lines[at] = replace(line, factor=factor)
         self.lines.sort(key=lambda line: line.factor.place.start)
         return board
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from priorly.algebra.expression import ONE, ZERO, Expr, Number, call, head, substitute
 from priorly.algebra.operations import COMPARISONS, OPERATIONS, TESTS
-from priorly.algebra.printing import spell
+from priorly.algebra.printing import Strength, spell
 from priorly.analyses.export.language import Form, Language, Names, Whole
 from priorly.errors import ModelError
 from priorly.model.graph import Unknown, is_known
@@ -15,7 +15,7 @@ from priorly.numerics.arrays import Floats
 from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Datum, Level, Match, Missing, Plate
 
-_TEST, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
+_TEST, _SUM, _PRODUCT, _POWER, _ATOM = Strength
 _SIGNS = {"and": "&&", "or": "||"}
 _LARGEST_INTEGER = 2**31 - 1
 

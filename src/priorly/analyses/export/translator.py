@@ -3,7 +3,6 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 from priorly.algebra.complements import complements
@@ -13,7 +12,7 @@ from priorly.analyses.export.densities import has_point_mass, log_density, log_m
 from priorly.analyses.export.language import Language
 from priorly.analyses.export.spelling import Loop, Symbols, Variable
 from priorly.analyses.export.starts import starting_values
-from priorly.errors import ModelError, PriorlyError
+from priorly.errors import ModelError, placed
 from priorly.model.built_laws import Censored
 from priorly.model.equations import Solved
 from priorly.model.graph import Factor, Model, Quantity, Unknown
@@ -50,16 +49,16 @@ class Translator(ABC):
 
     def translate(self) -> Program:
         for factor in self.model.factors:
-            with pointing(factor):
+            with placed(factor.place):
                 self._refuse(factor)
         variables = self._name_variables()
         for factor in self.priors:
-            with pointing(factor):
+            with placed(factor.place):
                 self.declare(factor, self._loop(factor.rows, level_of(factor)))
         definitions = [line for quantity, variable in variables for line in self._define(quantity, variable)]
         starts, statements = starting_values(self.model), []
         for factor in self.model.factors:
-            with pointing(factor):
+            with placed(factor.place):
                 statements += [line for loop in self._loops(factor, starts) for line in loop.text()]
         variables.sort(key=lambda pair: self.model.quantities.index(pair[0]))
         groups = {v.name: list(q.level.plate.levels[:]) for q, v in variables if q.level}
@@ -216,15 +215,6 @@ class Translator(ABC):
     @abstractmethod
     def files(program: Program) -> dict[str, str]:
         """The text of each file that a run needs."""
-
-
-@contextmanager
-def pointing(factor: Factor) -> Iterator[None]:
-    try:
-        yield
-    except PriorlyError as error:
-        error.place = error.place or factor.place
-        raise
 
 
 def level_of(factor: Factor) -> Level | None:

@@ -24,6 +24,10 @@ class Page(Style):
         self.has_plain_n = False
         """Whether n can mean nothing but the size of the one sample."""
 
+    def plain(self, expr: Expr) -> str:
+        """In plain text, for a sentence."""
+        return Page(self.name)(expr)
+
     def word(self, text: str) -> str:
         name, _, rest = text.partition("[")
         return self.labelled(self.letters(name), rest[:-1]) if name and rest.endswith("]") else self.letters(text)
@@ -132,13 +136,10 @@ class TypesetPage(Page):
     def aggregate(self, aggregate: Aggregate) -> tuple[str, bool]:
         function, body = aggregate.function, aggregate.body
         if function == "n" and not self.has_plain_n:
-            return self.labelled(self.letters("n"), self._title(body)), True
+            return self.labelled(self.letters("n"), body.name if isinstance(body, Symbol) else ""), True
         if function == "mean" and isinstance(body, Symbol):
             return self.barred(self(body)), True
         return (self.over_rows("Σ", body), False) if function == "sum" else super().aggregate(aggregate)
-
-    def _title(self, body: Expr) -> str:
-        return body.name if isinstance(body, Symbol) else ""
 
     def over_rows(self, sign: str, body: Expr) -> str:
         columns = [s for s in body.symbols if type(s) is Column and re.fullmatch(r"[^\W\d_]+", s.name)]
