@@ -10,6 +10,7 @@ from priorly.analyses.derive.derivation import derive
 from priorly.analyses.derive.lines import Board, Line
 from priorly.display.derivation import write
 from priorly.display.derivation.formulas import MOST_SHOWN, name_of
+from priorly.display.fit import is_updated
 from priorly.display.methods import WORDINGS
 from priorly.display.typesetting.latex import LatexPage
 from priorly.display.typesetting.page import Page
@@ -42,8 +43,8 @@ def typeset(posterior: Posterior, kind: type[Page]) -> str:
         _remainder(page, part, listed)
     if len(posterior.parts) > MOST_SHOWN:
         page.say(f"The other {len(posterior.parts) - MOST_SHOWN} independent parts are solved apart, in the same way.")
-    page.heading("The evidence" if posterior.parts else "The posterior")
-    if not posterior.parts:
+    page.heading("The evidence" if is_updated(posterior) else "The posterior")
+    if not is_updated(posterior):
         page.say("Nothing is observed, so the answer is the prior.")
     elif evidence := posterior.log_evidence:
         page.say("The evidence is the integral of likelihood times prior, with all their constants:")
