@@ -69,6 +69,8 @@ class Study:
         self._updated = False
         self._includes: ChainMap[str, None] = ChainMap()
         """The checksums of the files that this study, or one that it has gone on from, was read from or written to."""
+        self.other_files: dict[str, list[FedFile]] = {}
+        """Of each table that was given beside the main one. One that came from Python has none."""
 
     @classmethod
     def several(
@@ -97,7 +99,10 @@ class Study:
         files = _files(table, script, data.weights, data)
         if not again:
             refuse_overlaps(files, again is not None)
-        return cls(script, data, reading, files)
+        study = cls(script, data, reading, files)
+        for title, other in table.others().items() if table else ():
+            study.other_files[title] = list(map(FedFile.by_bytes, other.files()))
+        return study
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Study:
@@ -231,7 +236,7 @@ class BugsStudy:
 
         self.text, self.reading, self.has_data, self._program = text, reading, data is not None, parse_bugs(text)
         self._arrays = read_arrays(data, self._program.names, reading, self._program.indexed)
-        self.files = self._arrays.files
+        self.files, self.other_files = self._arrays.files, dict[str, list[FedFile]]()
 
     def bound(self) -> tuple[Model, Scope]:
         from priorly.binding.bugs.binder import bind_bugs

@@ -1,5 +1,6 @@
 """Updating in batches, through a file, equals one fit of everything."""
 
+import hashlib
 import json
 import os
 import re
@@ -327,6 +328,26 @@ def test_a_damaged_or_newer_file_is_refused(days, change, words):
     days.write_text(change(days.read_text()))
     with pytest.raises(priorly.DataError, match=words):
         priorly.load(days)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fit: fit["statistics"][0]["counts"].__setitem__(0, -1),
+        lambda fit: next(own for own in fit["statistics"] if own["levels"])["levels"]["arm"].pop(),
+        lambda fit: next(own for own in fit["statistics"] if own["levels"])["levels"]["arm"].append("c"),
+        lambda fit: fit["files"][0][3][3].append(0.5),
+    ],
+    ids=["a count", "a label too few", "a label too many", "a fingerprint"],
+)
+def test_a_checksum_does_not_vouch_for_impossible_values(tmp_path, change):
+    content = json.loads((Path(__file__).with_name("saved") / "version-2-fed.json").read_text())
+    del content["sha256"]
+    change(content)
+    checksum = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    (path := tmp_path / "fit.json").write_text(json.dumps(content | {"sha256": checksum}))
+    with pytest.raises(priorly.DataError, match="damaged"):
+        priorly.load(path)
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -4,12 +4,15 @@ import datetime
 import gzip
 import hashlib
 import json
+import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from tables.models import assert_same
 
 import priorly
 from priorly.tables.files import part
@@ -203,3 +206,47 @@ def test_version_1_knows_its_files_by_their_bytes(growth):
     with pytest.raises(priorly.DataError, match="twice"):
         priorly.update("fit.json", GROWTHS[growth](old, new))
     assert priorly.update("fit.json", write("log.csv", new)).to_dict()["rows"]["used"] == 9
+
+
+def test_files_are_known_beside_a_second_table():
+    Path("sites.csv").write_text("site,hours\nA,2\nB,4\n")
+    counts = [("AB"[at % 2], k) for at, k in enumerate(np.random.default_rng(0).poisson(20, 30))]
+    for name in ("jan.csv", "jan (1).csv"):
+        Path(name).write_text("site,k\n" + "".join(f"{site},{k}\n" for site, k in counts))
+    model, tables = "r ~ Gamma(1, 1); k ~ Poisson(r * hours)", {"sites": "sites.csv"}
+    with pytest.raises(priorly.DataError, match="count twice"):
+        priorly.fit(model, ["jan.csv", "jan (1).csv"], tables=tables)
+    pickle.loads(pickle.dumps(priorly.fit(model, "jan.csv", tables=tables))).save("fit.json")
+    Path("all.csv").write_text("hours,k\n2,7\n" + "".join(f"{2 + 2 * (site == 'B')},{k}\n" for site, k in counts))
+    with pytest.raises(priorly.DataError, match=r"already holds from jan\.csv"):
+        priorly.update("fit.json", "all.csv")
+    assert priorly.update("fit.json", {"hours": [2], "k": [7]})["r"].mean == pytest.approx(
+        (8 + sum(k for _, k in counts)) / 93
+    )
+
+
+def test_a_bugs_fit_of_a_file_can_be_pickled():
+    Path("y.csv").write_text("y\n1\n2\n4\n")
+    fit = priorly.fit("model { for (i in 1:3) { y[i] ~ dpois(r) }\n r ~ dgamma(1, 1) }", "y.csv")
+    assert pickle.loads(pickle.dumps(fit))["r"].mean == pytest.approx(2)
+
+
+def test_the_fingerprints_and_levels_of_version_2_go_on():
+    """It was saved from the formula y ~ arm and log.csv, which had the `old` rows, and is never written again."""
+    path = shutil.copy(Path(__file__).with_name("saved") / "version-2-fed.json", "fit.json")
+    old = [f"2024-01-{at + 1:02},{'ab'[at % 2]},{at * at % 31 / 4}\n" for at in range(30)]
+    new = ["2024-02-01,a,1.5\n", "2024-02-02,b,0.25\n"]
+    for name, rows in {"all.csv": new + old, "part.csv": old[10:] + new, "new.csv": new}.items():
+        Path(name).write_text("day,arm,y\n" + "".join(rows))
+    for name in ("all.csv", "part.csv"):
+        with pytest.raises(priorly.DataError, match=r"already holds from log\.csv"):
+            priorly.update(path, name)
+    with pytest.raises(priorly.DataError, match="fitted with only a, b"):
+        priorly.update(path, {"arm": ["c"], "y": [1]})
+    assert_same(priorly.update(path, "new.csv"), priorly.fit(json.loads(Path(path).read_text())["model"], "all.csv"))
+
+
+def test_values_that_are_very_close_have_a_fingerprint():
+    Path("a.csv").write_text("y\n0\n1e-320\n5\n9\n2\n")
+    priorly.fit(MODEL, "a.csv").save("fit.json")
+    assert priorly.load("fit.json")["m"].mean == pytest.approx(16 / 5.01)

@@ -289,6 +289,13 @@ def test_small_files_are_not_scanned_and_parquet_is_scanned_as_it_is(save, monke
     assert scan.frame.collect_schema().dtypes() == [nw.Int8, nw.Date, nw.Int64]
 
 
+@pytest.mark.parametrize("form", ["text", "gzip", "parquet", "sheet"])
+def test_a_small_file_needs_no_working_copy(save, scratch, form):
+    table = open_table(save(SAME_TABLE[form]), ["g", "x"])
+    assert len(table.read(["x"], ["g"]).numbers["x"]) == 3
+    assert not list(scratch.iterdir())
+
+
 def test_temporary_files_live_as_long_as_the_frame(save, scratch, monkeypatch):
     make_large(monkeypatch)
     frame = open_table(save(CSV), ["x"]).scan(["x"], []).frame

@@ -156,10 +156,13 @@ def read(path: str | os.PathLike[str]) -> tuple[Saved, str]:
 def _unpack(content: Mapping[str, Any]) -> Saved:
     weights, decimal, case = (content[field] and str(content[field]) for field in ("weights", "decimal", "case"))
     files = [
-        FedFile(str(name), int(size), str(digest), rows and Fingerprint(*rows))
+        FedFile(str(name), int(size), str(digest), Fingerprint.read(rows) if rows else None)
         for name, size, digest, rows in content["files"]
     ]
     statistics = Batch(storage.decode(record, case) for record in content["statistics"])
+    labels = {(name, *own) for record in statistics.stored for name, own in record.levels.items()}
+    if len(labels) > len({name for name, *_ in labels}):
+        raise ValueError("Every set of statistics has the same labels for a column.")
     columns = list(map(str, content["columns"]))
     levels = {name: list(map(str, own)) for name, own in content.get("levels", {}).items()}
     return Saved(

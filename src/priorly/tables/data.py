@@ -12,7 +12,7 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.cells import spell
 from priorly.tables.clock import Clock
-from priorly.tables.labels import Labels, Levels, meaning, refuse_rounded, to_labels
+from priorly.tables.labels import Labels, Levels, meaning, refuse_rounded, to_labels, with_nan
 from priorly.tables.neighbours import Lag, OfGroup, looked_up, owner
 from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import POSITION, ROW, Datum, Filled, Level, Match, Missing, RowNumbers
@@ -201,8 +201,7 @@ class Data:
         if isinstance(datum, Lag):
             return looked_up(self.values(datum.datum, size), self.earlier_rows(datum, size))
         if isinstance(datum, Level):
-            codes = self._level_codes(datum, size)
-            return np.where(codes < 0, np.nan, codes)
+            return with_nan(self._level_codes(datum, size))
         if isinstance(datum, Match):
             codes, levels = self.labels(datum.columns)
             return np.where(codes < 0, np.nan, codes == Levels.of(levels).find(datum.label))

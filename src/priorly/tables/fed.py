@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 from priorly.errors import DataError
 from priorly.tables.data import Data
 from priorly.tables.fingerprints import Fingerprint, HashedRows, hash_labels, hash_numbers
-from priorly.tables.table import Columns, Labels, Table, TableFile
+from priorly.tables.labels import Labels, to_labels
+from priorly.tables.table import Columns, Table, TableFile
 
 _ENDS = 100_000
 """Of a table that is too large to be read, this many rows at each end are searched."""
@@ -43,6 +44,10 @@ class FedFile:
 
     def __init__(self, name: str, size: int, sha256: str, fingerprint: Fingerprint | None) -> None:
         self.name, self.size, self.sha256, self._fingerprint = name, size, sha256, fingerprint
+
+    @staticmethod
+    def by_bytes(file: TableFile) -> FedFile:
+        return FedFile(os.path.basename(file.path), _size(file.path), file.digest(), None)
 
     @property
     def fingerprint(self) -> Fingerprint | None:
@@ -108,14 +113,12 @@ def _read_ends(table: Table, numbers: Sequence[str], labels: Sequence[str]) -> t
     import narwhals as nw
 
     from priorly.tables.frames import collect
-    from priorly.tables.mappings import read_arrays
     from priorly.tables.summed.query import doubles
 
     size, row = int(collect(scan.frame.select(size=nw.len()))["size"][0]), nw.col(scan.row)
     found = collect(scan.frame.filter((row <= _ENDS) | (row > size - _ENDS)).sort(scan.row))
     values = {name: doubles(found[own]) for name, own in scan.numbers.items()}
-    texts = {name: found[own] for name, own in scan.labels.items()}
-    return Columns(values, read_arrays(texts, [], labels, None).labels), False
+    return Columns(values, {name: to_labels(found[own]) for name, own in scan.labels.items()}), False
 
 
 def _size(path: str) -> int:

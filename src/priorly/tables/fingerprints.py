@@ -146,6 +146,20 @@ class Fingerprint(NamedTuple):
         sketch = rows.distinct[0][:SKETCH].tolist()
         return cls(whole, others, rows.check(others, slice(None)), shingles, period, anchored, sketch)
 
+    @classmethod
+    def read(cls, record: Sequence[Any]) -> Fingerprint:
+        """From JSON. Raises a `TypeError`, `ValueError` or `OverflowError` if it is none."""
+
+        def whole_numbers(values: Any, *shape: int) -> Any:
+            return np.array(values, np.uint64).reshape(shape).tolist()
+
+        whole, others, check, shingles, period, dated, sketch = record
+        whole, shingles = whole_numbers(whole, 3), whole_numbers(shingles, -1, 3)
+        if not all(length for length, *_ in [whole, *shingles]):
+            raise ValueError("A run has at least one row.")
+        dated, sketch = whole_numbers(dated, -1), whole_numbers(sketch, -1)
+        return cls(whole, list(map(str, others)), int(check), shingles, int(period), dated, sketch)
+
     def is_in(self, rows: HashedRows, same_name: bool, pairs: int, together: bool) -> bool:
         """`pairs` of files are compared in all. Files that come `together` may well share their dates or ids."""
         cost = 0 if same_name else math.log2(pairs)
@@ -191,7 +205,7 @@ def _surprisals(values: Floats, given: Hashes) -> Floats:
     bits = min(-np.log2(within), -np.log2(_repeats(np.diff(ranks, prepend=0)) / size), key=np.sum)
     # A value that occurs once might have been any of those that fit between its neighbours.
     gaps = np.diff(distinct[np.isfinite(distinct)])
-    return np.asarray(bits + (repeats == 1) * (np.log2(np.median(gaps) / gaps.min()) if len(gaps) else 0))
+    return np.asarray(bits + (repeats == 1) * (np.log2(np.median(gaps)) - np.log2(gaps.min()) if len(gaps) else 0))
 
 
 def _repeats(values: NDArray[Any]) -> Integers:

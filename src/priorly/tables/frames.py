@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from priorly.errors import DataError
 from priorly.tables.cells import as_array, refuse_periods, spell
 from priorly.tables.labels import to_labels
-from priorly.tables.mappings import read_arrays
+from priorly.tables.mappings import read_columns
 from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Scan, Table, position
 
 _EXACT_TYPES: dict[str, type] = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "bignum": int}
@@ -51,7 +51,7 @@ class FrameTable(Table):
             places = {name: position(self.names, name) for name in keys}
             found = collect(_renamed(frame, list(places.values()))[0])
             arrays = {name: found[f"column{place}"] for name, place in places.items()}
-        return read_arrays(arrays, numbers, labels, self._decimal)
+        return read_columns(arrays, numbers, labels, self._decimal)
 
     def scan(self, numbers: Sequence[str], labels: Sequence[str]) -> Scan | None:
         if not isinstance(self._frame, nw.LazyFrame):

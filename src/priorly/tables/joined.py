@@ -18,7 +18,7 @@ class JoinedTable(Table):
     def __init__(self, table: Table, others: Mapping[str, Table], wanted: Collection[str], case: str | None) -> None:
         """One that is `wanted` by its name is used whole, and is not joined."""
         self._table, self._others, self._case, self.names = table, others, case, list(table.names)
-        self._own = {name.strip().casefold(): name for name in table.names}
+        self._wanted, self._own = wanted, {name.strip().casefold(): name for name in table.names}
         self._added: dict[str, tuple[str, str]] = {}
         self._matches: dict[str, Integers] = {}
         loose = {name.strip().casefold() for name in wanted}
@@ -42,7 +42,9 @@ class JoinedTable(Table):
         }
 
     def files(self) -> Sequence[TableFile]:
-        return ()
+        """Those of the main table, each with the others beside it."""
+        beside = self._others, self._wanted, self._case
+        return [file._replace(table=JoinedTable(file.table, *beside)) for file in self._table.files()]
 
     def sample(self, name: str) -> Sequence[str]:
         title, column = self._added.get(name, ("", name))

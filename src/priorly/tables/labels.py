@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorly.errors import DataError
-from priorly.numerics.arrays import Integers
+from priorly.numerics.arrays import Floats, Integers
 from priorly.tables.aggregates import ranked
 from priorly.tables.cells import as_array, distinct_texts, spell
 from priorly.tables.numerals import MARKS, MISSING, is_numeral, read_cell
@@ -167,6 +167,15 @@ class Labels(NamedTuple):
                 "case. If they are one label, give --case ignore; if they are two, --case keep (`case=` in Python)."
             )
         return self.under(case)
+
+
+def with_nan(codes: Integers) -> Floats:
+    """Positions as a column of numbers, in which an empty cell is NaN."""
+    return np.where(codes < 0, np.nan, codes)
+
+
+def without_nan(positions: Floats) -> Integers:
+    return np.nan_to_num(positions, nan=-1).astype(np.intp)
 
 
 def refuse_rounded(column: str, levels: Sequence[str]) -> None:

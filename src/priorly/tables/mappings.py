@@ -10,7 +10,7 @@ from priorly.errors import DataError
 from priorly.tables.cells import as_array, spell
 from priorly.tables.labels import Labels, to_labels
 from priorly.tables.marks import Readings, choose_marks
-from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Table, position
+from priorly.tables.table import SAMPLE, TRUTHS, Categories, Columns, Table, no_rows, position
 
 
 class MappingTable(Table):
@@ -28,7 +28,7 @@ class MappingTable(Table):
             name: as_array(self._columns[position(self.names, name)], f"The column `{name}`")
             for name in dict.fromkeys([*numbers, *labels])
         }
-        return read_arrays(arrays, numbers, labels, self._decimal)
+        return read_columns(arrays, numbers, labels, self._decimal)
 
     def sample(self, name: str) -> Sequence[str]:
         return to_labels(as_array(self._columns[position(self.names, name)], f"The column `{name}`")[:SAMPLE]).levels
@@ -51,13 +51,13 @@ def as_columns(rows: Sequence[object]) -> dict[Any, list[Any]]:
     return {name: [record.get(name) for record in records] for name in names}
 
 
-def read_arrays(
+def read_columns(
     arrays: Mapping[str, NDArray[Any]], numbers: Sequence[str], labels: Sequence[str], decimal: str | None
 ) -> Columns:
     """Flat arrays as numbers and labels, padded to one length."""
     rows = max(map(len, arrays.values()), default=0)
     if arrays and not rows:
-        raise DataError("The table has names for its columns, but no rows.")
+        raise no_rows()
     columns = [Readings(name, decimal) for name in numbers]
     found = [column.add(arrays[column.name]) for column in columns]
     values = {name: own[mark] for name, own, mark in zip(numbers, found, choose_marks(columns, "."), strict=True)}

@@ -1,7 +1,7 @@
 """The one way into a table, whatever holds it."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from priorly.errors import DataError
@@ -29,21 +29,32 @@ def open_table(
         raise DataError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     if totals not in (None, "keep", "drop"):
         raise DataError(f"`totals` must be 'keep' or 'drop', not {totals!r}.")
-    paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+    if paths := as_paths(data):
         from priorly.tables.files.part import Options
         from priorly.tables.files.table import FileTable
 
-        return FileTable(list(map(os.fsdecode, paths)), Options(wanted, decimal, sheet, lone, totals))
-    if sheet is not None:
-        raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
-    if any(isinstance(own, Mapping) for own in paths):
+        return FileTable(paths, Options(wanted, decimal, sheet, lone, totals))
+    refuse_sheet(sheet)
+    rows = data if isinstance(data, list | tuple) else [data]
+    if any(isinstance(row, Mapping) for row in rows):
         from priorly.tables.mappings import MappingTable, as_columns
 
-        return MappingTable(data if isinstance(data, Mapping) else as_columns(paths), decimal)
+        return MappingTable(data if isinstance(data, Mapping) else as_columns(rows), decimal)
     from priorly.tables.frames import FrameTable
 
     return FrameTable(data, decimal)
+
+
+def as_paths(data: object) -> list[str]:
+    """None, unless it is a path or a list of them."""
+    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
+    return list(map(os.fsdecode, items)) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def refuse_sheet(sheet: str | int | None) -> None:
+    """For data that are no file."""
+    if sheet is not None:
+        raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
 
 
 class Reading(NamedTuple):

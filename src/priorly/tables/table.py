@@ -117,6 +117,10 @@ class TableFile(NamedTuple):
     """Its own rows."""
 
 
+def no_rows() -> DataError:
+    return DataError("The table has names for its columns, but no rows.")
+
+
 def position(names: Sequence[str], name: str) -> int:
     """Where the one column of this name stands, from 0."""
     if name not in names:

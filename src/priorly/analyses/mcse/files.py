@@ -7,7 +7,6 @@ import glob
 import os
 import re
 from collections.abc import Sequence
-from contextlib import closing
 
 import numpy as np
 
@@ -29,7 +28,7 @@ _NO_CODA_LINE = re.compile(f"(?im)^(?![ \t]*+[0-9]++[ \t]++(?:{_CODA_VALUE})[ \t
 def file_chains(
     patterns: Sequence[str], wanted: Sequence[str], decimal: str | None, sheet: str | int | None
 ) -> list[Chain]:
-    with closing(Workspace()) as workspace:
+    with Workspace() as workspace:
         files = [Content(path, workspace) for path in find_files(patterns)]
         for file in files:
             if _coda_index(_start(file).rpartition("\n")[0] or _start(file)):

@@ -11,23 +11,21 @@ from priorly.analyses.mcse.draws import Chain, Draws, check_finite, chosen, gath
 from priorly.analyses.mcse.tabular import table_chains
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
-from priorly.tables.reading import open_table
+from priorly.tables.reading import as_paths, open_table, refuse_sheet
 from priorly.wording import listing
 
 _SHAPES = "(draws,), (draws, parameters) or (chains, draws, parameters)"
 
 
 def read_draws(data: object, wanted: Sequence[str], decimal: str | None, sheet: str | int | None) -> Draws:
-    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
+    if paths := as_paths(data):
         from priorly.analyses.mcse.files import file_chains
 
-        paths = list(map(os.fsdecode, items))
         others = [path for path in paths if not _is_netcdf(path)]
         found = [chain for path in paths if path not in others for chain in _netcdf_chains(path, wanted)]
         return gathered(found + (file_chains(others, wanted, decimal, sheet) if others else []))
-    if sheet is not None:
-        raise DataError("Only a spreadsheet file has sheets. Leave out `sheet=`.")
+    refuse_sheet(sheet)
+    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if items and all(map(_is_labelled, items)):
         return gathered([chain for item in items for chain in _labelled_chains(item, "The input", wanted)])
     if items and not (_is_table(items[0]) or len(items) <= len(np.atleast_1d(_array(items[0])))):

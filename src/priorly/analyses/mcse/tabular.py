@@ -8,6 +8,7 @@ import numpy as np
 from priorly.analyses.mcse.draws import MEND_CELL, Chain, check_finite, chosen
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats, Integers
+from priorly.tables.labels import with_nan
 from priorly.tables.table import Table
 
 _CHAIN = (".chain", "chain", "chain__")
@@ -35,7 +36,7 @@ def table_chains(table: Table, source: str, wanted: Sequence[str], warm_up: int 
     names = [name for name in names if name not in counters]
     groups = {source: np.arange(len(numbers[read[0]]))}
     for name, (codes, levels) in labels.items():
-        check_finite(np.where(codes < 0, np.nan, 0)[None], [name], f"{source}, row")
+        check_finite(with_nan(codes)[None], [name], f"{source}, row")
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         groups = {f"{source}, chain {level}": rows for level, rows in zip(levels, members, strict=True)}
     chains = []

@@ -2,21 +2,20 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.arrays.limits import MAX_BYTES, MAX_CELLS, MAX_NESTING, too_many_cells
-from priorly.tables.fed import FedFile, OpenFile, Use
-from priorly.tables.labels import is_number
-from priorly.tables.reading import Reading
+from priorly.tables.fed import FedFile
+from priorly.tables.labels import is_number, with_nan
+from priorly.tables.reading import Reading, as_paths
 from priorly.tables.text import decode, encoding_of
 from priorly.wording import listing
 
@@ -51,11 +50,10 @@ def read_arrays(data: object, wanted: Collection[str], reading: Reading, vectors
         found.others.update([] if name in wanted else [str(name)])
         return name in wanted
 
-    sources: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if isinstance(data, Mapping):
         _add(found, ((name, _array(name, own)) for name, own in data.items() if is_wanted(name)))
-    elif all(isinstance(source, str | os.PathLike) for source in sources):
-        if tables := [path for path in map(os.fsdecode, sources) if not _add_file(found, path, is_wanted)]:
+    elif paths := as_paths(data):
+        if tables := [path for path in paths if not _add_file(found, path, is_wanted)]:
             _add(found, _columns(tables, wanted, vectors, reading, found))
     elif data is not None:
         _add(found, _columns(data, wanted, vectors, reading, found))
@@ -128,7 +126,7 @@ def _columns(
     """A column of labels is numbered from 1 in their order, as a factor is in R."""
     table = reading.open(data, wanted)
     assert table is not None
-    found.files.extend(OpenFile(file, Use((), (), ()), None) for file in table.files())
+    found.files.extend(map(FedFile.by_bytes, table.files()))
     by_case = {name.strip().casefold(): name for name in table.names}
     exact = set(table.names).intersection(wanted)
     names = {name: name for name in sorted(exact)}
@@ -144,6 +142,6 @@ def _columns(
         if column in texts:
             codes, levels = columns.labels[column].settled(column, reading.case)
             found.notes.append(f"The labels of {name} count from 1, in this order: {listing(levels)}.")
-            yield name, np.where(codes < 0, np.nan, codes + 1.0)
+            yield name, with_nan(codes) + 1
         else:
             yield name, columns.numbers[column]

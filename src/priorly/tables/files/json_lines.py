@@ -37,13 +37,13 @@ class JsonLines(Part):
 
     def __init__(self, content: Content, array: bool, workspace: Workspace, progress: Stage) -> None:
         super().__init__(content)
-        self._unit, self._workspace, self._copies = "Item" if array else "Line", workspace, list[str]()
+        self._unit, self._copies = "Item" if array else "Line", list[str]()
         lines = (_items if array else whole_lines)(content.text())
         while text := head(lines, part.BATCH_CHARACTERS):
             progress.done = content.done
             # JSON never holds the separator, so each line stays one cell; a line that does hold it stays malformed.
             self._copies.append(workspace.save([text.replace(SINGLE, STORED).encode()]))
-        found = workspace.query(f"""
+        found = _query(f"""
             SELECT key FROM (
                 SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM (
                     SELECT CASE WHEN {_FAULTY} THEN [NULL] ELSE keys END AS keys
@@ -64,14 +64,15 @@ class JsonLines(Part):
         values = [f"found[{at + 1}]" for at in range(len(numbers) + len(labels))]
         selected = [own.format(value) for value in values[: len(numbers)] for own in (_NUMBER, _NO_NUMBER)]
         selected += map(_LABEL.format, values[len(numbers) :])
-        for done, copy in enumerate(self._copies):
-            progress.done = done / len(self._copies)
-            arrays = iter(self._workspace.arrays(selected, f"(SELECT {found} FROM {_lines([copy])} WHERE {_FILLED})"))
-            cells: list[Cells] = [_mixed(next(arrays), next(arrays)) for _ in numbers]
-            yield Batch(cells, [distinct_texts(texts.tolist()) for texts in arrays])
+        with Workspace() as workspace:
+            for done, copy in enumerate(self._copies):
+                progress.done = done / len(self._copies)
+                arrays = iter(workspace.arrays(selected, f"(SELECT {found} FROM {_lines([copy])} WHERE {_FILLED})"))
+                cells: list[Cells] = [_mixed(next(arrays), next(arrays)) for _ in numbers]
+                yield Batch(cells, [distinct_texts(texts.tolist()) for texts in arrays])
 
     def _refuse_line(self) -> NoReturn:
-        [(number, line, keys)] = self._workspace.query(f"""
+        [(number, line, keys)] = _query(f"""
             FROM (SELECT row_number() OVER () AS number, c0, {_KEYS} AS keys FROM {_lines(self._copies)})
             WHERE {_FILLED} AND ({_FAULTY}) LIMIT 1""")
         problem = "has a key twice" if keys else "is not one whole JSON object"
@@ -79,6 +80,11 @@ class JsonLines(Part):
             f"{self._unit} {number} of the file {problem}: `{excerpt(line)}`. Correct it, so that it is one row, "
             'as in {"name": 1.5}.'
         )
+
+
+def _query(sql: str) -> list[tuple[Any, ...]]:
+    with Workspace(spills=True) as workspace:
+        return workspace.query(sql)
 
 
 def _lines(paths: Sequence[str]) -> str:

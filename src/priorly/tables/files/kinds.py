@@ -49,7 +49,7 @@ def open_part(content: Content, options: Options, workspace: Workspace, progress
     if content.start.startswith(_PARQUET):
         from priorly.tables.files.parquet import Parquet
 
-        return Parquet(content, workspace)
+        return Parquet(content)
     start = next(content.text(), "")
     if re.match(_FOREIGN, start):
         raise DataError(f"{content.name} is HTML, XML or PDF. {FORMATS}")

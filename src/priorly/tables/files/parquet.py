@@ -1,18 +1,18 @@
 """Parquet, which DuckDB scans where it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from priorly.progress import Stage
 from priorly.tables.cells import refuse_periods
 from priorly.tables.files import part
 from priorly.tables.files.arrow_types import arrow_types
 from priorly.tables.files.content import Content
-from priorly.tables.files.part import Batch, Part, Selection, no_rows
+from priorly.tables.files.part import Batch, Part, Selection
 from priorly.tables.files.sql import TEXT, Relation, file_list, is_numeric, spelling
 from priorly.tables.files.workspace import Workspace
 from priorly.tables.marks import Cells
 from priorly.tables.numerals import SPACES
-from priorly.tables.table import SAMPLE
+from priorly.tables.table import SAMPLE, no_rows
 
 
 class Parquet(Part):
@@ -20,18 +20,19 @@ class Parquet(Part):
 
     rows: int
 
-    def __init__(self, content: Content, workspace: Workspace) -> None:
+    def __init__(self, content: Content) -> None:
         super().__init__(content)
-        self._workspace, file = workspace, file_list([content.path])
-        # DuckDB renames columns that differ only in case, so their names are taken from the file's own schema.
-        schema = workspace.query(f"SELECT name, num_children FROM parquet_schema({file})")
-        self.names = [name.strip(SPACES) for name in _children(iter(schema[1:]), schema[0][1])]
+        file = file_list([content.path])
         source = f"read_parquet({file}, hive_partitioning = false)"
-        self._types = [row[1] for row in workspace.query(f"DESCRIBE FROM {source}")]
+        with Workspace() as workspace:
+            # DuckDB renames columns that differ only in case, so their names are taken from the file's own schema.
+            schema = workspace.query(f"SELECT name, num_children FROM parquet_schema({file})")
+            self._types = [row[1] for row in workspace.query(f"DESCRIBE FROM {source}")]
+            [(self.rows,)] = workspace.query(f"SELECT count(*) FROM {source}")
+            described = workspace.query(f"SELECT value FROM parquet_kv_metadata({file}) WHERE key = 'ARROW:schema'")
+        self.names = [name.strip(SPACES) for name in _children(iter(schema[1:]), schema[0][1])]
         self._source = f"{source} AS stored({', '.join(f'c{at}' for at in range(len(self._types)))})"
-        [(self.rows,)] = workspace.query(f"SELECT count(*) FROM {source}")
-        described = f"SELECT value FROM parquet_kv_metadata({file}) WHERE key = 'ARROW:schema'"
-        self._arrow_types = [own for (message,) in workspace.query(described) for own in arrow_types(message)]
+        self._arrow_types = [own for (message,) in described for own in arrow_types(message)]
 
     def in_place(self, wanted: Selection) -> Relation | None:
         columns, types = zip(*map(self._column, [*wanted.numbers, *wanted.labels]), strict=True)
@@ -41,15 +42,18 @@ class Parquet(Part):
     def batches(self, wanted: Selection, progress: Stage) -> Iterator[Batch]:
         if not self.rows:
             raise no_rows()
-        for start in range(0, self.rows, part.BATCH_ROWS):
-            progress.done = start / self.rows
-            yield self._batch(wanted.numbers, wanted.labels, range(start, start + part.BATCH_ROWS))
+        with Workspace() as workspace:
+            for start in range(0, self.rows, part.BATCH_ROWS):
+                progress.done = start / self.rows
+                yield self._batch(wanted, range(start, start + part.BATCH_ROWS), workspace)
 
     def sample(self, position: int, progress: Stage) -> list[str]:
-        return self._batch([], [position], range(SAMPLE)).labels[0][0] if self.rows else []
+        with Workspace() as workspace:
+            return self._batch(Selection([], [position]), range(SAMPLE), workspace).labels[0][0] if self.rows else []
 
-    def _batch(self, numbers: Sequence[int], labels: Sequence[int], rows: range) -> Batch:
+    def _batch(self, wanted: Selection, rows: range, workspace: Workspace) -> Batch:
         """A column's distinct labels are declared as a type, so that no row's label crosses as text."""
+        numbers, labels, _ = wanted
         source = f"{self._source} WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
         selected = [
             f"coalesce({column}::DOUBLE, 'nan')" if is_numeric(kind) else _text(column, kind)
@@ -59,9 +63,9 @@ class Parquet(Part):
         for at in labels:
             text, levels = _text(*self._column(at)), f"levels{at}"
             declared = f"CREATE OR REPLACE TYPE {levels} AS ENUM (SELECT DISTINCT {text} FROM {source})"
-            spellings.append(self._workspace.query(f"{declared}; SELECT enum_range(NULL::{levels})")[0][0])
+            spellings.append(workspace.query(f"{declared}; SELECT enum_range(NULL::{levels})")[0][0])
             selected.append(f"enum_code({text}::{levels})")
-        arrays = self._workspace.arrays(selected, source)
+        arrays = workspace.arrays(selected, source)
         cells: list[Cells] = [array.tolist() if array.dtype == object else array for array in arrays[: len(numbers)]]
         return Batch(cells, list(zip(spellings, arrays[len(numbers) :], strict=True)))
 

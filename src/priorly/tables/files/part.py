@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from priorly.errors import DataError
 from priorly.numerics.arrays import Integers
 from priorly.progress import Stage
 from priorly.tables.files.content import Content
@@ -81,7 +80,3 @@ class Part(ABC):
 
     def fingerprint(self) -> str:
         return self.content.digest()
-
-
-def no_rows() -> DataError:
-    return DataError("The file has names for its columns, but no rows.")

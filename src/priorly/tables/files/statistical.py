@@ -12,7 +12,8 @@ from priorly.errors import DataError
 from priorly.progress import Stage
 from priorly.tables.cells import as_array, as_printed, distinct_texts, spell
 from priorly.tables.files.content import Content
-from priorly.tables.files.part import Batch, Part, Selection, Spelt, no_rows
+from priorly.tables.files.part import Batch, Part, Selection, Spelt
+from priorly.tables.table import no_rows
 
 
 class Statistical(Part):

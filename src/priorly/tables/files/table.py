@@ -57,7 +57,7 @@ class FileTable(Table):
             import narwhals as nw
 
             files = []
-            with _closed_on_failure(workspace := Workspace()):
+            with _closed_on_failure(workspace := Workspace(spills=True)):
                 for path, part, wanted in self._selections(numbers, labels):
                     with self._reading(path) as progress:
                         files.append(part.in_place(wanted) or copied(part, wanted, progress, workspace))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
@@ -25,10 +25,18 @@ MAX_THREADS = 8
 class Workspace:
     """Everything is made when it is first needed, and goes on `close`, with the last reference, or at exit."""
 
-    def __init__(self) -> None:
+    def __init__(self, spills: bool = False) -> None:
+        """Only queries of a whole table need room to spill, so the others make no folder."""
+        self._spills = spills
         self._stack = ExitStack()
         self._serial = count()
         self.close = weakref.finalize(self, self._stack.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @cached_property
     def _directory(self) -> str:
@@ -56,7 +64,7 @@ class Workspace:
             "python_enable_replacements": False,
             "enable_external_file_cache": False,
             "memory_limit": MEMORY_LIMIT,
-            "temp_directory": self.new_path(),
+            "temp_directory": self.new_path() if self._spills else "",
         }
         database = self._stack.enter_context(duckdb.connect(config=config))
         self._stack.callback(database.interrupt)  # after Ctrl-C its threads go on, and closing would wait for them

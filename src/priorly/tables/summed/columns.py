@@ -14,7 +14,7 @@ from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.tables.cells import is_null, spell
 from priorly.tables.frames import collect
-from priorly.tables.labels import Levels, refuse_rounded, to_labels
+from priorly.tables.labels import Levels, refuse_rounded, to_labels, with_nan
 from priorly.tables.numerals import MARKS, MISSING, SPACES, no_number, read_cell
 from priorly.tables.reading import Reading
 from priorly.tables.summed.requests import Label, Present
@@ -64,7 +64,7 @@ class ScanColumns:
             self._distinct.setdefault(name, list(dict.fromkeys(values.tolist())))
         codes, levels = to_labels(values).under(self._case)
         refuse_rounded(name, levels)
-        return np.where(codes < 0, np.nan, codes), Levels.of(levels)
+        return with_nan(codes), Levels.of(levels)
 
     def _having(self, name: str, label: str | None) -> nw.Expr:
         """Whether a cell spells this label or, for None, a missing one."""

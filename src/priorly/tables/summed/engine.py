@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorly.algebra.expression import Expr, Symbol, call
-from priorly.errors import DataError
 from priorly.numerics.arrays import Floats
 from priorly.progress import stage
 from priorly.tables.data import MAX_WEIGHT, Data, no_count
 from priorly.tables.frames import collect
-from priorly.tables.labels import Labels
+from priorly.tables.labels import Labels, without_nan
 from priorly.tables.reading import Reading
 from priorly.tables.rows import Row
 from priorly.tables.summed.columns import ScanColumns
@@ -27,7 +26,7 @@ from priorly.tables.summed.requests import Label, Measure, Present, Request, sou
 from priorly.tables.summed.statistics import Aggregate, SufficientStatistics
 from priorly.tables.summed.translation import is_translatable, may_be_infinite, number
 from priorly.tables.symbols import Column
-from priorly.tables.table import Scan, Table
+from priorly.tables.table import Scan, Table, no_rows
 
 _SAMPLE = 2_000
 _FLAGS_IN_A_KEY = 30
@@ -51,11 +50,11 @@ class EngineBatch(Batch):
             self._columns.frame.head(_SAMPLE).select(**{f"v{k}": self._columns.key(s) for k, s in enumerate(symbols)})
         )
         if not len(found["v0"]):
-            raise DataError("The table has names for its columns, but no rows.")
+            raise no_rows()
         for symbol, values in zip(symbols, found.values(), strict=True):
             if isinstance(symbol, Label):
                 codes, levels = self._columns.decode(symbol.name, values, False)
-                data.add(symbol.name, None, Labels(np.nan_to_num(codes, nan=-1).astype(np.intp), levels))
+                data.add(symbol.name, None, Labels(without_nan(codes), levels))
             else:
                 data.add(symbol.name, doubles(values))
         return HeldBatch(data, len(found["v0"]))

@@ -7,7 +7,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, Number, add, call, evaluate, head, product, substitute
 from priorly.numerics.arrays import Floats
 from priorly.tables.data import Data
-from priorly.tables.labels import Labels, to_labels
+from priorly.tables.labels import Labels, to_labels, with_nan, without_nan
 from priorly.tables.summed.ledger import Ledger
 from priorly.tables.summed.requests import Label, Present
 from priorly.tables.summed.statistics import SufficientStatistics
@@ -29,8 +29,8 @@ class KeyedData(Data):
         cells = Data(None, case=self.case)
         for name in columns:
             values = statistics.keys[key := self._key_of(name)]
-            codes = np.nan_to_num(values, nan=-1).astype(np.intp) if isinstance(key, Label) else None
-            cells.add(name, None, to_labels(values) if codes is None else Labels(codes, statistics.levels[name]))
+            labels = Labels(without_nan(values), statistics.levels[name]) if isinstance(key, Label) else None
+            cells.add(name, None, labels or to_labels(values))
         return cells
 
     def is_whole(self, level: Level) -> bool:
@@ -78,8 +78,7 @@ class KeyedData(Data):
                 numbers = symbol.plate.levels if isinstance(symbol, Level) and self.is_row_number(symbol.name) else None
                 if isinstance(numbers, RowNumbers):
                     rows = statistics.keys[self.keys_for(symbol)[0]].astype(np.intp)
-                    codes = np.append(0, numbers.codes(len(self.ledger)))[rows]
-                    values[symbol] = np.where(codes < 0, np.nan, codes)
+                    values[symbol] = with_nan(np.append(0, numbers.codes(len(self.ledger)))[rows])
                 else:
                     values[symbol] = self._labelled(statistics, symbol.columns).values(symbol, len(statistics.counts))
         return values

@@ -9,7 +9,7 @@ import numpy as np
 from priorly.algebra.expression import Expr, Symbol
 from priorly.errors import DataError
 from priorly.tables.data import Data
-from priorly.tables.labels import Levels
+from priorly.tables.labels import Levels, with_nan
 from priorly.tables.rows import Row
 from priorly.tables.summed.requests import Label, Request, sources_of
 from priorly.tables.summed.statistics import SufficientStatistics, combine
@@ -61,7 +61,7 @@ class HeldBatch(Batch):
         for symbol in (s for r in requests for s in sources_of([*r.present, *r.expressions]) if s not in rows.keys):
             if isinstance(symbol, Label):
                 codes, levels = data.labels((symbol.name,))
-                rows.keys[symbol], rows.levels[symbol.name] = np.where(codes < 0, np.nan, codes), Levels.of(levels)
+                rows.keys[symbol], rows.levels[symbol.name] = with_nan(codes), Levels.of(levels)
             else:
                 values = data.values(Column(symbol.name), len(rows.counts))
                 rows.keys[symbol] = values + self._offset if data.is_row_number(symbol.name) else values

@@ -54,13 +54,10 @@ class Request(NamedTuple):
 def sources_of(expressions: Iterable[Expr]) -> Iterator[Symbol]:
     """The `Column` and `Label` symbols that the expressions are computed from."""
     for symbol in (symbol for expr in expressions for symbol in expr.symbols):
-        yield (
-            symbol.subject
-            if isinstance(symbol, Present)
-            else Label(symbol.name)
-            if isinstance(symbol, Match)
-            else symbol
-        )
+        if isinstance(symbol, Present):
+            yield symbol.subject
+        else:
+            yield Label(symbol.name) if isinstance(symbol, Match) else symbol
 
 
 def follows(expr: Expr, keys: Container[Expr]) -> bool:

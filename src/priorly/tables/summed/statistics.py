@@ -10,7 +10,7 @@ from priorly.algebra.expression import Expr, Symbol, evaluate
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import quiet
 from priorly.tables.aggregates import Cells, Spread
-from priorly.tables.labels import Levels, merge_spellings
+from priorly.tables.labels import Levels, merge_spellings, without_nan
 from priorly.tables.summed.requests import Label, Measure, Present, Request, follows, sources_of
 from priorly.tables.symbols import Match
 
@@ -112,10 +112,7 @@ def combine(answers: Sequence[SufficientStatistics], request: Request) -> Suffic
             codes, joint = merge_spellings([level for some in own for level in some], own[-1].case, len(own[0]))
             levels[key.name] = Levels.of(joint)
             places = np.split(codes, np.cumsum([len(some) for some in own])[:-1])
-            parts = [
-                np.append(place, np.nan)[np.nan_to_num(part, nan=-1).astype(np.intp)]
-                for part, place in zip(parts, places, strict=True)
-            ]
+            parts = [np.append(place, np.nan)[without_nan(part)] for part, place in zip(parts, places, strict=True)]
         keys[key] = np.concatenate(parts)
     measures = {m: _stacked([answer.measures[m] for answer in answers]) for m in answers[0].measures}
     counts = np.concatenate([answer.counts for answer in answers])

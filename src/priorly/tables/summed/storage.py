@@ -56,7 +56,11 @@ def decode(record: Mapping[str, Any], case: str | None) -> SufficientStatistics:
     present = frozenset(symbol for symbol in map(_read, record["present"]) if isinstance(symbol, Symbol))
     keys = {_read(key["of"]): _array(key["values"], cells) for key in record["keys"]}
     levels = {k.name: Levels(list(map(str, record["levels"][k.name])), case) for k in keys if isinstance(k, Label)}
-    return SufficientStatistics(present, keys, levels, _array(record["counts"], cells), measures)
+    counts = _array(record["counts"], cells)
+    limits = [(counts, 2**63), *((np.nan_to_num(keys[Label(name)]), max(len(own), 1)) for name, own in levels.items())]
+    if not all(((values >= 0) & (values < limit) & (values == np.floor(values))).all() for values, limit in limits):
+        raise ValueError("Counts and the positions of labels are whole numbers.")
+    return SufficientStatistics(present, keys, levels, counts, measures)
 
 
 def _listed(values: Floats) -> list[float | str]:
