@@ -13,6 +13,7 @@ from analyses.random_requests import random_request
 from bugs.random_programs import random_program
 from notation.capped import MEMORY, SECONDS, outcomes
 from notation.random_texts import GROWN, blown_up, random_case, random_of_kind
+from tables.random_files import random_file
 
 SLOW = 10
 
@@ -35,6 +36,7 @@ GENERATORS = {
     "curves": Generator("Equations, GPs and splines, damaged", lambda seed, _: random_of_kind(seed, "curves"), 1_000),
     "books": Generator("Books' spellings, damaged", lambda seed, _: random_of_kind(seed, "books"), 1_000),
     "growth": Generator("Models and questions, blown up", lambda k, _: blown_up(*GROWN[k]), len(GROWN), endless=False),
+    "files": Generator("Tables, chains, rosters and saved fits, damaged", random_file, 1_500),
     "bugs": Generator("BUGS models and data, damaged", random_program, 3_000),
 }
 
