@@ -169,6 +169,17 @@ def test_an_effect_for_each_row_adds_up_no_flattery():
     assert loo.value == pytest.approx(expected.sum(), abs=0.2)
 
 
+def test_outliers_that_are_too_many_to_fit_again_get_draws_of_their_own(monkeypatch):
+    monkeypatch.setattr(importlib.import_module("priorly.analyses.review.leave_one_out"), "_MOST_REFITS", 4)
+    x, y = np.linspace(-1, 1, 12), np.array([2, 60, 1, 45, 3, 0, 70, 2, 55, 1, 90, 4])
+    loo = loo_of("a, b ~ Normal(0, 3); y ~ Poisson(exp(a + b * x))", {"x": x, "y": y}, method="importance")
+    a, b = np.meshgrid(np.linspace(2, 4.5, 200), np.linspace(-1.5, 1.8, 200))
+    rows = stats.poisson.logpmf(y[:, None], np.exp(a.ravel() + b.ravel() * x[:, None]))
+    joint = rows.sum(axis=0) - (a**2 + b**2).ravel() / 18
+    assert loo.doubtful > 4
+    assert loo.scores[0].logs == pytest.approx(special.logsumexp(joint) - special.logsumexp(joint - rows, 1), abs=0.15)
+
+
 def test_a_model_does_not_win_by_its_doubtful_rows():
     rival = "p[page] ~ Beta(5, 45); y ~ Binomial(n, p[page])"
     pooled, fixed = priorly.compare(PAGES, rival, data=SIGNUPS).predictions

@@ -33,6 +33,10 @@ def record(*arguments):
     return json.loads(result.stdout, parse_constant=pytest.fail)
 
 
+def test_the_list_of_commands_cuts_no_summary():
+    assert "..." not in run("--help").stdout.partition("Commands:")[2]
+
+
 def test_the_json_of_a_fit(table):
     question = "P( rate<0.01 )"
     answer = record("fit", MODEL, table, "--ask", question, "--ask", "1 / rate", "--level", "0.9")

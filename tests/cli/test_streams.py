@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -40,6 +41,7 @@ def in_encoding(encoding, work):
 def command(monkeypatch):
     def run_in(encoding, *words):
         monkeypatch.setattr(sys, "argv", ["priorly", *words])
+        monkeypatch.setattr(signal, "signal", lambda *_: None)
         return in_encoding(encoding, cli.run)
 
     return run_in

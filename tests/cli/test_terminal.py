@@ -56,3 +56,10 @@ def test_ctrl_c_ends_it_cleanly(on_a_terminal, tmp_path):
     assert process.wait() == 130
     assert read(terminal).endswith("   \rpriorly: interrupted\r\n")
     assert (process.stdout.read(), list(tmp_path.iterdir())) == (b"", [])
+
+
+def test_a_command_that_is_terminated_leaves_no_copy_of_the_table(on_a_terminal, tmp_path):
+    process, _ = on_a_terminal
+    assert list(tmp_path.iterdir())
+    process.terminate()
+    assert (process.wait(), list(tmp_path.iterdir())) == (143, [])

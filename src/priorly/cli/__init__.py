@@ -1,6 +1,7 @@
 """The `priorly` command."""
 
 import errno
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
@@ -15,6 +16,10 @@ def run() -> None:
     """The entry point."""
     from priorly.cli.commands import priorly
 
+    # As an exit, these signals let working copies of a table be removed. One that is ignored, as by nohup, stays so.
+    for number in (own for own in signal.Signals if own.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     with redirect_stdout(output := Outlet(sys.stdout)), redirect_stderr(Outlet(sys.stderr)):
         try:
             priorly(prog_name="priorly")

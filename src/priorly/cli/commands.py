@@ -55,7 +55,7 @@ def priorly() -> None:
     """Bayesian inference from a blackboard model and a table."""
 
 
-@priorly.command()
+@priorly.command(short_help="The posterior of a model, given a table.")
 @click.argument("model")
 @tables_argument
 @wanted_options
@@ -96,7 +96,7 @@ def fit(model: str, data: Tables, save: str | None, force: bool, draws: str | No
     return answer
 
 
-@priorly.command()
+@priorly.command(short_help="Add rows to a saved fit.")
 @click.argument("saved")
 @tables_argument
 @wanted_options
@@ -118,7 +118,7 @@ def update(saved: str, data: Tables, **options: Any) -> str:
     return answers[0]
 
 
-@priorly.command()
+@priorly.command(short_help="Predict the observation in each of some new rows.")
 @click.argument("model")
 @tables_argument
 @click.option("--new", "rows", required=True, metavar="ROWS", help="The table of new rows.")
@@ -153,7 +153,7 @@ def predict(model: str, data: Tables, rows: str, asks: Sequence[str], level: flo
     return shown(result, as_json, level, asks)
 
 
-@priorly.command()
+@priorly.command(short_help="The posterior in letters, with its working.")
 @click.argument("model")
 @click.option("--latex", is_flag=True, help="Print it as LaTeX.")
 @json_option
@@ -177,7 +177,7 @@ def _odds(_: click.Context, __: click.Parameter, text: str | None) -> list[float
         raise click.BadParameter("write one number for each model, with colons between, as in 3:1") from None
 
 
-@priorly.command()
+@priorly.command(short_help="Weigh models by their evidences and predictions.")
 @click.argument("models", nargs=-1, required=True)
 @click.option("--data", multiple=True, callback=table_of, metavar="TABLE", help="The table that all the models read.")
 @click.option(
@@ -202,7 +202,7 @@ def compare(models: Sequence[str], data: Tables, as_json: bool, plot: str | None
     return shown(result, as_json)
 
 
-@priorly.command()
+@priorly.command(short_help="Choose an action, and value more information.")
 @click.argument("model")
 @tables_argument
 @click.option("--action", "actions", multiple=True, metavar="NAME=UTILITY", help="An action, and what it would bring.")
@@ -227,7 +227,7 @@ def decide(model: str, data: Tables, asks: Sequence[str], level: float, as_json:
     return shown(result, as_json, level, asks)
 
 
-@priorly.command()
+@priorly.command(short_help="Find the prior that meets some judgements.")
 @click.argument("judgements")
 @ask_option
 @level_option
@@ -248,7 +248,7 @@ def elicit(judgements: str, asks: Sequence[str], level: float, as_json: bool, pl
     return answer
 
 
-@priorly.command()
+@priorly.command(short_help="Check prices for a Dutch book.")
 @click.argument("prices")
 @click.option("--ask", "asks", multiple=True, metavar="QUESTION", help="Bound a further price: P(a), P(a | b) or E(x).")
 @json_option
@@ -264,7 +264,7 @@ def coherence(prices: str, asks: Sequence[str], as_json: bool) -> str:
     return shown(result, as_json, asks)
 
 
-@priorly.command()
+@priorly.command(short_help="The Bayesian bootstrap, which needs no model.")
 @click.argument("statistics")
 @tables_argument
 @click.option("--by", multiple=True, metavar="COLUMN", help="Answer for each label of this column.")
@@ -288,7 +288,7 @@ def bootstrap(statistics: str, data: Tables, asks: Sequence[str], level: float, 
     return shown(result, as_json, level, asks)
 
 
-@priorly.command()
+@priorly.command(short_help="Monte Carlo errors of any program's chains.")
 @click.argument("chains", nargs=-1, required=True)
 @click.option("--parameter", "parameters", multiple=True, metavar="NAME", help="Only this one, or its parts.")
 @click.option("--method", default="bm", metavar="NAME", help="bm (default), obm, bartlett, tukey, geyer or dai-jones.")
@@ -310,7 +310,7 @@ def mcse(chains: Sequence[str], quantiles: Sequence[float], precision: float, as
     return shown(result, as_json, quantiles, precision)
 
 
-@priorly.command()
+@priorly.command(short_help="Choose someone from a roster, favouring the least picked.")
 @click.argument("roster")
 @click.option("--show", is_flag=True, help="Give the current chances, without choosing or writing.")
 @click.option("--name", multiple=True, metavar="COLUMN", help="The column of names. Repeat it to join several.")
@@ -328,7 +328,7 @@ def pick(roster: str, as_json: bool, **options: Any) -> str:
     return shown(result, as_json)
 
 
-@priorly.command()
+@priorly.command(short_help="Write a model and its data for Stan or JAGS.")
 @click.argument("model")
 @tables_argument
 @click.option("--to", required=True, type=click.Choice(["stan", "jags"], case_sensitive=False), help="The target.")

@@ -105,9 +105,9 @@ def _prediction(loo: Loo | str, is_ordered: bool) -> Section:
         count = loo.scores[0].times.sum()
         sentences.append(f"Each of the last {count:,.0f} values is predicted from those of an earlier {loo.ahead_in}.")
     if loo.doubtful:
-        sentences.append(
-            f"{loo.doubtful:,} of the rows weigh too much for reweighting alone, and were integrated or fitted again."
-        )
+        weighs, was = ("weighs", "was") if loo.doubtful == 1 else ("weigh", "were")
+        rows = f"{loo.doubtful:,} of the rows"
+        sentences.append(f"{rows} {weighs} too much for reweighting alone, and {was} integrated or fitted again.")
     return Section(title, sentences)
 
 

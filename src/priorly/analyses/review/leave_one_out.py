@@ -2,23 +2,27 @@
 
 θ is what stays of the unknowns. What was integrated out of the posterior is integrated out here too, by taking the row
 out of the sums. Over discrete θ the mean is then an exact sum, and over continuous θ a Pareto-smoothed average
-(Vehtari, Gelman and Gabry 2017). A row that weighs too much for that has its group integrated out, or is fitted again.
+(Vehtari, Gelman and Gabry 2017). A row that weighs too much for that has its group integrated out, gets draws of its
+own, or is fitted again.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from priorly.analyses.rows import AT_ONCE, by_draw, cells_at, rows_of, some_of
 from priorly.elimination.step import Declined, Predictor
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.groups import GroupIntegral, integrable_groups
+from priorly.inference.log_density import LogDensity
 from priorly.inference.points import SAMPLERS, Part
+from priorly.inference.proposal import Proposal
 from priorly.model.cells import Values
 from priorly.model.equations import systems_in
 from priorly.model.graph import Factor, names_in
@@ -28,6 +32,7 @@ from priorly.numerics.elementwise import quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import MAX_K, smoothed_weights
 from priorly.posterior.posterior import Posterior, solve
+from priorly.progress import stage
 from priorly.tables.rows import HeldRows
 
 MOST_ROWS = 20_000
@@ -39,8 +44,10 @@ _LEAST_DRAWS, _MOST_DRAWS = 400, 4_000
 _DENSITIES, _DOUBTFUL_DENSITIES = 500_000, 10_000_000
 """Rows times draws: at first, and for a second look at the doubtful rows."""
 _MOST_EXACT_REFITS, _MOST_REFITS, _MOST_SLOW_REFITS = 300, 30, 4
-_QUICK_WORK, _MOST_WORK = 2e6, 1e9
-"""Numbers to compute: for rows that would only gain digits, and for those that would otherwise have no score."""
+_MOST_REDRAWN, _REDRAWS, _ROUNDS, _LEAST_ESS = 100, 2_000, 5, 400
+"""Rows that get draws of their own; the draws of a round; and the ESS that gives a row's score to about 0.04."""
+_QUICK_WORK, _USUAL_WORK, _MOST_WORK = 2e6, 1e8, 1e9
+"""Numbers to compute: for rows that would only gain digits, for a first look, and for rows that would have no score."""
 
 
 class Scores(NamedTuple):
@@ -139,13 +146,15 @@ def _score(left_out: _LeftOut) -> Scores:
     found = left_out.smoothed(predictor, chosen, _DENSITIES)
     if (doubtful := found.doubtful).any():
         # Over hundreds of rows even the slight flattery of the influential ones adds up.
-        if not (better := left_out.integrated(chosen[again := found.influential])):
-            again = doubtful
-            better = left_out.integrated(chosen[again]) or left_out.smoothed(
-                predictor, chosen[again], _DOUBTFUL_DENSITIES
-            )
-        for field, own in zip(found, better, strict=True):
-            field[again] = own
+        is_integrated = found.amend(found.influential, left_out.integrated(chosen[found.influential], _USUAL_WORK))
+        if (again := found.doubtful).any():
+            is_integrated |= found.amend(again, left_out.integrated(chosen[again], _MOST_WORK))
+        if not is_integrated:
+            found.amend(again, left_out.smoothed(predictor, chosen[again], _DOUBTFUL_DENSITIES))
+    if predictor and _MOST_SLOW_REFITS < left_out.distinct(chosen[unsafe := found.unsafe]) <= _MOST_REDRAWN:
+        logs = left_out.redrawn(predictor, chosen[unsafe])
+        settled = np.flatnonzero(unsafe)[~np.isnan(logs)]
+        found.logs[settled], found.variances[settled], found.unsafe[settled] = logs[~np.isnan(logs)], 0, False
     if (refit := _to_refit(left_out, chosen, found)).any():
         found.logs[refit] = left_out.refitted(chosen[refit])
     return scores(found.logs, int(doubtful.sum()), False)
@@ -184,6 +193,12 @@ class _Smoothed(NamedTuple):
     def influential(self) -> Booleans:
         return self.unsafe | (self.variances > _SOME_VARIANCE)
 
+    def amend(self, rows: Booleans, better: _Smoothed | None) -> bool:
+        """Take any better results for these rows, and say whether there were."""
+        for field, own in zip(self, better or (), strict=False):
+            field[rows] = own
+        return better is not None
+
     @classmethod
     def of(cls, blocks: Iterable[Floats]) -> _Smoothed:
         """From log densities by row and draw."""
@@ -197,7 +212,7 @@ class _Smoothed(NamedTuple):
 
 
 class _LeftOut(NamedTuple):
-    """Four ways to the log predictive density of some chosen rows."""
+    """Five ways to the log predictive density of some chosen rows."""
 
     posterior: Posterior
     part: Part
@@ -221,7 +236,7 @@ class _LeftOut(NamedTuple):
         predictor = predictor or (lambda cells, at: cells.evaluate(self.factor.log_density, at))
         return _Smoothed.of(self._densities(predictor, chosen, values, count))
 
-    def integrated(self, chosen: Integers) -> _Smoothed | None:
+    def integrated(self, chosen: Integers, budget: float) -> _Smoothed | None:
         """Given the other unknowns, as the integral over the row's group with the row, divided by that without it.
 
         The groups are independent, so one row of each is left out at a time.
@@ -230,12 +245,14 @@ class _LeftOut(NamedTuple):
         index = next((unknown.index for unknown in factor.symbols if unknown.name == name), None)
         if not (name and index and set(factor.unknowns) <= set(collapsed.staying)) or names_in(factor.law.bounds()):
             return None
-        groups = np.broadcast_to(cells_at(factor, chosen).positions(index), chosen.shape)
+        of_rows = np.broadcast_to(cells_at(factor).positions(index), self.rows.positions.shape)
+        groups = of_rows[chosen]
         order, turns = np.argsort(groups, kind="stable"), np.empty_like(chosen)
         turns[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
         work = (whole := GroupIntegral(collapsed, name)).evaluations * collapsed.cells
-        if (count := int(min(_MOST_WORK / work / (turns.max() + 2), _MOST_DRAWS))) < _LEAST_DRAWS:
+        if _LEAST_DRAWS * (each := work * (turns.max() + 2)) > _MOST_WORK:
             return None
+        count = int(np.clip(budget / each, _LEAST_DRAWS, _MOST_DRAWS))
         values = self.part.points.draw(count, np.random.default_rng(self.posterior.seed))
 
         def log_integrals(integral: GroupIntegral, wanted: Integers) -> Floats:
@@ -246,8 +263,10 @@ class _LeftOut(NamedTuple):
 
         given = log_integrals(whole, groups)
         for turn in range(turns.max() + 1):
-            fewer = collapsed.with_rows(factor, self.rows.without_one(chosen[turns == turn]))
-            given[turns == turn] -= log_integrals(GroupIntegral(fewer, name), groups[turns == turn])
+            now = turns == turn
+            idle = np.flatnonzero(~np.isin(of_rows, groups[now]))  # The rows of other groups would only take time.
+            fewer = collapsed.with_rows(factor, self.rows.without_one(np.union1d(chosen[now], idle)))
+            given[now] -= log_integrals(GroupIntegral(fewer, name), groups[now])
         return _Smoothed.of([given])
 
     def _densities(self, predictor: Predictor, chosen: Integers, values: Values, count: int) -> Iterator[Floats]:
@@ -262,12 +281,51 @@ class _LeftOut(NamedTuple):
                 sum(step.conditional_cells for step in self.part.collapsed.steps) + width,
             ).T
 
-    def refitted(self, chosen: Integers) -> Floats:
-        """As ratios of evidences, with one fit for each distinct row."""
+    def _by_evidence(self, chosen: Integers, without: Callable[[Integers], float]) -> Floats:
+        """As ratios of evidences, from the logarithm of that without each distinct row."""
         kinds = self.rows.cells(self.factor.data).cell[chosen]
         _, firsts, which = np.unique(kinds, return_index=True, return_inverse=True)
-        evidences = np.array([self._log_evidence(self.rows.without_one(at)) for at in chosen[firsts]])
+        evidences = np.empty(len(firsts))
+        with stage("leaving out each influential row") as progress:
+            for at, row in enumerate(chosen[firsts]):
+                progress.done, evidences[at] = at / len(firsts), without(row[None])
         return np.asarray(self.part.log_evidence - evidences[which])
+
+    def redrawn(self, predictor: Predictor, chosen: Integers) -> Floats:
+        """By importance sampling from a proposal that is moved towards the posterior without the row; or else NaN."""
+        collapsed, rng = self.part.collapsed, np.random.default_rng(self.posterior.seed)
+        if (
+            self.part.method != "importance"
+            or integrable_groups(collapsed)
+            or (density := LogDensity(collapsed)).counts
+        ):
+            return np.full(len(chosen), np.nan)
+        space, drawn = density.space, self.part.points.draw(_MOST_DRAWS, rng)
+        first = space.coordinates(drawn, space.non_centred)
+        if not np.isfinite(first).all():  # A draw that is rounded to its bound has no coordinates.
+            return np.full(len(chosen), np.nan)
+        root = np.linalg.qr((first - first.mean(axis=0)) / _MOST_DRAWS**0.5, mode="r").T
+        start = Proposal(first.mean(axis=0)[None], root[None], np.empty(0, np.intp), np.eye(1, 2))
+
+        def log_evidence(row: Integers) -> float:
+            (given,) = next(self._densities(predictor, row, drawn, _MOST_DRAWS))
+            proposal, z, logs = start, first, -given
+            for _ in range(_ROUNDS):
+                proposal = proposal.adapted(z, logs, grow=False)
+                z = proposal.transform(rng.random((_REDRAWS, space.size + 2)))
+                joint, values = density.evaluate(z, space.non_centred)
+                (given,) = next(self._densities(predictor, row, values, _REDRAWS))
+                logs = np.where(joint > -np.inf, joint - given - proposal.log_density(z), -np.inf)
+                if not np.isfinite(logs.max()):
+                    break
+                if smoothed_weights(logs)[1] < _SAFE_K and 1 / np.square(special.softmax(logs)).sum() > _LEAST_ESS:
+                    return float(log_sum(logs)) - math.log(_REDRAWS)
+            return math.nan
+
+        return self._by_evidence(chosen, log_evidence)
+
+    def refitted(self, chosen: Integers) -> Floats:
+        return self._by_evidence(chosen, lambda row: self._log_evidence(self.rows.without_one(row)))
 
     def _log_evidence(self, rows: HeldRows) -> float:
         """With these rows in place of the factor's; NaN if the posterior is then improper."""

@@ -7,7 +7,7 @@ ones (Rosenblatt 1952), and its neighbours are then those in time.
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,7 @@ class Check(NamedTuple):
 def check_residuals(posterior: Posterior, order: Order | None) -> tuple[list[Check], list[str]]:
     checks: list[Check] = []
     remarks, rng = [], np.random.default_rng(posterior.seed)
+    draws = cache(partial(posterior.draw, rng=rng))
     for factor in (factor for factor in posterior.model.factors if factor.observed):
         if isinstance(rows := rows_of(factor), str):
             remarks.append(rows)
@@ -65,7 +66,7 @@ def check_residuals(posterior: Posterior, order: Order | None) -> tuple[list[Che
             chosen = some_of(rows, MOST_ROWS)
             if order and (positions := order.of(factor)) is not None:
                 chosen = chosen[np.lexsort((order.times[positions[chosen]], order.series[positions[chosen]]))]
-            checks += _check(factor, rows, chosen, posterior.draw(count, rng), count, rng)
+            checks += _check(factor, rows, chosen, draws(count), count, rng)
     return checks, remarks
 
 
