@@ -107,6 +107,14 @@ def test_density_is_monotone_between_turning_points(name, case):
         assert np.all(steps > -1e-12) or np.all(steps < 1e-12)
 
 
+def test_a_summed_tail_settles_ties():
+    """Under a uniform chance, k failures or more come first with the probability 1 / (k + 1)."""
+    k = np.array([1, 2, 8, 18, 38, 98, 300, 998])
+    law = find_family("BetaNegativeBinomial")(1, 1, 1)
+    assert_array_equal(law.upper_quantile(1 / (k + 2)), k)
+    assert_allclose(law.sf(k), 1 / (k + 2), rtol=1e-13)
+
+
 def test_the_bulk_of_a_beta_is_near_its_quantiles():
     law = find_family("Beta")([[3], [8], [1e9]], [3, 30, 1e6])
     assert_allclose(law.cdf(law.bulk()).T, np.broadcast_to([0.16, 0.5, 0.84], (3, 3, 3)), atol=0.02)

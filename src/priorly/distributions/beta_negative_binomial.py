@@ -13,10 +13,12 @@ from priorly.distributions.counts import log_tail_by_summing
 from priorly.distributions.domain import COUNT, POSITIVE
 from priorly.distributions.family import Family
 from priorly.distributions.poisson import Poisson
-from priorly.numerics.arrays import Floats, Value
+from priorly.numerics.arrays import EPSILON, Floats, Value
 from priorly.numerics.logarithms import log1p_ratio
 from priorly.numerics.namespace import Namespace
 from priorly.numerics.saddle_point import log_beta_binomial_term
+
+_WELL_BEYOND = 30
 
 
 class BetaNegativeBinomial(Family):
@@ -40,9 +42,9 @@ class BetaNegativeBinomial(Family):
         return log_beta_binomial_term(self.r, x, self.a, self.b) - log1p_ratio(x, self.r)
 
     def _log_tail(self, x: Floats, upper: bool) -> Value:
-        # Beyond this point the terms are a pure power of x, to the last digit, or too small to matter.
-        power_law = 1e15 * (x + 1 + (self.r + 1) * (self.b + 1) + self.a)
-        return log_tail_by_summing(self, x, upper, power_law)
+        # At m times this start, the terms are a power of x to about 1 / m, and what lies beyond is m^-a of the tail.
+        start = _WELL_BEYOND * (x + 1 + (self.r + 1) * (self.b + 1) + self.a)
+        return log_tail_by_summing(self, x, upper, start * (_WELL_BEYOND * EPSILON) ** (-1 / (self.a + 1)))
 
     def _moments(self) -> tuple[Value, Value]:
         mean = self.r * (self.b / np.maximum(self.a - 1, 0.0))

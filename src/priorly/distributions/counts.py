@@ -13,6 +13,12 @@ from priorly.numerics.logarithms import log_complement
 from priorly.numerics.long_sums import log_long_sum
 from priorly.numerics.saddle_point import Split
 
+_SHORT = 100
+_LEAST_COMPLEMENT = 0.1
+"""A smaller tail is summed itself, since as a complement it would lose the digits that settle a tie in a quantile."""
+_LEAST_REST = 1e-3
+"""A tail that leaves less is a complement, since as a sum its logarithm would not keep ten digits."""
+
 
 class Trials(Family):
     """A discrete family whose last parameter is p. It can keep the digits of 1 - p, which a p close to 1 loses."""
@@ -48,11 +54,11 @@ def log_tail_by_summing(law: Family, x: Floats, upper: bool, power_law: Value = 
     shape = np.broadcast_shapes(law.batch, x.shape)
     flat = law.flattened(shape)
     x, last = spread(x, shape).ravel(), np.minimum(flat.upper, spread(np.minimum(power_law, 1e307), shape).ravel())
-    last = np.maximum(last, x + 1)
-    # The side away from the mean is usually the smaller. Where it is nearly everything, the other has to be summed.
-    above = x >= flat.mean
+    last = np.maximum(np.ceil(last), x + 1)
+    # The side away from the mean is usually the smaller, but a short one costs far less than an endless one.
+    above = (x >= flat.mean) & (np.isfinite(flat.upper) | (x > _SHORT))
     log_side = _log_side(flat, x, above, last)
-    wrong = np.flatnonzero(log_side > -0.1)
+    wrong = np.flatnonzero(log_side > np.log1p(-np.where(above == upper, _LEAST_REST, _LEAST_COMPLEMENT)))
     if wrong.size:
         above[wrong] = ~above[wrong]
         log_side[wrong] = _log_side(flat[wrong], x[wrong], above[wrong], last[wrong])
