@@ -106,10 +106,11 @@ def test_a_report_names_a_second_table_without_its_folder_or_its_rows(tmp_path):
     file, page = tmp_path / "private" / "second.csv", tmp_path / "report.html"
     file.parent.mkdir()
     pd.DataFrame(COUNTIES).to_csv(file, index=False)
-    for second in (file, COUNTIES):
+    for second, name in ((file, "second.csv"), (COUNTIES, "counties.csv")):
         priorly.fit("y ~ coast", HOMES, tables={"counties": second}).report(page)
         text = html.unescape(page.read_text(encoding="utf-8"))
-        assert "--with counties=counties.csv" in text
-        assert "tables={'counties': 'counties.csv'}" in text
+        assert f"--with counties={name}" in text
+        assert f"tables={{'counties': '{name}'}}" in text
+        assert text.count("SHA-256") == (second is file)
         assert "--tables" not in text
         assert str(file.parent) not in text

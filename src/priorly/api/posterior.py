@@ -317,5 +317,5 @@ class Fit(Answering):
                 "scale": scale,
                 "monitor": ",".join(self._monitor) or None,
             },
-            list(study.reading.tables or ()) if study else [],
+            study.other_files if study else {},
         )

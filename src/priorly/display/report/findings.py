@@ -62,8 +62,12 @@ class Subject(NamedTuple):
     files: Sequence[FedFile]
     options: Mapping[str, object]
     """The keywords of `fit` that the answer depends on, besides the posterior's seed and `is_prior`; None if unset."""
-    other_tables: Sequence[str]
-    """Their names alone, since a table's rows and its folder do not belong in a report."""
+    other_files: Mapping[str, Sequence[FedFile]]
+    """Of each table that was given beside the main one. One that came from Python has none."""
+
+    @property
+    def all_files(self) -> list[FedFile]:
+        return [*self.files, *(file for own in self.other_files.values() for file in own)]
 
 
 class Shown(NamedTuple):

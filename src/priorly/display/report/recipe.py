@@ -19,7 +19,7 @@ class Recipe(NamedTuple):
 def recipe(subject: Subject) -> Recipe:
     settings = {"prior": subject.posterior.is_prior or None, **subject.options, "seed": subject.posterior.seed}
     options = {name: value for name, value in settings.items() if value is not None}
-    beside = {name: f"{name}.csv" for name in subject.other_tables}
+    beside, renamed = _beside(subject)
     keywords = [f"{name}={value!r}" for name, value in options.items()] + [f"tables={beside!r}"] * bool(beside)
     asks, level = [answer.question for answer in subject.answers], float(subject.level)
     report = f"fit.report({_REPORT!r}, level={level!r}{f', asks={asks!r}' * bool(asks)})"
@@ -41,7 +41,7 @@ def recipe(subject: Subject) -> Recipe:
     return Recipe(
         " \\\n  ".join(map(shlex.join, lines)),
         f"import priorly\n\nmodel = {_literal(model.strip())}\n{fit}\n{report}",
-        _remark(paths, unfiled, list(beside.values())),
+        " ".join(filter(None, [_remark(paths, unfiled), *renamed])),
     )
 
 
@@ -50,15 +50,26 @@ def _paths(subject: Subject) -> list[str]:
     names = [file.name for file in subject.files]
     if len(set(names)) < len(names):
         return [f"{position}/{name}" for position, name in enumerate(names, 1)]
-    return [os.path.join(".", name) if name != "-" and name.startswith(("-", "~")) else name for name in names]
+    return list(map(_path, names))
 
 
-def _remark(paths: list[str], unfiled: bool, beside: list[str]) -> str:
-    if beside:
-        return (
-            "Tables that are given together have no fingerprint here. Give the observations again as table or, for "
-            f"the command, as {_TABLE}, and the rest as {', '.join(beside)}."
-        )
+def _beside(subject: Subject) -> tuple[dict[str, str], list[str]]:
+    """The path of each further table; and a remark on those that are not one file with a name of its own."""
+    names, paths, remarks = [file.name for file in subject.all_files], {}, []
+    for title, files in subject.other_files.items():
+        if len(files) == 1 and names.count(files[0].name) == 1:
+            paths[title] = _path(files[0].name)
+        else:
+            paths[title] = f"{title}/{files[0].name}" if len(files) == 1 else f"{title}.csv"
+            remarks.append(f"Give the table {title} again as {paths[title]}.")
+    return paths, remarks
+
+
+def _path(name: str) -> str:
+    return os.path.join(".", name) if name != "-" and name.startswith(("-", "~")) else name
+
+
+def _remark(paths: list[str], unfiled: bool) -> str:
     if unfiled:
         return (
             "The rows came from Python and not from a file, so they have no fingerprint here. Give them again as "
