@@ -1,8 +1,8 @@
 """Race BUGS examples against JAGS: python benchmarks/bugs_examples.py FOLDER [NAME]... [--limit S]
 
 The folder has NAME.bug, NAME.txt with the data, and for JAGS NAME.inits. Both report the stochastic nodes. JAGS
-gets each model in its own dialect, and
-one chain, which goes on until every stochastic node has an ESS of 1,000, or for `--limit` seconds.
+gets each model in its own dialect, and one chain, which goes on until every stochastic node has an ESS of 1,000, or for
+`--limit` seconds.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from arviz_stats.base import array_stats
+from racers import r_dump
 
 from priorly.binding.bugs.layout import Layout
 from priorly.notation.bugs.parser import parse_bugs
@@ -53,21 +54,13 @@ def for_jags(program, given):
     return "".join(f"{name} {{\n{chr(10).join(lines)}\n}}\n" for name, lines in blocks.items() if lines)
 
 
-def dump(arrays):
-    def literal(array):
-        numbers = ", ".join(map(repr, array.ravel("F").tolist())).replace("nan", "NA")
-        return f"structure(c({numbers}), .Dim = c{array.shape})" if array.ndim > 1 else f"c({numbers})"
-
-    return "".join(f'"{name}" <- {literal(array)}\n' for name, array in arrays.items())
-
-
 def in_jags(path, nodes, limit, folder):
     """The draws of the last run, and its seconds. A quarter as many draws come before them."""
     program = parse_bugs(path.read_text())
     data, inits = (read_arrays(path.with_suffix(own), program.names, Reading()).values for own in (".txt", ".inits"))
     (folder / "model.bug").write_text(for_jags(program, data))
-    (folder / "data.R").write_text(dump(data))
-    (folder / "inits.R").write_text(dump(inits) + '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n')
+    (folder / "data.R").write_text(r_dump(data))
+    (folder / "inits.R").write_text(r_dump(inits) + '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n')
     count = _FIRST
     while True:
         script = ["load glm", "model in model.bug", "data in data.R", "compile", "parameters in inits.R", "initialize"]

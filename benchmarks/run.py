@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import streaming
 import workloads
-from timing import command, process, seconds, summarise
+from entries import LEVEL
+from timing import PRIORLY, command, process, seconds, summarise
 
 import priorly
 
@@ -56,7 +57,7 @@ def closed_forms() -> Iterator[Row]:
 def report(folder: Path) -> Iterator[Row]:
     model, table = workloads.rates()
     np.savetxt(folder / "rates.csv", np.column_stack([*table.values()]), "%g", ",", header=",".join(table), comments="")
-    fit = Path(sys.executable).with_name("priorly"), "fit", model, folder / "rates.csv"
+    fit = PRIORLY, "fit", model, folder / "rates.csv"
     ours, plain = seconds(command(*fit, "--report", folder / "rates.html"), command(*fit), runs=3)
     yield at_most("`rates`, whole command with `--report`", ours, "without", plain, 10)
 
@@ -66,6 +67,7 @@ def growth() -> Iterator[Row]:
         ("`rates`, 100,000 groups", workloads.rates(10_000), workloads.rates(100_000)),
         ("`mixed`, 5,000,000 rows", workloads.mixed(500_000), workloads.mixed(5_000_000)),
         ("`mixed`, 100,000 groups of 5 rows", workloads.mixed(50_000, 10_000), workloads.mixed(500_000, 100_000)),
+        ("A local level of 100,000 steps", *((LEVEL, workloads.level(size)) for size in (10_000, 100_000))),
     ]:
         jobs = partial(summarise, *large), partial(summarise, *small)
         ours, tenth = seconds(*jobs, runs=2)
@@ -83,7 +85,7 @@ def multilevel(folder: Path) -> Iterator[Row]:
     np.savetxt(
         folder / "crossed.csv", np.column_stack([*table.values()]), "%g", ",", header=",".join(table), comments=""
     )
-    run = process(Path(sys.executable).with_name("priorly"), "fit", model, "crossed.csv", "--json", folder=folder)
+    run = process(PRIORLY, "fit", model, "crossed.csv", "--json", folder=folder)
     what = f"1,000,000 rows with 50,000 by 1,000 crossed effects, peak memory in {run.seconds:.0f} s"
     yield at_most(what, run.megabytes, "the limit", 2_000, 1, "MB")
 

@@ -1,6 +1,7 @@
 """The clocks that the benchmarks share, and the job that they time in process."""
 
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,8 +13,9 @@ import numpy as np
 
 import priorly
 
+PRIORLY = Path(sys.executable).with_name("priorly")
 _TIMED_OUT = 124
-_RUNS, _SECONDS_TO_REPEAT = 5, 15
+_RUNS, _SECONDS_TO_REPEAT = 5, 5
 
 
 def seconds(*jobs: Callable[[], object], runs: int = 7) -> list[float]:
@@ -25,6 +27,14 @@ def seconds(*jobs: Callable[[], object], runs: int = 7) -> list[float]:
             job()
             best[at] = min(best[at], time.perf_counter() - start)
     return best
+
+
+def timed(job: Callable[[], object], allowance: float, most: int) -> list[float]:
+    """The seconds of as many runs as fit the allowance."""
+    laps: list[float] = []
+    while sum(laps) < allowance and len(laps) < most:
+        laps += seconds(job, runs=1)
+    return laps
 
 
 def command(*words: object) -> Callable[[], subprocess.CompletedProcess[str]]:
@@ -62,7 +72,7 @@ def best(*words: object, folder: Path) -> tuple[float, str] | None:
     return min(run.seconds for run in runs), runs[0].output
 
 
-def summarise(model: str, table: dict[str, np.ndarray]) -> list[object]:
+def summarise(model: str, table: dict[str, np.ndarray], **options: object) -> list[object]:
     """From text and arrays to the mean, sd, median and 95% interval of every parameter."""
-    fit = priorly.fit(model, table)
+    fit = priorly.fit(model, table, **options)
     return [(part.mean, part.sd, part.median, part.interval()) for part in map(fit.__getitem__, fit.names)]

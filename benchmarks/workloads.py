@@ -78,3 +78,8 @@ def regression(rows=1_000_000, predictors=20):
     table["y"] = rng.normal(3 + sum(column / (k + 1) for k, column in enumerate(table.values())))
     priors = f"a ~ Flat(); b ~ Flat()^{predictors}; sigma ~ LogFlat()"
     return f"{priors}; y ~ Normal(a + dot(b, x1..x{predictors}), sigma)", table
+
+
+def level(steps):
+    rng = np.random.default_rng(2)
+    return {"y": 1000 + rng.normal(0, 40, steps).cumsum() + rng.normal(0, 120, steps)}

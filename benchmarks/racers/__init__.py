@@ -1,21 +1,30 @@
-"""The peers of the race. Each runs one workload in a folder: 4 chains of 1,000 warm-up and 1,000 kept draws."""
+"""The peers of the race. Each runs 4 chains of 1,000 kept draws in a folder, after the warm-up that is its default.
+
+A peer gives None if it is stopped at the limit, which is in seconds.
+"""
 
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from arviz_stats.base import array_stats
 from timing import process
 
-_HERE = Path(__file__).parent
-_CHAINS, _DRAWS, _ESS = 4, 1000, 1000
-_LARGEST_GAP = 5.5
-"""Between a sampler's mean and priorly's, in their combined errors."""
+HERE = Path(__file__).parent
+_CHAINS, _DRAWS = 4, 1000
+_NUTPIE_WARM_UP = 400
 Arrays = dict[str, np.ndarray]
+
+
+class Job(NamedTuple):
+    program: str
+    data: Arrays
+    names: Sequence[str]
+    limit: float
 
 
 class Lap(NamedTuple):
@@ -24,97 +33,89 @@ class Lap(NamedTuple):
     megabytes: float
     draws: Arrays
     """By name; then by chain, draw and element."""
+    warm_up: int = _DRAWS
 
 
-def peer_data(table: Arrays) -> Arrays:
-    """The predictors as one matrix X, the groups counted from 1, and the sizes N, K and G."""
-    predictors = [column for name, column in table.items() if name.startswith("x")]
-    data = {name: column for name, column in table.items() if not name.startswith("x")} | {"N": len(table["y"])}
-    if predictors:
-        data |= {"X": np.column_stack(predictors), "K": len(predictors)}
-    if "g" in table:
-        data |= {"g": table["g"] + 1, "G": table["g"].max() + 1}
-    return {name: np.asarray(value) for name, value in data.items()}
+class Peer(NamedTuple):
+    has: Callable[[str], bool]
+    """Whether a program has been written for it."""
+    run: Callable[[Job, Path], Lap | None]
 
 
-def in_python(
-    python: str, script: str, workload: str, data: Arrays, names: Sequence[str], folder: Path, limit: float = 0
-) -> Lap | None:
-    """None if it was stopped at a limit in seconds."""
-    np.savez(folder / "data.npz", **data)
-    if (run := process("timeout", limit, python, _HERE / script, workload, folder=folder)) is None:
+def field(python: str | None, cmdstan: Path | None) -> dict[str, Peer | None]:
+    """None for a peer that is not there."""
+
+    def defines(script: str, program: str) -> bool:
+        return f"def {program}(" in (HERE / script).read_text()
+
+    def has_file(suffix: str, program: str) -> bool:
+        return any(HERE.glob(f"*/{program}.{suffix}"))
+
+    return {
+        "PyMC with nutpie": python and Peer(partial(defines, "with_pymc.py"), partial(_in_pymc, python)),
+        "NumPyro": python and Peer(partial(defines, "with_numpyro.py"), partial(_in_python, python, "with_numpyro.py")),
+        "JAGS": shutil.which("jags") and Peer(partial(has_file, "bug"), _in_jags),
+        "CmdStan": cmdstan and Peer(partial(has_file, "stan"), partial(_in_stan, cmdstan)),
+    }
+
+
+def _in_python(python: str, script: str, job: Job, folder: Path) -> Lap | None:
+    np.savez(folder / "data.npz", **job.data)
+    if (run := process("timeout", job.limit, python, HERE / script, job.program, folder=folder)) is None:
         return None
     draws = np.load(folder / "draws.npz")
-    shaped = {name: draws[name].reshape(_CHAINS, _DRAWS, -1) for name in names}
+    shaped = {name: draws[name].reshape(_CHAINS, _DRAWS, -1) for name in job.names}
     return Lap(run.seconds, float(run.output.split()[-1]), run.megabytes, shaped)
 
 
-def warm(python: str, script: str, *job: object) -> Lap | None:
-    """PyMC's second run finds its compiled functions."""
-    lap = in_python(python, script, *job)
-    return in_python(python, script, *job) if lap and script == "with_pymc.py" else lap
+def _in_pymc(python: str, job: Job, folder: Path) -> Lap | None:
+    """After a run that only compiles, so that this one finds its caches filled."""
+    np.savez(folder / "data.npz", **job.data)
+    process(python, HERE / "with_pymc.py", job.program, "compile", folder=folder)
+    lap = _in_python(python, "with_pymc.py", job, folder)
+    return lap and lap._replace(warm_up=_NUTPIE_WARM_UP)
 
 
-def to_ess(lap: Lap | None, answer: dict, limit: float) -> tuple[float, str]:
-    """The seconds to a smallest ESS of 1,000, with the sampling drawn out or cut in proportion; and what was seen."""
-    if lap is None:
-        return limit, f"over {limit:.0f}"
-    sizes, parameters = [], answer["parameters"]
-    for name, draws in lap.draws.items():
-        ours = [parameters.get(name) or parameters[f"{name}[{at + 1}]"] for at in range(draws.shape[2])]
-        errors = np.hypot(array_stats.mcse(draws, chain_axis=0, draw_axis=1), [own["error"] for own in ours])
-        if (np.abs(draws.mean(axis=(0, 1)) - [own["mean"] for own in ours]) > _LARGEST_GAP * errors).any():
-            raise SystemExit(f"A sampler disagrees with priorly on {name}")
-        sizes.append(array_stats.ess(draws, chain_axis=0, draw_axis=1).min())
-    # Half of the sampling is the warm-up, which is paid once.
-    seconds = lap.whole + lap.sampling / 2 * (_ESS / min(sizes) - 1)
-    return seconds, f"{seconds:.3g} ({lap.whole:.3g} to {min(sizes):,.0f})"
+def r_dump(arrays: Mapping[str, np.ndarray]) -> str:
+    def literal(array: np.ndarray) -> str:
+        numbers = ", ".join(map(repr, array.ravel("F").tolist())).replace("nan", "NA")
+        return f"structure(c({numbers}), .Dim = c{array.shape})" if array.ndim > 1 else f"c({numbers})"
+
+    return "".join(f'"{name}" <- {literal(np.asarray(array))}\n' for name, array in arrays.items())
 
 
-def in_jags(workload: str, data: Arrays, names: Sequence[str], folder: Path) -> Lap:
+def _in_jags(job: Job, folder: Path) -> Lap | None:
     """JAGS has no clock of its own and compiles nothing, so its whole run counts as sampling."""
-    dump = []
-    for name, value in data.items():
-        numbers = f"c({', '.join(map(str, value.ravel(order='F').tolist()))})"
-        dump.append(
-            f"{name} <- structure({numbers}, .Dim = c{value.shape})" if value.ndim == 2 else f"{name} <- {numbers}"
-        )
-    (folder / "data.R").write_text("\n".join(dump) + "\n")
-    shutil.copy(_HERE / "jags" / f"{workload}.bug", folder / "model.bug")
-    script = ["load glm"] * ("X" in data)
+    (folder / "data.R").write_text(r_dump(job.data))
+    shutil.copy(HERE / "jags" / f"{job.program}.bug", folder / "model.bug")
+    script = ["load glm"] * ("X" in job.data)
     script += ["model in model.bug", "data in data.R", f"compile, nchains({_CHAINS})", "initialize", f"update {_DRAWS}"]
-    script += [*(f"monitor {name}" for name in names), f"update {_DRAWS}", "coda *", "exit"]
+    script += [*(f"monitor {name}" for name in job.names), f"update {_DRAWS}", "coda *", "exit"]
     (folder / "run.jags").write_text("\n".join(script) + "\n")
-    run = process("jags", "run.jags", folder=folder)
+    if (run := process("timeout", job.limit, "jags", "run.jags", folder=folder)) is None:
+        return None
     columns = [line.split()[0].split("[")[0] for line in (folder / "CODAindex.txt").read_text().splitlines()]
     chains = [np.loadtxt(folder / f"CODAchain{k + 1}.txt", usecols=1).reshape(-1, _DRAWS).T for k in range(_CHAINS)]
-    return Lap(run.seconds, run.seconds, run.megabytes, _by_name(chains, columns, names))
+    return Lap(run.seconds, run.seconds, run.megabytes, _by_name(chains, columns, job.names))
 
 
-def in_stan(cmdstan: Path, workload: str, data: Arrays, names: Sequence[str], folder: Path) -> Lap:
-    """The chains are processes, as many at once as there are cores, as in CmdStanPy. Their best of three counts."""
-    (folder / "data.json").write_text(json.dumps({name: value.tolist() for name, value in data.items()}))
-    shutil.copy(_HERE / "stan" / f"{workload}.stan", folder / "model.stan")
+def _in_stan(cmdstan: Path, job: Job, folder: Path) -> Lap | None:
+    """The chains are processes, as many at once as there are cores, as in CmdStanPy. A quick run is made thrice."""
+    (folder / "data.json").write_text(json.dumps({name: np.asarray(own).tolist() for name, own in job.data.items()}))
+    shutil.copy(HERE / "stan" / f"{job.program}.stan", folder / "model.stan")
     build = process("make", "PRECOMPILED_HEADERS=true", folder / "model", folder=cmdstan)
     (folder / "chains").write_text("".join(f"{k + 1}\n" for k in range(_CHAINS)))
-    chain = [
-        "./model",
-        "id={}",
-        "sample",
-        "random",
-        "seed=1",
-        "data",
-        "file=data.json",
-        "output",
-        "file=chain{}.csv",
-        "refresh=0",
-    ]
-    sample = "xargs", "-a", "chains", "-P", os.cpu_count(), "-I", "{}", *chain
-    run = min(process(*sample, folder=folder) for _ in range(3))
+    chain = "./model id={} sample random seed=1 data file=data.json output file=chain{}.csv refresh=0"
+    # From random starts, some chains of the differential equation never find its period.
+    starts = (f"init={own}" for own in HERE.glob(f"stan/{job.program}.json"))
+    sample = "timeout", job.limit, "xargs", "-a", "chains", "-P", os.cpu_count(), "-I", "{}", *chain.split(), *starts
+    if (run := process(*sample, folder=folder)) is None:
+        return None
+    run = min([run, *(process(*sample, folder=folder) for _ in range(2 * (run.seconds < 3)))])
     files = [(folder / f"chain{k + 1}.csv").read_text().splitlines() for k in range(_CHAINS)]
     files = [[line for line in lines if not line.startswith("#")] for lines in files]
     columns = [name.split(".")[0] for name in files[0][0].split(",")]
-    draws = _by_name([np.loadtxt(lines[1:], delimiter=",") for lines in files], columns, names)
+    draws = _by_name([np.loadtxt(lines[1:], delimiter=",") for lines in files], columns, job.names)
     return Lap(build.seconds + run.seconds, run.seconds, max(build.megabytes, run.megabytes), draws)
 
 

@@ -68,7 +68,9 @@ def nile(data):
 with pm.Model() as model:
     globals()[sys.argv[1]](np.load("data.npz"))
 compiled = nutpie.compile_pymc_model(model)
+if "compile" in sys.argv:
+    sys.exit()
 start = time.perf_counter()
-trace = nutpie.sample(compiled, draws=1000, tune=1000, chains=4, seed=1, progress_bar=False)
+trace = nutpie.sample(compiled, draws=1000, chains=4, seed=1, progress_bar=False)
 print(time.perf_counter() - start)
 np.savez("draws.npz", **{name: draws.values for name, draws in trace.posterior.items()})
