@@ -191,6 +191,11 @@ def test_the_row_of_the_given_prior_is_the_comparison_itself_whatever_the_seed()
     assert (given.log_bayes_factor, given.error) == (first.value - second.value, first.error + second.error)
 
 
+def test_a_prior_too_narrow_for_doubles_is_not_widened():
+    rows = priorly.compare("x ~ Poisson(2)", "r ~ Gamma(2, 1e308); x ~ Poisson(r)", data=DATA).lindley.widths
+    assert [row.given for row in rows] == [True]
+
+
 def test_no_p_value_where_the_unknown_moves_the_support():
     result = priorly.compare("y ~ Uniform(0, 4)", "t ~ Pareto(shape=1, scale=1); y ~ Uniform(0, t)", data=DATA)
     assert result.to_dict()["lindley"]["p_value"] is None

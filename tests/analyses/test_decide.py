@@ -200,6 +200,7 @@ def test_zero_one_loss_gives_the_mode():
         ({"actions": "go = p; stop = 0", "more": 2.5}, "whole number"),
         ({"actions": "go = p; stop = 0", "more": 0}, "whole number"),
         ({"actions": "go = -1e6 * (p > 0.96); stop = -1", "more": 1}, "too rare"),
+        ({"actions": "go = p - 1e308; stop = 0", "more": 1}, "larger unit"),
         ({"estimate": "p", "loss": "3:0"}, "no loss"),
         ({"estimate": "p", "loss": "(q - a)^2"}, "lacks a, q"),
         ({"estimate": "p", "loss": "a^2"}, "holds no unknown"),

@@ -27,6 +27,7 @@ from priorly.inference.points import SAMPLERS
 from priorly.model.graph import Factor, Model, Unknown, names_in
 from priorly.model.laws import Improper, Law, Named
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.posterior.posterior import Posterior, solve
 from priorly.progress import stage
 
@@ -103,6 +104,7 @@ def _opposite(t: Unknown, expr: Expr, rival: Expr) -> list[Number]:
     return [value for a, b in zip(expr.args, rival.args, strict=True) for value in _opposite(t, a, b)] if alike else []
 
 
+@quiet
 def _widths(null: Posterior, alternative: Posterior, prior: Factor, value: float) -> list[Width]:
     """Those that can be solved."""
 
@@ -116,7 +118,7 @@ def _widths(null: Posterior, alternative: Posterior, prior: Factor, value: float
     with stage("trying other priors") as progress:
         for at, widening in enumerate(widenings):
             progress.done = at / len(widenings)
-            if law := _widened(prior.law, own, value, widening):
+            if (law := _widened(prior.law, own, value, widening)) and 0 < _half_width(_realised(law)) < math.inf:
                 with suppress(PriorlyError):
                     rows.append(row(law, solve(_with_prior(alternative.model, prior, law), seed=alternative.seed)))
     return sorted((row for row in rows if not math.isnan(row.log_bayes_factor)), key=lambda row: row.width)
@@ -149,7 +151,7 @@ def _half_width(law: Distribution) -> float:
 def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law | None:
     """A prior on the same range, centred on the null and so many times as wide; None if there is no such."""
     lower, upper = float(own.lower), float(own.upper)
-    sd = float(f"{widening * _half_width(own):.2g}")
+    sd = np.float64(f"{widening * _half_width(own):.2g}")
     if isinstance(law, Named) and issubclass(law.family, LocationScale):
         *shapes, _, scale = law.expressions
         return Named(law.family, *shapes, Number(value), scale * widening)

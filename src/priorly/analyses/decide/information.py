@@ -34,6 +34,8 @@ _WORK = 6e8
 """Numbers computed for all the outcomes."""
 _NEGLIGIBLE = -200.0
 """The least log weight, since the exponential is slow where it underflows."""
+_LARGEST = 1e150
+"""Of a gain, whose square must be a double too."""
 MAX_UNKNOWNS = 2_000
 
 
@@ -55,6 +57,8 @@ def value_of_information(posterior: Posterior, choice: Choice, experiments: Sequ
 
     with stage("simulating further observations") as progress:
         batches = np.array(in_threads(batch, range(_BATCHES)))
+    if not np.abs(batches).max() < _LARGEST:
+        raise MethodError("The utilities differ by too much to simulate further observations. Use a larger unit.")
     upper, gap, gains = batches[..., 0], batches[..., 1], batches[..., 2:]
     # The gains that the new posteriors expect must average to the present ones, which takes out much of the noise.
     known = np.array([own.value.value - choice.actions[choice.best].value.value for own in choice.actions.values()])

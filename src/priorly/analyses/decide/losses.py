@@ -54,7 +54,7 @@ def bayes_estimate(posterior: Posterior, scope: Scope, text: str, loss: str) -> 
         mean = Estimate(law.mean if math.isfinite(law.mean) else math.nan, law.error, law.method)
         if math.isnan(block.moments.sd_error[0]):
             return BayesEstimate(text, loss, mean, Estimate(math.nan, math.nan, law.method))
-        variance, error = (law.sd**2, 2 * law.sd * law.error) if math.isfinite(law.sd) else (math.inf, 0.0)
+        variance, error = (law.sd * law.sd, 2 * law.sd * law.error) if math.isfinite(law.sd) else (math.inf, 0.0)
         return BayesEstimate(text, loss, mean, Estimate(variance, error, law.method))
     if kind == "0-1":
         value, error, remark, mass = question.mode(block.solved)
