@@ -1,6 +1,5 @@
 """Starting values, for models in which a target's own choice may have no density."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -13,9 +12,13 @@ from priorly.model.cells import CellValues
 from priorly.model.graph import Factor, Model
 from priorly.model.vector_laws import VectorLaw
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.tables.rows import HeldRows
 
-_TRIES = 400
+_ROUNDS, _MOST_MOVES = 40, 40
+"""The moves of a round are tried as one array, since a quantile costs far more by the call than by the value."""
+_CELLS, _FEWEST_MOVES = 1_000_000, 400
+"""Moves × rows in a round; and the moves in all, however many the rows."""
 
 
 def starting_values(model: Model) -> dict[str, Floats]:
@@ -29,46 +32,48 @@ def starting_values(model: Model) -> dict[str, Floats]:
             left_out.update(factor.defines)
         else:
             cells.append((factor, cells_at(factor)))
-    rng = np.random.default_rng(0)
-    scores = {name: 0.0 for factor, _ in cells for name in factor.defines}
-    with np.errstate(all="ignore"):
-        best, values = _try(cells, scores)
-        for _ in range(_TRIES):
-            step: float = 10 ** rng.uniform(-2.5, 0.7)
-            moved = {name: z + step * rng.normal() * int(rng.integers(2)) for name, z in scores.items()}
-            if (tried := _try(cells, moved))[0] >= best:
-                (best, values), scores = tried, moved
-    return {name: own[0] for name, own in values.items()} if best[0] == 0 else {}
+    names = [name for factor, _ in cells for name in factor.defines]
+    rows = sum(len(factor.rows.times()) for factor, _ in cells if isinstance(factor.rows, HeldRows))
+    moves = int(np.clip(_CELLS / max(rows, 1), 2, _MOST_MOVES))
+    rng, best = np.random.default_rng(0), np.zeros(len(names))
+    for _ in range(max(_ROUNDS, _FEWEST_MOVES // moves)):
+        # Each move is of about half the unknowns, by a length of its own. The first is none, so no round loses ground.
+        lengths = 10 ** rng.uniform(-2.5, 0.7, (moves, 1)) * (np.arange(moves) > 0)[:, None]
+        scores = best + lengths * rng.normal(size=(moves, len(names))) * rng.integers(2, size=(moves, len(names)))
+        failures, logs, values = _try(cells, dict(zip(names, scores.T, strict=True)), moves)
+        at = np.lexsort((-logs + np.square(scores).sum(axis=1) / 2, failures))[0]
+        best = scores[at]
+    return {} if failures[at] else {name: own[at] for name, own in values.items()}
 
 
+@quiet
 def _try(
-    cells: Sequence[tuple[Factor, CellValues]], scores: Mapping[str, float]
-) -> tuple[tuple[float, float], dict[str, Floats]]:
-    """Minus the count of rows without density, and the log posterior of the normal scores; and the values."""
+    cells: Sequence[tuple[Factor, CellValues]], scores: Mapping[str, Floats], moves: int
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    """At each of some normal scores: the count of rows without density, the others' log likelihood, and the values."""
     values: dict[str, Floats] = {}
-    failures, total = 0, -sum(z * z for z in scores.values()) / 2
+    failures, logs = np.zeros((2, moves))
     for factor, own in cells:
         assert isinstance(factor.rows, HeldRows)
         value, times = partial(own.evaluate, values=values), factor.rows.times()
         for name in factor.defines:
-            level = float(special.ndtr(scores[name]))
+            levels = special.ndtr(scores[name])[:, None]
             if factor.law.proper:
-                drawn: Floats | float = factor.law.realise(value).quantile(level)
+                drawn = factor.law.realise(value).quantile(levels)
             else:
-                drawn = _spread(level, *(float(value(end)[0, 0]) for end in factor.law.bounds()))
-            values[name] = np.full((1, len(times)), drawn)
-        density = np.broadcast_to(value(factor.log_density)[0], times.shape)
+                drawn = _spread(levels, *map(value, factor.law.bounds()))
+            values[name] = np.broadcast_to(drawn, (moves, len(times))).copy()
+        density = np.broadcast_to(value(factor.log_density), (moves, len(times)))
         valid = np.isfinite(density)
         for margin, strict in factor.restrictions:
-            valid &= value(margin)[0] > 0 if strict else value(margin)[0] >= 0
-        failures += int((~valid).sum())
-        total += float((density * times)[valid].sum()) if factor.observed else 0
-    return (-failures, total), values
+            valid &= value(margin) > 0 if strict else value(margin) >= 0
+        failures += (~valid).sum(axis=1)
+        logs += np.where(valid, density, 0) @ times if factor.observed else 0
+    return failures, logs, values
 
 
-def _spread(level: float, lower: float, upper: float) -> float:
-    """A point of a range, however wide, for a level between 0 and 1."""
-    if math.isfinite(upper - lower):
-        return lower + level * (upper - lower)
-    far = math.exp(40 * (level - 0.5))
-    return lower + far if math.isfinite(lower) else upper - far if math.isfinite(upper) else far - 1 / far
+def _spread(levels: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Points of a range, however wide, for levels between 0 and 1."""
+    far = np.exp(40 * (levels - 0.5))
+    ends = [np.isfinite(upper - lower), np.isfinite(lower), np.isfinite(upper)]
+    return np.select(ends, [lower + levels * (upper - lower), lower + far, upper - far], far - 1 / far)
