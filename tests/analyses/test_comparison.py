@@ -182,13 +182,15 @@ def test_a_prior_in_units_of_the_sd_is_widened_in_those_units():
     assert row.log_bayes_factor == pytest.approx(evidences[0] - evidences[1], abs=1e-9)
 
 
-def test_the_row_of_the_given_prior_is_the_comparison_itself_whatever_the_seed():
+@pytest.mark.parametrize(("method", "rows"), [("importance", 7), ("metropolis", 3)])
+def test_the_row_of_the_given_prior_is_the_comparison_itself_whatever_the_seed(method, rows):
     null, rival = "y ~ StudentT(4, 1, 1)", "m ~ Normal(1, 3); y ~ StudentT(4, m, 1)"
-    fits = [priorly.fit(null, DATA), priorly.fit(rival, DATA, method="importance", seed=5)]
+    fits = [priorly.fit(null, DATA), priorly.fit(rival, DATA, method=method, seed=5)]
     result = Comparison([fit.posterior for fit in fits], None)
     (given,) = [row for row in result.lindley.widths if row.given]
     first, second = (model.log_evidence for model in result.models)
     assert (given.log_bayes_factor, given.error) == (first.value - second.value, first.error + second.error)
+    assert len(result.lindley.widths) == rows
 
 
 def test_a_prior_too_narrow_for_doubles_is_not_widened():

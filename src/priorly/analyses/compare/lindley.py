@@ -158,7 +158,7 @@ def _widened(law: Law, own: Distribution, value: float, widening: float) -> Law 
     if names_in(law.expressions):
         return None
     if (lower, upper) == (0, 1) and 0 < value < 1:
-        worth = value * (1 - value) / sd**2 - 1
+        worth = float(value * (1 - value) / sd**2 - 1)
         # No sd exceeds that of the two ends, towards which a smaller worth keeps moving the mass.
         worth = worth if worth > 0 else min(2 / widening, 1)
         return Named(Beta, Number(value * worth), Number((1 - value) * worth))

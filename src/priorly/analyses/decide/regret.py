@@ -98,7 +98,7 @@ def _along_a_line(question: Question, together: Solution, utilities: Sequence[Ex
         for at in range(len(utilities))
     ]
     gains = [
-        call("weigh", inside, utilities[unbeaten.argmax()] - utilities[best])
+        call("weigh", inside, utilities[int(unbeaten.argmax())] - utilities[best])
         for inside, unbeaten in stretches
         if unbeaten.any() and not unbeaten[best]
     ]

@@ -55,7 +55,7 @@ def _worth_of(law: Family, observation: Observation) -> Floats:
     if data not in worths or of_mean != (observation.sd is not None):
         ways = " or ".join(f"worth(..., {name}{', sd=...' * of_mean})" for name in worths)
         raise ModelError(f"The worth of {law.name} depends on what is observed. Write {ways}.")
-    return worths[data](*law.arguments) * np.square(observation.sd or 1.0)
+    return worths[data](*law.arguments) * np.float64(observation.sd or 1.0) ** 2
 
 
 class Event(NamedTuple):
