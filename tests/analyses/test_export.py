@@ -123,6 +123,13 @@ def test_inits_have_a_density(to):
     assert min(inits["a"], inits["a"] + 3 * inits["b"], 0.5 + inits["s"]) > 0
 
 
+def test_many_unknowns_that_each_have_a_region_without_density_get_inits():
+    model = "; ".join(f"a{k} ~ Normal(-1, 1); x{k} ~ Poisson(a{k} + 0.1); x{k} = 2" for k in range(30))
+    inits = priorly.export(model, to="stan").inits
+    assert len(inits) == 30
+    assert min(inits.values()) > -0.1
+
+
 def test_the_usual_vague_priors_of_jags_keep_their_own_form():
     model = "m ~ Normal(0, 1000); t ~ Gamma(0.001, 0.001); x[row] ~ Normal(m, precision=t); y ~ Normal(x[row], 1)"
     assert "drawn" not in priorly.export(model, {"y": [1, 2]}, to="jags").program

@@ -36,14 +36,19 @@ def starting_values(model: Model) -> dict[str, Floats]:
     rows = sum(len(factor.rows.times()) for factor, _ in cells if isinstance(factor.rows, HeldRows))
     moves = int(np.clip(_CELLS / max(rows, 1), 2, _MOST_MOVES))
     rng, best = np.random.default_rng(0), np.zeros(len(names))
-    for _ in range(max(_ROUNDS, _FEWEST_MOVES // moves)):
+    rounds = max(_ROUNDS, _FEWEST_MOVES // moves)
+    for turn in range(rounds + 4 * len(names)):
         # Each move is of about half the unknowns, by a length of its own. The first is none, so no round loses ground.
         lengths = 10 ** rng.uniform(-2.5, 0.7, (moves, 1)) * (np.arange(moves) > 0)[:, None]
-        scores = best + lengths * rng.normal(size=(moves, len(names))) * rng.integers(2, size=(moves, len(names)))
+        steps = lengths * rng.normal(size=(moves, len(names))) * rng.integers(2, size=(moves, len(names)))
+        # If that has left rows without density, one unknown moves at a time, which cannot spoil what the others found.
+        scores = best + steps * (turn < rounds or np.eye(len(names))[rng.integers(len(names), size=moves)])
         failures, logs, values = _try(cells, dict(zip(names, scores.T, strict=True)), moves)
         at = np.lexsort((-logs + np.square(scores).sum(axis=1) / 2, failures))[0]
         best = scores[at]
-    return {} if failures[at] else {name: own[at] for name, own in values.items()}
+        if turn + 1 >= rounds and not failures[at]:
+            return {name: own[at] for name, own in values.items()}
+    return {}
 
 
 @quiet
