@@ -143,14 +143,16 @@ def _score(left_out: _LeftOut) -> Scores:
         return scores(left_out.summed(predictor, chosen), 0, True)
     if part.method == "exact" and left_out.distinct(chosen) <= _MOST_EXACT_REFITS:
         return scores(left_out.refitted(chosen), 0, True)
-    found = left_out.smoothed(predictor, chosen, _DENSITIES)
+    cells = 1 + sum(step.conditional_cells for step in part.collapsed.steps)
+    count = _draws(min(_DENSITIES / len(chosen), _USUAL_WORK / cells))
+    found = left_out.smoothed(predictor, chosen, count)
     if (doubtful := found.doubtful).any():
         # Over hundreds of rows even the slight flattery of the influential ones adds up.
         is_integrated = found.amend(found.influential, left_out.integrated(chosen[found.influential], _USUAL_WORK))
         if (again := found.doubtful).any():
             is_integrated |= found.amend(again, left_out.integrated(chosen[again], _MOST_WORK))
-        if not is_integrated:
-            found.amend(again, left_out.smoothed(predictor, chosen[again], _DOUBTFUL_DENSITIES))
+        if not is_integrated and (more := _draws(_DOUBTFUL_DENSITIES / again.sum())) > count:
+            found.amend(again, left_out.smoothed(predictor, chosen[again], more))
     if predictor and _MOST_SLOW_REFITS < left_out.distinct(chosen[unsafe := found.unsafe]) <= _MOST_REDRAWN:
         logs = left_out.redrawn(predictor, chosen[unsafe])
         settled = np.flatnonzero(unsafe)[~np.isnan(logs)]
@@ -158,6 +160,10 @@ def _score(left_out: _LeftOut) -> Scores:
     if (refit := _to_refit(left_out, chosen, found)).any():
         found.logs[refit] = left_out.refitted(chosen[refit])
     return scores(found.logs, int(doubtful.sum()), False)
+
+
+def _draws(affordable: float) -> int:
+    return int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
 
 
 def _to_refit(left_out: _LeftOut, chosen: Integers, found: _Smoothed) -> Booleans:
@@ -228,9 +234,8 @@ class _LeftOut(NamedTuple):
         blocks = self._densities(predictor, chosen, points.values, len(points))
         return np.concatenate([-log_sum(np.log(points.weights) - given, axis=1) for given in blocks])
 
-    def smoothed(self, predictor: Predictor | None, chosen: Integers, densities: int) -> _Smoothed:
+    def smoothed(self, predictor: Predictor | None, chosen: Integers, count: int) -> _Smoothed:
         """The same over draws: of what stays or, without a predictor, of all the unknowns."""
-        count = int(np.clip(densities / len(chosen), _LEAST_DRAWS, _MOST_DRAWS))
         alone = Posterior(self.posterior.model, [self.part], [], Aliases(), 0, False)
         values = (self.part.points if predictor else alone).draw(count, np.random.default_rng(self.posterior.seed))
         predictor = predictor or (lambda cells, at: cells.evaluate(self.factor.log_density, at))
@@ -252,7 +257,7 @@ class _LeftOut(NamedTuple):
         work = (whole := GroupIntegral(collapsed, name)).evaluations * collapsed.cells
         if _LEAST_DRAWS * (each := work * (turns.max() + 2)) > _MOST_WORK:
             return None
-        count = int(np.clip(budget / each, _LEAST_DRAWS, _MOST_DRAWS))
+        count = _draws(budget / each)
         values = self.part.points.draw(count, np.random.default_rng(self.posterior.seed))
 
         def log_integrals(integral: GroupIntegral, wanted: Integers) -> Floats:
