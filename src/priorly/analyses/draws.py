@@ -11,11 +11,13 @@ import numpy as np
 
 from priorly.errors import QuestionError, printable
 from priorly.inference.draws import Draws
+from priorly.inference.points import Part
 from priorly.model.cells import Values
 from priorly.model.graph import Quantity
 from priorly.numerics.arrays import Floats
 from priorly.output import as_text, refuse_other, write_file
 from priorly.posterior.posterior import Posterior, evaluate_by_group
+from priorly.questions.work import UNIT
 
 CHAINS = 4
 MAX_NUMBERS = 1_000_000_000
@@ -26,6 +28,11 @@ _CODA_INDEX = "index.txt"
 def count_of(draws: Mapping[Any, Floats]) -> int:
     """The length of the first axis of the arrays; 1 if there are none, as in a model without unknowns."""
     return max(map(len, draws.values()), default=1)
+
+
+def work_of_conditionals(part: Part) -> float:
+    """To find the laws of what was integrated out, at one draw of the rest."""
+    return UNIT * (1 + sum(step.conditional_cells for step in part.collapsed.steps))
 
 
 def refuse_size(count: int, width: int) -> None:

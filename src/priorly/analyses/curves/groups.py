@@ -142,6 +142,7 @@ def _interval(source: Source, expr: Expr, tail: float) -> Floats:
 
 
 def _shown(source: Source, quantity: Quantity, most: int) -> tuple[Integers, list[Block]]:
+    """The groups that are drawn, and their laws: evenly spaced by rank or, if they are not all alike, the first."""
     posterior = source.posterior
     if quantity.size <= most or len(posterior.blocks(quantity, 2)) > 1:
         return np.arange(min(quantity.size, most)), posterior.blocks(quantity, most)
@@ -152,6 +153,7 @@ def _shown(source: Source, quantity: Quantity, most: int) -> tuple[Integers, lis
 
 
 def _unpooled(source: Source, quantity: Quantity, window: Window) -> Floats:
+    """By group, `Forest.alone`. A likelihood that is flat, or still rises where the search ends, has no maximum."""
     level, terms, own = quantity.level, [], dict[Expr, Expr]({quantity.expr: _OWN})
     for prior in source.model.factors:
         if prior.law.name == "Dirichlet" and quantity.expr in prior.targets:  # The other parts share what is left.

@@ -18,6 +18,8 @@ _FAR = 1e100
 MOST_BARS = 60
 NOTHING: Floats = np.empty(0)
 _POINTS, _BINS = 301, 48
+_SKEW, _DECADES = 30, 1e3
+"""The ratio of the last decile to the median from which an axis is logarithmic, and the least that it then spans."""
 _TAILS = special.ndtr(np.linspace(-4, 4, 41))
 
 
@@ -86,8 +88,9 @@ def window_of(law: Distribution, may_be_log: bool = True) -> Window:
     tails = [0.001, 0.02, 0.1, 0.5, 0.9, 0.98, 0.999]
     least, low, first, median, last, high, most = np.clip(law.quantile(tails), -_FAR, _FAR).tolist()
     spiked = point_masses(law)[0].size > 0
-    if may_be_log and not law.discrete and not spiked and law.lower >= 0 and last >= min(30 * median, _FAR):
-        return Window(max(min(least, most / 1e3), 1 / _FAR), max(most, 1e3 / _FAR), True)
+    if may_be_log and not law.discrete and not spiked and law.lower >= 0 and last >= min(_SKEW * median, _FAR):
+        return Window(max(min(least, most / _DECADES), 1 / _FAR), max(most, _DECADES / _FAR), True)
+    # A tail is cut at one and a half times the width of the bulk, as the whiskers of a box plot are.
     reach = 1.5 * (high - low if spiked or law.discrete else last - first) or math.inf
     lower, upper = max(least, first - reach), min(most, last + reach)
     margin = (upper - lower) / 20 or (1.0 if law.discrete else abs(median) / 10 or 1.0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.analyses.curves.shapes import point_masses
-from priorly.analyses.draws import count_of, draws_of
+from priorly.analyses.draws import count_of, draws_of, work_of_conditionals
 from priorly.binding.scope import Scope
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError
@@ -20,10 +20,9 @@ from priorly.model.graph import Factor, Quantity, Unknown
 from priorly.numerics.arrays import Floats
 from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictor import Setting
-from priorly.questions.work import UNIT
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 4_000, 40, 400_000
-_MOST_WORK, _COSTLY_DRAWS = SECOND / 2, 1_000
+_MOST_WORK, _COSTLY_DRAWS = SECOND / 4, 1_000
 """Draws that would take more work are fewer, down to this number."""
 
 
@@ -87,8 +86,7 @@ class Source:
     def draws(self) -> Values:
         """Of every unknown, by draw and group. With many groups they are few."""
         parts = [part for part in self.posterior.parts if len(part.points) > 1]
-        cells = sum(step.conditional_cells for part in parts for step in part.collapsed.steps)
-        work = 1 + UNIT * cells + sum(part.points.work_of_a_draw for part in parts)
+        work = sum(work_of_conditionals(part) + part.points.work_of_a_draw for part in parts) or 1
         most = min(_MOST_NUMBERS // max(self.size, 1), max(_MOST_WORK / work, _COSTLY_DRAWS))
         count = int(np.clip(most, _FEWEST_DRAWS, _DRAWS))
         try:

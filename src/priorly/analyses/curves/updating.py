@@ -20,7 +20,10 @@ from priorly.posterior.posterior import solve
 from priorly.questions.sampled import Sampled
 from priorly.tables.rows import HeldRows
 
-_STAGES = 4
+_STAGES, _GROWTH = 4, 5
+"""Each has at least a fifth of the rows of the next, since a far wider curve would lie flat on the axis."""
+_LEAST_BINNED, _LEAST_TABULATED = 0.02, 1e-7
+"""Shares of the peak of a posterior."""
 
 
 class Updating(NamedTuple):
@@ -106,11 +109,10 @@ def _likelihood(law: Distribution, posterior: Shape, log_prior: Floats, window: 
     heights = posterior.density / (x if window.log else 1) if x.size else posterior.masses
     logs = np.log(heights) - log_prior if posterior.binned or not x.size else law.log_density(x) - log_prior
     # Far out, a table or a histogram is too rough to be divided by a prior that is small there too.
-    rough = law.describe() is None and x.size > 0
-    known = (heights >= heights[np.isfinite(heights)].max(initial=0) * (0.02 if posterior.binned else 1e-7)) | (
-        not rough
-    )
-    logs = np.where(known & (logs < np.inf), logs, np.nan)
+    if law.describe() is None and x.size:
+        least = heights[np.isfinite(heights)].max(initial=0) * (_LEAST_BINNED if posterior.binned else _LEAST_TABULATED)
+        logs = np.where(heights >= least, logs, np.nan)
+    logs = np.where(logs < np.inf, logs, np.nan)
     if not np.isfinite(logs).any():
         return None
     ratio = np.exp(logs - np.nanmax(logs))
@@ -127,8 +129,8 @@ def accumulation(source: Source, scalar: Scalar) -> dict[int, Distribution]:
     if (total := max(int(factor.rows.count) for factor in source.observed)) < 2:
         raise NoPicture("there is only one row")
     laws = {} if (prior := _prior_law(source, scalar)) is None else {0: prior}
-    # Each stage has at least a fifth of the rows of the next, since a far wider curve would lie flat on the axis.
-    for count in sorted(set(np.geomspace(max(total / 125, 1), total, _STAGES).round().astype(int).tolist()) - {total}):
+    counts = np.geomspace(max(total / _GROWTH ** (_STAGES - 1), 1), total, _STAGES).round().astype(int)
+    for count in np.unique(counts[counts < total]).tolist():
         factors = tuple(
             _first(factor, count) if factor in source.observed else factor for factor in source.model.factors
         )
@@ -169,6 +171,7 @@ def laplace(source: Source, scalar: Scalar) -> Laplace:
         at = int(np.argmax(np.nan_to_num(law.log_density(x), nan=-np.inf)))
         around = Window(x[max(at - 1, 0)], x[min(at + 1, 100)])
     mode, step = float(x[at]), window.width / 2000
+    # The curvature comes from second differences at two steps, by Richardson's rule. At a kink they disagree.
     logs = law.log_density(mode + step * np.array([-2, -1, 0, 1, 2]))
     narrow, wide = -np.diff(logs[1:4], 2)[0] / step**2, -np.diff(logs[::2], 2)[0] / (2 * step) ** 2
     if not abs(narrow - wide) < narrow / 10:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from priorly.analyses.draws import work_of_conditionals
 from priorly.analyses.rows import AT_ONCE, by_draw, cells_at, rows_of, some_of
 from priorly.elimination.step import Declined, Predictor
 from priorly.errors import ImproperError, MethodError
@@ -143,8 +144,7 @@ def _score(left_out: _LeftOut) -> Scores:
         return scores(left_out.summed(predictor, chosen), 0, True)
     if part.method == "exact" and left_out.distinct(chosen) <= _MOST_EXACT_REFITS:
         return scores(left_out.refitted(chosen), 0, True)
-    cells = 1 + sum(step.conditional_cells for step in part.collapsed.steps)
-    count = _draws(min(_DENSITIES / len(chosen), _USUAL_WORK / cells))
+    count = _draws(min(_DENSITIES / len(chosen), _USUAL_WORK / work_of_conditionals(part)))
     found = left_out.smoothed(predictor, chosen, count)
     if (doubtful := found.doubtful).any():
         # Over hundreds of rows even the slight flattery of the influential ones adds up.
@@ -309,7 +309,7 @@ class _LeftOut(NamedTuple):
         first = space.coordinates(drawn, space.non_centred)
         if not np.isfinite(first).all():  # A draw that is rounded to its bound has no coordinates.
             return np.full(len(chosen), np.nan)
-        root = np.linalg.qr((first - first.mean(axis=0)) / _MOST_DRAWS**0.5, mode="r").T
+        root = np.asarray(np.linalg.qr((first - first.mean(axis=0)) / _MOST_DRAWS**0.5, mode="r")).T
         start = Proposal(first.mean(axis=0)[None], root[None], np.empty(0, np.intp), np.eye(1, 2))
 
         def log_evidence(row: Integers) -> float:

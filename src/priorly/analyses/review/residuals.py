@@ -32,6 +32,8 @@ ALARM = 0.004
 """A p-value below this is a complaint. With seven checks, a true model gets one about one time in a hundred."""
 MOST_ROWS = 100_000
 _CELLS, _LEAST_DRAWS, _MOST_DRAWS = 100_000, 15, 201
+_FARTHEST = 38
+"""The Normal score of the smallest double."""
 _LEAST_FOR_ORDER = 10
 """Rows. With fewer, the limiting laws of the tests of order do not hold."""
 
@@ -78,7 +80,7 @@ def _check(
     each = uncensored(law).realise(value).map(lambda array: np.broadcast_to(array, (count, size)))
     y = rows.evaluate(factor.targets[0])[chosen]
     below, above = _probability_transform(factor, each, y, value, rng)
-    scores = np.clip(np.where(below < above, special.ndtri(below), -special.ndtri(above)), -38, 38)
+    scores = np.clip(np.where(below < above, special.ndtri(below), -special.ndtri(above)), -_FARTHEST, _FARTHEST)
     centre = scores.mean(axis=1)
     yield Check(name, "centre", float(np.median(centre)), 0.0, _normal_p_value(centre * size**0.5))
     if not (law.discrete and (each.upper - each.lower <= 1).all()):

@@ -36,6 +36,7 @@ from priorly.posterior.asking import ask
 from priorly.posterior.posterior import Posterior, solve
 
 _MOST_DEFINED = 50
+"""What is defined for more rows than this, as fitted values are, moves only with the unknowns, and is not watched."""
 POWERS = (0.5, 2.0)
 TELLING = 0.25
 """A move of this many sds matters. For a probability, the sd is that of its event."""
@@ -83,7 +84,6 @@ def sensitivity(posterior: Posterior, scope: Scope, answers: Sequence[Answer]) -
             remarks.append(f"Under {word} priors there is no answer. {refusal.message}")
     if remarks:
         return Sensitivity([], varied, remarks)
-    # What is defined for each of many rows, as fitted values are, moves only with the unknowns.
     unknowns = set(model.unknown_names())
     watched = [own for own in posterior.quantities if own.size <= _MOST_DEFINED or own.name in unknowns]
     moves = [_move(quantity, [posterior, *others]) for quantity in watched or posterior.quantities]
@@ -109,6 +109,7 @@ def is_standardised(prior: Factor, model: Model) -> bool:
 
 
 def _powered(prior: Factor, power: float) -> Law | None:
+    """The prior with so many times its weight; None if it is improper, discrete or part of the structure."""
     law, (lower, upper) = prior.law, prior.law.bounds()
     if isinstance(law, Series):  # Its steps are structure, and its starts are priors.
         starts = [(test, own, _powered(prior._replace(law=own), power)) for test, own in law.starts]

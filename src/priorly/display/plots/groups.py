@@ -32,10 +32,11 @@ def forest_picture(source: Source, quantities: Sequence[Quantity], level: float)
         Dots("median", found.median, at, pen, size),
     ]
     low, high = int(found.median.argmin()), int(found.median.argmax())
+    which = f"{count:,} of {found.size:,}" if count < found.size else f"all {count:,}"
     alt = (
-        f"The {word} medians and {percent(level)} intervals of {name}, for {count:,} of {found.size:,}, run from "
+        f"The {word} medians and {percent(level)} intervals of {name}, for {which}, run from "
         f"{found.labels[low]} at {figure(found.median[low])} to {found.labels[high]} at {figure(found.median[high])}."
-    ).replace(f"for {count:,} of {count:,},", f"for all {count:,},", 1)
+    )
     if not np.isnan(found.alone).all():
         above = at + 0.3 * labelled
         shrinkage = Segments("", (found.alone, above), (found.median, at), DATA._replace(dashes=":", width=0.9))

@@ -123,7 +123,7 @@ def laplace_picture(source: Source, scalar: Scalar, level: float) -> Picture:
 def accumulation_picture(source: Source, scalar: Scalar, level: float) -> Picture:
     stages, name = accumulation(source, scalar), scalar.label
     laws = {counted(count, "row") if count else "prior": law for count, law in stages.items()}
-    (first, earliest), *_, (last, final) = [*laws.items()] * (1 + (len(laws) == 1))
+    (first, earliest), (last, final) = next(iter(laws.items())), next(reversed(laws.items()))
     bulks = np.array([law.quantile([0.05, 0.95]) for law in laws.values()])
     window = window_of(final).towards(bulks.min(), bulks.max(), 1.25)
     between = len(stages) - 1 - (0 in stages)
