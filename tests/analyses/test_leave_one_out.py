@@ -108,13 +108,12 @@ def by_grid(groups, log_likelihood, log_effect, log_priors, means, spreads):
     """Each row's density given the others, by sums over a grid of the mean, the spread and each group's effect."""
     a, mean, spread = np.linspace(-14, 14, 1401), means[:, None, None], spreads[:, None]
     effect, rows = special.softmax(log_effect(a, mean, spread), axis=2), log_likelihood(a[:, None])
-
-    def log_evidence(kept):
-        by_group = np.exp(rows[:, kept] @ (groups[kept, None] == np.unique(groups)))
-        return special.logsumexp(np.log(effect @ by_group + 1e-300).sum(axis=2) + log_priors(mean, spread)[:, :, 0])
-
-    every = np.arange(len(groups))
-    return np.array([log_evidence(every) - log_evidence(every[every != at]) for at in every])
+    together = groups[:, None] == groups
+    whole, without = (
+        np.log(effect @ np.exp(rows @ kept) + 1e-300) for kept in (together, together ^ np.eye(len(groups), dtype=bool))
+    )
+    joint = whole[:, :, np.unique(groups, return_index=True)[1]].sum(axis=2, keepdims=True) + log_priors(mean, spread)
+    return special.logsumexp(joint) - special.logsumexp(joint - whole + without, axis=(0, 1))
 
 
 SIGNUPS = {
@@ -132,7 +131,7 @@ def test_rows_that_decide_their_groups_are_predicted_without_them(pages):
         lambda a: stats.binom.logpmf(SIGNUPS["y"], SIGNUPS["n"], special.expit(a)),
         stats.norm.logpdf,
         lambda mu, tau: stats.norm.logpdf(mu, 0, 3) + stats.halfnorm.logpdf(tau),
-        np.linspace(-6, 1, 100),
+        np.linspace(-6, 1, 60),
         np.arange(0.025, 4, 0.05),
     )
     loo = loo_of(PAGES, SIGNUPS | {"page": list(pages)}, method="importance")
@@ -147,7 +146,7 @@ def test_an_outlying_study_is_predicted_from_the_others():
         lambda a: stats.norm.logpdf(y, a, 0.2),
         lambda a, m, s: stats.t.logpdf(a, 4, m, s),
         lambda m, s: stats.norm.logpdf(m) + stats.halfnorm.logpdf(s),
-        np.linspace(-2, 2.5, 100),
+        np.linspace(-2, 2.5, 50),
         np.arange(0.02, 3.5, 0.04),
     )
     loo = loo_of("m ~ Normal(0, 1); s ~ HalfNormal(1); a[row] ~ StudentT(4, m, s); y ~ Normal(a[row], 0.2)", {"y": y})

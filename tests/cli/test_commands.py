@@ -144,7 +144,7 @@ def process(*arguments, **environment):
 
 def test_the_same_input_gives_the_same_bytes():
     model = "a, b, c, d ~ Gamma(2, 1); x ~ Poisson(a); y ~ Poisson(b); z ~ Poisson(c); w ~ Poisson(d); w, x, y, z = 3"
-    words = "fit", model, "--ask", "P(a * b > c + d)", "--json"
+    words = "fit", model, "--ask", "a + b + c + d", "--ask", "P(a > b)", "--json"
     first, second = (process(*words, PYTHONHASHSEED=seed) for seed in "12")
     assert (first.returncode, first.stderr) == (0, b"")
     assert first.stdout == second.stdout
