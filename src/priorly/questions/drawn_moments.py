@@ -27,6 +27,8 @@ _FARTHEST, _CANCELLED = 5, 0.2
 DOMINANT = 0.15
 """Of a variance. With k near `MAX_K`, the farthest draw holds more, so only such groups need their k fitted."""
 _ALONE = 0.5
+"""Of a variance. A draw that holds more has pulled the mean away from all the others."""
+_OFF_CENTRE = 0.25
 
 
 @quiet
@@ -73,11 +75,12 @@ def _is_cancelled(query: Query, points: Points, name: str, typical: Values) -> b
 def simulated_growth(query: Query) -> Growth:
     """The growth of a quantity that is simulated, by group: in its variables at a typical point, and along each ray."""
     query = query.for_tails
-    typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
-    shape, everything = (1, query.groups), np.arange(query.groups)
-    expr, chain = query.represent(typical, {})
-    if np.isfinite(query.range).all() or (np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous):
-        return Growth(np.zeros(query.groups), np.zeros(query.groups))
+    typical, shape, everything = query.heaviest, (1, query.groups), np.arange(query.groups)
+    if np.isfinite(query.range).all():
+        return Growth.none(query.groups)
+    expr, chain = query.represent_tails(typical, {})
+    if np.isfinite(range_of(expr, chain.ranges)).all() and not query.continuous:
+        return Growth.none(query.groups)
     used = [(part.points, name) for part in query.parts for name in part.points.continuous if name in query.continuous]
     # The weights of a process's knots mean nothing apart from the law of those, and the rays move both together.
     used = [(own, name) for own, name in used if not any(step.is_dense and name in step.given for step in query.steps)]
@@ -87,10 +90,10 @@ def simulated_growth(query: Query) -> Growth:
         for own, name in used
         if not _is_cancelled(query, own, name, typical)
     }
-    expr, chain = query.represent(typical, laws)
+    expr, chain = query.represent_tails(typical, laws) if laws else (expr, chain)
     up, down = growth(expr, chain.ancestry([expr]), Cases(chain, shape, everything, {}))
     for ray in (ray for part in query.parts for ray in part.points.rays if query.given):
-        expr, chain = query.represent({**typical, **ray.values}, {})
+        expr, chain = query.represent_tails({**typical, **ray.values}, {}, _OFF_CENTRE)
         for score in (-0.7, 0.6):
             cases = Cases(chain, (3, query.groups), np.arange(3 * query.groups), {})
             along = placed(cases, chain.ancestry([expr]), score).evaluate(expr).reshape(3, -1)

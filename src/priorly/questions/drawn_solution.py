@@ -171,7 +171,7 @@ class DrawnSolution(Solution):
             return growth, np.maximum(shapes.max(axis=1), _MARGIN * growth.rate), False
         if self._at_draws and not query.continuous and not any(part.points.rays for part in query.parts):
             # Only the laws at the draws can then have a heavy tail, and they know their own.
-            return Growth(none := np.zeros(query.groups), none), none, False
+            return Growth.none(query.groups), np.zeros(query.groups), False
         sampled = [part.points for part in query.parts if isinstance(part.points, Draws)]
         tails = (own.tails.of(name) for own in sampled for name in own.continuous if name in query.continuous)
         return (

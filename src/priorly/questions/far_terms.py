@@ -104,8 +104,7 @@ def _far_places(query: Query) -> Iterator[tuple[Expr, Mapping[Expr, Floats], lis
 
     First the unknowns of the points run off, and then those that have a law of their own.
     """
-    typical = {name: value for part in query.parts for name, value in part.points.heaviest.items()}
-    size = max(_AT_ONCE // query.cells, 1)
+    typical, size = query.heaviest, max(_AT_ONCE // query.cells, 1)
     names = {*query.given, *query.staying}
     for points, log_masses in (own for part in query.parts for own in part.points.walks(names)):
         undrawn = np.flatnonzero(np.isfinite(log_masses) & (log_masses < -_UNDRAWN))

@@ -160,7 +160,7 @@ class PosteriorMixture(Numerical, Indexed):
         )
         sums, errors = np.zeros((order, len(rules), groups)), np.zeros((2, groups))
         diverges, tail_index = np.zeros((3, groups), dtype=bool), np.full(groups, np.inf)
-        origin = finite_or(self.heaviest.mean, 0.0) if order == 2 else np.zeros(groups)
+        origin = finite_or(moments_of(self.heaviest, 2).mean, 0.0) if order == 2 else np.zeros(groups)
         for block, law in self.blocks():
             own = moments_of(law, order)
             powers = [shift := own.mean - origin, *([shift**2 + own.sd**2] if order == 2 else [])]

@@ -21,7 +21,7 @@ from priorly.model.cells import Values, take_points
 from priorly.model.chain import Chain, Simulated
 from priorly.model.graph import Unknown, names_in, picked, unknowns_in
 from priorly.numerics.arrays import Floats, Integers
-from priorly.numerics.elementwise import quiet
+from priorly.numerics.elementwise import floats, quiet
 from priorly.questions import work
 from priorly.questions.moments import Numerical
 from priorly.questions.reduction import law_of, simplify
@@ -48,6 +48,16 @@ class _Drawn(Conditional):
         own = (unknown for unknown in unknowns_in(expressions) if unknown.name in self._draws)
         chain.constants |= {unknown: self._draws[unknown.name][:, picked(unknown.index)] for unknown in own}
         return list(expressions)
+
+
+class _Apart(Conditional):
+    """A step's unknowns as if they were independent. By name, `laws` are by point and group."""
+
+    def __init__(self, laws: Mapping[str, Distribution]) -> None:
+        self.names, self._laws = list(laws), laws
+
+    def parts(self, names: Sequence[str], groups: Integers, chain: Chain) -> list[Expr]:
+        return [chain.variable(self._laws[name][:, groups]) for name in names]
 
 
 class Query:
@@ -155,12 +165,33 @@ class Query:
             expressions = chain.rewrite(expressions, partial(conditional.represent, chain=chain))
         return expressions[0], chain
 
+    def represent_tails(
+        self, values: Values, spread: Mapping[str, Distribution], share: float | None = None
+    ) -> tuple[Expr, Chain]:
+        """As `represent`, for probing its growth. Where a joint law would be long, its marginals stand in for it.
+
+        With a `share`, those are put at that quantile, from below and from above in turn.
+        """
+
+        def condition(step: Step) -> Conditional:
+            conditional = step.condition(values)
+            groups = {name: np.arange(self._parameters[name].size) for name in step.names}
+            is_long = self.is_irreducible and step in self._drawn_whole
+            laws = {name: law for name in groups if is_long and (law := conditional.marginal(name, groups[name]))}
+            if len(laws) < len(groups):
+                return conditional
+            if share is None:
+                return _Apart(laws)
+            return _Drawn({name: laws[name].either_quantile(floats(share), groups[name] % 2 > 0) for name in laws})
+
+        return self.represent(values, spread, condition)
+
     @cached_property
     def is_irreducible(self) -> bool:
-        """Whether it holds many nonlinear functions of many unknowns, as max(p) does. Algebra can merge only sums."""
+        """Whether it holds many nonlinear functions of several unknowns, as max(p) does. Algebra can merge only sums."""
         collapsed = {unknown for unknown in unknowns_in([self.expr]) if unknown.name not in self.staying}
         nonlinear = (node for node in walk(self.expr) if head(node) not in ("", "+", "neg", "*", "/", "where"))
-        return len(collapsed) > _MANY and sum(not collapsed.isdisjoint(node.symbols) for node in nonlinear) > _MANY
+        return len(collapsed) > 1 and sum(not collapsed.isdisjoint(node.symbols) for node in nonlinear) > _MANY
 
     @quiet
     def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
@@ -193,13 +224,16 @@ class Query:
                 law.adopt_moments(*(own[:, None] for own in known))
         return law
 
+    @property
+    def heaviest(self) -> Values:
+        return {name: value for part in self.parts for name, value in part.points.heaviest.items()}
+
     @cached_property
     def typical(self) -> Distribution:
         """The law by group where the posterior is highest, from which the work at other points is estimated."""
         if len(self.parts) == 1:
             return self.law_at(self.parts[0].points.mode, slice(0, 1), {})
-        values = {name: value for part in self.parts for name, value in part.points.heaviest.items()}
-        return self.law_at(Points(values, np.ones(1)), slice(0, 1), {})
+        return self.law_at(Points(self.heaviest, np.ones(1)), slice(0, 1), {})
 
     def work(self, densities: int, rough: Sequence[str]) -> float:
         """At one point: of so many densities or, if none, of the moments. A rough unknown is one more variable."""
@@ -269,11 +303,12 @@ class Query:
 
     @cached_property
     def _drawn_whole(self) -> list[Step]:
-        """Those of which it takes many unknowns, and so a good part. One draw of them all is then quicker."""
+        """Those of which it takes a good part, in many unknowns or functions. One draw of them all is then quicker."""
         used = Counter(unknown.name for unknown in unknowns_in(self.chain.inputs([self.expr])))
+        fewest = 1 if self.is_irreducible else _MANY
         return [
             step
             for step in self.steps
             if set(filter(step.provides, used)) <= set(step.names)
-            and sum(used[name] for name in step.names) > max(_MANY, self._parameters[step.names[0]].size / 10)
+            and sum(used[name] for name in step.names) > max(fewest, self._parameters[step.names[0]].size / 10)
         ]

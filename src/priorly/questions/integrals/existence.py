@@ -43,6 +43,10 @@ class Growth(NamedTuple):
     up: Floats
     down: Floats
 
+    @classmethod
+    def none(cls, count: int) -> "Growth":
+        return cls(np.zeros(count), np.zeros(count))
+
     @property
     def rate(self) -> Floats:
         return np.maximum(self.up, self.down)
@@ -57,7 +61,7 @@ class Growth(NamedTuple):
 
 
 def growth(expr: Expr, variables: Sequence[Symbol], cases: Cases) -> Growth:
-    up, down = np.zeros(len(cases)), np.zeros(len(cases))
+    up, down = Growth.none(len(cases))
     if _has_every_moment(expr, variables, cases.chain):
         return Growth(up, down)
     with np.errstate(all="ignore"):

@@ -27,6 +27,8 @@ from priorly.questions.moments import Moments, Numerical
 
 _AT = Symbol("at")
 _PILOT_DRAWS, _FEWEST_DRAWS = 2_000, 16
+_CENTRING_DRAWS = 3
+"""Their median is near enough to the mean for a variance about it to keep its digits."""
 _UNSETTLED = 1e-3
 """An integral with this relative error may well diverge, so its moment is left unsettled."""
 
@@ -192,18 +194,18 @@ class Integrated(Numerical, Indexed):
         mean, sd, mean_error, sd_error = np.zeros((4, len(cases)))
         doubtful = np.zeros((len(cases), 2), dtype=bool)
         bounded, (expr, chain) = np.isfinite(self._ends).all(), self._as_asked
-        tails = Growth(np.zeros(len(cases)), np.zeros(len(cases)))
+        tails = Growth.none(len(cases))
         if not bounded:
             tails = growth(expr, chain.ancestry([expr]), Cases(chain, self._shape, cases.origin, {}))
         orders = np.minimum(1 * tails.exists(1) + tails.exists(2), wanted)
         for order in set(orders.tolist()) - {0}:
             which = np.flatnonzero(orders == order)
-            pilot = self._sorted_draws(_FEWEST_DRAWS) if order == 2 else np.zeros((len(cases), 1))
+            pilot = self._sorted_draws(_CENTRING_DRAWS) if order == 2 else np.zeros((len(cases), 1))
             centre = np.nan_to_num(pilot[which, pilot.shape[1] // 2])
             task = Task(self.expr - _AT if order == 2 else self.expr, order)
             values, errors = expect(task, self.variables, cases.take(which).given(_AT, centre), self.cdf_tolerance)
-            if (wide := errors > _UNSETTLED * np.abs(values)).any():
-                wide &= (errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)) & ~bounded
+            if (wide := (errors > _UNSETTLED * np.abs(values)) & ~bounded).any():
+                wide &= errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)
             defined = np.isfinite(values[:, 0])
             doubtful[which, :order] = (wide | ~np.isfinite(values)) & defined[:, None]
             mean[which], mean_error[which] = centre + values[:, 0], np.where(defined, errors[:, 0], np.inf)
