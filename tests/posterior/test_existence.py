@@ -1,6 +1,6 @@
 """A moment that does not exist is infinite or undefined, and one that does is found."""
 
-from math import e, inf, isnan, nan, pi, sin, sqrt
+from math import e, inf, isfinite, isnan, nan, pi, sin, sqrt
 
 import mpmath
 import pytest
@@ -163,3 +163,40 @@ def test_a_variance_that_rests_on_a_slow_tail_is_within_its_error():
     model = "t ~ Gamma(1.2, 0.5); y ~ Normal(0, precision=t); y = [1, -1]; v = 1 / t"
     found = priorly.fit(model, method="quadrature")["v"]
     assert abs(found.sd - 1.5 / 1.2 / sqrt(0.2)) <= found.error < 0.01
+
+
+RIDGE = "a, b ~ StudentT(3, 0, 1); y ~ Normal(a - b, 1); y = [1]"
+
+
+@pytest.mark.parametrize("question", ["E(abs(a * b)^3.5)", "E(min(abs(a), abs(b))^8)"])
+def test_a_moment_that_is_infinite_along_a_ridge(question):
+    """Along a = b the density falls like the eighth power, so the seventh moment is the first that is infinite."""
+    assert priorly.fit(RIDGE).ask(question).value == inf
+
+
+def test_draws_do_not_settle_a_moment_that_is_infinite_along_a_ridge():
+    assert not isfinite(priorly.fit(RIDGE, method="importance").ask("E(a^4 * b^4)").value)
+
+
+@pytest.mark.parametrize("method", ["quadrature", "importance"])
+def test_a_moment_that_is_infinite_only_along_a_diagonal(method):
+    """The likelihood tends to 1 where a = b grows, and 2 a b - (a² + b²) / 2 is then a²."""
+    fit = priorly.fit("a, b ~ Normal(0, 1); y ~ Bernoulli(logistic(a + b * x)); y = [1, 1]; x = [1, 2]", method=method)
+    assert fit.ask("E(exp(2 * a * b))").value == inf
+    assert isfinite(fit.ask("E(exp(a * b / 5))").value)
+
+
+@pytest.mark.parametrize(
+    ("model", "method", "quantity"),
+    [
+        ("a ~ Normal(0, 1); y ~ StudentT(5, a, 1); y = [1, 2]", "importance", "a"),
+        ("a ~ Normal(0, 1); y ~ StudentT(5, a, 1); y = [1, 2]", "quadrature", "a"),
+        ("a, b ~ Gamma(2, 1)", None, "a * b"),
+        ("a, b, c ~ Gamma(2, 1)", None, "a + b * c"),
+    ],
+)
+def test_an_sd_whose_square_is_beyond_the_doubles(model, method, quantity):
+    fit = priorly.fit(model, method=method)
+    for scale in (1e-200, 1e200):
+        expected = scale * fit.ask(f"SD({quantity})").value
+        assert fit.ask(f"SD(({quantity}) * {scale})").value == pytest.approx(expected, rel=1e-9, abs=0)

@@ -151,6 +151,7 @@ def test_whole_summaries(model, expression, law):
     marginal = priorly.fit(model).ask(expression).marginal
     expected = (law.mean(), law.std(), law.median(), *law.interval(0.95))
     assert marginal.summary()[:5] == pytest.approx(expected, abs=1e-8 * law.std())
+    assert marginal.cdf(float(law.median())) == pytest.approx(0.5, abs=1e-8)
     ((lower, upper),) = marginal.hpd()
     assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.95, abs=1e-8)
     assert lower == law.support()[0] or law.pdf(lower) == pytest.approx(law.pdf(upper), rel=1e-6)

@@ -13,14 +13,21 @@ _FAR_BEYOND = 30
 _BORDERLINE, _UNSETTLED = 1e-3, 0.07
 """A tail index this close to a function's growth makes its expectation infinite, and impossible to compute."""
 
+LawAt = Callable[[Points, slice], Distribution]
+"""The laws, by point and group, at a block of some points."""
 
-def beyond(points: Points, law_at: Callable[[Points], Distribution], origin: Floats, bulk: Floats) -> Floats:
+
+def beyond(law_at: LawAt, points: Points, origin: Floats, unit: Floats, bulk: Floats) -> Floats:
     """By group, roughly what the points miss below the origin, above it and, for two moments, of its square.
 
-    `bulk` holds the moments' sizes near the mode. A part is infinite if that is shown, and NaN if it is unsettled.
+    All are in the `unit`, as is `bulk`, the moments' sizes near the mode. A part is infinite if that is shown, and NaN
+    if it is unsettled.
     """
     order, missed = len(bulk), np.zeros((len(bulk) + 1, bulk.shape[1]))
-    sizes, scales = _reaches(law_at(points.far), origin, order), bulk[[0, 0, 1][: order + 1]]
+    sizes, scales = (
+        _reaches(law_at(points.far, slice(0, len(points.far))), origin, unit, order),
+        bulk[[0, 0, 1][: order + 1]],
+    )
     for k, ray in enumerate(points.rays):
         own = sizes[:, 3 * k : 3 * k + 3]
         if (own[:, -1] <= _FAR_BEYOND * scales).all():
@@ -29,12 +36,14 @@ def beyond(points: Points, law_at: Callable[[Points], Distribution], origin: Flo
         if ray.ladder and not np.isfinite(own).all() and np.isinf(ray.tail_index()):
             values, log_masses, unreached = ray.ladder()
             rungs = Points({**points.heaviest, **values}, np.exp(log_masses))
-            found = _by_ladder(_reaches(law_at(rungs), origin, order), log_masses, unreached)
+            found = _by_ladder(
+                _reaches(law_at(rungs, slice(0, len(rungs))), origin, unit, order), log_masses, unreached
+            )
         missed += found
     return missed
 
 
-def _reaches(law: Distribution, origin: Floats, order: int) -> Floats:
+def _reaches(law: Distribution, origin: Floats, unit: Floats, order: int) -> Floats:
     """How far the laws reach below and above the origin and, for the second order, their mean square about it.
 
     A mean can stay put while both tails run off, so a law with no bounds reaches at least as far as it is wide.
@@ -43,7 +52,7 @@ def _reaches(law: Distribution, origin: Floats, order: int) -> Floats:
     shift, width = law.mean - origin, np.where(np.isinf(law.lower) & np.isinf(law.upper), sd, 0.0)
     if (wanting := ~np.isfinite(width) & np.isfinite(shift)).any():
         width[wanting] = law[wanting].quantile(0.84) - law[wanting].median
-    width = np.where(width > np.abs(shift) / 30, width, 0.0)
+    shift, sd, width = shift / unit, sd / unit, np.where(width > np.abs(shift) / _FAR_BEYOND, width / unit, 0.0)
     return np.array([np.maximum(-shift, 0) + width, np.maximum(shift, 0) + width, shift**2 + sd**2][: order + 1])
 
 

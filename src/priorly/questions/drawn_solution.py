@@ -19,7 +19,7 @@ from priorly.questions import work
 from priorly.questions.drawn_moments import judged, judged_mixture, simulated_growth
 from priorly.questions.integrals.existence import SLACK, Growth
 from priorly.questions.mixture import PosteriorMixture
-from priorly.questions.moments import Moments, Numerical
+from priorly.questions.moments import Moments, Numerical, unit_near
 from priorly.questions.sampled import Sampled
 from priorly.questions.solution import PLENTY, UNDEFINED, Solution, Spread
 from priorly.questions.work import NoIntegral
@@ -38,6 +38,8 @@ _SOME_WIDENING, _MOST_ERROR = 0.01, 0.1
 """Shares of an sd. If the regions beyond the draws add the first, it is not given with an error above the second."""
 _ENDLESS, _ENDLESS_VARIANCE = 0.01, 0.001
 """If the farthest slice of those regions holds this share of a mean or a variance, there is no telling its end."""
+_SD_PER_DEVIATION = 1.25
+"""For a Normal."""
 
 
 class DrawnSolution(Solution):
@@ -76,7 +78,8 @@ class DrawnSolution(Solution):
             closed = query.variables and not isinstance(query.typical, Numerical)
             if closed or (query.variables and each * len(self._draws) <= self._first_budget):
                 each = query.work(work.TABLE, []) if closed else each
-                return self._mixture_at(self._within_budget(each, work.FEWEST_POINTS, MOST_KEPT / self._cells_of_steps))
+                draws = self._within_budget(each, work.FEWEST_POINTS, MOST_KEPT / self._cells_of_steps)
+                return self._mixture(query.law_at, draws)
         return None
 
     @cached_property
@@ -117,23 +120,25 @@ class DrawnSolution(Solution):
             found = judged(self._sampled.moments(self.method), self._sampled, shapes, suspect)
         else:
             found = judged_mixture(self._at_draws, suspect | (shapes >= FINITE_VARIANCE_K))._replace(method=self.method)
-        shift, variance, last_shift, last_variance = self._beyond_the_draws(found.mean)
-        sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, np.sqrt(variance)) - found.sd)
+        shift, width, last_shift, last_width = self._beyond_the_draws(found.mean, unit_near(found.sd))
+        sd, widening = found.sd, np.nan_to_num(np.hypot(found.sd, width) - found.sd)
         bias = sum(part.points.error for part in self.query.parts) * finite_or(sd, 0.0)
         sd_error = found.sd_error + np.fmax(shift, widening) + bias
         found = found._replace(mean_error=found.mean_error + shift + bias, sd_error=sd_error)
         # A quantity that is the same at every draw has no scale to judge by, and gets only an error.
         scale = np.where(np.isfinite(sd), sd, found.mean_error * np.sqrt(len(self._draws)))
+        if shift.any() and not self._at_draws:  # One far draw can make the sd, but not the mean deviation.
+            scale = np.fmin(scale, _SD_PER_DEVIATION * np.abs(self._sampled.deviations()).sum(axis=1))
         blurred = (widening > _SOME_WIDENING * sd) & (found.sd_error > _MOST_ERROR * sd)
         blurred &= ~np.isfinite(self.query.range).all()  # Within bounds, nothing can lie far beyond what was seen.
         found = found.unsettled(
             ((shift > scale) | (last_shift > _ENDLESS * scale)) & (scale > 0),
-            blurred | ((last_variance > _ENDLESS_VARIANCE * sd**2) & (sd > 0)),
+            blurred | ((last_width > _ENDLESS_VARIANCE**0.5 * sd) & (sd > 0)),
         )
         return growth.settle(found)
 
-    def _beyond_the_draws(self, mean: Floats) -> Floats:
-        """By group, what the far tails add to the mean and to the variance; and what their last slices add to each."""
+    def _beyond_the_draws(self, mean: Floats, unit: Floats) -> Floats:
+        """By group, what the far tails add to the mean and, in quadrature, to the sd; and what their last slices do."""
         query, rng, found = self.query, np.random.default_rng([self._seed, 2]), np.zeros((4, self.query.groups))
         # Which of a few values it takes is a matter of events, to which those regions add no more than their mass.
         is_class = isinstance(query.expr, Unknown) and bool(query.steps) and query.typical.discrete
@@ -141,10 +146,11 @@ class DrawnSolution(Solution):
         for points in (part.points for part in query.parts if not (query.is_event or is_class)):
             if isinstance(points, Draws) and (far := self._affordable(points)):
                 values = {**self._draws.heaviest, **far.values}
-                gaps = np.nan_to_num(query.draw_at(values, len(far.last), rng) - mean).clip(-1e100, 1e100)
+                gaps = np.nan_to_num((query.draw_at(values, len(far.last), rng) - mean) / unit).clip(-1e100, 1e100)
                 by_walk = [weights @ gaps**k for weights in (far.weights, far.weights * far.last) for k in (1, 2)]
                 found += np.abs(by_walk).max(axis=1)
-        return found
+        found[1::2] **= 0.5
+        return found * unit
 
     def _affordable(self, draws: Draws) -> TailSample | None:
         """A costly conditional grows no faster than its scales, so it is followed only where those gain most."""

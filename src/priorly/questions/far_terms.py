@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from priorly.algebra.separation import affine_form
 from priorly.distributions.base import Distribution
 from priorly.distributions.log_normal import LogNormal
 from priorly.distributions.normal import Normal
-from priorly.inference.points import FAR_STOPS
+from priorly.inference.points import FAR_STOPS, Part, Walk
 from priorly.model.cells import take_points
 from priorly.model.chain import Chain, Fixed
+from priorly.model.graph import picked, unknowns_in
 from priorly.model.laws import Named
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.numerics.elementwise import finite_or, quiet
@@ -37,6 +39,7 @@ _ROUNDING = 1e-6
 """Of the log of a mass. A quantity that grows just as fast as the mass falls is not decided by rounding."""
 _MOST_MOVED = 12
 """Variables. The others stay at their centres."""
+_MOST_PAIRED = 4
 _AT_ONCE = 2_000_000
 
 
@@ -106,7 +109,8 @@ def _far_places(query: Query) -> Iterator[tuple[Expr, Mapping[Expr, Floats], lis
     """
     typical, size = query.heaviest, max(_AT_ONCE // query.cells, 1)
     names = {*query.given, *query.staying}
-    for points, log_masses in (own for part in query.parts for own in part.points.walks(names)):
+    walks = [own for part in query.parts for own in [*part.points.walks(names), *_diagonals(query, part)]]
+    for points, log_masses in walks:
         undrawn = np.flatnonzero(np.isfinite(log_masses) & (log_masses < -_UNDRAWN))
         for chosen in (undrawn[start : start + size] for start in range(0, len(undrawn), size)):
             values = {name: np.repeat(own, len(chosen), axis=0) for name, own in typical.items()}
@@ -116,6 +120,24 @@ def _far_places(query: Query) -> Iterator[tuple[Expr, Mapping[Expr, Floats], lis
         for variable, law in list(form.laws.items())[:_MOST_MOVED]:
             for far, rarity in _stops(law) if not law.discrete else ():
                 yield form.expr, {**form.values, variable: far}, form.noise, np.where(rarity > _UNDRAWN, rarity, np.inf)
+
+
+def _diagonals(query: Query, part: Part) -> Iterator[Walk]:
+    """Two unknowns run off together, towards ends that are infinite. exp(a b) grows along neither axis."""
+    points, centre, ways = part.points, part.points.heaviest, []
+    own = [unknown for unknown in unknowns_in(query.chain.inputs([query.expr])) if unknown.name in points.continuous]
+    for unknown in own[:_MOST_PAIRED]:
+        name, group = unknown.name, picked(unknown.index)[0]
+        deviation = points.weights @ np.abs(points.values[name][:, group] - centre[name][0, group])
+        ends = np.array(part.collapsed.parameters[name].range)
+        ways += [(name, group, sign * deviation * np.exp(FAR_STOPS)) for sign in np.sign(ends[np.isinf(ends)])]
+    if pairs := [(a, b) for a, b in combinations(ways, 2) if a[:2] != b[:2]]:
+        values = {name: np.tile(value, (len(pairs), len(FAR_STOPS), 1)) for name, value in centre.items()}
+        for at, pair in enumerate(pairs):
+            for name, group, steps in pair:
+                values[name][at, :, group] += steps
+        values = {name: np.vstack(list(value)) for name, value in values.items()}
+        yield Walk(values, part.collapsed.log_density(values) - part.collapsed.log_density(centre))
 
 
 def _stops(law: Distribution) -> Iterator[tuple[Floats, Floats]]:

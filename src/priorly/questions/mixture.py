@@ -19,8 +19,8 @@ from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.logarithms import log_sum
 from priorly.numerics.threads import in_threads
 from priorly.questions import work
-from priorly.questions.divergence import beyond
-from priorly.questions.moments import Moments, Numerical, moments_of
+from priorly.questions.divergence import LawAt, beyond
+from priorly.questions.moments import Moments, Numerical, moments_of, unit_near
 
 _AT_ONCE = 250_000
 _SUMMED = 256
@@ -31,8 +31,6 @@ _MOST_MISSED = 1e-3
 _BULK = 1e-3
 """Points with this share of the greatest weight give the scale against which growth is told from rounding."""
 
-LawAt = Callable[[Points, slice], Distribution]
-"""The laws, by point and group, at a block of some points."""
 Term = Callable[[Distribution, slice, slice], Floats]
 """From the laws at some points and groups, and which those are: an array by point, value and group."""
 
@@ -41,8 +39,11 @@ class PosteriorMixture(Numerical, Indexed):
     """The laws are made for a block of points at a time, and kept only if they are few."""
 
     @quiet
-    def __init__(self, law_at: LawAt, points: Points, groups: int, cells: int) -> None:
-        self.points, self._law_at, self._groups = points, law_at, groups
+    def __init__(
+        self, law_at: LawAt, points: Points, groups: int, cells: int, tails: tuple[LawAt, Points] | None = None
+    ) -> None:
+        """`tails` are the laws and the points on whose rays the moments are judged, if the quantity has no bounds."""
+        self.points, self._law_at, self._groups, self._tails = points, law_at, groups, tails
         size = 1 << max(8 * _AT_ONCE // max(cells, groups), 1).bit_length() - 1  # So that quantities share blocks.
         self._slices = [slice(start, min(start + size, len(points))) for start in range(0, len(points), size)]
         self._kept: dict[int, Distribution] = {}
@@ -54,7 +55,7 @@ class PosteriorMixture(Numerical, Indexed):
             self._kept = dict(enumerate(in_threads(quiet(partial(law_at, points)), self._slices)))
         ends, self.discrete, self.cost, self.moment_cost = [], True, 0.0, 0.0
         for _, law in self.blocks():
-            ends.append([law.lower.min(0), law.lower.max(0), law.upper.min(0), law.upper.max(0)])
+            ends.append([law.lower.min(0), law.upper.max(0)])
             self.discrete &= law.discrete
             self.cdf_tolerance = max(self.cdf_tolerance, law.cdf_tolerance)
             self.cost += law.batch[0] * work.cost_of(law)
@@ -62,10 +63,7 @@ class PosteriorMixture(Numerical, Indexed):
         if len(normals := [law for law in self._kept.values() if type(law) is Normal]) == len(self._slices) > 1:
             means, sds = (np.vstack([getattr(law, moment) for law in normals]) for moment in ("mean", "sd"))
             self._slices, self._kept = [slice(0, len(points))], {0: Normal(means, sds)}
-        (lowest, _, lowest_upper, _), (_, highest_lower, _, highest) = np.min(ends, axis=0), np.max(ends, axis=0)
-        self._ends = lowest, highest
-        fixed_ends = (highest_lower == lowest) & (lowest_upper == highest) & np.isfinite(highest - lowest)
-        self._bounded = bool(fixed_ends.all())
+        self._ends = np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]
         self._point_at(np.arange(groups))
 
     def blocks(self) -> Iterator[tuple[slice, Distribution]]:
@@ -154,6 +152,7 @@ class PosteriorMixture(Numerical, Indexed):
 
     @quiet
     def _moments(self, order: int) -> Moments:
+        """From powers of (x - origin) / unit, whose squares neither cancel nor leave the range of doubles."""
         points, groups = self.points, self._groups
         rules = np.vstack(
             [points.weights, points.checks, points.weights * (points.weights > _BULK * points.weights.max())]
@@ -161,9 +160,13 @@ class PosteriorMixture(Numerical, Indexed):
         sums, errors = np.zeros((order, len(rules), groups)), np.zeros((2, groups))
         diverges, tail_index = np.zeros((3, groups), dtype=bool), np.full(groups, np.inf)
         origin = finite_or(moments_of(self.heaviest, 2).mean, 0.0) if order == 2 else np.zeros(groups)
+        unit = np.ones(groups)
         for block, law in self.blocks():
             own = moments_of(law, order)
-            powers = [shift := own.mean - origin, *([shift**2 + own.sd**2] if order == 2 else [])]
+            if order == 2 and block.start == 0:
+                sizes = finite_or(np.abs(own.mean - origin), 0.0) + finite_or(own.sd, 0.0)
+                unit = unit_near(points.weights[block] @ sizes / points.weights[block].sum())
+            powers = [shift := (own.mean - origin) / unit, *([shift**2 + (own.sd / unit) ** 2] if order == 2 else [])]
             if not np.isfinite(powers[-1]).all():
                 # However small its weight, a point passes on an infinite moment.
                 diverges |= np.any(own.divergences(), axis=1)
@@ -176,8 +179,8 @@ class PosteriorMixture(Numerical, Indexed):
                 errors += weigh(points.weights[block, None], np.array([own.mean_error, own.sd_error])).sum(axis=1)
         sums, bulk = sums[:, :-1], np.abs(sums[-1, -1]) ** (np.arange(1, order + 1)[:, None] / order)
         missed = np.zeros((3, groups))
-        if points.rays and not self._bounded and not diverges[:2].all():
-            missed[: order + 1] = beyond(points, lambda some: self._law_at(some, slice(0, len(some))), origin, bulk)
+        if self._tails and self._tails[1].rays and not diverges[:2].all():
+            missed[: order + 1] = beyond(*self._tails, origin, unit, bulk)
         diverges |= np.isinf(missed[[1, 0, 2]])
         unseen = np.where(np.isinf(missed), 0.0, missed)
         unseen = np.array([np.abs(unseen[1] - unseen[0]), unseen[2]])
@@ -195,6 +198,8 @@ class PosteriorMixture(Numerical, Indexed):
         doubtful = ~(unseen[:order] <= _MOST_MISSED * (np.abs(sums[:, 0]) + bulk)) | np.isnan(errors[:order])
         exists = ~np.array([diverges[:2].any(axis=0), diverges.any(axis=0)])[:order]
         self.far = bool((doubtful & exists).any()) or any(points.is_short(gaps[k][:, exists[k]]) for k in range(order))
-        found = Moments(origin + shift, sd, mean_error + errors[0], sd_error + errors[1], tail_index)
+        found = Moments(
+            origin + unit * shift, unit * sd, unit * mean_error + errors[0], unit * sd_error + errors[1], tail_index
+        )
         up, down, variance = diverges
         return found.unsettled(doubtful[0], doubtful[-1]).diverging(up, down, variance, tail_index)

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from priorly.algebra.calculus import NoDerivative, divisors, kinks, zeros
+from priorly.algebra.calculus import NoDerivative, divisors, kinks
 from priorly.algebra.expression import Call, Expr, Number, Symbol, head, walk
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import Range, range_of
@@ -188,13 +188,13 @@ class Query:
 
     @cached_property
     def is_irreducible(self) -> bool:
-        """Whether it holds many nonlinear functions of several unknowns, as max(p) does. Algebra can merge only sums."""
-        collapsed = {unknown for unknown in unknowns_in([self.expr]) if unknown.name not in self.staying}
+        """Whether it holds many nonlinear functions of several unknowns, as max(p) does. Algebra merges only sums."""
+        random = {own for own in self.expr.symbols if own not in self.chain.constants and own.name not in self.staying}
         nonlinear = (node for node in walk(self.expr) if head(node) not in ("", "+", "neg", "*", "/", "where"))
-        return len(collapsed) > 1 and sum(not collapsed.isdisjoint(node.symbols) for node in nonlinear) > _MANY
+        return len(random) > 1 and sum(not random.isdisjoint(node.symbols) for node in nonlinear) > _MANY
 
     @quiet
-    def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution]) -> Distribution:
+    def law_at(self, points: Points, block: slice, spread: Mapping[str, Distribution] = {}) -> Distribution:
         """By point and group."""
         is_one_point = self.groups == 1 and all(len(part.points) == 1 for part in self.parts)
         if self.simulated or (self.is_irreducible and not (is_one_point and self.is_event)):
@@ -232,16 +232,15 @@ class Query:
     def typical(self) -> Distribution:
         """The law by group where the posterior is highest, from which the work at other points is estimated."""
         if len(self.parts) == 1:
-            return self.law_at(self.parts[0].points.mode, slice(0, 1), {})
-        return self.law_at(Points(self.heaviest, np.ones(1)), slice(0, 1), {})
+            return self.law_at(self.parts[0].points.mode, slice(0, 1))
+        return self.law_at(Points(self.heaviest, np.ones(1)), slice(0, 1))
 
     def work(self, densities: int, rough: Sequence[str]) -> float:
         """At one point: of so many densities or, if none, of the moments. A rough unknown is one more variable."""
         if rough:
-            single = densities > 0 and not self.variables
-            each: float = work.ROOT if single or (head(self.expr) in TESTS and not self.variables) else work.QUADRATURE
-            if single and (self.expr.size > work.SHORT or self.groups > 1) and not self._has_inverse(rough[-1]):
-                each *= max(self.expr.size / work.SHORT, 1) * work.SCAN
+            t = next((own for own in unknowns_in([self.expr]) if own.name == rough[-1]), Unknown(rough[-1]))
+            has_formula = (densities > 0 or head(self.expr) in TESTS) and not self.variables
+            each = work.integral(self.expr, t, self._ranges, densities > 0 and not self.variables, has_formula)
         elif not self.variables:
             each = work.DRAW
         else:
@@ -250,10 +249,6 @@ class Query:
         return self.cells + self.groups * (
             work.ALGEBRA * (self.variables > 1) * self.variables + max(densities, 1) * each
         )
-
-    def _has_inverse(self, name: str) -> bool:
-        own = [unknown for unknown in unknowns_in([self.expr]) if unknown.name == name]
-        return all(zeros(self.expr - Symbol("at"), unknown, self._ranges) is not None for unknown in own)
 
     def work_of_a_draw(self) -> float:
         points = sum(part.points.work_of_a_draw for part in self.parts) / work.UNIT
@@ -290,7 +285,9 @@ class Query:
                 return conditional
             return _Drawn(conditional.draw((count, own[step.names[0]].size), rng))
 
-        fixed = all(len(part.points) == 1 for part in self.parts) and not (self.simulated or self._drawn_whole)
+        fixed = all(len(part.points) == 1 for part in self.parts) and not (
+            self.simulated or self._drawn_whole or self.is_irreducible
+        )
         once = stretched(*simplify(*self.represent(values, {}))) if fixed else None
         width = self.groups * (1 + len(once[1].variables)) if once else self.cells + len(self.chain.variables)
         # Each block reads the whole expression again, so a long one gets more memory.

@@ -12,6 +12,7 @@ from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.elementwise import finite_or, floats, quiet
 from priorly.questions.moments import Moments
 
+_SQUARES_UNDERFLOW = 1e-140
 _STRETCHES = 200
 """Of equal mass, from which a region of several intervals is put together."""
 _WORTH_SPLITTING = 0.9
@@ -37,11 +38,9 @@ class Sampled(Finite):
             origin = finite_or(values[:, weights.argmax()], 0.0)
             offset = (deviations := values - origin[:, None]) @ weights
             sd = np.sqrt(np.square(deviations - offset[:, None]) @ weights)
-            self._moments_by_row = (
-                (origin + offset, sd)
-                if np.isfinite(sd).all()
-                else weighted_moments(values, np.broadcast_to(weights, values.shape))
-            )
+            self._moments_by_row = origin + offset, sd
+            if not np.isfinite(sd).all() or deviations[sd < _SQUARES_UNDERFLOW].any():
+                self._moments_by_row = weighted_moments(values, np.broadcast_to(weights, values.shape))
         if np.ptp(weights):
             order = np.argsort(values, axis=1)
             values, masses = np.take_along_axis(values, order, 1), weights[order]
@@ -139,12 +138,14 @@ class Sampled(Finite):
         return padded.reshape(*self.batch, -1, 2)
 
 
+@quiet
 def _shortest(points: Floats, steps: int) -> list[float]:
     """The shortest interval that spans so many steps between ascending points."""
-    start = int(np.argmin(points[steps:] - points[:-steps]))
+    start = int(np.argmin(finite_or(points[steps:] - points[:-steps], np.inf)))
     return [points[start], points[start + steps]]
 
 
+@quiet
 def _region(draws: Floats, level: float, effective: float) -> Floats:
     shortest = np.array([_shortest(draws, min(int(np.ceil(level * len(draws))), len(draws) - 1))])
     edges = draws[np.linspace(0, len(draws) - 1, _STRETCHES + 1).astype(int)]

@@ -24,6 +24,7 @@ from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.threads import sharing_the_cores
 from priorly.questions import work
+from priorly.questions.divergence import LawAt
 from priorly.questions.far_terms import far_terms
 from priorly.questions.mixture import PosteriorMixture
 from priorly.questions.moments import Moments, Numerical, moments_of
@@ -330,7 +331,12 @@ class Solution:
         def law_at(some: Points, block: slice) -> Distribution:
             return query.law_at(some, block, {**laws, **{name: law[block, None] for name, law in sliced.items()}})
 
-        return PosteriorMixture(law_at, points, query.groups, query.cells), error
+        # Lines through a grid have no rays of their own.
+        return self._mixture(law_at, points, (query.law_at, query.parts[0].points) if sliced else None), error
+
+    def _mixture(self, law_at: LawAt, points: Points, tails: tuple[LawAt, Points] | None = None) -> PosteriorMixture:
+        tails = None if np.isfinite(self.query.range).all() else tails or (law_at, points)
+        return PosteriorMixture(law_at, points, self.query.groups, self.query.cells, tails)
 
     # Simulation
 
@@ -346,10 +352,6 @@ class Solution:
             raise QuestionError(UNDEFINED)
         return Sampled(draws.T)
 
-    def _mixture_at(self, points: Points) -> PosteriorMixture:
-        query = self.query
-        return PosteriorMixture(lambda some, block: query.law_at(some, block, {}), points, query.groups, query.cells)
-
     @property
     def _scarce(self) -> bool:
         """Whether so few draws can be afforded that a mixture of the exact laws at them is worth making."""
@@ -363,7 +365,7 @@ class Solution:
             if self._scarce and query.parts and query.variables and not isinstance(query.typical, Numerical):
                 count = max(int(self._budget / query.work(work.TABLE, [])), work.FEWEST_POINTS) // BATCHES * BATCHES
                 values = query.draw_points(count, np.random.default_rng(self._seed))
-                return self._mixture_at(Batched(values, np.full(count, 1 / count)))
+                return self._mixture(query.law_at, Batched(values, np.full(count, 1 / count)))
         return None
 
     def _simulated_spread(self, method: str) -> Spread:

@@ -4,6 +4,9 @@ Work is estimated from counts, never from the clock, so the same input gives the
 density within a large array. One cell of a step, at one point, costs about the same.
 """
 
+from priorly.algebra.calculus import kinks, zeros
+from priorly.algebra.expression import Expr, Symbol
+from priorly.algebra.ranges import Ranges
 from priorly.distributions.base import Distribution
 from priorly.distributions.family import Family
 from priorly.distributions.normal import Normal
@@ -28,12 +31,10 @@ FORMULA = 10
 """The moments of a law, in closed form."""
 ROOT = 300
 """A probability of a function of one variable, which solves for that variable."""
-SHORT, SCAN = 20, 20
-"""Where no formula gives that solution, a scan for it costs so many roots for each so many terms of the function."""
-LONG = 200
-"""Terms, as of a sum of squares over the rows, which is scanned whatever its form."""
-QUADRATURE = 40_000
-"""An integral over one variable."""
+SCAN, SCANNED_TERM = 1_000, 150
+"""Searching for the zeros of a function that no formula solves; and more for each of its terms."""
+NODES = 130
+"""Of an integral over one variable. Each takes a quantile, which costs as much as a root."""
 JUMPS = 1_000
 """The factor by which an integrand with a jump at each value of a count multiplies the panels."""
 
@@ -64,6 +65,16 @@ def moment_cost_of(law: Distribution) -> float:
     if isinstance(law, Truncated) and not isinstance(law.base, Normal):
         return ROOT
     return law.moment_cost if isinstance(law, Numerical) else FORMULA
+
+
+def integral(expr: Expr, variable: Symbol, ranges: Ranges, of_tail: bool, has_formula: bool) -> float:
+    """Of a moment, or a tail probability, over one variable.
+
+    The range is cut at the kinks, and for a tail where the function crosses a level. Each piece has a formula or nodes.
+    """
+    switches = [*kinks(expr, variable), *[expr - Symbol("at")] * of_tail]
+    scanned = [own for own in switches if variable in own.symbols and zeros(own, variable, ranges) is None]
+    return ROOT * (1 if has_formula else NODES) + sum(SCAN + SCANNED_TERM * own.size for own in scanned)
 
 
 def joint_draws(each: float) -> int:

@@ -22,7 +22,7 @@ from priorly.algebra.separation import affine_form
 from priorly.distributions.base import Distribution
 from priorly.distributions.mixture import Mixture
 from priorly.model.chain import Fixed
-from priorly.numerics.arrays import EPSILON, Floats, Integers
+from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
 from priorly.numerics.elementwise import TINY
 from priorly.numerics.panels import Panels, between, by_owner, integrate
 from priorly.questions.integrals.cases import Cases, from_score, to_score
@@ -42,6 +42,8 @@ _POWER_LAW = 1e-4
 """The most relative error with which the tail of an integral is taken from one."""
 _NEGLIGIBLE_SCORE = 8.0
 """Beyond this, a value that is undefined or overflows is left out, and the values beside it count as error."""
+_BESIDE_A_CUT, _OFF_CENTRE = 1e-3, 0.3719
+"""With less than this mass between the median and a cut, a quantile that no question asks for stands in for it."""
 
 
 class Task(NamedTuple):
@@ -80,6 +82,17 @@ def _narrow_mass(law: Distribution, start: Floats, end: Floats, mass: Floats, no
     error = np.abs(correction) + 1e-14 * simpson + 2 * EPSILON * middle * (np.abs(start) + np.abs(end))
     better = (error < noise) & (np.abs(simpson - mass) <= noise)
     return np.where(better, simpson, mass), np.where(better, error, noise)
+
+
+def _within(law: Distribution, start: Floats, end: Floats, is_cut_in_half: Booleans) -> Floats:
+    """By case and stretch, a point that is near the mass, and so far from the ends that rounding cannot cross them."""
+    centre = law.quantile(np.where(is_cut_in_half, _OFF_CENTRE, 0.5))[:, None]
+    reach = np.maximum(np.abs(np.where(np.isfinite(start), start, end) - centre), law.discrete)
+    reach = np.where(reach > 0, reach, np.maximum(np.abs(centre), 1.0))
+    outward = np.where(np.isfinite(start), start + reach, end - reach)
+    inside = np.where(np.isfinite(end - start), start / 2 + end / 2, outward)
+    inside = np.where((start < centre) & (centre < end), centre, inside)
+    return np.where((inside > start) & (inside < end), inside, np.nextafter(start, end))
 
 
 class _Integral:
@@ -156,13 +169,7 @@ class _Integral:
             inner = (edges > lower) & (edges < upper)
             shift = np.where(inner, 2 * EPSILON * np.abs(edges) * np.exp(law.log_density(edges.T)).T, 0.0)
             noise += np.nan_to_num(shift[:, 1:] + shift[:, :-1], posinf=0.0)
-        median = law.median[:, None]
-        reach = np.maximum(np.abs(np.where(np.isfinite(start), start, end) - median), law.discrete)
-        reach = np.where(reach > 0, reach, np.maximum(np.abs(median), 1.0))
-        outward = np.where(np.isfinite(start), start + reach, end - reach)
-        inside = np.where(np.isfinite(end - start), start / 2 + end / 2, outward)
-        inside = np.where((start < median) & (median < end), median, inside)
-        inside = np.where((inside > start) & (inside < end), inside, np.nextafter(start, end))
+        inside = _within(law, start, end, (np.abs(below - 0.5) < _BESIDE_A_CUT).any(axis=1))
         values, _ = self._at(np.clip(np.ceil(inside), start + 1, end) if law.discrete else inside)
         values = np.where(np.isnan(values) & (mass < ndtr(-_NEGLIGIBLE_SCORE))[..., None], 0.0, values)
         return weigh(mass[..., None], values).sum(axis=1), weigh(noise[..., None], np.abs(values)).sum(axis=1)

@@ -23,9 +23,9 @@ from priorly.questions.integrals.cases import Cases
 from priorly.questions.integrals.existence import Growth, growth
 from priorly.questions.integrals.expectation import Task, expect
 from priorly.questions.integrals.stretching import stretched
-from priorly.questions.moments import Moments, Numerical
+from priorly.questions.moments import Moments, Numerical, unit_near
 
-_AT = Symbol("at")
+_AT, _UNIT = Symbol("at"), Symbol("unit")
 _PILOT_DRAWS, _FEWEST_DRAWS = 2_000, 16
 _CENTRING_DRAWS = 3
 """Their median is near enough to the mean for a variance about it to keep its digits."""
@@ -52,13 +52,11 @@ class Integrated(Numerical, Indexed):
         self.discrete = is_whole(expr, chain)
         outer, inner = (chain.variables[variable] for variable in (self.variables[0], self.variables[-1]))
         jumps = inner.discrete and not outer.discrete and self.variables[0] in expr.symbols
-        plain = work.ROOT if len(self.variables) == 1 else work.QUADRATURE
-        plain *= 1 if expr.size <= work.LONG else work.SCAN * expr.size // work.SHORT
-        self.cost = plain * (work.JUMPS if jumps else 1)
+        last, nodes = self.variables[-1], work.NODES ** (len(self.variables) - 1)
+        self.cost = nodes * work.integral(expr, last, chain.ranges, True, True) * (work.JUMPS if jumps else 1)
         # Tail areas and moments stand in for the inner integral of a step function or a linear one.
-        last = self.variables[-1]
-        short = is_stepwise(expr, last) or affine_form(expr, {last}, chain.ranges) is not None
-        self.moment_cost = plain if short else plain * work.QUADRATURE / work.ROOT
+        has_formula = is_stepwise(expr, last) or affine_form(expr, {last}, chain.ranges) is not None
+        self.moment_cost = nodes * work.integral(expr, last, chain.ranges, False, has_formula)
         self._point_at(np.arange(int(np.prod(shape))).reshape(shape))
 
     def _cases(self, origin: Integers) -> Cases:
@@ -67,7 +65,7 @@ class Integrated(Numerical, Indexed):
     def integral(self, task: Task, x: ArrayLike = 0.0) -> tuple[Floats, Floats]:
         """The first result of a task, and its error, with the symbol `at` set to x."""
         origin, at = np.broadcast_arrays(self._rows, np.asarray(x, dtype=float))
-        values, errors = np.full((2, *at.shape), np.nan)
+        values, errors = np.full(at.shape, np.nan), np.full(at.shape, np.nan)
         if (known := ~np.isnan(at)).any():
             cases = self._cases(origin[known]).given(_AT, at[known])
             values[known], errors[known] = (a[:, 0] for a in expect(task, self.variables, cases, self.cdf_tolerance))
@@ -201,17 +199,22 @@ class Integrated(Numerical, Indexed):
         for order in set(orders.tolist()) - {0}:
             which = np.flatnonzero(orders == order)
             pilot = self._sorted_draws(_CENTRING_DRAWS) if order == 2 else np.zeros((len(cases), 1))
-            centre = np.nan_to_num(pilot[which, pilot.shape[1] // 2])
-            task = Task(self.expr - _AT if order == 2 else self.expr, order)
-            values, errors = expect(task, self.variables, cases.take(which).given(_AT, centre), self.cdf_tolerance)
+            centre, unit = np.nan_to_num(pilot[which, pilot.shape[1] // 2]), unit_near(np.ptp(pilot[which], axis=1))
+            task = Task((self.expr - _AT) / _UNIT if order == 2 else self.expr, order)
+            own = cases.take(which).given(_AT, centre).given(_UNIT, unit)
+            values, errors = expect(task, self.variables, own, self.cdf_tolerance)
             if (wide := (errors > _UNSETTLED * np.abs(values)) & ~bounded).any():
-                wide &= errors > _UNSETTLED * self._whole._spread[which, None] ** np.arange(1, order + 1)
+                wide &= errors > _UNSETTLED * (self._whole._spread[which] / unit)[:, None] ** np.arange(1, order + 1)
             defined = np.isfinite(values[:, 0])
             doubtful[which, :order] = (wide | ~np.isfinite(values)) & defined[:, None]
-            mean[which], mean_error[which] = centre + values[:, 0], np.where(defined, errors[:, 0], np.inf)
+            mean[which], mean_error[which] = (
+                centre + unit * values[:, 0],
+                np.where(defined, unit * errors[:, 0], np.inf),
+            )
             if order == 2:
-                sd[which] = np.sqrt(np.maximum(values[:, 1] - values[:, 0] ** 2, 0))
-                sd_error[which] = np.fmax(errors[:, 0], errors[:, 1] / (2 * sd[which] + np.sqrt(errors[:, 1])))
+                root = np.sqrt(np.maximum(values[:, 1] - values[:, 0] ** 2, 0))
+                sd[which] = unit * root
+                sd_error[which] = unit * np.fmax(errors[:, 0], errors[:, 1] / (2 * root + np.sqrt(errors[:, 1])))
         found = Moments.of(mean, sd)._replace(mean_error=mean_error, sd_error=sd_error)
         return tails.settle(found.unsettled(*doubtful.T))
 
