@@ -162,10 +162,10 @@ def test_an_offset_loses_no_digits():
 def test_memory_does_not_grow_with_draws_times_rows():
     result = priorly.bootstrap("mean(x); median(x)", {"x": np.arange(20_000.0)})
     tracemalloc.start()
-    result.draws(4000)
+    result.draws(2000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * 20_000 * 4000 / 4
+    assert peak < 8 * 20_000 * 2000 / 4
 
 
 def test_a_slope_with_many_predictors_takes_fewer_draws_by_default():

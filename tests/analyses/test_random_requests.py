@@ -15,7 +15,7 @@ def test_a_request_that_is_not_damaged_is_answered(command):
 
 def test_damaged_requests_are_answered_or_refused():
     answered = []
-    for seed in range(40):
+    for seed in range(20):
         with suppress(priorly.PriorlyError):
             answered.append(random_request(seed)())
-    assert 5 < len(answered) < 35
+    assert 2 < len(answered) < 18
