@@ -2,6 +2,7 @@
 
 import re
 
+import mpmath
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -9,6 +10,7 @@ from scipy.integrate import solve_ivp
 import priorly
 from priorly.algebra.expression import ONE, ZERO, Symbol, call
 from priorly.model.equations import TIME, State, System
+from priorly.numerics.linear_ode import advanced
 from priorly.numerics.ode import MAX_STEPS
 
 U, V, W, K = State("u"), State("v"), State("w"), Symbol("k")
@@ -69,13 +71,59 @@ def test_an_amount_does_not_jump_over_the_pole_of_its_rate():
 def test_values_and_slopes_under_jax():
     import jax
 
-    operation = System([U], [-K * U], [ONE], ZERO, [ONE], [K]).operations[0]
+    operation = System([U], [-K * U * U], [ONE], ZERO, [ONE], [K]).operations[0]
     lanes, k = (DOSES > 1).astype(int), np.array([[0.2, 0.7]])
     with jax.enable_x64():
         value, slope = jax.value_and_grad(lambda k: operation.jax(jax.numpy, TIMES, k[:, lanes], lanes=lanes).sum())(k)
-    expected = np.exp(-k[0, lanes] * TIMES)
+    expected = 1 / (1 + k[0, lanes] * TIMES)
     assert float(value) == pytest.approx(expected.sum())
-    assert np.asarray(slope)[0] == pytest.approx(np.bincount(lanes, -TIMES * expected))
+    assert np.asarray(slope)[0] == pytest.approx(np.bincount(lanes, -TIMES * expected**2))
+
+
+def compartments(intake, outflow, exchange):
+    return [[-intake, 0, 0], [intake, -outflow - exchange, exchange], [0, exchange, -exchange]]
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        [[-0.3]],
+        *([[-k, 0], [k, -0.5]] for k in (0, 1e-9, 0.5, 0.5 + 1e-11, 3, 1e12)),
+        [[-1e9, 0.25], [1e8, -0.5]],
+        [[-0.1, 1], [-4, 0]],
+        [[-2, 1], [-1, 0]],
+        [[0, 1], [0, 0]],
+        *(compartments(*rates) for rates in [(0.5, 0.5, 0), (0.5, 0.25, 0.25), (8, 0.125, 2), (1e12, 0.25, 1)]),
+        [[-0.1, 1, 0], [-4, 0, 1], [0, 0, 0.2]],
+        (2 * np.eye(6, k=-1) - 2 * np.eye(6)).tolist(),
+    ],
+    ids=str,
+)
+def test_a_linear_system_keeps_the_digits_of_each_state(matrix):
+    times, first = np.array([0, 1e-6, 0.7, 9, 60]), np.eye(len(matrix))[0] + np.eye(len(matrix))[-1] * matrix[0][-1]
+    with mpmath.workdps(60):
+        exact = [list(mpmath.expm(mpmath.matrix(matrix) * t) * mpmath.matrix(first)) for t in times.tolist()]
+    found = np.transpose(advanced(matrix, first, times))
+    assert found == pytest.approx(np.array(exact, dtype=float), rel=1e-11, abs=1e-300)
+
+
+def test_infusions_into_compartments_take_no_steps():
+    """A stop may hold an unknown, and the rates are equal at one point, where the slope must exist too."""
+    import jax
+
+    rates = [call("where", call("<", TIME, 4 * K), 2, 0) - K * U, K * U - V / 2]
+    k, times = np.array([[0.5], [0.2], [3]]), np.linspace(0, 9, 10)
+    exact, stepped = (
+        System([U, V], rates, [ONE, ZERO], ZERO, [4 * K], [K], own).operations[1] for own in (True, False)
+    )
+    assert stepped.cost
+    assert not exact.cost
+    assert exact.compute(times, k) == pytest.approx(stepped.compute(times, k), rel=1e-8)
+    with jax.enable_x64():
+        value, slope = jax.jit(jax.value_and_grad(lambda k: exact.jax(jax.numpy, times, k).sum()))(k)
+    above, below = (exact.compute(times, k + step).sum(axis=1, keepdims=True) for step in (1e-7, -1e-7))
+    assert float(value) == pytest.approx(exact.compute(times, k).sum(), rel=1e-12)
+    assert np.asarray(slope) == pytest.approx((above - below) / 2e-7, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +133,8 @@ def test_values_and_slopes_under_jax():
         ("flow = k * g; dg/dt = -flow; g(0) = dose; du/dt = flow; u(0) = 0; m = dose - u(t)", "dose * exp(-k * t)"),
         ("du/dt = where(3 < t < 3.01, 10 * k, 0); u(0) = 0; m = u(t)", "k / 10 * (t > 3)"),
         ("push = k * cos(t); du/dt = push; u(-1) = k; m = u(t)", "k * (1 + sin(t) + sin(1))"),
+        ("du/dt = -k * u^2; u(0) = dose; m = u(t)", "dose / (1 + dose * k * t)"),
+        ("du/dt = where(3 < t < 3.01, k * t, 0); u(0) = 0; m = u(t)", "0.03005 * k * (t > 3)"),
         ("du/dt = -u; u(0) = dose; m = u(k * t)", "dose * exp(-k * t)"),
     ],
 )
@@ -106,10 +156,11 @@ def test_questions_at_other_times():
             fit.ask(question)
 
 
-def test_a_rate_for_each_subject():
+@pytest.mark.parametrize(("rate", "formula"), [("u", "exp(-k[dose] * t)"), ("u^2 / dose", "1 / (1 + k[dose] * t)")])
+def test_a_rate_for_each_subject(rate, formula):
     model = "k[dose] ~ LogNormal(-1, 0.5); {}c ~ Normal({}, 0.1)"
-    found = priorly.fit(model.format("du/dt = -k[dose] * u; u(0) = dose; ", "u(t)"), TABLE)["k"]
-    exact = priorly.fit(model.format("", "dose * exp(-k[dose] * t)"), TABLE)["k"]
+    found = priorly.fit(model.format(f"du/dt = -k[dose] * {rate}; u(0) = dose; ", "u(t)"), TABLE)["k"]
+    exact = priorly.fit(model.format("", f"dose * {formula}"), TABLE)["k"]
     assert (np.abs(found.mean - exact.mean) < 4 * (found.error + exact.error)).all()
 
 

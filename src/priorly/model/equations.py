@@ -1,30 +1,34 @@
 """A system of ordinary differential equations, dy/dt = rates(t, y, arguments).
 
 In an expression a state is an opaque function of a time and of the arguments, which are the unknowns and the data that
-the equations name. Cells that agree in the arguments, as the rows of one subject do, share one solution.
+the equations name. Cells that agree in the arguments, as the rows of one subject do, share one solution. A
+small linear system takes no steps: between its stops it is solved by the matrix exponential.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from priorly.algebra.arrays import Latest
-from priorly.algebra.calculus import derivative
-from priorly.algebra.expression import ZERO, Call, Expr, Number, Symbol, evaluate, substitute, walk
+from priorly.algebra.calculus import derivative, is_stepwise
+from priorly.algebra.expression import ONE, ZERO, Call, Expr, Number, Symbol, evaluate, substitute, walk
 from priorly.algebra.intervals import EVERYTHING, Range
 from priorly.algebra.operations import Operation
 from priorly.algebra.programs import Program, hoisted
 from priorly.algebra.ranges import range_of
+from priorly.algebra.separation import affine_form
 from priorly.errors import QuestionError
 from priorly.numerics import ode
 from priorly.numerics.arrays import Floats, Integers, Value
 from priorly.numerics.elementwise import quiet
 from priorly.numerics.lanes import REMEMBERED, lanes_of, some
+from priorly.numerics.linear_ode import CLOSED_FORM, advanced
 
 TIME = Symbol("running time")
 FINE = 1e-10
@@ -33,6 +37,8 @@ _AT_ONCE = 8_000
 """Lanes, which then stay in the processor's cache."""
 _PER_STEP, _USUAL_STEPS = 100, 60
 """The operations for each state beyond those of the rates; and the steps of a solution."""
+_LARGEST_LINEAR = 4
+"""The order up to which an exponential for each row costs no more than steps for each group."""
 
 
 class State(Symbol):
@@ -50,7 +56,9 @@ class System:
         start: Expr,
         stops: Sequence[Expr],
         arguments: Sequence[Symbol],
+        is_grouped: bool = False,
     ) -> None:
+        """It `is_grouped` if groups of rows have unknowns of their own, so that few times would share their steps."""
         self.states, self._rates, self._arguments = states, rates, arguments
         self._first, self._stops = [start, *initial], stops
         self._bodies, self._fixed = hoisted(rates, [TIME, *states])
@@ -61,17 +69,15 @@ class System:
         """Of the solutions since it was last reset."""
         self.has_failed = False
         self._positive: dict[tuple[Range, ...], list[Symbol]] = {}
-        cost = _USUAL_STEPS * (6 * len(self._program) + _PER_STEP * len(states))
-        self.operations = [
-            Operation(
-                f"the differential equation of {state.name}",
-                Solved(self, part),
-                jax=partial(self._traced, part),
-                bounds=partial(self._bounds, part),
-                cost=cost,
-            )
-            for part, state in enumerate(states)
-        ]
+        self._matrix = _linear(states, rates, _LARGEST_LINEAR if is_grouped else CLOSED_FORM)
+        self.operations = list(map(self._operation, range(len(states))))
+
+    def _operation(self, part: int) -> Operation:
+        name, bounds = f"the differential equation of {self.states[part].name}", partial(self._bounds, part)
+        if self._matrix:
+            return Operation(name, Solved(self, part), jax=partial(self._exactly, part), bounds=bounds)
+        cost = _USUAL_STEPS * (6 * len(self._program) + _PER_STEP * len(self.states))
+        return Operation(name, Solved(self, part), jax=partial(self._traced, part), bounds=bounds, cost=cost)
 
     def reset(self, tolerance: float, limit: int = ode.MAX_STEPS) -> None:
         self.tolerance, self.limit, self._recent = tolerance, limit, Latest(REMEMBERED)
@@ -87,15 +93,31 @@ class System:
         given: dict[Expr, Value] = dict(zip(self._arguments, arguments, strict=True))
         return [[evaluate(x, given, under_jax) for x in own] for own in (self._first, self._stops, self._fixed)]
 
+    def _exactly(self, part: int, xp: Any, time: Value, *arguments: Value) -> Value:
+        given: dict[Expr, Value] = dict(zip(self._arguments, arguments, strict=True))
+
+        def values(expressions: Sequence[Expr]) -> list[Value]:
+            return [evaluate(expr, given, under_jax=xp is not np) for expr in expressions]
+
+        start, *y = values([*self._first, ONE][: 1 + len(self._matrix)])
+        stops = xp.broadcast_arrays(*(xp.fmin(xp.fmax(own, start), time) for own in values(self._stops)))
+        for begin, end in pairwise([start, *(xp.sort(xp.array(stops), axis=0) if stops else ()), time]):
+            given[TIME] = (begin + end) / 2
+            y = list(advanced(list(map(values, self._matrix)), y, end - begin, xp))
+        shape = np.broadcast_shapes(*map(xp.shape, (time, *arguments)))
+        return xp.where(xp.broadcast_to(time >= start, shape), y[part], np.nan)
+
     @quiet
     def at(self, part: int, time: Value, *arguments: Value) -> Value:
         shape = np.broadcast_shapes(np.shape(time), *map(np.shape, arguments))
         if 0 in shape:
             return np.zeros(shape)
-        lanes, time = lanes_of(arguments), np.asarray(time, dtype=float)
+        time = np.asarray(time, dtype=float)
         if isinstance(start := self._first[0], Number) and (time < start.value).any():
             raise QuestionError(f"{self.states[part].name} has no value before its first, at the time {start.value:g}.")
-        time = np.where(np.isnan(time), np.inf, time)
+        if self._matrix:
+            return self._exactly(part, np, time, *arguments)
+        lanes, time = lanes_of(arguments), np.where(np.isnan(time), np.inf, time)
         distinct, slot = np.unique(time, return_inverse=True)
         if lanes.size * len(distinct) <= 2 * np.prod(shape):
             lane, slot, times = lanes.of_cell, slot.reshape(time.shape), distinct[None]
@@ -168,6 +190,19 @@ class System:
         return kept
 
 
+def _linear(states: Sequence[Symbol], rates: Sequence[Expr], most: int) -> list[list[Expr]]:
+    """The A of dy/dt = A y, if it changes only at stops and its order is at `most` this; or else no rows.
+
+    An input is a multiple of one more state, which stays at 1.
+    """
+    forms = [form for rate in rates[:most] if (form := affine_form(rate, set(states), lambda _: None, by_branch=True))]
+    matrix = [[slopes.get(state, ZERO) for state in states] for _, slopes in forms]
+    if any(intercept != ZERO for intercept, _ in forms):
+        matrix = [*([*row, form[0]] for row, form in zip(matrix, forms, strict=True)), [ZERO] * (len(states) + 1)]
+    is_steady = all(is_stepwise(entry, TIME) for row in matrix for entry in row)
+    return matrix if len(forms) == len(states) and len(matrix) <= most and is_steady else []
+
+
 def _by_lane(index: Integers, time: Floats, size: int) -> tuple[Integers, Integers, Floats]:
     """The lane of each cell and its place among the times of that lane, and those times."""
     lane, time = np.broadcast_arrays(index, time)
@@ -190,6 +225,6 @@ class Solved:
 
 
 def systems_in(expressions: Iterable[Expr]) -> list[System]:
-    found: Iterable[Callable[..., Value]]
-    found = (node.operation.compute for expr in expressions for node in walk(expr) if isinstance(node, Call))
-    return list(dict.fromkeys(own.system for own in found if isinstance(own, Solved)))
+    """Those that are solved in steps."""
+    operations = (node.operation for expr in expressions for node in walk(expr) if isinstance(node, Call))
+    return list(dict.fromkeys(own.compute.system for own in operations if own.cost and isinstance(own.compute, Solved)))
