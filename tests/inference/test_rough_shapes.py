@@ -5,6 +5,11 @@ import pytest
 from scipy import stats
 
 import priorly
+from priorly.binding.binder import bind
+from priorly.inference.parts import collapse
+from priorly.inference.structure import is_log_concave
+from priorly.study import Study
+from priorly.tables.reading import Reading
 
 
 @pytest.mark.parametrize(("sd", "y"), [(2, 0.3), (1.3, -0.4), (3.1, 1.7)])
@@ -52,3 +57,14 @@ def test_effects_that_multiply_each_other_need_no_compiling():
     for name, values in {"s": s[:, 0], "t": t[:, 0], "a[1]": a[:, 2], "b[1]": b[:, 2]}.items():
         mean, error = weighted_mean(values, logs)
         assert abs(fit[name].mean - mean) < 4 * np.hypot(error, fit[name].error)
+
+
+@pytest.mark.parametrize(("predictor", "concave"), [("b * x", True), ("sin(3 * b) * x", False)])
+def test_ordered_categories_are_log_concave_in_a_linear_predictor(predictor, concave):
+    text = f"b, c ~ Normal(0, 9); d ~ HalfNormal(9); y ~ OrderedProbit({predictor}, [c, c + d])"
+    (study,) = Study.several([text], {"x": [-1, 0.3, 2, 1], "y": [1, 2, 3, 2]}, Reading())
+    (own,) = collapse(bind(study.script, study.data)[0]).parts
+    ends = np.random.default_rng(1).uniform([-2, -2, 0], 2, (2, 300, 3))
+    points = ({name: at[:, [k]] for k, name in enumerate("bcd")} for at in [*ends, ends.mean(axis=0)])
+    first, last, middle = map(own.log_density, points)
+    assert is_log_concave(own) == concave == bool((middle >= (first + last) / 2 - 1e-9).all())

@@ -26,7 +26,7 @@ from priorly.elimination.collapse import Collapsed
 from priorly.errors import DataError
 from priorly.inference.arithmetic import QUICK
 from priorly.inference.coordinates import Coordinates
-from priorly.inference.structure import is_concave, ranges_of, residual_roots
+from priorly.inference.structure import is_concave, is_concave_factor, ranges_of, residual_roots
 from priorly.model.cells import CellValues, Values, keys_of, take_points
 from priorly.model.graph import Factor, Unknown, names_in, unknowns_in
 from priorly.model.laws import Named
@@ -125,7 +125,7 @@ def _not_concave(collapsed: Collapsed, uses: Sequence[tuple[Factor, Unknown]]) -
         ranges, expr = ranges_of(collapsed, factor), substitute(factor.log_density, {t: call("exp", t)})
         return is_concave(expr, [t.name], lambda node: EVERYTHING if node == t else ranges(node))
 
-    found = [(f, t) for f, t in uses if not is_concave(f.log_density, [t.name], ranges_of(collapsed, f))]
+    found = [(f, t) for f, t in uses if not is_concave_factor(collapsed, f, [t.name])]
     positive = found and collapsed.parameters[uses[0][1].name].range[0] >= 0
     return [] if positive and all(in_logarithm(*use) for use in uses) else found
 

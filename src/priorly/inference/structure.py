@@ -26,6 +26,7 @@ from priorly.model.built_laws import Mixed
 from priorly.model.cells import CellValues, Values, keys_of
 from priorly.model.graph import Factor, Unknown, names_in, ranges_in, unknowns_in
 from priorly.model.linked import Linked, Series
+from priorly.model.ordered import Ordinal
 from priorly.numerics.arrays import Floats, Integers
 
 _CENTRED = ("square", "abs", "^", "logistic", "Phi", "softplus")
@@ -51,6 +52,18 @@ _AFFINE, _NEITHER = _Curvature(True, True), _Curvature(False, False)
 def is_concave(expr: Expr, names: Container[str], ranges: Ranges) -> bool:
     """Jointly in these unknowns, whatever the values of the others."""
     return _curvature(expr, {u for u in unknowns_in([expr]) if u.name in names}, ranges).concave
+
+
+def is_concave_factor(collapsed: Collapsed, factor: Factor, names: Container[str]) -> bool:
+    """An ordered category's chance is a log-concave density's mass between two ends, and so is log-concave in them
+    (Prékopa 1973), which its formula does not show.
+    """
+    ranges = ranges_of(collapsed, factor)
+    if isinstance(factor.law, Ordinal) and factor.observed:
+        chosen = {u for u in factor.symbols if u.name in names}
+        if all(_curvature(expr, chosen, ranges) == _AFFINE for expr in factor.law.expressions):
+            return True
+    return is_concave(factor.log_density, names, ranges)
 
 
 def _curvature(expr: Expr, chosen: Container[Symbol], ranges: Ranges) -> _Curvature:
@@ -133,11 +146,10 @@ def _is_concave_in_all(collapsed: Collapsed, *names: str) -> bool:
     in_steps = any(set(step.given) & set(names) for step in collapsed.steps)
     if in_steps or any(collapsed.parameters[name].discrete for name in names):
         return False
-    return all(
-        is_concave(expr, names, ranges_of(collapsed, factor))
-        for factor in collapsed.factors
-        for expr in [factor.log_density, *(restriction.margin for restriction in factor.restrictions)]
-        if set(names_in([expr])) & set(names)
+    holding = [factor for factor in collapsed.factors if not set(names).isdisjoint(factor.unknowns)]
+    margins = ((own.margin, factor) for factor in collapsed.factors for own in factor.restrictions)
+    return all(is_concave_factor(collapsed, factor, names) for factor in holding) and all(
+        is_concave(margin, names, ranges_of(collapsed, factor)) for margin, factor in margins
     )
 
 
@@ -189,9 +201,9 @@ def rival_roots(collapsed: Collapsed) -> Iterator[Roots]:
     for factor in (factor for factor in collapsed.factors if factor.observed or len(factor.unknowns) > 1):
         ranges = ranges_of(collapsed, factor)
         unknowns = [u for u in factor.symbols if u.name in collapsed.free][:_MOST_WITH_ROOTS]
-        concave = cache(partial(_is_concave_in, factor.log_density, ranges))
+        concave = cache(partial(is_concave_factor, collapsed, factor))
         for unknown in unknowns:
-            if (places := residual_roots(factor.log_density, unknown, ranges)) and not concave(unknown.name):
+            if (places := residual_roots(factor.log_density, unknown, ranges)) and not concave((unknown.name,)):
                 yield Roots(factor, unknown, places)
 
 
@@ -239,10 +251,6 @@ def may_have_rival_modes(collapsed: Collapsed) -> bool:
     curved = any(any(own) if operation == "^" else all(own) for operation, own in held)
     mixed = any(isinstance(law, Mixed) and not law.points for law in laws)
     return curved or mixed or any(rival_roots(collapsed))
-
-
-def _is_concave_in(expr: Expr, ranges: Ranges, name: str) -> bool:
-    return is_concave(expr, [name], ranges)
 
 
 def are_bare_arguments(collapsed: Collapsed, names: Sequence[str]) -> bool:

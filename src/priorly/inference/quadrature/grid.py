@@ -103,7 +103,8 @@ def _summaries_cost_more(target: LogDensity) -> bool:
     grouped = any(collapsed.parameters[name].size > 1 for step in steps for name in step.names)
     # The steps of a series compete with its noise, which gives the posterior long, curved arms.
     is_hard = size > 3 or any(isinstance(factor.law, Linked) for factor in collapsed.factors)
-    if size > 2 and any(step.is_dense for step in steps):
+    # For a grid, differential equations are solved to three more digits than for a sampler.
+    if size > 2 and (collapsed.solving or any(step.is_dense for step in steps)):
         return True
     return size > 2 and ((grouped and is_hard) or _GAUSS_NODES * sum(own.conditional_cells for own in steps) > _BUDGET)
 

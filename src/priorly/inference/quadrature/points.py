@@ -60,8 +60,8 @@ class GridPoints(Points):
         return bool((_BEYOND_THE_FRINGE * np.abs(gaps[-1]) > np.abs(gaps[:-1]).max(axis=0)).any())
 
     def refined(self, growth: float, wider: bool) -> Points | None:
-        needed, target = 2 if wider else 2**self.grid.size, self.grid.target
-        if needed > growth or needed * len(self) * work_per_point(target.collapsed) > _MOST_WORK_TO_REFINE:
+        needed = 2 if wider else 2**self.grid.size
+        if needed > growth or self.work_to_refine * needed / 2**self.grid.size > _MOST_WORK_TO_REFINE:
             return None
         if wider:
             return self._wider if self._deepenings < _MOST_DEEPENINGS else None
