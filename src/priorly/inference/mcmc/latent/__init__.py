@@ -9,6 +9,7 @@ import numpy as np
 from priorly.elimination.collapse import Collapsed
 from priorly.elimination.step import Declined
 from priorly.inference.draws import BATCHES, Draws
+from priorly.inference.log_density import sampled_density
 from priorly.inference.mcmc.bridge import bridge
 from priorly.inference.mcmc.diagnosis import CHAINS, LEAST_ESS, Diagnosis, complaint, diagnose, labels_of
 from priorly.inference.mcmc.latent.chains import Trace
@@ -42,6 +43,7 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
     trace, diagnosis = _sample(sampler)
     count, collapsed = trace.divergent.size, model.collapsed
     evidence, error = bridge(*trace.ratios.T)
+    sampled_density(model.marginal, None).refuse_missed_mass(evidence)
     values = {**sampler.working.placed(trace.theta.reshape(count, -1))[0], **model.values(trace.x.reshape(count, -1).T)}
     values = {name: values[name] for name in collapsed.free}
     weights, statistics = np.full(count, 1 / count), {"diverging": trace.divergent, "lp": trace.log_density}

@@ -36,6 +36,8 @@ _REAL = Parameter(None, (-np.inf, np.inf), False)
 
 class LatentModel:
     def __init__(self, collapsed: Collapsed) -> None:
+        self.marginal = collapsed
+        """The same model, with whatever can be integrated out exactly."""
         if any(step.given for step in collapsed.steps):
             collapsed = Collapsed(*collapsed.source, kept=list(collapsed.parameters))
         self.collapsed, given = collapsed, collapsed.parameters

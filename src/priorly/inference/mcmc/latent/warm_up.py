@@ -53,12 +53,10 @@ class Sampler:
     def __init__(self, model: LatentModel, rng: np.random.Generator) -> None:
         self.model, self._rng, proved_proper = model, rng, refuse_separation(model.collapsed)
         density, doubtful = sampled_density(model.collapsed, None), may_have_rival_modes(model.collapsed)
-        is_searched = (doubtful or model.is_bilinear) and can_search(density)
-        if is_searched and len(rivals := sampled_modes(model.collapsed, None).rivals(RIVAL)) > 1:
-            raise Declined("it has several modes, and a Gaussian working model has one")
-        if model.is_bilinear and not is_searched:
+        mode = _only_mode(model, rng) if doubtful or model.is_bilinear else None
+        if model.is_bilinear and mode is None:
             raise Declined("effects that multiply each other have a curved ridge, and are too many to search")
-        self.working, modes = fit(model, rng, density.values(rivals) if model.is_bilinear else None)
+        self.working, modes = fit(model, rng, mode if model.is_bilinear else None)
         if periods := names_in(e for f in model.collapsed.factors if isinstance(f.law, Process) for e in f.law.periods):
             # A period has many local modes. The sites follow the data, and so serve to compare them.
             if len((modes := search(self.working.density)).rivals(RIVAL)) > 1:
@@ -131,6 +129,19 @@ class Sampler:
             proposal = proposal.adapted(theta, np.zeros(len(theta)), False)
         steps = min(max(math.ceil(steps * min(growth, 2) - 0.2), 1), _MOST_STEPS)
         return Tuning(proposal, steps, stride * (independent < _POOR), follows)
+
+
+def _only_mode(model: LatentModel, rng: np.random.Generator) -> Values | None:
+    """If a search can be afforded. One with the exact steps is the surer, and other samplers may have made it."""
+    for collapsed in (model.marginal, model.collapsed):
+        if can_search(density := sampled_density(collapsed, None)):
+            if len(rivals := sampled_modes(collapsed, None).rivals(RIVAL)) > 1:
+                raise Declined("it has several modes, and a Gaussian working model has one")
+            values = density.values(rivals)
+            for step in collapsed.steps:
+                values |= step.condition(values).draw((1, collapsed.parameters[step.names[0]].size), rng)
+            return values
+    return None
 
 
 def _refuse_mirror_images(collapsed: Collapsed, centre: Values) -> None:
