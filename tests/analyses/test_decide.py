@@ -113,13 +113,6 @@ def test_each_trial_of_a_multinomial_is_an_observation():
     assert_near(priorly.decide(model, actions={k: f"w[{k}]" for k in "123"}, more=10).evsi, truth)
 
 
-@pytest.fixture
-def few_outcomes(monkeypatch):
-    """A fifth of them show whether a likelihood is right. The tests above run at the full size."""
-    monkeypatch.setattr("priorly.analyses.decide.information._MOST_OUTCOMES", 200)
-
-
-@pytest.mark.usefixtures("few_outcomes")
 @pytest.mark.parametrize(
     ("offset", "unit", "law"),
     [
@@ -138,7 +131,6 @@ def test_the_value_of_more_measurements(offset, unit, law):
     assert_near(priorly.decide(model, actions=actions, more="next(y, n=8)").evsi, truth)
 
 
-@pytest.mark.usefixtures("few_outcomes")
 def test_the_value_of_observations_that_bound_the_unknown():
     """With a flat prior and one draw y, the mean of t given y is (1 - y) / -log y, and y has density -log y."""
     truth = integrate.quad(lambda y: max(1 - y + 0.6 * np.log(y), 0), 0, 1, limit=200)[0]
