@@ -19,6 +19,8 @@ from priorly.errors import MethodError
 from priorly.inference.keeping import dimensions, estimated, is_worth_interpolating
 from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part, Scale
 from priorly.inference.work import MOST_SOLVED, Deferred
+from priorly.model.graph import Factor
+from priorly.model.linked import Linked
 
 _LADDER = [*((name, False) for name in METHODS[:-2]), ("importance", True), ("nuts", False), ("quadrature", True)]
 """Each method, and whether this is the turn that it gets again if it was deferred for its cost."""
@@ -27,8 +29,10 @@ _MODULES = {"hmc": "mcmc.latent", "nuts": "mcmc"}
 
 def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generator, scale: Scale | None) -> Part:
     fitted = estimated(collapsed.factors)
+    if _steps_integrate_to_one(collapsed):
+        collapsed = collapsed.given_likelihood(lambda _: np.zeros(1), sum(own.cells for own in collapsed.sums))
     try:
-        if not (fitted or method) and is_worth_interpolating(collapsed):
+        if not (fitted or method or collapsed.likelihood) and is_worth_interpolating(collapsed):
             from priorly.inference import interpolation
 
             with suppress(Declined):
@@ -48,6 +52,19 @@ def solve_part(collapsed: Collapsed, method: str | None, rng: np.random.Generato
     except Declined as reason:
         subject = "No method can" if method is None else f"The {method} method cannot"
         raise MethodError(f"{subject} solve this model: {reason}.") from None
+
+
+def _steps_integrate_to_one(collapsed: Collapsed) -> bool:
+    """Whether they hold only proper priors that nothing else depends on, as that of a GP does before any row."""
+    free = set(collapsed.free)
+
+    def is_plain(factor: Factor) -> bool:
+        if free.intersection(factor.defines):
+            return free.issuperset(factor.unknowns)
+        law = factor.law
+        return not (factor.observed or factor.restrictions) and law.proper and (law.drawn or isinstance(law, Linked))
+
+    return bool(free and collapsed.steps) and all(map(is_plain, collapsed.source[0]))
 
 
 def _by(method: str, collapsed: Collapsed, solve: Callable[[], Part]) -> Part:
