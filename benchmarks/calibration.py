@@ -58,11 +58,13 @@ MIX = {
 FORCED = {"quadrature": 1, "importance": 8, "hmc": 25, "nuts": 140, "metropolis": 25}
 """Each is forced on one seed in so many of every kind, if an earlier method answered it."""
 SPARED = {
+    "quadrature": {"multinomial"},
     "hmc": {"differential_equation"},
     "nuts": {"differential_equation"},
     "metropolis": set(MIX) - {"blackboard", "formula", "interval_censoring", "lags"},
 }
-"""The kinds on which a method is not forced: chains are slow with a solver, and a random walk among many effects."""
+"""The kinds on which a method is too slow to be forced: a grid in four dimensions, chains with a solver, and a random
+walk among many effects."""
 LADDER = ["exact", *FORCED]
 NUMBERS = ["mean", "sd", "median", "5% quantile", "log evidence"]
 SLOW, PATIENCE = 10, 20

@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pytest
-from inference.random_models import random_case
+from inference.random_models import place_of_truth, random_case
+from inference.structured_models import KINDS, structured_case
 from scipy import stats
 
 import priorly
@@ -21,11 +23,24 @@ def quick(case):
 CASES = {seed: case for seed in range(80) if quick(case := random_case(seed))}
 
 
+@cache
+def fitted(seed, method):
+    return priorly.fit(CASES[seed].model, CASES[seed].data, method=method)
+
+
 @pytest.mark.parametrize(("method", "most"), [(None, 52), ("importance", 30)])
 def test_the_truth_is_uniform_within_the_posterior(method, most):
-    cases = list(CASES.values())[:most]
-    places = [float(priorly.fit(own.model, own.data, method=method)[own.name].cdf(own.truth)) for own in cases]
+    places = [place_of_truth(fitted(seed, method), CASES[seed], seed) for seed in list(CASES)[:most]]
     assert stats.kstest(places, "uniform").pvalue > 0.01
+
+
+def test_the_truth_is_uniform_across_the_kinds_with_structure():
+    places = {}
+    for kind in KINDS:
+        case = structured_case(kind, 1)
+        places[kind] = place_of_truth(priorly.fit(case.model, case.data, tables=case.tables), case, 1)
+    assert {kind: place for kind, place in places.items() if not 1e-3 < place < 1 - 1e-3} == {}
+    assert stats.kstest(list(places.values()), "uniform").pvalue > 0.01
 
 
 def rescaled(seed, case):
@@ -46,15 +61,15 @@ def respelt(seed, case):
     model = re.sub(r"Exponential\((\w+)\)", r"Gamma(shape=1, scale=1 / \1)", case.model).replace(
         "b * x", "x / 2 * (b + b)"
     )
-    return case._replace(model=model.replace("c[g] ~ Normal(a, tau)", "z[g] ~ Normal(0, 1); c[g] = a + tau * z[g]"))
+    return case._replace(model=model.replace("c[g] ~ Normal(a, sd=tau)", "z[g] ~ Normal(0, 1); c[g] = a + tau * z[g]"))
 
 
 @pytest.mark.parametrize("change", [rescaled, shuffled, relabelled, respelt])
 def test_the_answer_does_not_depend_on_how_it_is_put(change):
     for seed, case in list(CASES.items())[:25]:
-        found = []
-        for own in (case, change(seed, case)):
-            law = priorly.fit(own.model, own.data)[own.name]
+        found, changed = [], change(seed, case)
+        for own, fit in [(case, fitted(seed, None)), (changed, priorly.fit(changed.model, changed.data))]:
+            law = fit[own.name]
             found.append(np.array([law.median, law.quantile_error(0.5)]) / own.unit)
         (first, error), (second, other) = found
         assert abs(first - second) <= 4 * (error + other) + 1e-12, case.model
