@@ -91,6 +91,7 @@ SAME_TABLE = {
     "text": CSV,
     "gzip": gzip.compress(CSV.encode("utf-16")),
     "json lines": JSON_LINES,
+    "json lines with notes": f"```jsonl\n// Visits\n# in March\n{JSON_LINES}\n```\n",
     "gzip of json lines": gzip.compress(JSON_LINES.encode("utf-8-sig")),
     "json array": '[\n {"g": "007",\n "x": 1.234}, {"g": "Café", "x": null}, {"g": 7, "x": "-2"}]',
     "parquet": parquet(X=[0] * 3, s=[{"a": [1]}] * 3, g=["007", "Café", "7"], x=[1.234, None, -2]),

@@ -30,10 +30,11 @@ def file_chains(
 ) -> list[Chain]:
     with Workspace() as workspace:
         files = [Content(path, workspace) for path in find_files(patterns)]
-        for file in files:
-            if _coda_index(_start(file).rpartition("\n")[0] or _start(file)):
+        starts = list(map(_start, files))
+        for file, start in zip(files, starts, strict=True):
+            if _coda_index(start.rpartition("\n")[0] or start):
                 return _coda_chains(file, [other for other in files if other is not file], wanted, workspace)
-        return [chain for file in files for chain in _chains(file, wanted, decimal, sheet)]
+        return [chain for own in zip(files, starts, strict=True) for chain in _chains(*own, wanted, decimal, sheet)]
 
 
 def _start(file: Content) -> str:
@@ -44,8 +45,10 @@ def _start(file: Content) -> str:
         return ""
 
 
-def _chains(file: Content, wanted: Sequence[str], decimal: str | None, sheet: str | int | None) -> list[Chain]:
-    if _is_coda_chain(start := _start(file)):
+def _chains(
+    file: Content, start: str, wanted: Sequence[str], decimal: str | None, sheet: str | int | None
+) -> list[Chain]:
+    if _is_coda_chain(start):
         raise DataError(f"{file.name} looks like a CODA chain. Give its index file too, or add a line of names.")
     try:
         table = open_table(file.path, [*HEADER, *wanted], decimal=decimal, sheet=sheet, lone="x")

@@ -21,7 +21,8 @@ from priorly.tables.numerals import SPACES, STORED, excerpt
 
 MAX_ARRAY = 100_000_000
 
-_FILLED = "regexp_matches(c0, '[^ \t]')"
+_FILLED = "NOT regexp_matches(c0, '^[ \t]*($|```|//|#)')"
+"""Neither empty, nor a comment, nor the fence of a block of Markdown."""
 _KEYS = "CASE WHEN regexp_matches(c0, '^[ \t]*[{]') AND json_valid(c0) THEN json_keys(c0) END"
 _FAULTY = "keys IS NULL OR list_unique(keys) < len(keys)"
 _IS_NUMBER = "ascii({0}) BETWEEN ascii('-') AND ascii('9')"

@@ -19,7 +19,7 @@ _STATISTICAL = {
     ("SAS", "xport"): rb"HEADER RECORD\*{7}LIB",
 }
 """How the files of each program begin, by pyreadstat's name for their kind."""
-_JSON = r'\s*(\[\s*)?\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)'
+_JSON = r'(?:\s|(?:```|//|#).*\n)*+(\[\s*)?\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)'
 _FOREIGN = r"(?i)\s*(?:<(?:\?xml|!doctype|html|table)\b|%PDF-)"
 
 

@@ -26,8 +26,14 @@ _TAIL = 10_000
 """Characters at the end in which a row is known by its name alone."""
 _SMALL = 30_000
 """Characters that are always added up."""
+_UNNAMED_SUMMARY = 0.1
+"""The factor for each row beneath a total that would have to be a summary too, and does not say so."""
+_DWARFS, _ODD_LABEL = 5, 10
+"""A row stands out by a number so many times the largest of the others, or by a label with such a Bayes factor."""
 _DROP = "Leave it out with `--totals drop`"
 _KEEP = "or if it is data give `--totals keep` (`totals=` in Python)."
+_DECIMAL = {mark: re.compile(f"[0-9][{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})(?![0-9.,])") for mark in MARKS}
+"""A mark that groups no digits, and so settles its column."""
 _NAME = re.compile(r"(?i)((?:grand )?totals?|sum|summe|gesamt|mean|average|mittelwert):?")
 _STATISTIC = re.compile(
     r"(?i)\b(?:s\.?[de]|sem|st\w*\.? ?dev\w*|std|var|variance|median|min\w*um|max\w*um|min|max|n|count)\b"
@@ -170,8 +176,7 @@ class _Search(NamedTuple):
             first = at == numeric[0] if numeric else True
             alone = first or (at in named and bool(unexplained) and odds(at, True).total > 0)
             total, grand_total = odds(at, alone)
-            # Each row of data beneath it would have to be a summary too.
-            if at in named or max(total, grand_total) * (1 if alone else 0.1 ** len(unexplained)) > 1:
+            if at in named or max(total, grand_total) * (1 if alone else _UNNAMED_SUMMARY ** len(unexplained)) > 1:
                 finding = f"{self._where(at, count)} looks like a row of totals or means"
                 if grand_total > max(total, 1):
                     found[at] = _Total(f"{finding}, in a table with subtotals: it is half of the others' sum.", [])
@@ -209,9 +214,9 @@ def _stands_out(suspects: Sequence[int], rows: Sequence[Row], values: Floats) ->
     """Whether one of these rows begins with an odd label, or has a number that dwarfs those of the others."""
     others = [row for at, row in enumerate(rows) if at not in suspects]
     sizes = abs(np.nan_to_num(np.delete(values, suspects, axis=0)))
-    bound = np.minimum(sizes.sum(axis=0), 5 * sizes.max(axis=0, initial=0))
+    bound = np.minimum(sizes.sum(axis=0), _DWARFS * sizes.max(axis=0, initial=0))
     return not others or any(
-        (abs(values[at]) > bound).any() or label_factor(rows[at], others, 1) > 10 for at in suspects
+        (abs(values[at]) > bound).any() or label_factor(rows[at], others, 1) > _ODD_LABEL for at in suspects
     )
 
 
@@ -219,9 +224,11 @@ def _numbers(cells: NDArray[np.object_], mark: str) -> Floats:
     """The numbers of a matrix of cells, and NaN for all else. Columns that no model could use are evidence too."""
     values = np.empty(cells.shape)
     for at, column in enumerate(cells.T.tolist()):
-        values[:, at] = read_cells(column, mark)
+        text = " ".join(column)
+        own = next((other for other in MARKS if other != mark and _DECIMAL[other].search(text)), mark)
+        values[:, at] = read_cells(column, own)
         faulty = np.flatnonzero(np.isinf(values[:, at])).tolist()
-        loose = {cell: _loosely(cell, mark) for cell in {column[row] for row in faulty}}
+        loose = {cell: _loosely(cell, own) for cell in {column[row] for row in faulty}}
         values[faulty, at] = [loose[column[row]] for row in faulty]
     return np.where(abs(values) < 1e100, values, np.nan)  # so that squares do not overflow
 
