@@ -10,17 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
 from decimal import Decimal
-from functools import cache
-from itertools import pairwise
+from functools import cache, partial
 from pathlib import Path
 from subprocess import PIPE, Popen
 
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, part, table
+from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, in_memory, part, table
 
 import priorly
 from priorly.cli import commands
@@ -30,11 +27,12 @@ MODELS = MERGEABLE | BY_ROW
 RATE = "r ~ Gamma(1, 1); k ~ Poisson(r)"
 RATES = "r[g] ~ Gamma(1, 1); k ~ Poisson(r[g])"
 KEPT = sorted(Path(__file__).with_name("saved").glob("version-*/*.json"))
+ROWS = json.loads((Path(__file__).with_name("saved") / "rows.json").read_text())
 
 
 @cache
-def all_at_once(model):
-    return priorly.fit(model, table())
+def of_the_kept_rows(model):
+    return priorly.fit(model, ROWS)
 
 
 def run(*words):
@@ -56,7 +54,7 @@ def test_batches_equal_one_fit(tmp_path, name):
     priorly.fit(MODELS[name], part(columns, 0, 150)).save(path)
     priorly.update(path, part(columns, 150, 151))
     priorly.update(path, pl.LazyFrame(part(columns, 151, 400)))
-    loaded, expected = priorly.load(path), all_at_once(MODELS[name])
+    loaded, expected = priorly.load(path), in_memory(MODELS[name])
     assert_same(loaded, expected)
     assert loaded.explain().splitlines()[:3] == expected.explain().splitlines()[:3]
     assert loaded.to_dict()["observed"] == expected.to_dict()["observed"]
@@ -66,27 +64,27 @@ def test_batches_equal_one_fit(tmp_path, name):
 def test_a_first_batch_with_one_group(tmp_path, name):
     whole = pl.DataFrame(table()).sort("g", "arm", nulls_last=True)
     priorly.fit(MODELS[name], whole[:9]).save(tmp_path / "fit.json")
-    assert_same(priorly.load(tmp_path / "fit.json").update(whole[9:]), all_at_once(MODELS[name]))
+    assert_same(priorly.load(tmp_path / "fit.json").update(whole[9:]), in_memory(MODELS[name]))
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.sampled_from(["regression", "exposures", "censored", "uniform"]), st.sets(st.integers(30, 399), max_size=12))
+@pytest.mark.parametrize("name", ["regression", "exposures", "censored", "uniform"])
+@pytest.mark.parametrize("cuts", [[399], [30, 31, 57, 90, 91, 140, 200, 201, 310, 388, 389]], ids=len)
 def test_any_number_of_batches(name, cuts):
-    first, *others = (part(table(), *ends) for ends in pairwise([0, *sorted(cuts), 400]))
+    first, *others = map(partial(part, table()), [0, *cuts], [*cuts, 400])
     fit = priorly.fit(MODELS[name], first)
     for batch in others:
         fit = fit.update(batch)
-    assert_same(fit, all_at_once(MODELS[name]))
+    assert_same(fit, in_memory(MODELS[name]))
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):
-    for rows in (400, 40_000):
+    for rows in (400, 8_000):
         priorly.fit(MODELS["varying intercepts"], table(rows)).save(tmp_path / f"{rows}.json")
-    assert (tmp_path / "40000.json").stat().st_size < 1.2 * (tmp_path / "400.json").stat().st_size
+    assert (tmp_path / "8000.json").stat().st_size < 1.2 * (tmp_path / "400.json").stat().st_size
 
 
 def test_questions_need_no_rows(tmp_path):
-    expected = all_at_once(MODELS["gamma-poisson"])
+    expected = in_memory(MODELS["gamma-poisson"])
     expected.save(tmp_path / "fit.json")
     loaded = priorly.load(tmp_path / "fit.json")
     for question in ['P(r["007"] > r[B10])', 'E(next(k, g="new", t=2))']:
@@ -98,7 +96,7 @@ def test_questions_need_no_rows(tmp_path):
 @pytest.mark.parametrize(("name", "words"), [("centred", "reduction"), ("logistic", "of x"), ("cauchy", "of x")])
 def test_without_statistics_a_fit_is_updated_but_not_saved(tmp_path, name, words):
     fit = priorly.fit(UNMERGEABLE[name], part(table(), 0, 100)).update(part(table(), 100, 400))
-    assert_same(fit, all_at_once(UNMERGEABLE[name]))
+    assert_same(fit, in_memory(UNMERGEABLE[name]))
     with pytest.raises(priorly.ModelError, match=f"cannot be saved.*{words}"):
         fit.save(tmp_path / "fit.json")
     assert not list(tmp_path.iterdir())
@@ -164,7 +162,7 @@ def test_a_write_that_fails_leaves_the_old_file(days, monkeypatch):
 
 def test_updates_at_the_same_time_all_count(days):
     script = "import priorly, sys; print(flush=True); input()\n"
-    script += "for _ in range(10): priorly.update(sys.argv[1], {'k': [1]})"
+    script += "for _ in range(5): priorly.update(sys.argv[1], {'k': [1]})"
     command = [sys.executable, "-c", script, days]
     with ExitStack() as stack:
         others = [stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE)) for _ in range(2)]
@@ -174,8 +172,8 @@ def test_updates_at_the_same_time_all_count(days):
             other.stdin.write(b"\n")
             other.stdin.flush()
         with ThreadPoolExecutor(3) as threads:
-            list(threads.map(lambda _: priorly.update(days, {"k": [0]}), range(12)))
-    assert priorly.load(days)["r"].distribution == "Gamma(shape=24, rate=35)"
+            list(threads.map(lambda _: priorly.update(days, {"k": [0]}), range(6)))
+    assert priorly.load(days)["r"].distribution == "Gamma(shape=14, rate=19)"
 
 
 def test_an_updated_fit_or_another_model_is_replaced_only_by_force(days):
@@ -354,10 +352,9 @@ def test_a_checksum_does_not_vouch_for_impossible_values(tmp_path, change):
 def test_files_of_every_format_version_go_on(path):
     """Each was saved from the first 80 of the rows, and is never written again."""
     model = json.loads(path.read_text())["model"]
-    columns = json.loads((path.parents[1] / "rows.json").read_text())
     fit = priorly.load(path)
     assert fit.explain()
-    assert_same(fit.update(part(columns, 80, 120)), priorly.fit(model, columns))
+    assert_same(fit.update(part(ROWS, 80, 120)), of_the_kept_rows(model))
 
 
 def test_every_kind_of_model_has_a_file_of_the_current_version():

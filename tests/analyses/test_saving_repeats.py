@@ -6,6 +6,7 @@ import hashlib
 import json
 import pickle
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -65,34 +66,30 @@ MORE_GROWTHS = {
 }
 
 
-@pytest.mark.parametrize("growth", GROWTHS | MORE_GROWTHS)
 @pytest.mark.parametrize(("kind", "count"), [("few", 3), ("counts", 12), ("measures", 200)])
-def test_a_file_that_has_grown_is_refused(growth, kind, count):
+def test_a_file_that_has_grown_is_refused(kind, count):
     old, new = rows_of(kind, count), rows_of(kind, 5, 500)
     priorly.fit(MODEL, write("log.csv", old)).save("fit.json")
-    grown = (GROWTHS | MORE_GROWTHS)[growth](old, new)
-    with pytest.raises(priorly.DataError, match=r"already holds from log\.csv.*--again"):
-        priorly.update("fit.json", grown)
+    for grown in (GROWTHS | MORE_GROWTHS).values():
+        with pytest.raises(priorly.DataError, match=r"already holds from log\.csv.*--again"):
+            priorly.update("fit.json", grown(old, new))
     assert priorly.update("fit.json", write("log.csv", new)).to_dict()["rows"]["used"] == count + 5
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda old, new: sorted(old + new, key=lambda row: row[1]),
-        lambda old, new: old[100:] + new,
-        lambda old, new: new[:2] + old + new[2:],
-        lambda old, new: [(old[0][0], 0.5), *old[1:], *new],
-    ],
-    ids=["sorted", "a moving window", "at both ends", "a cell corrected"],
-)
 @pytest.mark.parametrize("large", [False, True])
-def test_old_rows_are_found_wherever_they_are(monkeypatch, change, large):
+def test_old_rows_are_found_wherever_they_are(monkeypatch, large):
     monkeypatch.setattr(part, "LARGE_BYTES", 0 if large else part.LARGE_BYTES)
-    old = rows_of("measures", 200)
+    old, new = rows_of("measures", 200), rows_of("measures", 30, 500)
     priorly.fit(MODEL, [write("a.csv", rows_of("measures", 9, 900)), write("b.csv", old)]).save("fit.json")
-    with pytest.raises(priorly.DataError, match=r"already holds from b\.csv"):
-        priorly.update("fit.json", write("c.csv", change(old, rows_of("measures", 30, 500))))
+    changes = {
+        "sorted": sorted(old + new, key=lambda row: row[1]),
+        "a moving window": old[100:] + new,
+        "at both ends": new[:2] + old + new[2:],
+        "a cell corrected": [(old[0][0], 0.5), *old[1:], *new],
+    }
+    for name, rows in changes.items():
+        with pytest.raises(priorly.DataError, match=r"already holds from b\.csv"):
+            priorly.update("fit.json", write(f"{name}.csv", rows))
 
 
 @pytest.mark.parametrize("kind", VALUES)
@@ -178,7 +175,8 @@ def test_a_name_that_the_model_does_not_use_cannot_be_singled_out():
     def fingerprint(name):
         return repr(Fingerprint.of(HashedRows([np.ones(1)], [], {"name": to_labels([name])})))
 
-    assert [fingerprint(f"patient {at}") for at in range(5000)].count(fingerprint("Ann Lee")) > 1
+    alike = filter(fingerprint("Ann Lee").__eq__, (fingerprint(f"patient {at}") for at in range(5000)))
+    assert len(list(islice(alike, 2))) == 2
 
 
 def test_a_row_of_totals_is_refused_with_the_name_of_its_file():
@@ -194,8 +192,7 @@ def test_a_file_that_grows_before_the_fit_is_saved():
         fit.update(write("log.xlsx", rows_of("counts", 5, 500) + old))
 
 
-@pytest.mark.parametrize("growth", GROWTHS)
-def test_version_1_knows_its_files_by_their_bytes(growth):
+def test_version_1_knows_its_files_by_their_bytes():
     old, new = rows_of("counts", 4), rows_of("counts", 5, 500)
     priorly.fit(MODEL, write("log.csv", old)).save("fit.json")
     content = json.loads(Path("fit.json").read_text())
@@ -203,8 +200,9 @@ def test_version_1_knows_its_files_by_their_bytes(growth):
     content |= {"version": 1, "files": [file[:3] for file in content["files"]]}
     content["sha256"] = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
     Path("fit.json").write_text(json.dumps(content))
-    with pytest.raises(priorly.DataError, match="twice"):
-        priorly.update("fit.json", GROWTHS[growth](old, new))
+    for grown in GROWTHS.values():
+        with pytest.raises(priorly.DataError, match="twice"):
+            priorly.update("fit.json", grown(old, new))
     assert priorly.update("fit.json", write("log.csv", new)).to_dict()["rows"]["used"] == 9
 
 

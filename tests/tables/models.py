@@ -1,7 +1,11 @@
 """Models of every kind that has sufficient statistics, and a table for them all."""
 
+from functools import cache
+
 import numpy as np
 import pytest
+
+import priorly
 
 HIERARCHY = "mu ~ Normal(1e8, 50); tau ~ HalfNormal(2); a[g] ~ Normal(mu, tau); "
 MERGEABLE = {
@@ -65,6 +69,11 @@ def table(rows=400, seed=0):
         for at in rng.choice(rows - 12, rows // 40):
             columns[name][at] = None
     return columns
+
+
+@cache
+def in_memory(model):
+    return priorly.fit(model, table())
 
 
 def part(columns, start, end):

@@ -1,13 +1,12 @@
 """A table that stays in its engine gives the answer of the same table in memory."""
 
 import re
-from functools import cache
 
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, table
+from tables.models import BY_ROW, MERGEABLE, UNMERGEABLE, assert_same, in_memory, table
 
 import priorly
 from priorly.tables import frames
@@ -28,11 +27,6 @@ def lazy(request):
 
 def relation(columns):
     return duckdb.from_arrow(pl.DataFrame(columns).to_arrow())
-
-
-@cache
-def in_memory(model):
-    return priorly.fit(model, table())
 
 
 @pytest.fixture
