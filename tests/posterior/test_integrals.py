@@ -184,8 +184,7 @@ def test_a_difference_of_rates_with_an_infinite_density():
     a, b = stats.beta(0.5, 20.5), stats.beta(3.5, 17.5)
 
     def average(function, at):
-        start = a.cdf(max(-at, 0))
-        return integrate.quad(lambda u: function(a.ppf(u) + at), start, 1, epsabs=1e-10, limit=200)[0]
+        return integrate.tanhsinh(lambda u: function(a.ppf(u) + at), a.cdf(max(-at, 0)), 1, atol=1e-10).integral
 
     ((lower, upper),) = priorly.fit("a ~ Beta(0.5, 20.5); b ~ Beta(3.5, 17.5)").ask("b - a").marginal.hpd()
     assert average(b.cdf, upper) - average(b.cdf, lower) == pytest.approx(0.95, abs=1e-8)

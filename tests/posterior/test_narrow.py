@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy import integrate, stats
 
 import priorly
 
-A, C, DIFFERENCE = stats.norm(0.3, 0.5**0.5), stats.norm(0.4, 0.5**0.5), stats.norm(0, 1)
+A, C, DIFFERENCE = NormalDist(0.3, 0.5**0.5), NormalDist(0.4, 0.5**0.5), NormalDist(0, 1)
 
 
 @cache
@@ -38,11 +39,13 @@ def test_a_window_on_a_difference_of_groups(low, high):
     fit, edges = priorly.fit(model, {"y": [1, 3], "g": ["A", "B"]}), [0, 1e-5, 1e-3, 0.1, 1, 20]
 
     def weight(s):
-        return np.exp(-s * s / 8) * stats.norm.pdf([2, 4], 0, np.sqrt(2 * s * s + np.array([2, 102]))).prod()
+        return np.exp(-s * s / 8) * np.prod(
+            [NormalDist(0, (2 * s * s + v) ** 0.5).pdf(x) for x, v in ((2, 2), (4, 102))]
+        )
 
     def chance(s):
         share = 2 * s * s / (s * s + 1)
-        return np.diff(stats.norm.cdf([low, high], -share, share**0.5))[0]
+        return between(NormalDist(-share, share**0.5), low, high)
 
     expected = integral(lambda s: weight(s) * chance(s), edges) / integral(weight, edges)
     assert_within_error(fit.ask(f"P({low} < t[A] - t[B] < {high})"), expected, 1e-8)

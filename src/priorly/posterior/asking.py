@@ -13,14 +13,12 @@ from priorly.algebra.expression import Expr, Number, call, head
 from priorly.algebra.operations import TESTS
 from priorly.algebra.ranges import EVERYTHING, Range
 from priorly.binding.reductions import REDUCTIONS
-from priorly.binding.scope import Scope
-from priorly.distributions.base import Distribution
+from priorly.binding.scope import Scope, refuse_undefined
 from priorly.errors import ImproperError, PriorlyError, QuestionError
 from priorly.inference.points import METHODS, SAMPLERS
 from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.numerics.elementwise import quiet
 from priorly.posterior.answer import Answer as Answer
 from priorly.posterior.forms import Asked, read
 from priorly.posterior.given_data import real_conditions
@@ -30,9 +28,9 @@ from priorly.posterior.posterior import Posterior
 from priorly.posterior.predictions import QuestionScope
 from priorly.posterior.replicates import question_scope
 from priorly.questions.conditioned import Conditioned
+from priorly.questions.density import density_of
 from priorly.questions.mode import Mode, mode_of
 from priorly.questions.moments import Moments
-from priorly.questions.sampled import Sampled
 from priorly.questions.solution import SIMULATION, UNDEFINED, Solution
 
 _ROUGH = 1e-6
@@ -82,6 +80,7 @@ class Question:
         expr = self.scope.scalar(node)
         if isinstance(expr, Number) and not math.isfinite(expr.value):
             raise QuestionError(f"{node.source} is not a finite number. Check its arithmetic.", node.place)
+        refuse_undefined([expr], node)
         if data := data_in([expr]):
             observed = [factor.name for factor in self.posterior.model.factors if factor.observed]
             advice = (
@@ -134,7 +133,7 @@ class Question:
         if kind == "P":
             return self._probability(expr, self._resolved(expr, solution))
         if kind == "pdf":
-            return _density(solution, self.scope.constant(others[0]))
+            return Estimate(*density_of(solution, self.scope.constant(others[0])), solution.spread.method)
         self.scale = solution.rough_scale()
         if kind == "E":
             return self._mean(expr, solution)
@@ -282,39 +281,3 @@ class Question:
 def _squared(sd: Estimate) -> Estimate:
     error = (2 * sd.value + sd.error) * sd.error if math.isfinite(sd.value) else sd.error
     return Estimate(sd.value * sd.value, error, sd.method)
-
-
-def _density(solution: Solution, at: float) -> Estimate:
-    law, cdf_error, method = solution.spread
-    if isinstance(law, Sampled):
-        density, noise = law.density(at)
-        return Estimate(float(density[0]), float(noise[0]), method)
-    values, probabilities = law.atoms()
-    if not law.discrete and (mass := float(probabilities[values == at].sum())):
-        if probabilities.sum() < 1 - 1e-9:
-            raise QuestionError(f"There is a point mass at {at:g}, which has no density. Ask P(... == {at:g}).")
-        return Estimate(mass, 1e-14 * mass, method)
-    value, median = float(np.exp(law.log_density(at))[0]), law.median
-    if np.isnan(median).any():
-        raise QuestionError(UNDEFINED)
-    if not math.isfinite(value):
-        return Estimate(value, 0.0, method)
-    gap, typical = float(cdf_error(median)[0]), max(value, float(np.exp(law.log_density(median))[0]))
-    error = max(10 * gap, 1e-13, 10 * law.cdf_tolerance) * (value if method == METHODS[0] else typical)
-    if method != METHODS[0] and not law.discrete:
-        error = max(error, _slope_error(law, at, value, gap))
-    if method != METHODS[0] and (summed := solution.density(at)) and summed[1] < error:
-        value, error = summed
-    return Estimate(value, error, method)
-
-
-@quiet
-def _slope_error(law: Distribution, x: float, density: float, cdf_error: float) -> float:
-    """How far a density may be off if only the cdf is vouched for: by difference quotients, at their best step."""
-    low, _, high = law.bulk()[:, 0]
-    steps = (high - low) * 0.5 ** np.arange(30)
-    slopes = (law.cdf(x + steps) - law.cdf(x - steps)) / (2 * steps)
-    # Richardson's extrapolation, whose change from the step before bounds its bias.
-    slopes = (4 * slopes[1:] - slopes[:-1]) / 3
-    errors = np.abs(slopes[1:] - density) + np.abs(np.diff(slopes)) + cdf_error / steps[2:]
-    return float(np.nanmin(errors, initial=np.inf)) if high > low else 0.0

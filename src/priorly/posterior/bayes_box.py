@@ -18,7 +18,7 @@ from priorly.inference.points import SAMPLERS
 from priorly.model.built_laws import Mixed
 from priorly.model.graph import Factor, Quantity, Restriction
 from priorly.model.laws import Categorical
-from priorly.numerics.arrays import EPSILON
+from priorly.posterior.normalising import log_evidence_of
 from priorly.posterior.posterior import Posterior, solve
 
 MOST_VALUES, MOST_BOXES = 12, 4
@@ -155,5 +155,4 @@ def _joint(posterior: Posterior, factor: Factor, value: float) -> Logarithm:
         return Logarithm(-math.inf, 0.0)
     except PriorlyError:
         return _UNKNOWN
-    error = sum(part.error + 8 * EPSILON * abs(part.log_evidence) for part in parts)
-    return Logarithm(math.fsum(part.log_evidence for part in parts), error)
+    return Logarithm(*log_evidence_of(parts))

@@ -125,9 +125,7 @@ class ExpectationScope(QuestionScope):
         for name, given in (setting.children for setting in settings):
             if node.kind == "name" and node.word == name.word:
                 return given
-        kept = node.kind in ("call", "keyword")
-        inner = (self._with_next(child, settings, found) for child in node.children[kept:])
-        return node._replace(children=(*node.children[:kept], *inner))
+        return node.rewritten(lambda child: self._with_next(child, settings, found))
 
     def _by_label(self, column: str, subject: Node, settings: Sequence[Node], vector: bool) -> Nested:
         """Where an index holds a column that is set and one that is not, each label of the second has its term."""

@@ -34,14 +34,26 @@ class JointDraws:
 
     _is_marginal = False
 
-    def __init__(self, posterior: Posterior, count: int, rng: np.random.Generator, in_order: bool = False) -> None:
-        self._values = {name: own.T.copy() for name, own in posterior.draw(count, rng, in_order).items()}
+    def __init__(
+        self,
+        posterior: Posterior,
+        count: int,
+        rng: np.random.Generator,
+        in_order: bool = False,
+        may_repeat: bool = False,
+    ) -> None:
+        self._values = {name: own.T.copy() for name, own in posterior.draw(count, rng, in_order, may_repeat).items()}
         self.count, self.rng = count, rng
         self._factors = {factor.name: factor for factor in posterior.model.factors}
         self._effects: dict[tuple[str, float], Floats] = {}
         """Of each new group so far, by part and draw."""
         self._processes: dict[Knots, tuple[Floats, Integers]] = {}
         """By distinct input and draw; and the input of each row."""
+
+    @classmethod
+    def for_summaries(cls, posterior: Posterior, each: float) -> JointDraws:
+        """As many as are afforded, with this further work for each."""
+        return cls(posterior, posterior.afforded_draws(each), np.random.default_rng(posterior.seed), may_repeat=True)
 
     def apart(self, seed: Sequence[int]) -> JointDraws:
         """With the same unknowns, for some rows' own laws. These rows may share their noise, which is then cheap."""

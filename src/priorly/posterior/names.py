@@ -28,12 +28,8 @@ _PART = re.compile(r"(.+?)(?:_(\w+)|([0-9₀-₉]+))")
 def respelt(node: Node, scope: Scope) -> Node:
     """What stands after a bar may give a new observation its predictors, as in E(ỹ | x̃ = 2) or E(ỹ | x = 2)."""
     settings: list[Node] = []
-    is_new = any(own.kind == "name" and _base(_NEW, own.word, scope) for own in _within(node))
+    is_new = any(own.kind == "name" and _base(_NEW, own.word, scope) for own in node.within())
     return _respelt(_without_settings(node, scope, settings, is_new), scope, settings)
-
-
-def _within(node: Node) -> list[Node]:
-    return [node, *(own for child in node.children for own in _within(child))]
 
 
 def knows(name: str, scope: Scope) -> bool:

@@ -11,8 +11,10 @@ import numpy as np
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
 from priorly.inference.planner import solve_part
+from priorly.inference.points import Part
 from priorly.model.graph import Factor, Model
 from priorly.model.laws import Improper, Law
+from priorly.numerics.arrays import EPSILON
 
 _INTEGRALS: WeakKeyDictionary[Law, tuple[float, float] | None] = WeakKeyDictionary()
 
@@ -49,4 +51,10 @@ def _log_integral(prior: Model) -> tuple[float, float] | None:
         ]
     except (ImproperError, MethodError):
         return None
-    return math.fsum(part.log_evidence for part in parts), sum(part.error for part in parts)
+    return log_evidence_of(parts)
+
+
+def log_evidence_of(parts: Sequence[Part]) -> tuple[float, float]:
+    """And its error, with rounding."""
+    error = sum(part.error + 8 * EPSILON * abs(part.log_evidence) for part in parts)
+    return math.fsum(part.log_evidence for part in parts), error

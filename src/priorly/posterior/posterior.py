@@ -24,11 +24,11 @@ from priorly.model.graph import Factor, Model, Quantity, Unknown, data_in, is_gr
 from priorly.model.laws import Law, PointMass
 from priorly.model.process import Knots, Process
 from priorly.model.rewrites import Aliases
-from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
+from priorly.numerics.arrays import Booleans, Floats, Integers
 from priorly.numerics.tape import distinct
 from priorly.numerics.threads import sharing_the_cores
 from priorly.posterior.marginal import Block, Estimate
-from priorly.posterior.normalising import normalised
+from priorly.posterior.normalising import log_evidence_of, normalised
 from priorly.progress import stage
 from priorly.questions import work
 from priorly.questions.new_draws import at_groups, expand_draws, expand_processes, expand_unseen
@@ -42,6 +42,7 @@ from priorly.wording import listing
 
 _FULL_BUDGETS = 3
 """What all the quantities of a summary share. Together they may also cost as much as the fit did."""
+_MOST_JOINT_DRAWS = 20_000
 _MOST_DRAWN = 8_000
 """Groups in one block under a sampler, where each takes memory for every batch of the draws."""
 
@@ -143,9 +144,8 @@ class Posterior:
     @property
     def log_integral(self) -> Estimate:
         """Of prior times likelihood, with whatever constants improper priors and summaries have been given."""
-        error = sum(part.error + 8 * EPSILON * abs(part.log_evidence) for part in self.parts)
-        error += sum(factor.law.error for factor in self.model.factors)
-        return Estimate(math.fsum(part.log_evidence for part in self.parts), error, self.method)
+        value, error = log_evidence_of(self.parts)
+        return Estimate(value, error + sum(factor.law.error for factor in self.model.factors), self.method)
 
     def _restate(self, law: Law) -> Law:
         return reduce(
@@ -258,9 +258,8 @@ class Posterior:
 
         if exact := self._contest(quantity):
             return Block(labels, KnownSolution(exact[groups], self.method), len(groups))
-        unknowns = sum(parameter.size for parameter in self.model.parameters.values())
-        each = work.DRAW * (unknowns + quantity.size) + work.ELEMENT * quantity.expr.size * quantity.size
-        values = self.draw(count := work.joint_draws(each), np.random.default_rng(self.seed))
+        count = self.afforded_draws(quantity.size * (work.DRAW + work.ELEMENT * quantity.expr.size))
+        values = self.draw(count, np.random.default_rng(self.seed), may_repeat=True)
         draws = evaluate_by_group(quantity.expr, quantity.level, quantity.rows, values)
         draws = np.broadcast_to(draws, (count, quantity.size))[:, groups].T
         # All the groups hold the same unknowns, so the heaviest tail of the first and the last stands for theirs.
@@ -325,13 +324,25 @@ class Posterior:
         # Groups of several plates may meet in a common parent, so only equal indices are known to be alike.
         return equal_columns(indices, groups)
 
+    def afforded_draws(self, each: float) -> int:
+        """How many joint draws a summary may take, with this further work for each."""
+        each += work.DRAW * sum(parameter.size for parameter in self.model.parameters.values())
+        for part in (part for part in self.parts if len(part.points) > 1):
+            each += part.points.work_of_a_draw / work.UNIT + sum(own.conditional_cells for own in part.collapsed.steps)
+        return int(np.clip(work.FIRST_ATTEMPT * work.BUDGET / each, work.FEWEST_DRAWS, _MOST_JOINT_DRAWS))
+
     @sharing_the_cores()
-    def draw(self, count: int, rng: np.random.Generator, in_order: bool = False) -> dict[str, Floats]:
-        """Joint draws of every unknown, by draw and group. `in_order` keeps Markov chains one after another."""
+    def draw(
+        self, count: int, rng: np.random.Generator, in_order: bool = False, may_repeat: bool = False
+    ) -> dict[str, Floats]:
+        """Joint draws of every unknown, by draw and group. `in_order` keeps Markov chains one after another.
+
+        Draws for a summary `may_repeat` their neighbours' points, which is quicker, and shows in the stated errors.
+        """
         values: dict[str, Floats] = {}
         for part in self.parts:
-            points = (part.points.in_order if in_order else part.points.draw)(count, rng)
-            values |= points
+            choose = part.points.in_order if in_order else part.points.resample if may_repeat else part.points.draw
+            values |= (points := choose(count, rng))
             for step in part.collapsed.steps:
                 size, block = part.collapsed.parameters[step.names[0]].size, max(2_000_000 // step.conditional_cells, 1)
                 block = count if len(part.points) == 1 else block

@@ -62,7 +62,7 @@ class QuestionScope(Scope):
     def __init__(self, model: Model, scope: Scope, question: Node) -> None:
         vars(self).update(vars(scope))
         self._model_scope, self.predictor = copy.copy(scope), Predictor(model, scope.data.case)
-        self._calls = list(_calls_of_next(question, ""))
+        self._question = question
         self.times: list[Setting] = []
         """The rows of a series that the question speaks of."""
         if indices_of(model):
@@ -72,13 +72,11 @@ class QuestionScope(Scope):
 
     def _rows_in(self, node: Node, forecaster: Forecaster) -> Iterator[Setting]:
         """What each call says of its row, which another may pass through. A faulty one is refused when it is bound."""
-        if node.callee in ("next", "expected"):
+        for own in (own for own in node.within() if own.callee in ("next", "expected")):
             with suppress(PriorlyError):
-                named = {self.header.find(key.word) or key.word: own for key, own in node.arguments()[1]}
-                factor = forecaster.model.factors[-1]
-                yield forecaster.known(factor, {name: self._given(own) for name, own in named.items()}, self.data)
-        for child in node.children:
-            yield from self._rows_in(child, forecaster)
+                named = {self.header.find(key.word) or key.word: given for key, given in own.arguments()[1]}
+                setting = {name: self._given(given) for name, given in named.items()}
+                yield forecaster.known(forecaster.model.factors[-1], setting, self.data)
 
     _picked_from: Node | None = None
     """What the latest index stands after. In next(y, n=3)[1], a vector y is one draw."""
@@ -145,8 +143,9 @@ class QuestionScope(Scope):
         kind = "sum" if name == "mean" else name
         if argument.callee == "next" and kind in ("sum", "min", "max"):
             new = self.upcoming(argument)
-            others = [(outer, self.upcoming(inner)) for outer, inner in self._calls]
-            kinds = {"sum" if outer == "mean" else outer for outer, other in others if other.key == new.key}
+            calls = ((out, own) for out in self._question.within() for own in out.children if own.callee == "next")
+            uses = {len(out.children) == 2 and out.callee for out, own in calls if self.upcoming(own).key == new.key}
+            kinds = {"sum" if use == "mean" else use for use in uses}
             if (
                 new.copies
                 and kinds == {kind}
@@ -271,10 +270,3 @@ def repeated(law: Law, count: int, kind: str) -> Law | None:
         case (("Geometric" | "NegativeBinomial"), (*successes, p)):
             return Named(NegativeBinomial, product(n, *successes), p)
     return None
-
-
-def _calls_of_next(node: Node, outer: str) -> list[tuple[str, Node]]:
-    """Each call of `next`, with the name of the function that is applied straight to it."""
-    own = [(outer, node)] if node.callee == "next" else []
-    inner = node.callee if len(node.children) == 2 else ""
-    return own + [found for child in node.children for found in _calls_of_next(child, inner)]

@@ -50,10 +50,7 @@ class Together:
         return found
 
     def joint(self) -> JointDraws:
-        posterior = self._posterior
-        size = sum(own.size for own in posterior.model.parameters.values()) + len(self._values) + len(self._walk.steps)
-        cells = sum(step.conditional_cells for part in posterior.parts for step in part.collapsed.steps)
-        return JointDraws(posterior, work.joint_draws(work.DRAW * size + cells), np.random.default_rng(posterior.seed))
+        return JointDraws.for_summaries(self._posterior, work.DRAW * (len(self._values) + len(self._walk.steps)))
 
     def beyond(self) -> Floats:
         """The fields of `Beyond`, by quantity. Tails only grow along a path, so bisection finds where they change."""

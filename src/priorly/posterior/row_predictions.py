@@ -220,10 +220,8 @@ class RowPredictions:
 
     @cached_property
     def _joint(self) -> JointDraws:
-        unknowns = sum(parameter.size for parameter in self.posterior.model.parameters.values())
-        summaries = work.DRAW * (unknowns + len(self.labels) * self.width)
-        each = summaries + sum(len(kind.rows) * work_of(value) for kind in self.kinds for value in kind.values)
-        return JointDraws(self.posterior, work.joint_draws(each), np.random.default_rng(self.posterior.seed))
+        drawing = sum(len(kind.rows) * work_of(value) for kind in self.kinds for value in kind.values)
+        return JointDraws.for_summaries(self.posterior, work.DRAW * len(self.labels) * self.width + drawing)
 
     @cached_property
     def _means(self) -> Floats:

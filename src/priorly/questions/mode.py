@@ -10,6 +10,7 @@ import numpy as np
 from priorly.algebra.ranges import Range
 from priorly.distributions.base import Distribution
 from priorly.distributions.turning_points import scan_turning_points
+from priorly.errors import QuestionError
 from priorly.inference.draws import BATCHES
 from priorly.numerics.arrays import EPSILON, Floats
 from priorly.numerics.elementwise import quiet
@@ -50,6 +51,8 @@ def mode_of(spread: Spread, ends: Range) -> Mode:
         turns = np.concatenate([law.turning_points()[0], law.lower, law.upper])
         values = np.unique(np.floor(turns[np.isfinite(turns)])[:, None] + np.arange(-1, 2))
         masses = np.exp(law.log_density(values[:, None]))[:, 0]
+        if np.isnan(masses).any() or not masses.any():
+            raise QuestionError("These counts are too large for their probabilities to be computed. Rescale them.")
     return _heaviest(spread, values, masses) if masses.any() else _highest(spread)
 
 

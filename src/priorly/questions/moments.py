@@ -16,7 +16,7 @@ import numpy as np
 
 from priorly.distributions.base import Distribution
 from priorly.numerics.arrays import Booleans, Floats
-from priorly.numerics.elementwise import finite_or
+from priorly.numerics.elementwise import finite_or, floats
 
 
 class Moments(NamedTuple):
@@ -114,7 +114,7 @@ class Numerical(Distribution):
 
 def unit_near(size: Floats) -> Floats:
     """A power of two, by which division is exact; 1 for a size that is 0 or no number."""
-    return np.ldexp(1.0, np.frexp(finite_or(size, 0.0))[1].clip(-1000, 1000))
+    return floats(np.ldexp(1.0, np.frexp(finite_or(size, 0.0))[1].clip(-1000, 1000)))
 
 
 def moments_of(law: Distribution, order: int) -> Moments:

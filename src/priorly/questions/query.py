@@ -300,12 +300,10 @@ class Query:
 
     @cached_property
     def _drawn_whole(self) -> list[Step]:
-        """Those of which it takes a good part, in many unknowns or functions. One draw of them all is then quicker."""
-        used = Counter(unknown.name for unknown in unknowns_in(self.chain.inputs([self.expr])))
-        fewest = 1 if self.is_irreducible else _MANY
-        return [
-            step
-            for step in self.steps
-            if set(filter(step.provides, used)) <= set(step.names)
-            and sum(used[name] for name in step.names) > max(fewest, self._parameters[step.names[0]].size / 10)
-        ]
+        """Those of which it takes all the groups, or a good part of many. One draw of them all is then quicker."""
+        used, found = Counter(own.name for own in unknowns_in(self.chain.inputs([self.expr]))), list[Step]()
+        for step in self.steps:
+            count, size = sum(used[name] for name in step.names), self._parameters[step.names[0]].size
+            is_much = count >= size > 2 or count > max(1 if self.is_irreducible else _MANY, size / 10)
+            found += [step] * (is_much and set(filter(step.provides, used)) <= set(step.names))
+        return found

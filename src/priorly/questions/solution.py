@@ -19,7 +19,7 @@ from priorly.distributions.base import Distribution
 from priorly.elimination.step import Declined
 from priorly.errors import QuestionError
 from priorly.inference.draws import BATCHES, Batched
-from priorly.inference.points import CERTAIN, METHODS, SAMPLERS, Points, product
+from priorly.inference.points import METHODS, SAMPLERS, Points, product
 from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import finite_or, quiet
 from priorly.numerics.threads import sharing_the_cores
@@ -319,7 +319,7 @@ class Solution:
                 remaining.append(points)
         if len(remaining) > 1 and math.prod(map(len, remaining)) > most:
             raise NoIntegral
-        points = reduce(product, remaining, CERTAIN)
+        points = reduce(product, remaining) if remaining else Points({}, np.ones(1))
         if pruned:
             points, kept = points.pruned(self._goal / 100)
             sliced, error = {name: law[kept] for name, law in sliced.items()}, error + points.error

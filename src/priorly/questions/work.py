@@ -49,7 +49,6 @@ LEAST_SEARCH = BUDGET / 12
 """What so many calls cost, however few the groups."""
 
 FEWEST_DRAWS, MOST_DRAWS = 1_000, 400_000
-_MOST_JOINT_DRAWS = 20_000
 FEWEST_POINTS = 320
 """Of draws at which a quantity has its exact law. They are then as good as many times more that are drawn from it."""
 
@@ -75,11 +74,6 @@ def integral(expr: Expr, variable: Symbol, ranges: Ranges, of_tail: bool, has_fo
     switches = [*kinks(expr, variable), *[expr - Symbol("at")] * of_tail]
     scanned = [own for own in switches if variable in own.symbols and zeros(own, variable, ranges) is None]
     return ROOT * (1 if has_formula else NODES) + sum(SCAN + SCANNED_TERM * own.size for own in scanned)
-
-
-def joint_draws(each: float) -> int:
-    """How many draws of all the unknowns are afforded, at this work for each. They serve many quantities."""
-    return int(min(max(FIRST_ATTEMPT * BUDGET / each, FEWEST_DRAWS), _MOST_JOINT_DRAWS))
 
 
 def error_of_draws(count: int, of_cdf: bool) -> float:

@@ -22,7 +22,7 @@ from priorly.algebra.separation import affine_form
 from priorly.distributions.base import Distribution
 from priorly.distributions.mixture import Mixture
 from priorly.model.chain import Fixed
-from priorly.numerics.arrays import EPSILON, Booleans, Floats, Integers
+from priorly.numerics.arrays import EPSILON, Floats, Integers
 from priorly.numerics.elementwise import TINY
 from priorly.numerics.panels import Panels, between, by_owner, integrate
 from priorly.questions.integrals.cases import Cases, from_score, to_score
@@ -84,8 +84,12 @@ def _narrow_mass(law: Distribution, start: Floats, end: Floats, mass: Floats, no
     return np.where(better, simpson, mass), np.where(better, error, noise)
 
 
-def _within(law: Distribution, start: Floats, end: Floats, is_cut_in_half: Booleans) -> Floats:
-    """By case and stretch, a point that is near the mass, and so far from the ends that rounding cannot cross them."""
+def _within(law: Distribution, start: Floats, end: Floats, below: Floats) -> Floats:
+    """By case and stretch, a point that is near the mass, and so far from the ends that rounding cannot cross them.
+
+    `below` holds the cdf at all those ends.
+    """
+    is_cut_in_half = (np.abs(below - 0.5) < _BESIDE_A_CUT).any(axis=1)
     centre = law.quantile(np.where(is_cut_in_half, _OFF_CENTRE, 0.5))[:, None]
     reach = np.maximum(np.abs(np.where(np.isfinite(start), start, end) - centre), law.discrete)
     reach = np.where(reach > 0, reach, np.maximum(np.abs(centre), 1.0))
@@ -169,7 +173,7 @@ class _Integral:
             inner = (edges > lower) & (edges < upper)
             shift = np.where(inner, 2 * EPSILON * np.abs(edges) * np.exp(law.log_density(edges.T)).T, 0.0)
             noise += np.nan_to_num(shift[:, 1:] + shift[:, :-1], posinf=0.0)
-        inside = _within(law, start, end, (np.abs(below - 0.5) < _BESIDE_A_CUT).any(axis=1))
+        inside = _within(law, start, end, below)
         values, _ = self._at(np.clip(np.ceil(inside), start + 1, end) if law.discrete else inside)
         values = np.where(np.isnan(values) & (mass < ndtr(-_NEGLIGIBLE_SCORE))[..., None], 0.0, values)
         return weigh(mass[..., None], values).sum(axis=1), weigh(noise[..., None], np.abs(values)).sum(axis=1)
