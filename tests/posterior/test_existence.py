@@ -147,7 +147,7 @@ def test_a_sampled_prediction_has_a_mean_without_a_variance():
     [
         ("x ~ Cauchy(0, 1)", "The mean is undefined: both tails are too heavy (tail index 1,"),
         (
-            "y ~ Gamma(0.5, 1); x = 1 / (1 - exp(y))",
+            "y ~ Gamma(0.5, 1); x = -sqrt(1 + y^-2)",
             "The mean is infinite: the lower tail is too heavy (tail index 0.5,",
         ),
         ("x ~ StudentT(1.5, 0, 1)", "The sd is infinite: a tail is too heavy (tail index 1.5,"),
