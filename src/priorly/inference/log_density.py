@@ -32,7 +32,9 @@ _PRIOR_LEFT_OUT = 1e-16
 _NO_DENSITY = -1e250
 """Differences of log densities below this would overflow."""
 _WORTH_THE_CHAIN_RULE = 200_000
-"""Numbers that differences would compute for one Hessian. Below this, Python's calls cost more than the arithmetic."""
+"""Numbers that differences would compute in one call. Below this, Python's calls cost more than the arithmetic."""
+_FEW_AXES = 10
+"""Up to so many, differences take no more arithmetic than the chain rule, and more points do not change the choice."""
 _PRODUCTS_PER_NUMBER = 50
 """A matrix product does this many multiplications in the time of one number of a density."""
 _PYTHON_CALL = 500
@@ -183,20 +185,24 @@ class LogDensity:
         return np.where(logs > _NO_DENSITY, logs, -np.inf), values
 
     @cached_property
-    def _has_chain_rule(self) -> bool:
-        """Whether its terms are smooth, and so many that differences would be slower."""
-        size, plain = self.space.size, not (self.groups or self._objective or self.coupled or self.combinations > 1)
-        in_sums = self.cost - sum(step.cells for step in self.collapsed.steps if step.given)  # Steps take differences.
-        if plain and size * (size + 1) * (max(in_sums, 0) + size) > _WORTH_THE_CHAIN_RULE:
+    def _is_smooth(self) -> bool:
+        if not (self.groups or self._objective or self.coupled or self.combinations > 1):
             with suppress(NoDerivative):
-                return bool(self._by_chain_rule(self.guesses, np.eye(size, 1)[None]))
+                return bool(self._by_chain_rule(self.guesses, np.eye(self.space.size, 1)[None]))
         return False
+
+    def _takes_chain_rule(self, points: int = 1) -> bool:
+        """Whether it applies, and differences would be slower."""
+        size = self.space.size
+        in_sums = self.cost - sum(step.cells for step in self.collapsed.steps if step.given)  # Steps take differences.
+        numbers = size * (size + 1) * (max(in_sums, 0) + size) * (points if size > _FEW_AXES else 1)
+        return numbers > _WORTH_THE_CHAIN_RULE and self._is_smooth
 
     @property
     def hessian_cost(self) -> int:
         """The numbers that `derivatives` computes for one point."""
         size, in_steps = self.space.size, sum(step.cells for step in self.collapsed.steps if step.given)
-        if not self._has_chain_rule:
+        if not self._takes_chain_rule():
             return size * (size + 1) * (self.cost + size)
         by_rule = size * (self.cost + size) * (1 + size // _PRODUCTS_PER_NUMBER) + size**3 // 2 + _CALLS_OF_A_HESSIAN
         return by_rule + size * (size + 1) * (in_steps + size * bool(in_steps))
@@ -210,7 +216,7 @@ class LogDensity:
                 return self.evaluate(points, self.space.non_centred)[0]
 
             return differences(by_one_rule, z, by_one_rule(z), basis, STEP if self.groups.concave else WIDE_STEP)
-        if not self._has_chain_rule:
+        if not self._takes_chain_rule(len(z)):
             return differences(self, z, at_z, basis)
         count = max(_CELLS_AT_ONCE // (basis.shape[2] * (self.cost + self.space.size)), 1)
         blocks = (self._by_chain_rule(z[at : at + count], basis[at : at + count]) for at in range(0, len(z), count))

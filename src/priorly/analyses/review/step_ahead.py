@@ -19,6 +19,7 @@ from priorly.elimination.step import Declined
 from priorly.errors import ImproperError, PriorlyError
 from priorly.inference.parts import collapse
 from priorly.inference.points import METHODS, SAMPLERS
+from priorly.inference.work import SECOND, work_per_point
 from priorly.model.cells import Values
 from priorly.model.graph import Model
 from priorly.numerics.arrays import Floats
@@ -31,8 +32,9 @@ from priorly.tables.rows import HeldRows
 _STRETCHES, _LEARNT_FROM = 10, 2
 """Of the rows in order. The first few are only conditioned on, so that the score depends little on the priors."""
 _MOST_ERROR = 1.0
-_DRAWS, _LEAST_ESS = 1_000, 200
-"""From each end. A log evidence between them is then good to 0.07, and a stretch's score scatters by 1 or more."""
+_DRAWS, _WORK, _LEAST_ESS = (120, 1_000), SECOND, 0.2
+"""From each end, as many as the work allows; and their share that must count. A log evidence between them is then good
+to 0.07 where a stretch's score scatters by 1 or more, and to 0.2 where the rows are many and it scatters far more."""
 
 
 def predictive_score(posterior: Posterior, order: Order | str | None) -> Loo | str:
@@ -113,19 +115,21 @@ def _between(first: Posterior, last: Posterior, models: Sequence[Model]) -> dict
     every = [*stages, *([part.collapsed for part in own.parts] for own in (first, last))]
     if len({frozenset(name for part in parts for name in part.staying) for parts in every}) > 1:
         return {}
-    ends = [{k: v for part in own.parts for k, v in part.points.draw(_DRAWS, rng).items()} for own in (first, last)]
+    count = int(np.clip(_WORK / sum(2 * work_per_point(part) for parts in stages for part in parts), *_DRAWS))
+    ends = [{k: v for part in own.parts for k, v in part.points.draw(count, rng).items()} for own in (first, last)]
     values = {
-        name: np.vstack([np.broadcast_to(own[name], (_DRAWS, own[name].shape[1])) for own in ends]) for name in ends[0]
+        name: np.vstack([np.broadcast_to(own[name], (count, own[name].shape[1])) for own in ends]) for name in ends[0]
     }
     logs = np.array([np.sum([_log_density(part, values) for part in parts], axis=0) for parts in stages])
     logs -= np.logaddexp(logs[0] - first.log_integral.value, logs[-1] - last.log_integral.value)
     ess = 1 / np.square(special.softmax(logs, axis=1)).sum(axis=1)
-    return {at: float(log_sum(logs[at])) - math.log(_DRAWS) for at in np.flatnonzero(ess > _LEAST_ESS).tolist()}
+    covered = np.flatnonzero(ess > _LEAST_ESS * count).tolist()
+    return {at: float(log_sum(logs[at])) - math.log(count) for at in covered}
 
 
 def _log_density(part: Collapsed, values: Values) -> Floats:
     """Further rows may narrow the range of an unknown, outside which the formula does not hold."""
-    inside = np.ones(2 * _DRAWS, dtype=bool)
+    inside = np.ones(1, dtype=bool)
     for name in part.staying:
-        inside &= ((part.bounds[name][0] <= values[name]) & (values[name] <= part.bounds[name][1])).all(axis=1)
+        inside = inside & ((part.bounds[name][0] <= values[name]) & (values[name] <= part.bounds[name][1])).all(axis=1)
     return np.where(inside, part.log_density(values), -np.inf)
