@@ -49,7 +49,7 @@ SOURCES = {
     "duckdb": lambda folder: duckdb.read_csv(str(written(folder))),
 }
 RESULTS = {
-    **{name: lambda folder, source=source: priorly.fit(RATES, source(folder)) for name, source in SOURCES.items()},
+    **{name: lambda f, s=SOURCES[name]: priorly.fit(RATES, s(f)) for name in ("dict", "csv", "duckdb")},
     **{
         f"bootstrap of {name}": lambda f, s=SOURCES[name]: priorly.bootstrap("mean(t); median(t)", s(f))
         for name in ("csv", "duckdb")
@@ -151,8 +151,14 @@ def test_a_loaded_fit_can_be_saved_and_knows_its_files(tmp_path):
 
 
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
-def test_unused_columns_stay_out(source, tmp_path):
-    assert b"private" not in pickle.dumps(priorly.fit(RATES, source(tmp_path)))
+def test_every_source_leaves_its_answer_and_no_unused_column(source, tmp_path):
+    content = pickle.dumps(fit := priorly.fit(RATES, source(tmp_path)))
+    assert b"private" not in content
+    expected = fit.to_dict(), fit.explain()
+    for path in tmp_path.iterdir():
+        path.unlink()
+    loaded = pickle.loads(content)
+    assert (loaded.to_dict(), loaded.explain()) == expected
 
 
 def test_a_pickle_of_another_version_is_refused(monkeypatch):

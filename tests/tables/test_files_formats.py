@@ -21,6 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables.workbooks import ods, xls, xlsx
 
+import priorly
 from priorly.errors import DataError
 from priorly.tables.files import body, content, part, totals, workspace
 from priorly.tables.files.header import find_layout
@@ -57,6 +58,13 @@ def scratch(tmp_path, monkeypatch):
     (directory := tmp_path / "it's [scratch]").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(directory))
     return directory
+
+
+def is_cleared(scratch):
+    """A full collection is slow, and is needed only if a cycle holds the table."""
+    if any(scratch.iterdir()):
+        gc.collect()
+    return not any(scratch.iterdir())
 
 
 def make_large(monkeypatch):
@@ -216,8 +224,7 @@ def test_a_late_fraction_and_a_late_key_are_kept(save):
 def test_refusals(save, scratch, rows_of, contents, message):
     with pytest.raises(DataError, match=message):
         rows_of(save(*contents))
-    gc.collect()
-    assert not list(scratch.iterdir())
+    assert is_cleared(scratch)
 
 
 @both_ways
@@ -300,11 +307,16 @@ def test_a_small_file_needs_no_working_copy(save, scratch, form):
 def test_temporary_files_live_as_long_as_the_frame(save, scratch, monkeypatch):
     make_large(monkeypatch)
     frame = open_table(save(CSV), ["x"]).scan(["x"], []).frame
-    gc.collect()
+    gc.collect(0)
     assert frame.select(nw.len()).to_native().fetchall() == [(3,)]
     del frame
-    gc.collect()
-    assert not list(scratch.iterdir())
+    assert is_cleared(scratch)
+
+
+def test_a_fit_that_is_dropped_takes_its_working_copy_along(save, scratch, monkeypatch):
+    make_large(monkeypatch)
+    assert priorly.fit("m[g] ~ Normal(0, 10); x ~ Normal(m[g], 1)", save(CSV)).summary()
+    assert is_cleared(scratch)
 
 
 def test_an_interrupt_leaves_no_file(save, scratch, monkeypatch):
