@@ -32,7 +32,7 @@ from priorly.numerics.logarithms import log_sum
 from priorly.numerics.pareto import FINITE_VARIANCE_K, MAX_K, smoothed_weights, tail_shape
 from priorly.numerics.quasi_random import shifted_lattices
 from priorly.numerics.threads import sharing_the_cores
-from priorly.progress import stage
+from priorly.progress import Stage, stage
 from priorly.wording import listing
 
 MAX_COORDINATES = 100
@@ -68,6 +68,8 @@ _MOST_FOR_CLUSTERS = 12
 """Coordinates. In more, a pilot's heaviest draws are too few to place a cluster."""
 _K_IS_SETTLED = 30_000
 """Draws, beyond which a large Pareto k is no accident."""
+_REFITS = 3
+"""To a whole run that lacks only a thin tail, which no pilot was large enough to show."""
 _RULES = (GroupRule(3, iterations=0), *map(GroupRule, (3, 5, 7, 10, 15, 22, 33)))
 _COSTLY = 10_000
 """The numbers computed for a draw, from which it is worth trying to do without a fit for each group."""
@@ -94,12 +96,12 @@ def solve(collapsed: Collapsed, rng: np.random.Generator, budgeted: bool = False
         raise Declined(f"the posterior of {names} has no mode with a width, which importance sampling needs")
     with stage("importance sampling") as progress:
         sample = _adapted(density, Proposal.around(modes, density), rng)
-        while sample.ess < wanted or sample.k >= MAX_K:
-            progress.done, count = min(sample.ess / wanted, 1), sample.logs.size
-            needed = max(1.03 * wanted / sample.efficiency, 2 * count * (sample.ess >= wanted))
-            if count + BATCHES > most or needed > 1.5 * most or (sample.k >= MAX_K and count > _K_IS_SETTLED):
+        sample.extend_to(wanted, most, progress)
+        for _ in range(_REFITS * (size <= _MOST_FOR_CLUSTERS)):
+            if sample.k < MAX_K or sample.ess < wanted:
                 break
-            sample.extend(min(needed, most, 8 * count) - count)
+            sample = sample.afresh(sample.logs.size, sample.proposal.adapted(sample.z, sample.logs, grow=True))
+            sample.extend_to(wanted, most, progress)
     refuse_exact_fit(collapsed, sample.values, sample.weights)
     if not (sample.k < MAX_K and sample.ess > _ENOUGH * wanted):
         raise Declined(
@@ -176,6 +178,15 @@ class _Sample:
         self.weights = plain if self.k < FINITE_VARIANCE_K else smoothed
         self.ess = 1 / max(float(own @ own) for own in (plain, smoothed))
         self.efficiency = self.ess / self.logs.size
+
+    def extend_to(self, wanted: float, most: float, progress: Stage) -> None:
+        """Until it has that ESS and a Pareto k that can be trusted, or plainly will not within the `most` draws."""
+        while self.ess < wanted or self.k >= MAX_K:
+            progress.done, count = min(self.ess / wanted, 1), self.logs.size
+            needed = max(1.03 * wanted / self.efficiency, 2 * count * (self.ess >= wanted))
+            if count + BATCHES > most or needed > 1.5 * most or (self.k >= MAX_K and count > _K_IS_SETTLED):
+                return
+            self.extend(min(needed, most, 8 * count) - count)
 
     @property
     @quiet

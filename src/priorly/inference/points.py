@@ -189,13 +189,8 @@ class Points:
         raise KeyError(name)
 
 
-CERTAIN = Points({}, np.ones(1))
-
-
 def product(a: Points, b: Points) -> Points:
     """The points of two independent parts together."""
-    if a is CERTAIN or b is CERTAIN:
-        return b if a is CERTAIN else a
     first, second = np.divmod(np.arange(len(a) * len(b)), len(b))
     checks = np.vstack([a.checks[:, first] * b.weights[second], a.weights[first] * b.checks[:, second]])
     joint = Points({**a.take(first), **b.take(second)}, a.weights[first] * b.weights[second], checks)

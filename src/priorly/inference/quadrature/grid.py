@@ -90,6 +90,8 @@ def integrate(target: LogDensity, budgeted: bool, modes: Modes | None = None, cu
     else:
         while grid.error > grid.goal and (finer := grid.halved(grid.rough_axes, most=most)):
             grid = finer
+        # Where bounds move, each marginal takes a grid of its own with no budget, so a rough one is only a start.
+        beats_sampling = 2 * grid.goal if target.coupled else beats_sampling
         if grid.error < (beats_sampling if most < _most_nodes(target) else _WORST_ERROR):
             return grid
         fault = f"quadrature over {names} does not converge; try narrower priors or a simpler spelling"
