@@ -121,3 +121,14 @@ def test_the_weights_of_a_new_draw_from_a_mixture_are_averaged():
     assert found.method == "exact"
     assert found.mean == pytest.approx(0.2 + 0.5 / 4)
     assert found.cdf(0.4) == pytest.approx(0.3 + 0.5 * stats.beta.cdf(0.4, 2, 6))
+
+
+def test_rows_that_pair_groups_of_several_plates_are_solved_together():
+    table = {"home": list("ABCAB"), "away": list("BCACA"), "day": list("xyxyy"), "d": [1, -1, 0, 2, 0.5]}
+    model = "s[home] ~ Normal(0, 1); v[day] ~ Normal(0, 1); m[row] = s[home] - s[away] + v[day]; d ~ Normal(m[row], 1)"
+    found = priorly.fit(model, table)["m"]
+    design = np.c_[np.eye(3)[[0, 1, 2, 0, 1]] - np.eye(3)[[1, 2, 0, 2, 0]], np.eye(2)[[0, 1, 0, 1, 1]]]
+    covariance = design @ np.linalg.inv(np.eye(5) + design.T @ design) @ design.T
+    assert len(found.blocks) == 1
+    assert found.mean == pytest.approx(covariance @ table["d"])
+    assert found.sd**2 == pytest.approx(np.diag(covariance))

@@ -317,11 +317,13 @@ class Posterior:
         indices = [picked(index) for _, index in picks]
         fixed = any(isinstance(u.index, Number) for u in unknowns_in([quantity.expr]))
         if not any(self.aliases.is_unrolled(unknown.name) for unknown in unknowns):
-            if len({parameter.plate for parameter in parameters.values()} - {None}) == 1:
-                return equal_columns([a == b for a, b in combinations(indices, 2)], groups)
+            has_one_plate = len({parameter.plate for parameter in parameters.values()} - {None}) == 1
+            if has_one_plate or all(parameters[factor.defines[0]].plate is None for factor in self.unseen):
+                pairs = combinations(zip((plate for plate, _ in picks), indices, strict=True), 2)
+                return equal_columns([a == b for (one, a), (other, b) in pairs if one == other], groups)
             if len(picks) == len({plate for plate, _ in picks}) and not (fixed and len(picks) > 1):
                 return [groups]
-        # Groups of several plates may meet in a common parent, so only equal indices are known to be alike.
+        # Unseen groups of several plates may meet in a common parent, so only equal indices are known to be alike.
         return equal_columns(indices, groups)
 
     def afforded_draws(self, each: float) -> int:
