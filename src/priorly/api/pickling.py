@@ -20,7 +20,6 @@ from priorly.algebra.operations import OPERATIONS, Operation
 from priorly.display.explanation import explain
 from priorly.display.fit import row_records
 from priorly.errors import DataError, PriorlyError
-from priorly.inference.points import Points
 from priorly.posterior.posterior import Posterior
 from priorly.tables.summed.ledger import Batch
 from priorly.tables.table import Table
@@ -86,7 +85,7 @@ def _constants() -> dict[int, tuple[str | None, str]]:
         id(value): (home, name)
         for home, names in [*((home, vars(module)) for home, module in modules.items()), (None, OPERATIONS)]
         for name, value in names.copy().items()
-        if isinstance(value, Operation | Points)
+        if isinstance(value, Operation)
     }
 
 

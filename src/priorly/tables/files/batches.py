@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorly.numerics.arrays import Floats
+from priorly.numerics.arrays import Floats, Integers
 from priorly.progress import Stage
 from priorly.tables.files.part import Part, Selection, Spelt
 from priorly.tables.files.sql import TEXT, Relation, file_list, literal
@@ -34,7 +34,8 @@ def copied(part: Part, wanted: Selection, progress: Stage, workspace: Workspace)
     paths, length = list[str](), 0
     for numbers, labels in part.batches(wanted, progress):
         size = len(numbers[0] if numbers else labels[0][1])
-        arrays, selected = {"file_row_number": np.arange(length, length := length + size)}, ["file_row_number"]
+        arrays: dict[str, Floats | Integers] = {"file_row_number": np.arange(length, length + size)}
+        selected, length = list(arrays), length + size
         for at, readings in enumerate(map(Readings.add, wanted.readings, numbers)):
             arrays |= {_name(at, mark): values for mark, values in readings.items()}
             selected += [("NULL::DOUBLE AS " * (mark not in readings)) + _name(at, mark) for mark in MARKS]
