@@ -227,16 +227,19 @@ class Report:
     """Prints tables, and remembers which of their checks failed."""
 
     def __init__(self):
-        self.failures = []
+        self.failures, self.titles = [], ()
 
     def heading(self, *titles):
+        self.titles = titles
         print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
 
     def row(self, title, *cells):
         """A cell is a text, a count, or a text with whether its check passed."""
         texts = [own[0] if isinstance(own, tuple) else own for own in cells]
         print(f"| {title} | {' | '.join(own if isinstance(own, str) else f'{own:,}' for own in texts)} |")
-        self.failures += [f"{title}: {own[0]}" for own in cells if isinstance(own, tuple) and not own[1]]
+        for column, own in zip(self.titles[1:], cells, strict=True):
+            if isinstance(own, tuple) and not own[1]:
+                self.failures.append(f"{title}, {column}: {own[0]}")
 
 
 def p_value(p):
@@ -271,20 +274,27 @@ def print_methods(report, results):
 
 def print_errors(report, results):
     """A bound may never be passed. A standard error is tested by how often it is passed thrice, and by the extreme."""
-    report.heading("Forced method", "Number", "Compared", "Outside", "By chance", "RMS z", "Largest", "p")
-    for method in FORCED:
-        pairs = [(first, own) for first, *forced in results for own in forced if own.method == method]
-        for what in NUMBERS:
-            if not (gaps := [gap for pair in pairs if (gap := discrepancy(*pair, what))]):
-                continue
-            z, outside = np.array([gap.size for gap in gaps if gap.sampled]), sum(gap.is_outside for gap in gaps)
-            cells = "0", "", f"{max(gap.size for gap in gaps):.2f}", ("", True)
-            if len(z):
-                chance = 2 * Z.sf(Z_LIMIT)
-                p = min(stats.binom.sf(outside - 1, len(z), chance), 1 - (1 - 2 * Z.sf(z.max())) ** len(z))
-                cells = f"{len(z) * chance:.1f}", f"{np.sqrt(np.mean(z**2)):.2f}", f"{z.max():.1f}", p_value(p)
-            held = not any(gap.is_outside and not gap.sampled for gap in gaps)
-            report.row(f"`{method}`", what, len(gaps), (f"{outside:,}", held), *cells)
+    gaps = {
+        f"`{method}`, {what}": [
+            gap
+            for first, *forced in results
+            for own in forced
+            if own.method == method and (gap := discrepancy(first, own, what))
+        ]
+        for method in FORCED
+        for what in NUMBERS
+    }
+    report.heading("Stated bound", "Compared", "Outside", "Largest share of it")
+    for title, own in gaps.items():
+        if shares := [gap.size for gap in own if not gap.sampled]:
+            report.row(title, len(shares), none_of(sum(share > 1 for share in shares)), f"{max(shares):.2f}")
+    report.heading("Standard error", "Compared", "Outside", "By chance", "RMS z", "Largest z", "p")
+    for title, own in gaps.items():
+        if len(z := np.array([gap.size for gap in own if gap.sampled])):
+            chance, outside = 2 * Z.sf(Z_LIMIT), int((z > Z_LIMIT).sum())
+            p = min(stats.binom.sf(outside - 1, len(z), chance), 1 - (1 - 2 * Z.sf(z.max())) ** len(z))
+            sizes = f"{len(z) * chance:.1f}", f"{np.sqrt(np.mean(z**2)):.2f}", f"{z.max():.1f}"
+            report.row(title, len(z), outside, *sizes, p_value(p))
 
 
 def print_kinds(report, by_kind):

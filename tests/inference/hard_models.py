@@ -54,7 +54,7 @@ def student_text(df, location, scale):
 def log_student(df, residual, scale):
     """Written out, since SciPy's takes several times as long on a grid."""
     squares = (residual / scale) ** 2
-    if df == np.inf:
+    if np.all(df == np.inf):
         return -squares / 2 - np.log(scale * np.sqrt(2 * np.pi))
     return -(df + 1) / 2 * np.log1p(squares / df) - (np.log(scale * np.sqrt(df)) + special.betaln(df / 2, 0.5))
 

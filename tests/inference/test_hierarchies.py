@@ -100,14 +100,16 @@ def test_questions_about_two_groups(rates):
     fit, (m, k) = priorly.fit(RATES, TRIALS), grid.values
     x, weights = (array[:, None, None] for array in gauss_panels(even(0, 1, 8)))
 
+    masses = weights * laws[1].pdf(x)
+
     def below(shift):
-        return grid.mean((weights * laws[1].pdf(x) * laws[3].cdf(x + shift)).sum(axis=0))
+        return grid.mean((masses * laws[3].cdf(x + shift)).sum(axis=0))
 
     assert fit.ask("P(p[4] < p[2])").value == pytest.approx(below(0), abs=1e-6)
     difference = fit.ask("p[4] - p[2]").marginal
     assert difference.method == "quadrature"
     assert [below(end) for end in difference.interval()] == pytest.approx([0.025, 0.975], abs=1e-6)
-    loss = grid.mean((weights * laws[3].cdf(x) * laws[1].sf(x)).sum(axis=0))
+    loss = grid.mean((weights * laws[3].cdf(x) * (1 - laws[1].cdf(x))).sum(axis=0))
     assert fit.ask("E(max(p[2] - p[4], 0))").value == pytest.approx(loss, abs=1e-7)
     new = grid.mean(stats.betabinom.cdf(2, 10, m * k, (1 - m) * k))
     assert fit.ask("P(next(y, n=10) <= 2)").value == pytest.approx(new, abs=1e-6)

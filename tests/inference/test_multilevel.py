@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import priorly
 from priorly.errors import ImproperError, MethodError
@@ -67,7 +67,7 @@ def on_a_grid(y, log_likelihood):
     a, s, v = np.linspace(-2.5, 3, 56)[:, None], np.linspace(0.04, 5, 63), np.linspace(-14, 14, 1401)
     with np.errstate(divide="ignore"):
         rows = np.exp(log_likelihood(y[:, None], v).reshape(30, 4, -1).sum(axis=1))
-    prior = stats.norm.pdf(v, a[..., None], s[:, None]) * (v[1] - v[0])
+    prior = np.exp(-(((v - a[..., None]) / s[:, None]) ** 2) / 2) * ((v[1] - v[0]) / np.sqrt(2 * np.pi) / s[:, None])
     groups = prior @ rows.T
     logs = np.log(groups).sum(axis=2) + stats.norm.logpdf(a, 0, 2) + stats.halfnorm.logpdf(s, 0, 2)
     mean, square = (
@@ -222,15 +222,16 @@ def test_large_crossed_normal_groups_agree_with_dense_algebra():
     fit = priorly.fit(f"{CROSSED}; y ~ Normal(a + b * x + u[i] + v[j], 1)", table | {"y": y})
     assert any("interpolated" in note for note in fit.to_dict()["notes"])
     design = np.column_stack([np.eye(200)[table["i"]], np.eye(170)[table["j"]], np.ones(2400), table["x"]])
-    gram, pull = design.T @ design, design.T @ y
+    gram, pull, contrast = design.T @ design, design.T @ y, np.eye(372)[7] - np.eye(372)[205]
     s, t = np.meshgrid(np.linspace(0.55, 1.15, 16), np.linspace(0.3, 0.78, 15))
     logs, means, variances = np.zeros((3, *s.shape))
     for at in np.ndindex(s.shape):
         prior = np.repeat([s[at], t[at], 3], [200, 170, 2]) ** 2
-        covariance = np.linalg.inv(gram + np.diag(1 / prior))
-        mean = covariance @ pull
-        logs[at] = (np.linalg.slogdet(covariance / prior)[1] - y @ y + pull @ mean - 2400 * np.log(2 * np.pi)) / 2
-        means[at], variances[at] = mean[7] - mean[205], covariance[7, 7] + covariance[205, 205] - 2 * covariance[7, 205]
+        root = np.linalg.cholesky(gram + np.diag(1 / prior))
+        white, gap = linalg.solve_triangular(root, np.column_stack([pull, contrast]), lower=True).T
+        log_determinant = np.log(prior * root.diagonal() ** 2).sum()
+        logs[at] = (white @ white - y @ y - log_determinant - 2400 * np.log(2 * np.pi)) / 2
+        means[at], variances[at] = gap @ white, gap @ gap
     logs += stats.halfnorm.logpdf(s) + stats.halfnorm.logpdf(t)
     assert_moments(fit["s"], *moments(logs, s), reference_error=1e-4)
     assert_moments(fit["t"], *moments(logs, t), reference_error=1e-4)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from inference.dense_grid import DenseGrid, assert_matches, even, geometric
+from inference.hard_models import log_student
 from scipy import integrate, special, stats
 
 import priorly
@@ -194,7 +195,7 @@ def test_three_dimensions():
             stats.norm.logpdf(m, 0, 5)
             + stats.gamma.logpdf(s, 4, 0, 0.5)
             + stats.gamma.logpdf(nu, 8)
-            + total(lambda y: stats.t.logpdf(y, nu, m, s), Y)
+            + total(lambda y: log_student(nu, y - m, s), Y)
         ),
         np.array([-20, -6, -2, 0, 1, 2, 3, 5, 9, 22]),
         np.array([0, 0.4, 0.8, 1.5, 3, 6, 16]),
