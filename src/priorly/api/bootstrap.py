@@ -15,7 +15,7 @@ from priorly.api.result import several, whole_number
 from priorly.display.bootstrap import bootstrap_record, bootstrap_text
 from priorly.errors import NotationError, QuestionError
 from priorly.numerics.arrays import Floats
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Marginal, Marginals
 from priorly.tables.reading import Reading
 

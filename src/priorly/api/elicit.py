@@ -10,7 +10,7 @@ from priorly.api.posterior import Fit
 from priorly.api.result import Result
 from priorly.binding.sources import source_text
 from priorly.display.elicit import elicitation_record, elicitation_text, notes
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.study import Study
 from priorly.tables.reading import Reading
 

@@ -10,7 +10,7 @@ from priorly.display.digits import Record, counted
 from priorly.display.layout import MOST_ROWS, SHOWN_ROWS, cut_name, join, left_out, note_lines, wrap
 from priorly.display.summaries import answer_lines, answer_records, block_records, summary_table
 from priorly.errors import printable
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Block
 from priorly.questions.solution import SIMULATION
 from priorly.wording import listing

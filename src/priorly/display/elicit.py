@@ -8,7 +8,7 @@ from priorly.display.digits import Record, json_number, number, percent, probabi
 from priorly.display.layout import join, left_out, note_lines, table, wrap
 from priorly.display.summaries import answer_lines, summary_table
 from priorly.distributions.family import Family
-from priorly.posterior.asking import Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.marginal import Marginal
 
 _MOST_FAMILIES = 8

@@ -19,7 +19,7 @@ from priorly.inference.points import METHODS, SAMPLERS
 from priorly.model.graph import Quantity, data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.posterior.answer import Answer as Answer
+from priorly.posterior.answer import Answer
 from priorly.posterior.forms import Asked, read
 from priorly.posterior.given_data import real_conditions
 from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for

@@ -25,7 +25,8 @@ from priorly.errors import ModelError, QuestionError, placed
 from priorly.model.graph import data_in
 from priorly.notation.parser import parse_question
 from priorly.notation.syntax import Node
-from priorly.posterior.asking import Answer, Question, mean_of
+from priorly.posterior.answer import Answer
+from priorly.posterior.asking import Question, mean_of
 from priorly.posterior.forms import read
 from priorly.posterior.marginal import Block, Estimate, Marginal, reason_for
 from priorly.questions.solution import SIMULATION

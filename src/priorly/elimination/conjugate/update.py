@@ -208,11 +208,6 @@ class Update(Step):
         with np.errstate(invalid="ignore"):
             return Mixture(laws, list(log_weights - log_sum(log_weights, axis=0)))
 
-    def prior_mean(self, values: Values) -> Floats:
-        """Of a proper prior, by point and group."""
-        rows, (t,) = self.prior.rows, unknowns_in(self.prior.targets)
-        return self.prior.law.realise(lambda expr: RowSum(expr, rows, self.parameters, t.index, self.size)(values)).mean
-
     def prior_share(self, values: Values, extra: Coefficients) -> Floats:
         """The weight of the prior's mean in the posterior's, by point and group; NaN if that is no weighted average."""
         component, *others = self.components

@@ -4,20 +4,23 @@ Terms that also hold its values at earlier steps link the groups, and the sum ov
 matrices, the forward algorithm. Without such memory it is a product of one sum for each group.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
 from scipy.special import softmax
 
 from priorly.algebra.expression import ZERO, Expr, call, head, substitute
+from priorly.algebra.operations import OPERATIONS
+from priorly.algebra.separation import as_expression, assemble, separate
 from priorly.distributions.finite import Finite
 from priorly.elimination.bounds import Bounds
 from priorly.elimination.conjugate.update import Independent
 from priorly.elimination.discrete.paths import Paths
 from priorly.elimination.step import Conditional, Declined, Page, Piece, Step
 from priorly.model.cells import NUMPY, Arithmetic, CellValues, Values, keys_of
-from priorly.model.graph import Parameter, Unknown, is_known, names_in, unknowns_in
+from priorly.model.graph import Parameter, Unknown, is_known, names_in, ranges_in, unknowns_in
 from priorly.model.sums import RowSum, total_of
 from priorly.numerics import markov
 from priorly.numerics.arrays import Floats, Integers, Value
@@ -27,7 +30,9 @@ from priorly.tables.rows import HeldRows
 from priorly.tables.symbols import Level
 
 MAX_VALUES = 1_000
-"""Each takes a pass over the rows."""
+"""Each may take a pass over the rows."""
+_FEW_VALUES = 8
+"""With more, the passes cost more than the algebra that spares them."""
 MAX_STATES, MAX_ENTRIES = 64, 20_000_000
 """Of a chain: the combinations of the values that it remembers, and the entries of the matrices of all its steps."""
 _MODERATE = 100.0
@@ -95,14 +100,20 @@ class FiniteSum(Step):
         self.values = np.arange(bounds.lower.min(), bounds.upper.max() + 1)
         self.left = [piece for piece in pieces if not piece.holds([name])]
         self.sums: list[RowSum] = []
+        self._products: list[tuple[Floats, Callable[[Values, Arithmetic], Floats]]] = []
+        """Terms that are a table by value and group, times a function of the other unknowns."""
         self.links: list[_Link] = []
         used = [piece for piece in pieces if piece.holds([name])]
         for piece in used:
             own = [unknown for unknown in unknowns_in([piece.expr]) if unknown.name == name]
             if len(own) > 1:
                 self.links.append(_Link(name, piece, own, parameters))
-            else:
-                self.sums.append(RowSum(piece.expr, piece.factor.rows, parameters, own[0].index, size))
+                continue
+            total = partial(RowSum, rows=piece.factor.rows, parameters=parameters, by=own[0].index, size=size)
+            rest = piece.expr
+            if len(self.values) > _FEW_VALUES:
+                rest = self._take_products(piece, own[0], parameters, total)
+            self.sums += [total(rest)] if rest != ZERO else []
         self.given = [other for other in names_in(piece.expr for piece in used) if other != name]
         self.memory = max((max(link.lags[-1], 1) for link in self.links), default=0)
         """How many steps back the terms look."""
@@ -113,14 +124,34 @@ class FiniteSum(Step):
                 f"the {self.memory} step{'s' * (self.memory > 1)} that {name} looks back on can take over "
                 f"{min(MAX_STATES, int((MAX_ENTRIES / size) ** 0.5))} combinations of values"
             )
-        self.cells = count * (size + sum(row_sum.cells for row_sum in self.sums))
+        self.cells = count * (size * (1 + len(self._products) // 4) + sum(row_sum.cells for row_sum in self.sums))
         self.cells += sum(count ** len(link.lags) * link.cells + self.states**2 * size // 2 for link in self.links)
+
+    def _take_products(
+        self, piece: Piece, own: Unknown, parameters: Mapping[str, Parameter], total: Callable[[Expr], RowSum]
+    ) -> Expr:
+        """Those in which one of the two factors is the same in every row, as in N log(1 - p). It gives the rest."""
+        value, every, rest = Unknown(self.name), {self.name: self.values[:, None]}, {}
+        expr, ranges = substitute(piece.expr, {own: value}), ranges_in(parameters, piece.factor.rows)
+        terms = separate(expr, set(unknowns_in([expr])), ranges, whole=lambda node: value not in node.symbols)
+        for monomial, data in terms.items():
+            holding = frozenset(item for item in monomial if value in item[0].symbols)
+            first, second = as_expression(holding), as_expression(monomial - holding)
+            if len(names_in([first])) > 1 or (keys_of([first]) and keys_of([second])):
+                rest[monomial] = data
+            elif keys_of([first]):
+                self._products.append((total(data * first)(every), partial(CellValues({}).evaluate, second)))
+            else:
+                self._products.append((CellValues({}).evaluate(first, every), total(data * second)))
+        return assemble(rest)
 
     def _by_value(self, values: Values, on: Arithmetic) -> Value:
         """The terms without memory, by value, point and group."""
-        terms = [total_of(self.sums, {**values, self.name: np.full((1, 1), value)}, on) for value in self.values]
-        own = self.values[:, None, None]
+        own, weigh = self.values[:, None, None], on.function(OPERATIONS["weigh"])
+        terms = [total_of(self.sums, {**values, self.name: value}, on) for value in (own if self.sums else own[:1])]
         joint = on.xp.stack(on.xp.broadcast_arrays(*terms))
+        for table, function in self._products:
+            joint = joint + weigh(on.constant(table[:, None]), function(values, on))
         return on.xp.where(
             (self.bounds.lower <= own) & (own <= self.bounds.upper) & ~on.xp.isnan(joint), joint, -np.inf
         )

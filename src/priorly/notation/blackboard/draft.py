@@ -64,10 +64,6 @@ def words(node: Node) -> list[str]:
     return list(dict.fromkeys(name.word for name in node.names()))
 
 
-def base_of(node: Node) -> str:
-    return node.base
-
-
 def split_subscript(name: str) -> tuple[str, str]:
     if found := _SUBSCRIPTED.fullmatch(name):
         return found[1] + found[4], found[2] or found[3].replace("ᵢ", "i").replace("ⱼ", "j")
