@@ -155,9 +155,8 @@ class _Binder:
         reader = LawReader(self.scope)
         (*earlier, law), text = reader.read_for(declaration)
         if copies:
-            count = (
-                declaration.value.children[1].source if declaration.value.children[1].kind == "name" else int(copies)
-            )
+            given = declaration.value.children[1]
+            count = given.source if given.kind == "name" else int(copies)
             text = f"{text if node.kind == 'call' else f'({text})'}^⊗{count}"
         self.echo[id(declaration)] = f"{declaration.spelling} ~ {text}{reader.comment}"
         if observed or self._is_by_row(declaration):
@@ -233,11 +232,8 @@ class _Binder:
             )
         overrides = self._overrides(declaration, level)
         law = overrides.made_proper(law)
-        rows = (
-            self.data.rows([])
-            if level is None
-            else group_rows(level, [*law.expressions, *overrides.tests], self.data, name)
-        )
+        needed = [*law.expressions, *overrides.tests]
+        rows = group_rows(level, needed, self.data, name) if level else self.data.rows([])
         parts = law.part_names() if isinstance(law, VectorLaw) else [""]
         if len(names) not in (1, len(parts)):
             raise ModelError(f"{law.name} has {len(parts)} part{'s' * (len(parts) > 1)}, not {len(names)}.")

@@ -23,11 +23,8 @@ def indexed(scope: Declared, base: Node, *index: Node) -> Nested:
     name = base.word if base.kind == "name" else ""
     name = f"missing {name}" if f"missing {name}" in scope.bindings and not scope.has_rows else name
     bound = scope.bindings.get(name)
-    if (
-        bound
-        and bound.level is not None
-        and not ((bound.copies or _is_copied(scope, name)) and _is_unknown(scope, index[0]))
-    ):
+    is_vector = bound and _is_unknown(scope, index[0]) and (bound.copies or _is_copied(scope, name))
+    if bound and bound.level is not None and not is_vector:
         width = len(bound.level.plate.columns)
         value, index = at_group(scope, name, _group(scope, name, bound.level.plate, index[:width])), index[width:]
     elif parts := scope.declared_parts(name):

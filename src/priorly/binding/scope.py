@@ -99,7 +99,7 @@ class Scope(Declared):
             value = self._dispatch(node, vector)
             self._spend(0 if node.kind in ("number", "list") else len(flatten(value)))
             return value
-        except PriorlyError as error:
+        except PriorlyError as error:  # As `placed` does, without its cost at every node.
             error.place = error.place or node.place
             raise
         finally:

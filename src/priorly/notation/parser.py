@@ -121,15 +121,11 @@ def _statement(node: Node) -> Statement:
 
 def _count(statement: Statement) -> int:
     """How many it stands for: one for each name on the left, and for each factor of a product."""
-    copied = statement.value.kind in ("copies", "power")
-    return sum(
-        len(statement.value.children)
-        if statement.value.kind == "tensor"
-        else len(target.children)
-        if copied and target.kind in ("tuple", "list")
-        else 1
-        for target in statement.targets
-    )
+    targets, value = statement.targets, statement.value
+    if value.kind == "tensor":
+        return len(targets) * len(value.children)
+    copied = value.kind in ("copies", "power")
+    return sum(len(own.children) if copied and own.kind in ("tuple", "list") else 1 for own in targets)
 
 
 def _length(node: Node) -> int:

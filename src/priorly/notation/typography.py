@@ -58,20 +58,27 @@ _MEMBERS = rf"{_NUMBER}(?:/\d+)?(?: *, *(?:{_NUMBER}(?:/\d+)?|{_DOTS}|\\[lc]?dot
 _INTERVAL = r"([(\[])([^,()]{1,200}),([^,()\]]{1,200})([)\]])"
 _SAMPLED = r"(?i:iid|independent(?:ly)?|a random sample from)"
 _SYMBOL = r"[^\W\d][\w\u0300-\u036f]*"
+# Patterns and their replacements, in order. Each comment shows what the next ones read.
 _REWRITES = [
+    # What is left out: LaTeX's $ and &, labels such as Prior: and H_1:, and 0 otherwise
     (r"\$+([^$]+)\$+", r"\1"),
     (r"(?<!&)&(?= *[~∼=∝])|(?<=[~∼=∝]) *&|^ *&", " "),
     (r"(?i)\b(?:prior|likelihood|data|model(?: \d)?) ?:", ""),
     (r"\A *[HM](?:_?[\dAa]|[₀-₉]) ?:", ""),
     (r"(?:[,;]| and|^) *(?:and +)?(?:= *)?(?:0|zero),? +(?:otherwise|elsewhere)\b", ""),
+    # p(x | N) = 1/N, x = 1, ..., N
     (
         rf"\b[pfP]\((\w+) ?\| ?(\w+)\) *= *1 ?/ ?\2,? +(?:for +)?\1 *= *1, *(?:2, *)?{_DOTS},? *\2\b",
         r"\1 ~ DiscreteUniform(1, \2)",
     ),
+    # X_1, ..., X_n are i.i.d. N(0, 1)
     (r"(?i)\bi\.i\.d\b\.?|\biid\b", "iid"),
     (rf"(^|;)([^;~∼=\n]{{1,80}}?[^\s;~∼=,]) +(?:(?:(?:are|is|be) +)?{_SAMPLED}|are|is) +(?=[\w-]+\()", r"\1\2 ~ "),
+    # x̄_n
     (r"(?<=\u0304)_[nN]\b|(?<=[ȳȲ])_[nN]\b", ""),
+    # σ² ~ S χ_ν^(-2)
     (r"(?<=[~∼]) *(\w+)[ *]*χ(?:_(\w+)\^\([-−]2\)|\^\([-−]2\) ?_(\w+))", r" InverseGamma(\2\3 / 2, \1 / 2)"),
+    # k ~ U(1, 2, ..., N)
     (
         rf"(?<=[~∼]) *(?:U|[Uu]nif(?:orm)?) ?[(\[]{{1,2}} *(\d+), *(?:(\d+), *)?{_DOTS} *,? *(\w+) *[)\]]{{1,2}}",
         lambda found: (
@@ -80,14 +87,19 @@ _REWRITES = [
             else found[0]
         ),
     ),
+    # f(x | θ) = ..., x = 0, 1, 2, ...
     (
         rf"(\([^;\n()]{{0,40}}\|[^;\n]{{1,300}}?),? +(?:for +)?(?![ij]\b)(\w) *= *([01]), *(?:[12], *){{1,2}}{_DOTS}"
         r"(?:,? *(\w+))?(?= *(?:;|$))",
         lambda found: f"{found[1]}; {found[3]} <= {found[2]}" + f" <= {found[4]}" * bool(found[4]),
     ),
+    # Square brackets that only group, as in exp[-x / 2]
     (r"(?:(?<=[/*)] )|(?<=[/*])|(?<=exp)|(?<=exp )|(?<=[=∝\w] )(?=\[[^\[\],]+\]\^))\[([^\[\],]+)\]", r"(\1)"),
+    # x! and (n - x)!
     (r"(?:(?<![\w)])(\w+)|(?<!\w)\(([^()]+)\))!(?!=)", r" factorial(\1\2)"),
+    # ~^iid
     (r"(?<=[~∼])\^\(?(?:iid|ind)\b\)?", " "),
+    # Superscripts: χ^2, σ^2_0, S⁻¹, S^-1 χ²_ν, logit^-1(a), (a)², 10² and N⁺(0, 1)
     (r"\b(χ|[Cc]hi)\^2 ?", r"\1²"),
     (r"(?<=\w)\^(\d) ?(_\w+)", r"\2^\1"),
     (r"(?<=[\w)])⁻¹", "^-1"),
@@ -96,6 +108,7 @@ _REWRITES = [
     (r"(?<=\))([²³])", lambda found: f"^{unicodedata.digit(found[1])}"),
     (r"(?<![\w.])([\d.]+)([²³])", lambda found: f"{found[1]}^{unicodedata.digit(found[2])}"),
     (r"\b([A-Z]\w*?)(?:\^?\+|\^\(\+\)|⁺|_\+) ?(?=\(0,)", r"Half\1"),
+    # a = b = 1
     (
         rf"(^|[;,]) *((?:{_SYMBOL}(?:\([^();\n]*\))? *= *){{2,20}})([^;,=~∼\n]+)(?=;|, *[^\W\d]|$)",
         lambda found: found[1] + "; ".join(own + found[3] for own in re.findall(r"(?:[^=(]|\([^()]*\))+= *", found[2])),
@@ -103,16 +116,22 @@ _REWRITES = [
     ("∞", "Inf"),
     ("⩽", "<="),
     ("⩾", ">="),
+    # |x|
     (r"(^|[-−+*/(\[<>≤≥]) *\|([^|;~∼\n]+)\|", r"\1abs(\2)"),
+    # Let θ ~ ..., and (y | θ) ~ ...
     (r"(^|;) *(?i:let|suppose|assume)(?: that)? +(?=[^\W\d])", r"\1"),
     (r"(^|;) *[(\[]([^()\[\];\n]*\|[^()\[\];\n]*)[)\]](?= *[~∼])", r"\1\2"),
+    # The indicator I_(0, 1)(θ)
     (rf"\b[I𝕀𝟙1]_?{_INTERVAL} ?\((\w+)\)", lambda found: f" I({_within(found[5], *found.groups()[:4])})"),
     ("½", "(1 / 2)"),
     ("√", " sqrt "),
+    # log θ
     (rf"\b(log|ln|logit|exp|sqrt) +((?:{_SYMBOL}|\d+)(?:\^\d+)?)(?![\w(\[.^])", r"\1(\2)"),
+    # ∑_i x_i, ∑(x_i - 1) and Y = ∑ x_i = 5
     (rf"(?:∑|Σ(?=[ _]))(?:_i|\[i ?= ?1\])?(?:\^\(?\w+\)?)? *({_SYMBOL}(?:\^\d+)?)", r"sum(\1)"),
     (r"∑(?:_i|\[i ?= ?1\])?(?:\^\(?\w+\)?)? *(?=\()", "sum"),
     (r"(^|;) *\w+ *= *(?=sum\([^()]*\) *=)", r"\1"),
+    # for i = 1, ..., n, in brackets or not, and for all i
     (
         rf"(?:\bfor +(?:all +|each +)?|∀ ?)?\b([ij]) *(?:in\b|=|∈) *[(\[]? *1 *"
         rf"(?:\.\.\.?|:|, *(?:2 *, *)?{_DOTS} *,?) *(\w+)(?: *[)\]])?:?",
@@ -120,7 +139,9 @@ _REWRITES = [
     ),
     (r"\( *(; for [ij] in 1\.\.\w+;)", r"\1"),
     (r",? *(?:\bfor +(?:all|each) +|∀ ?)[ij]\b", ""),
+    # A full stop
     (r"(?<=\)) *\.(?= *$)", ""),
+    # θ ∈ (0, 1]
     (
         rf"(?<![\w\u0300-\u036f])({_SYMBOL}(?:\[\w+\])?) *(?:∈| in ) *{_INTERVAL}",
         lambda found: _within(*found.groups()),
@@ -129,10 +150,13 @@ _REWRITES = [
 _IN_WORDS = {"expectation": "E", "mean": "E", "standard deviation": "SD", "probability": "P"}
 _IN_QUESTIONS = [
     ("[∩∧]", " and "),
+    # y* for a new y
     (r"(?<=\w)(?:\^\(\*\)|\^?\*)(?= *(?:[|)\]<>=≤≥,]|$))", "_new"),
     ("[∪∨]", " or "),
+    # x_1:n and E^π
     (r"(?<=\w)(?:\[1 ?: ?[nN]\]|_1:[nN]\b)", ""),
     (r"(?<=[EP])\^\(π\) *", ""),
+    # Questions in words: the posterior of θ, the mean of θ, and a 90% credible interval for θ
     (r"(?i)^ *(?:the +)?(?:posterior +)?(?:distribution|density) +(?:of|for) +", ""),
     (
         r"(?i)^ *(?:the +)?(?:posterior +)?(mean|expectation|median|mode|variance|sd|standard deviation|probability) +"

@@ -187,7 +187,7 @@ class _Binder:
             enforced, notes = required.enforce(factor._replace(rows=frame.rows()), support=True)
         except PriorlyError as error:  # The arguments may be in R's order, as in dbin(n, p).
             laws = (own.value for every in self.layout.relations.values() for own in every if own.is_stochastic)
-            for law in (own for own in laws if error.place in (node.place for node in own.operands)):
+            for law in (own for own in laws if error.place in [node.place for node in own.operands]):
                 error.message += f" BUGS reads {law.source} as {spelt_law(law)}."
             raise
         self.factors.append(enforced._replace(restrictions=(*enforced.restrictions, *factor.restrictions)))

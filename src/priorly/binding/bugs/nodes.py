@@ -104,13 +104,8 @@ class Unknowns:
             turns = [Turns(s, np.where(owners == at, every, rows[0]), owners == at) for at, (s, rows) in enumerate(own)]
             turns.sort(key=lambda own: -own.active.sum())
             main = turns[0].statement
-            name = (
-                array.name
-                if len(groups) == len(own)
-                else array.label(cells[0, 0])
-                if cells.size == 1
-                else main.relation.target.compact
-            )
+            part = array.label(cells[0, 0]) if cells.size == 1 else main.relation.target.compact
+            name = array.name if len(groups) == len(own) else part
             is_imputed = not np.isnan(array.values[main.cells]).all()
             self._add(array, cells[order], turns, main, f"missing {name}" if is_imputed else name)
 

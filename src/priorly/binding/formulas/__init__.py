@@ -18,7 +18,7 @@ from priorly.binding.formulas.variables import labelled, operands, text_of
 from priorly.binding.formulas.writing import linear, name, number
 from priorly.binding.roles import Header
 from priorly.binding.script import Origin
-from priorly.errors import DataError, ModelError
+from priorly.errors import ModelError, placed
 from priorly.notation.blackboard import lowered
 from priorly.notation.blackboard.draft import Draft, words
 from priorly.notation.editing import Edit, edited
@@ -45,11 +45,8 @@ def expand(
                 raise ModelError("The model names its family, so leave out --family.", statement.place)
             family, edits = statement.value.source, [(statement.place, "")]
     others = [own for own in statements if own is not formula and (own.place, "") not in edits]
-    try:
+    with placed(formula.place):
         expander = _Expander(formula, others, family, _survey(formula, others, table, opener), weights)
-    except (ModelError, DataError) as error:
-        error.place = error.place or formula.place
-        raise
     text = edited(formula.place.text, [*edits, (formula.place, "\n".join(expander.lines))])
     return parse_model(text, blackboard=True), Origin(expander.notes, expander.levels)
 

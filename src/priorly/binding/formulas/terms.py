@@ -51,9 +51,9 @@ class Terms:
             return terms
         if node.kind == "power":
             return self._power(node)
-        return (
-            [Term([self._variable(own)]) for own in self._spelt_out(node)] if node.kind == "others" else self._of(node)
-        )
+        if node.kind == "others":
+            return [Term([self._variable(Node("name", (column,), (), node.place))]) for column in self._others]
+        return self._of(node)
 
     def _power(self, node: Node) -> list[Term]:
         base, order = node.children
@@ -72,9 +72,6 @@ class Terms:
         split = node.kind == "name" and node.word not in self._columns and "`" not in node.source
         parts = [node._replace(words=(word,)) for word in node.word.split(":")] if split else [node]
         return [Term(map(self._variable, parts))]
-
-    def _spelt_out(self, dot: Node) -> list[Node]:
-        return [Node("name", (column,), (), dot.place) for column in self._others]
 
     def _variable(self, node: Node) -> str:
         name = node.word if node.kind == "name" else node.compact

@@ -40,6 +40,8 @@ from priorly.wording import listing, nearest
 MAX_KNOTS, MAX_BASIS, MAX_TERMS = 400, 100, 16
 USUAL_BASIS = 10
 _GRIDS = (24, 32, 48, 64, 96, 128, 192, 256)
+_WORTH_A_GRID = 0.8
+"""Its nodes, as a share of the points."""
 _NEGLIGIBLE, _AT_WORST = 1e-7, 1e-4
 """The error of a grid in sds of the process: for known lengths, and at the far end of the prior of unknown ones."""
 _PRIOR_DRAWS = 2_000
@@ -127,11 +129,8 @@ class _Smooth:
         value = mean
         for at in range(ORDER if count else 1):
             knot = Unknown(key, Neighbour(level, knots, self._by_group(first + at)))
-            value += (
-                knot
-                if weights is None
-                else Weight(level, self._by_group(weights[:, at]), Number(at == 0), knots) * knot
-            )
+            weight = ONE if weights is None else Weight(level, self._by_group(weights[:, at]), Number(at == 0), knots)
+            value += weight * knot
         law = Process(knots, arguments, knots.values)
         return self._bound(key, knots, law, value, f"GP(mean={given['mean'].source}, covariance={text})")
 
@@ -145,7 +144,7 @@ class _Smooth:
         if points.shape[1] == 1 and draws is not None:
             lengths = [kernel.lengths[0] for term in covariance.terms for kernel in term]
             tolerance = _AT_WORST if np.ptp(draws[:, lengths], axis=0).any() else _NEGLIGIBLE
-            for count in (count for count in _GRIDS if 1.25 * count < len(points)):
+            for count in (count for count in _GRIDS if count < _WORTH_A_GRID * len(points)):
                 if grid_error(covariance, draws, spacing(points, count)).max() < tolerance:
                     return count
         if len(points) > MAX_KNOTS and points.shape[1] > 1:

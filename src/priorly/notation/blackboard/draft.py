@@ -7,7 +7,8 @@ from functools import cached_property
 from priorly.notation.dependence import reached
 from priorly.notation.syntax import SUMMARIES, Node, Statement
 
-_COEFFICIENT = re.compile(r"(b|sd|cor|r|R)_[\w.]+(:[^\W\d][\w.]*)+")
+_BARE = re.compile(r"[^\W\d][\w\u0300-\u036f]*(\.\w+)*|(b|sd|cor|r|R)_[\w.]+(:[^\W\d][\w.]*)+")
+"""The names that the grammar reads without backticks."""
 _SUBSCRIPTED = re.compile(r"(.+?)(?:_(ij|i|j)|(ᵢⱼ|ᵢ|ⱼ))(²?)")
 
 
@@ -71,11 +72,7 @@ def split_subscript(name: str) -> tuple[str, str]:
 
 
 def spelt(name: str) -> str:
-    return (
-        name
-        if re.fullmatch(r"[^\W\d][\w\u0300-\u036f]*(\.\w+)*", name) or _COEFFICIENT.fullmatch(name)
-        else f"`{name}`"
-    )
+    return name if _BARE.fullmatch(name) else f"`{name}`"
 
 
 def bracketed(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from priorly.algebra.operations import OPERATIONS
 from priorly.distributions.catalogue import families, find_family
@@ -11,26 +12,10 @@ from priorly.notation.editing import Edit, after, before, between
 from priorly.notation.syntax import Node, Statement
 
 CONSTRUCTIONS = [
-    "Point",
-    "Truncated",
-    "Censored",
-    "Ordered",
-    "OrderedLogistic",
-    "OrderedProbit",
-    "Categorical",
-    "Multinomial",
-    "Dirichlet",
-    "LKJ",
-    "Wishart",
-    "MultivariateNormal",
-    "InverseWishart",
-    "Density",
-    "Likelihood",
-    "Flat",
-    "HalfFlat",
-    "LogFlat",
-    "Jeffreys",
-    "Estimated",
+    *("Point", "Truncated", "Censored", "Density", "Likelihood"),
+    *("Ordered", "OrderedLogistic", "OrderedProbit", "Categorical", "Multinomial", "Dirichlet"),
+    *("MultivariateNormal", "LKJ", "Wishart", "InverseWishart"),
+    *("Flat", "HalfFlat", "LogFlat", "Jeffreys", "Estimated"),
 ]
 SHORT = {"MVN": "MultivariateNormal", "Dir": "Dirichlet", "Cat": "Categorical", "InvWishart": "InverseWishart"}
 
@@ -195,10 +180,14 @@ def _plain_name(name: str) -> str:
     """In any letter case, and with or without hyphens. Empty if there is none, or if it is a function."""
     if (name in OPERATIONS and OPERATIONS[name].spoken) or name in ("n", "g", "γ", "β"):
         return ""
+    return _plain_names().get(re.sub(r"[-_.^]", "", name.lower().replace("²", "2")), "")
+
+
+@cache
+def _plain_names() -> dict[str, str]:
     known = {key: plain for plain, keys in _OTHER_NAMES.items() for key in keys.split()}
     known |= {own.lower(): own for family in families() for own in (*family.aliases, family.name)}
-    known |= {own.lower(): own for own in (*CONSTRUCTIONS, *SHORT)}
-    return known.get(re.sub(r"[-_.^]", "", name.lower().replace("²", "2")), "")
+    return known | {own.lower(): own for own in (*CONSTRUCTIONS, *SHORT)}
 
 
 def _our_keywords(name: str, key: str) -> list[str]:

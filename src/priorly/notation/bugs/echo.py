@@ -9,23 +9,21 @@ from priorly.notation.syntax import Node
 
 _RENAMED = {"inprod": "dot", "inprod2": "dot", "%*%": "dot", "length": "n"}
 _OPERATORS = {"&&": " and ", "||": " or ", "^": "^"}
+_LONG = 200
 _HOLE = re.compile(r"\{(\d)\}")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
 def echo(relation: Relation) -> str:
     loops = ", ".join(f"{loop.counter.word} in {spelt(loop.values)}" for loop in relation.loops)
+    comment = f"  # {loops}" if loops else ""
     if not relation.is_stochastic:
-        return f"{spelt(relation.target)} = {spelt(relation.value)}" + f"  # {loops}" * bool(loops)
+        return f"{spelt(relation.target)} = {spelt(relation.value)}{comment}"
     law = spelt_law(relation.value)
     for letter, *ends in relation.bounds:
-        given = [f"{word}={spelt(end)}" for word, end in zip(("lower", "upper"), ends, strict=True) if end]
-        law = (
-            f"{'Truncated' if letter == 'T' or law == 'Flat()' else 'Censored'}({', '.join([law, *given])})"
-            if given
-            else law
-        )
-    return f"{spelt(relation.target)} ~ {law}" + f"  # {loops}" * bool(loops)
+        if given := [f"{word}={spelt(end)}" for word, end in zip(("lower", "upper"), ends, strict=True) if end]:
+            law = f"{'Truncated' if letter == 'T' or law == 'Flat()' else 'Censored'}({', '.join([law, *given])})"
+    return f"{spelt(relation.target)} ~ {law}{comment}"
 
 
 def spelt_law(node: Node) -> str:
@@ -59,7 +57,7 @@ def _filled(template: str, arguments: Sequence[str]) -> str:
 
     def argument(hole: re.Match[str]) -> str:
         text, start = arguments[int(hole[1])], hole.start()
-        if len(text) > 200 and holes.count(hole[1]) > 1 and start > template.index(hole[0]):
+        if len(text) > _LONG and holes.count(hole[1]) > 1 and start > template.index(hole[0]):
             return "..."
         is_alone = re.search(r"(\(|, |\w=)$", template[:start]) and template[hole.end() :][:1] in ",)"
         return text if is_alone else _bracketed(text)
