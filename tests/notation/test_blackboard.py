@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import cache
 
 import pytest
 from scipy import integrate, stats
@@ -99,21 +100,21 @@ SAME = [
 ]  # fmt: skip
 
 
+@cache
+def answered(model):
+    return priorly.fit(model).to_dict()
+
+
 @pytest.mark.parametrize(("plain", "printed"), SAME)
-def test_a_printed_model_is_the_plain_one(plain, printed):
-    ours, theirs = (priorly.fit(model).to_dict() for model in (printed, plain))
+def test_a_printed_model_is_the_plain_one_and_so_is_its_echo(plain, printed):
+    ours, theirs = answered(printed), answered(plain)
     assert ours["method"] == theirs["method"]
     for name in set(theirs["parameters"]) - {"v"}:
         for summary in ("mean", "sd"):
             assert ours["parameters"][name][summary] == pytest.approx(theirs["parameters"][name][summary], rel=1e-6)
-
-
-@pytest.mark.parametrize("printed", [printed for _, printed in SAME])
-def test_the_echo_is_plain_and_fits_again(printed):
-    answer = priorly.fit(printed).to_dict()
-    echo = "\n".join(answer["model"]) if isinstance(answer["model"], list) else answer["model"]
+    echo = ours["model"]
     assert lowered(statements := parse_model(echo), lambda _: False) is statements
-    assert priorly.fit(echo).to_dict()["parameters"] == answer["parameters"]
+    assert answered(echo)["parameters"] == ours["parameters"]
 
 
 def mean_under(prior, likelihood, lower, upper):

@@ -1,9 +1,12 @@
 """Any text gives an answer or a refusal, within caps on memory and time. benchmarks/fuzz.py is the long run."""
 
+import math
 from collections import Counter
+from functools import partial
 
+import numpy as np
 import pytest
-from notation.random_texts import DATA, GROWTHS, Case, blown_up, random_case
+from notation.random_texts import GROWTHS, KINDS, Case, blown_up, random_case, random_of_kind
 
 capped = pytest.importorskip("notation.capped", reason="the caps need POSIX")
 
@@ -32,7 +35,8 @@ REFUSALS = {
 
 
 def test_damaged_texts_are_answered_or_refused():
-    found = list(capped.outcomes(map(random_case, range(250))))
+    others = [random_of_kind(seed, kind) for kind in KINDS for seed in range(15)]
+    found = list(capped.outcomes([*map(random_case, range(140)), *others]))
     assert [pair for pair in found if pair[1].kind not in ("answered", "refused")] == []
     assert min(Counter(outcome.kind for _, outcome in found).values()) > 50
 
@@ -47,8 +51,6 @@ def test_growth_is_answered_at_first_and_refused_past_a_limit():
 
 
 def test_the_caps_hold():
-    vast = Case("r[row] ~ Gamma(1, 1); k ~ Poisson(r[row])", {"k": range(300_000_000)})
-    slow = blown_up("wishart", 199)
-    found = capped.outcomes([vast, Case("r ~ Gamma(1, 1); k ~ Poisson(r)", DATA)])
-    assert [outcome.kind for _, outcome in found] == ["over memory", "answered"]
-    assert [outcome.kind for _, outcome in capped.outcomes([slow], seconds=1)] == ["killed"]
+    cases = [partial(bytearray, 2 * capped.MEMORY), partial(math.log, 0), partial(np.log, 0.0), partial(math.log, 1)]
+    found = capped.outcomes([*cases, partial(sum, range(10**12))], seconds=0.5)
+    assert [outcome.kind for _, outcome in found] == ["over memory", "crashed", "crashed", "answered", "killed"]

@@ -8,6 +8,11 @@ from scipy import integrate, stats
 
 import priorly
 from priorly.errors import PriorlyError
+from priorly.inference.coordinates import Centring
+from priorly.inference.log_density import LogDensity
+from priorly.inference.mcmc.chains import log_density
+from priorly.inference.parts import collapse
+from priorly.study import Reading, Study
 
 ENDS = {"lo": [0, 1, 2, 3, None, None], "hi": [2, 4, 2, None, 3, None]}
 
@@ -28,7 +33,7 @@ def test_each_kind_of_interval(text, law):
         spans = (own.cdf(2) - own.cdf(0)) * (own.cdf(4) - own.cdf(1))
         return stats.gamma.pdf(s, 3) * spans * exact * own.sf(3) * own.cdf(3)
 
-    total, first = (integrate.quad(lambda s, k=k: s**k * joint(s), 0, 40, epsabs=1e-14)[0] for k in (0, 1))
+    total, first = integrate.tanhsinh(lambda s, k: s**k * joint(s), 0, 40, args=([0, 1],)).integral
     model = f"s ~ Gamma(3, 1); lo ~ Censored({text}, upper=hi)"
     fit = priorly.fit(model, ENDS)
     assert fit.log_evidence.value == pytest.approx(np.log(total), abs=1e-7)
@@ -40,10 +45,17 @@ def test_each_kind_of_interval(text, law):
 
 
 def test_an_interval_from_the_start_of_the_support_has_a_gradient():
+    """That which NUTS follows, against the slope of the density."""
+    import jax
+
     model = "m ~ Normal(0, 2); s ~ LogNormal(0, 0.3); lo ~ Censored(LogNormal(m, s), upper=hi)"
-    assert priorly.fit(model, ENDS, method="nuts")["m"].mean == pytest.approx(
-        priorly.fit(model, ENDS)["m"].mean, abs=0.06
-    )
+    (study,) = Study.several([model], ENDS, Reading())
+    density = LogDensity(*collapse(study.bound()[0], method="nuts").parts)
+    z, centring = np.array([0.3, -0.2]), Centring(*np.ones((2, 2)))
+    with jax.enable_x64():
+        gradient = jax.jit(jax.grad(lambda own: log_density(density, own, centring)))(z)
+    ahead, behind = (density.evaluate(z + step * np.eye(2), centring)[0] for step in (1e-5, -1e-5))
+    assert np.asarray(gradient) == pytest.approx((ahead - behind) / 2e-5, rel=1e-6)
 
 
 @pytest.mark.parametrize("lo", [-100, 100])

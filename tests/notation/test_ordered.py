@@ -86,11 +86,18 @@ def test_the_gap_between_two_normals():
 def test_each_category_keeps_its_digits_and_its_slope(name, eta):
     cuts, symbol = [-mpmath.inf, -1, 0.5, 0.515625, 2, mpmath.inf], Symbol("eta")
     cdf = mpmath.ncdf if name == "OrderedProbit" else lambda z: 1 / (1 + mpmath.exp(-z))
+
+    def log_mass(lower, upper):
+        """Both laws are symmetric, so no tail need be taken from 1."""
+        if lower < 0 < upper:
+            return mpmath.log1p(-cdf(lower) - cdf(-upper))
+        return mpmath.log(cdf(upper) - cdf(lower) if upper <= 0 else cdf(-lower) - cdf(-upper))
+
     y, law = Symbol("y"), Ordinal(name, symbol, [Number(c) for c in cuts[1:-1]], None, ())
     for k in range(1, 6):
-        with mpmath.workdps(1000):
+        with mpmath.workdps(100):
             at, step = mpmath.mpf(eta), mpmath.mpf(10) ** -30
-            here, ahead = (mpmath.log(cdf(cuts[k] - e) - cdf(cuts[k - 1] - e)) for e in (at, at + step))
+            here, ahead = (log_mass(cuts[k - 1] - e, cuts[k] - e) for e in (at, at + step))
             slope = float((ahead - here) / step)
         density, values = law.log_density(y), {symbol: eta, y: k}
         assert evaluate(density, values) == pytest.approx(float(here), rel=1e-11, abs=1e-300)
@@ -169,5 +176,5 @@ def test_cutpoints_are_calibrated():
         cuts, x = np.sort(rng.normal(0, 2, 2)), rng.normal(size=12)
         y = 1 + np.searchsorted(cuts, x + rng.logistic(size=12))
         fit = priorly.fit("c ~ Ordered(Normal(0, 2)^2); y ~ OrderedLogistic(x, c)", {"x": x, "y": y})
-        ranks.append(fit.ask(f"P(c[2] < {cuts[1]:.17g})").value)
+        ranks.append(fit["c[2]"].cdf(cuts[1]))
     assert stats.kstest(ranks, "uniform").pvalue > 0.01

@@ -74,7 +74,8 @@ def test_values_and_slopes_under_jax():
     operation = System([U], [-K * U * U], [ONE], ZERO, [ONE], [K]).operations[0]
     lanes, k = (DOSES > 1).astype(int), np.array([[0.2, 0.7]])
     with jax.enable_x64():
-        value, slope = jax.value_and_grad(lambda k: operation.jax(jax.numpy, TIMES, k[:, lanes], lanes=lanes).sum())(k)
+        total = jax.value_and_grad(lambda k: operation.jax(jax.numpy, TIMES, k[:, lanes], lanes=lanes).sum())
+        value, slope = jax.jit(total)(k)
     expected = 1 / (1 + k[0, lanes] * TIMES)
     assert float(value) == pytest.approx(expected.sum())
     assert np.asarray(slope)[0] == pytest.approx(np.bincount(lanes, -TIMES * expected**2))

@@ -107,7 +107,7 @@ def test_a_report_names_a_second_table_without_its_folder_or_its_rows(tmp_path):
     file.parent.mkdir()
     pd.DataFrame(COUNTIES).to_csv(file, index=False)
     for second, name in ((file, "second.csv"), (COUNTIES, "counties.csv")):
-        priorly.fit("y ~ coast", HOMES, tables={"counties": second}).report(page)
+        priorly.fit("y ~ coast; sigma = 1", HOMES, tables={"counties": second}).report(page)
         text = html.unescape(page.read_text(encoding="utf-8"))
         assert f"--with counties={name}" in text
         assert f"tables={{'counties': '{name}'}}" in text
