@@ -13,7 +13,7 @@ from priorly.algebra.ranges import range_of
 from priorly.binding.declared import Declared
 from priorly.errors import DataError, ModelError
 from priorly.model.equations import FINE, TIME, State, System
-from priorly.model.graph import data_in, is_known, ranges_in
+from priorly.model.graph import data_in, is_known, ranges_in, unknowns_in
 from priorly.notation import equations
 from priorly.notation.dependence import reached
 from priorly.notation.syntax import Node
@@ -42,7 +42,8 @@ def solution(scope: Declared, state: str, when: Node) -> Expr:
         plain, size = [substitute(own, named) for own in expressions], len(rates)
         arguments = [own for own in named.values() if isinstance(own, Symbol)]
         stops = _stops(plain[:size], list(rates))
-        scope.systems[key] = System(list(rates), plain[:size], plain[size:-1], plain[-1], stops, arguments)
+        is_grouped = any(own.index and own.index.symbols for own in unknowns_in(given))
+        scope.systems[key] = System(list(rates), plain[:size], plain[size:-1], plain[-1], stops, arguments, is_grouped)
     operation = scope.systems[key].operations[list(rates).index(State(state))]
     if all(map(is_known, [time, *given])):
         _vouch_for_known(scope, scope.systems[key], Call(operation, (time, *given)), f"{state}({when.source})")
