@@ -139,6 +139,14 @@ def test_data_known_by_an_event(event, chance):
     assert priorly.fit(f"θ ~ Gamma(2, 1); y ~ Poisson(θ); {event}")["θ"].mean == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize(("prior", "mean"), [("exp(-θ) (θ > 0)", 2), ("θ e^(-θ) * (0 < θ < ∞)", 2.5), ("1 (θ > 0)", 4)])
+def test_a_range_in_brackets_bounds_a_prior(prior, mean):
+    fit = priorly.fit(f"p(θ) ∝ {prior}; x ~ Poisson(θ); x = 3")
+    assert fit.method == "exact"
+    assert fit["θ"].mean == pytest.approx(mean)
+    assert not fit.to_dict()["notes"]
+
+
 def test_any_other_event():
     expected = mean_under(stats.beta(2, 3), lambda t: stats.binom.pmf([1, 4], 9, t).sum(), 0, 1)
     assert priorly.fit("θ ~ Beta(2, 3); y ~ Bin(9, θ); y == 1 or y == 4")["θ"].mean == pytest.approx(expected)

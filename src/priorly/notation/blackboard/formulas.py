@@ -25,7 +25,7 @@ def supports(draft: Draft) -> Iterator[Edit]:
                     yield subject.children[0].place._replace(end=subject.place.end), name
                     own = (node for node in draft.nodes if node.kind == "name" and node.word == value)
                     yield from ((node.place, node.source.replace(value, name)) for node in own)
-            elif _is_prior(statement) and set(words(statement.value)) <= {name := subject.word}:
+            elif is_prior(statement) and set(words(statement.value)) <= {name := subject.word}:
                 seen = draft.definitions.get(name)
                 is_used = any(name in words(s.value) for s in draft.statements if s is not statement)
                 if is_used and seen and seen.value.kind == "list" and len(seen.value.children) > 1:
@@ -34,7 +34,7 @@ def supports(draft: Draft) -> Iterator[Edit]:
 
 def listed(draft: Draft) -> Iterator[Edit]:
     """A prior by a formula, on values that are listed: θ ∈ {0.1, 0.2} has become θ == 0.1 or θ == 0.2."""
-    priors = {s.targets[0].children[1].source: s for s in draft.statements if _is_prior(s)}
+    priors = {s.targets[0].children[1].source: s for s in draft.statements if is_prior(s)}
     for event in (s for s in draft.statements if s.relation == "event" and s.value.kind == "either"):
         tests = event.value.children
         names = {test.children[0].source if test.words == ("==",) else "" for test in tests}
@@ -71,7 +71,7 @@ def pieces(draft: Draft) -> Iterator[Edit]:
     """Several formulas for one density, each followed by its range."""
     found = defaultdict[str, list[tuple[Statement, Statement]]](list)
     for first, event in pairwise(draft.statements):
-        if _is_prior(first) and event.relation == "event" and event.value.kind == "comparison":
+        if is_prior(first) and event.relation == "event" and event.value.kind == "comparison":
             found[first.targets[0].source + first.relation].append((first, event))
     for every in (own for own in found.values() if len(own) > 1):
         first = every[0][0]
@@ -80,7 +80,7 @@ def pieces(draft: Draft) -> Iterator[Edit]:
         yield from ((own.place, "") for pair in every for own in pair if own is not first)
 
 
-def _is_prior(statement: Statement) -> bool:
+def is_prior(statement: Statement) -> bool:
     target = statement.targets[0]
     is_density = statement.relation in ("=", "∝") and target.callee in DENSITIES
     return is_density and [child.kind for child in target.children] == ["name", "name"]

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from priorly.algebra.operations import OPERATIONS
 from priorly.errors import NotationError
 from priorly.notation.blackboard.draft import Draft, split_subscript, words
+from priorly.notation.blackboard.formulas import is_prior
 from priorly.notation.blackboard.laws import SHORT, law_nodes
 from priorly.notation.editing import Edit, after, before, between
-from priorly.notation.syntax import SUMMARIES, Node
+from priorly.notation.syntax import SUMMARIES, Node, Statement
 
 _FUNCTIONS = {*SUMMARIES, "min", "max", "center", "softmax", *(name for name, o in OPERATIONS.items() if o.spoken)}
 _BY_GAMMA = {
@@ -65,6 +66,15 @@ def ranges(draft: Draft) -> Iterator[Edit]:
                 yield last.place, f"1; {event.source}"
             elif last.callee in words(statement.targets[0]):
                 yield last.place, f"{last.callee}; {event.source}"
+        elif is_factor and last in statement.value.children and is_prior(statement) and _bounds(last, statement):
+            yield between(statement.value.children[-2].place, after(last.place)), f"; {last.source}"
+
+
+def _bounds(node: Node, prior: Statement) -> bool:
+    """Whether it is a range of the prior's own name, and holds no other."""
+    is_range = node.kind == "comparison" and set(node.words) <= {"<", "<=", ">", ">="}
+    name = prior.targets[0].children[1].word
+    return is_range and set(words(node)) - {"Inf"} == {name} and any(own.base == name for own in node.children)
 
 
 def repeats(draft: Draft) -> Iterator[Edit]:
