@@ -20,6 +20,7 @@ from priorly.inference.keeping import dimensions, estimated, is_worth_interpolat
 from priorly.inference.points import MAX_DIMENSIONS, METHODS, SAMPLERS, Part, Scale
 from priorly.inference.work import MOST_SOLVED, Deferred
 from priorly.model.graph import Factor
+from priorly.model.laws import Named
 from priorly.model.linked import Linked
 
 _LADDER = [*((name, False) for name in METHODS[:-2]), ("importance", True), ("nuts", False), ("quadrature", True)]
@@ -61,8 +62,8 @@ def _steps_integrate_to_one(collapsed: Collapsed) -> bool:
     def is_plain(factor: Factor) -> bool:
         if free.intersection(factor.defines):
             return free.issuperset(factor.unknowns)
-        law = factor.law
-        return not (factor.observed or factor.restrictions) and law.proper and (law.drawn or isinstance(law, Linked))
+        is_normalised = isinstance(factor.law, Named | Linked) and factor.law.proper
+        return is_normalised and not (factor.observed or factor.restrictions)
 
     return bool(free and collapsed.steps) and all(map(is_plain, collapsed.source[0]))
 
