@@ -118,6 +118,8 @@ def _search(density: LogDensity) -> Modes:
         modes = _with_more(density, modes, np.vstack([unheld.u, density.guesses]))
     explored = np.zeros((0, density.space.size))
     while True:
+        if ((modes.u[0] <= density.lowest) | (modes.u[0] >= density.highest)).any():
+            return modes  # It has run off beyond the reach of doubles, and further starts would only run on.
         weighty = modes.take((modes.log_mass >= modes.log_mass[0] - 2 * RIVAL) | (np.arange(len(modes.u)) == 0))
         if not (unexplored := np.flatnonzero(~(weighty.distances(explored) < NEW).any(axis=1))).size:
             return modes

@@ -17,12 +17,14 @@ from priorly.elimination.collapse import Collapsed
 from priorly.elimination.gaussian.block import GaussianBlock
 from priorly.elimination.gaussian.squares import Square
 from priorly.elimination.step import Declined
+from priorly.errors import ImproperError
 from priorly.inference.coordinates import Coordinates
 from priorly.inference.log_density import LogDensity
 from priorly.inference.mcmc.latent.model import LatentModel
 from priorly.inference.mcmc.latent.signed_roots import SignedRoots
 from priorly.inference.mcmc.latent.terms import Term, differences
 from priorly.inference.newton import Modes, newton
+from priorly.inference.structure import may_have_rival_modes
 from priorly.model.cells import Values, keys_of
 from priorly.model.graph import Unknown, names_in
 from priorly.model.sums import total_of
@@ -136,7 +138,12 @@ class WorkingModel:
         self.warp = warp
         self.model, self.sites = model, [Site.of(term, x, values) for term in model.terms]
         squares = [*model.squares, *map(Site.square, self.sites, model.terms)]
-        self.block = GaussianBlock(model.names, squares, model.rest, model.parameters)
+        try:
+            self.block = GaussianBlock(model.names, squares, model.rest, model.parameters)
+        except ImproperError:
+            if may_have_rival_modes(model.collapsed):  # A term that is not concave may have a flat site, and yet fall.
+                raise Declined("its Gaussian working model is singular") from None
+            raise
         self._constant = sum(float(np.square(site.shift).sum()) for site in self.sites) / 2
         self.density = LogDensity(model.collapsed.replaced_by(self.block))
         """Of the hyperparameters."""
