@@ -63,7 +63,7 @@ def verify_book(prices, record):
     assert losses == [(row["outcome"], Fraction(row["exact"])) for row in record["book"]["losses"]]
 
 
-@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(assessments)
 def test_every_verdict_is_proved_and_the_nearest_prices_are_coherent(prices):
     nearest = [Fraction(price["exact"]) for price in verify(prices)["prices"]]
@@ -71,7 +71,7 @@ def test_every_verdict_is_proved_and_the_nearest_prices_are_coherent(prices):
     assert verify([(e, c, ties.get(r, r), v) for (e, c, r, _), v in zip(prices, nearest, strict=True)])["coherent"]
 
 
-@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(assessments, events, conditions)
 def test_a_further_price_is_coherent_just_within_its_bounds(prices, event, condition):
     while not (result := priorly.coherence(text_of(prices or [("a", "1", "<=", 1)]))).coherent:

@@ -39,13 +39,13 @@ def verify(probabilities):
     return False
 
 
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.integers(0, 4), min_size=2, max_size=7).filter(any))
 def test_any_counts_have_a_mixing_distribution_or_a_witness(weights):
     verify([Fraction(weight, sum(weights)) for weight in weights])
 
 
-@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.integers(1, 8), st.lists(st.fractions(0, 1, max_denominator=6), min_size=1, max_size=4))
 def test_a_mixture_is_recognised_and_predicts_within_the_bounds(n, chances):
     assert verify(mixture(n, chances))

@@ -45,7 +45,7 @@ def test_probabilities_of_counts_lead_back_to_their_law(family):
     assert numbers(prior) == pytest.approx(case, rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(21))
+@pytest.mark.parametrize("seed", range(40))
 def test_far_tails_at_any_scale(seed):
     rng = np.random.default_rng(seed)
     scale, shape, (below, above) = 10 ** rng.uniform(-8, 8), 10 ** rng.uniform(-0.3, 2), 10 ** rng.uniform(-12, -1, 2)

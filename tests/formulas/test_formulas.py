@@ -46,7 +46,7 @@ def test_the_origin_of_a_varying_slope_changes_nothing():
 
 @pytest.mark.parametrize(
     ("formula", "family"),
-    [("y ~ f * x + poly(z, 2)", None), ("y ~ x + (x | g)", None), ("y > 1 ~ x + (1 | g)", "bernoulli")],
+    [("y ~ f * x + poly(z, 2)", None), ("y ~ x + (x | g)", None), ("y > 1 ~ x + f + (1 | g)", "bernoulli")],
 )
 def test_the_echo_fits_again_to_the_same_digits(formula, family):
     fit = priorly.fit(formula, TABLE, family=family)
@@ -97,7 +97,7 @@ def test_families_that_r_lacks_here_are_near_their_maximum_likelihood(family):
 
 
 def test_every_source_gives_one_answer_and_an_engine_keeps_its_rows(tmp_path):
-    frame, formula = pd.DataFrame(TABLE), "y ~ f * x + (1 | g); sigma = 1"
+    frame, formula = pd.DataFrame(TABLE), "y ~ f * x + (1 | g)"
     frame.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
     frame.to_parquet(tmp_path / "t.parquet")
     expected = summaries(priorly.fit(formula, TABLE))

@@ -14,12 +14,12 @@ COUNTS = [3, 5, 4, 6]
 SHEET = [("g", "x"), ("a", 1.125), ("b", 2.25), ("c", 4), (None, 7.375)]
 
 
-@pytest.fixture
+@pytest.fixture(params=["read", "scanned"])
 def column(tmp_path, request, monkeypatch):
     def column(held, totals=None):
         (path := tmp_path / "table").write_bytes(held.encode() if isinstance(held, str) else held)
         table = open_table(path, ["x"], lone="x", totals=totals)
-        if getattr(request, "param", "read") == "read":
+        if request.param == "read":
             return table.read(["x"], []).numbers["x"].tolist()
         monkeypatch.setattr(part, "LARGE_BYTES", 0)
         monkeypatch.setattr(part, "LARGE_ROWS", 0)
@@ -116,7 +116,6 @@ def test_nothing_is_dropped_in_doubt(column, text, message):
         column(text, "drop")
 
 
-@pytest.mark.parametrize("column", ["read", "scanned"], indirect=True)
 @pytest.mark.parametrize("first", [True, False])
 @pytest.mark.parametrize("centre", [0, 5])
 def test_the_total_of_a_long_table(column, monkeypatch, first, centre):

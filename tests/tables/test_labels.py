@@ -58,7 +58,7 @@ def sources(arrow, texts, folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(part, "LARGE_BYTES", 0)
         patch.setattr(part, "LARGE_ROWS", 0)
-        yield from (paths[0], paths[-1])  # The other kinds are copied for a scan as text is.
+        yield from paths
 
 
 @pytest.mark.parametrize("kind", KINDS)
