@@ -273,3 +273,17 @@ def test_many_dependent_actions_are_simulated_together(method):
         assert abs(action.probability.value - 0.1) < 4 * action.probability.error < 0.03
     largest = integrate.quad(lambda z: 10 * z * stats.norm.pdf(z) * stats.norm.cdf(z) ** 9, -9, 9)[0]
     assert_near(decision.evpi, largest * decision.fit["s"].mean)
+
+
+def test_an_action_that_is_best_only_between_two_probes():
+    """The line passes the parabola within 0.31 ± sqrt(1e-5)."""
+    actions = {"line": "0.62 * t - 0.0961 + 0.00001", "parabola": "t^2", "low": "-5", "lower": "-6"}
+    chance = priorly.decide("t ~ Normal(0, 1)", actions=actions).actions["line"].probability.value
+    assert chance == pytest.approx(np.diff(stats.norm.cdf(0.31 + np.array([-1, 1]) * 1e-5**0.5))[0], rel=1e-8)
+
+
+@pytest.mark.parametrize("others", [{}, {"c": "-1", "d": "-2"}])
+@pytest.mark.parametrize(("rising", "level"), [("0.1 * k + 0.7", "1"), ("0.1 * k", "0.3")])
+def test_a_tie_in_decimals_counts_for_both_actions(rising, level, others):
+    found = priorly.decide("k ~ DiscreteUniform(1, 6)", actions={"a": rising, "b": level, **others}).actions
+    assert [found[name].probability.value for name in "ab"] == pytest.approx([4 / 6, 3 / 6])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from priorly.algebra.expression import Expr, head, walk
+from priorly.algebra.operations import Operation
 from priorly.distributions.affine import affine
 from priorly.distributions.base import Distribution, Rearrangement
 from priorly.distributions.bernoulli import Bernoulli
@@ -27,6 +28,10 @@ _FEW = 8
 _SHARED_EDGES = 12
 """Among more, all have so many edges, at which the largest may lie. The work then grows only as they do."""
 _ACCURACY = 1e-6
+
+
+SIDE_BY_SIDE = Operation("side by side", lambda *values: np.nan)
+"""Holds several quantities, so that one query puts them in the same variables."""
 
 
 class Contest(NamedTuple):

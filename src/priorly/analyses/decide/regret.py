@@ -11,15 +11,14 @@ from statistics import mode
 import numpy as np
 
 from priorly.algebra.expression import ONE, ZERO, Expr, add, call
-from priorly.algebra.operations import Operation
-from priorly.algebra.separation import Terms, assemble, separate
-from priorly.analyses.decide.envelope import envelope
+from priorly.algebra.separation import CONSTANT, Terms, assemble, separate
+from priorly.analyses.decide.envelope import are_largest, envelope
 from priorly.inference.points import SAMPLERS
 from priorly.model.cells import take_points
 from priorly.posterior.asking import Question
 from priorly.posterior.marginal import Estimate
 from priorly.progress import stage
-from priorly.questions.contest import contest
+from priorly.questions.contest import SIDE_BY_SIDE, contest
 from priorly.questions.solution import PLENTY, Solution
 from priorly.questions.work import BUDGET
 
@@ -29,8 +28,6 @@ _FEW_IF_EXACT = 6
 """And so many under a closed form, where each question is one integral and not one for each node."""
 _MOST_DRAWS = 80_000
 _CELLS_AT_ONCE = 4_000_000
-_SIDE_BY_SIDE = Operation("side by side", lambda *values: np.nan)
-"""Holds several quantities, so that one query puts them in the same variables."""
 
 Outcome = tuple[list[Estimate], Estimate]
 """The chance of each action, and the regret."""
@@ -38,7 +35,7 @@ Outcome = tuple[list[Estimate], Estimate]
 
 def chances_and_regret(question: Question, utilities: Sequence[Expr], best: int) -> Outcome:
     shifted = _without_common_terms(utilities)
-    together = question.solve(call(_SIDE_BY_SIDE, *shifted))
+    together = question.solve(call(SIDE_BY_SIDE, *shifted))
     if found := _of_independent(together, best):
         return found
     if len(utilities) > _FEW_ACTIONS and (found := _along_a_line(question, together, shifted, best)):
@@ -53,6 +50,8 @@ def _without_common_terms(utilities: Sequence[Expr]) -> list[Expr]:
     terms: list[Terms] = [separate(expr, set(expr.symbols), lambda _: None) for expr in utilities]
     monomials = dict.fromkeys(monomial for own in terms for monomial in own)
     common = {m: mode(sorted((own.get(m, ZERO) for own in terms), key=lambda c: c != ZERO)) for m in monomials}
+    if len({own.get(CONSTANT, ZERO) for own in terms}) > 1:  # A difference of constants is rounded, and breaks ties.
+        common[CONSTANT] = ZERO
     shifted = [{m: own.get(m, ZERO) - common[m] for m in {**own, **common}} for own in terms]
     return [assemble({m: c for m, c in own.items() if c != ZERO}) for own in shifted]
 
@@ -115,7 +114,7 @@ def _simulated(question: Question, together: Solution, utilities: Sequence[Expr]
             progress.done = start / count
             expr, chain = query.represent(take_points(points, slice(start, start + step)), {})
             values = np.array(chain.draw(expr.args, (min(step, count - start), 1), rng))[..., 0]
-            unbeaten.append(values >= values.max(axis=0))
+            unbeaten.append(are_largest(values))
         shortfall, is_sampled = question.solve(_shortfall(utilities, best)), together.method in SAMPLERS
         regret = shortfall.moments(False) if is_sampled else shortfall.simulated_moments()
     shares = np.hstack(unbeaten).mean(axis=1)
