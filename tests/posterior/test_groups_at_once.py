@@ -83,3 +83,17 @@ def test_rates_that_underflow_do_not_tie_for_the_least():
 def test_too_many_groups_are_refused():
     with pytest.raises(priorly.PriorlyError, match="the limit is 10,000"):
         priorly.fit(RATES, trials(10_001)[0]).ask("P(p[1] == max(p))")
+
+
+def test_a_reduction_follows_the_settings_around_it():
+    table = {"g": list("abab"), "x": [1, 2, 3, 4], "y": [1, 2, 3, 4]}
+    fit = priorly.fit("p[g] ~ Gamma(2, 1); y ~ Poisson(p[g] * x)", table)
+    low, high = (f'expected(y + sum(p * x), g="a", x={x})' for x in (1, 5))
+    assert fit.ask(f"E({high} - {low})").value == pytest.approx(4 * (2 * 6 / 5 + 8 / 7))
+
+
+def test_deviations_of_many_normals_from_their_mean_stay_exact():
+    y = np.linspace(-2, 5, 90)
+    d = priorly.fit("a[row] ~ Normal(0, 1); y ~ Normal(a[row], 1); d[row] = a[row] - mean(a)", {"y": y})["d"]
+    assert d.mean == pytest.approx((y - y.mean()) / 2, abs=1e-12)
+    assert d.sd == pytest.approx(np.full(90, (89 / 180) ** 0.5))

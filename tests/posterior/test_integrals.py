@@ -1,6 +1,8 @@
 """Questions about one or two unknowns are integrated, and agree with known results within their stated errors."""
 
 import math
+import re
+from fractions import Fraction
 
 import mpmath
 import numpy as np
@@ -202,3 +204,21 @@ def test_a_blend_over_two_independent_counts_keeps_the_digits_of_a_closed_form()
     weights = np.convolve(first, second) / first.sum() / second.sum()
     median = priorly.fit(model).ask("quantile(next(x) + n, 0.5)").value
     assert weights @ stats.norm.cdf(median, np.arange(len(weights))) == pytest.approx(0.5, abs=1e-11)
+
+
+@pytest.mark.parametrize("test", ["<", "<=", "==", "!=", ">=", ">"])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("0.1 * k", "0.3"),
+        ("0.3", "0.1 * k"),
+        ("0.1 * k - 0.3", "0"),
+        ("0.1 * k", "0.3 * j"),
+        ("0.7 - 0.1 * j", "0.1 * k"),
+    ],
+)
+def test_counts_tie_as_their_decimals_do(left, test, right):
+    event = f"{left} {test} {right}"
+    exactly = re.sub(r"0\.(\d)", r"Fraction(\1, 10)", event)
+    share = np.mean([eval(exactly, {"Fraction": Fraction, "j": j, "k": k}) for j in range(1, 7) for k in range(1, 7)])
+    assert priorly.fit("j, k ~ DiscreteUniform(1, 6)").ask(f"P({event})").value == pytest.approx(share, abs=1e-12)

@@ -23,7 +23,7 @@ class GroupsScope(ExpectationScope):
     _group: int | None = None
 
     @cached_property
-    def _reductions(self) -> dict[tuple[str, str], Expr]:
+    def _reductions(self) -> dict[tuple[str, Node], Expr]:
         """One within another, as in sum(p > mean(p)), is the same for every group."""
         return {}
 
@@ -43,7 +43,7 @@ class GroupsScope(ExpectationScope):
     def _reduce(self, name: str, argument: Node) -> Expr:
         if self.has_rows or len(plates := set(self._plates(argument))) != 1:
             return super()._reduce(name, argument)
-        if (key := (name, argument.source)) not in self._reductions:
+        if (key := (name, argument)) not in self._reductions:
             outer, self._group = self._group, None
             try:
                 self._reductions[key] = self._over(plates.pop(), name, argument)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorly.algebra.expression import Expr, Number, call, evaluate, head, substitute, walk
-from priorly.algebra.operations import Operation
+from priorly.algebra.separation import affine_form
 from priorly.distributions.base import Distribution
 from priorly.errors import ImproperError, MethodError
 from priorly.inference.parts import collapse
@@ -40,6 +40,8 @@ from priorly.tables.rows import HeldRows, Rows
 from priorly.tables.symbols import Datum
 from priorly.wording import listing
 
+_LINEAR_BUDGETS = 16
+"""Enough for the deviations of 300 groups from their mean."""
 _FULL_BUDGETS = 3
 """What all the quantities of a summary share. Together they may also cost as much as the fit did."""
 _MOST_JOINT_DRAWS = 20_000
@@ -247,7 +249,16 @@ class Posterior:
         """Whether the algebra of so many blocks passes the budget, and joint draws can serve them all."""
         algebra = blocks * (work.QUERY + work.SYMBOL * len(quantity.expr.symbols))
         is_drawable = all(factor.law.proper for factor in self.unseen) and not isinstance(quantity.expr, Unknown)
-        return blocks > 1 and algebra > _FULL_BUDGETS * work.FIRST_ATTEMPT * work.BUDGET and is_drawable
+        budget = _FULL_BUDGETS * work.FIRST_ATTEMPT * work.BUDGET
+        if not (blocks > 1 and algebra > budget and is_drawable):
+            return False
+        # A linear form in Normals needs no integral, and so may spend on its algebra what that would take.
+        unknowns = unknowns_in([quantity.expr])
+        normal = all(self.model.parameters[name].range == (-np.inf, np.inf) for name in names_in(unknowns))
+        is_linear = (
+            normal and self.method not in SAMPLERS and affine_form(quantity.expr, unknowns, lambda _: None) is not None
+        )
+        return not is_linear or algebra > _LINEAR_BUDGETS * budget
 
     def _together(self, quantity: Quantity, groups: Integers) -> Block:
         """For groups that each rest on many others, as ranks do: by one contest, or else from the same joint draws."""
@@ -269,7 +280,7 @@ class Posterior:
 
     def _contest(self, quantity: Quantity) -> Distribution | None:
         """By group, if the quantity says whether an unknown is the largest, or the least, of independent groups."""
-        from priorly.questions.contest import entrants, laws_of_winning
+        from priorly.questions.contest import SIDE_BY_SIDE, entrants, laws_of_winning
 
         expr = quantity.expr
         own = next((own for own in expr.args if isinstance(own, Unknown) and own.index == quantity.level), None)
@@ -279,7 +290,7 @@ class Posterior:
         found, sign = entrants(substitute(expr, {own: rivals[0]})) or ([], 0)
         if found != rivals or rivals[0] not in expr.symbols:
             return None
-        side_by_side = call(Operation("side by side", np.broadcast_arrays), *rivals)
+        side_by_side = call(SIDE_BY_SIDE, *rivals)
         if (query := self._query(Quantity("", side_by_side), picked(None))).parts:
             return None
         together, chain = query.represent({}, {})

@@ -25,6 +25,9 @@ from priorly.numerics.arrays import EPSILON, Floats
 _MOST_BRANCHES = 64
 """Each is evaluated at every point and group."""
 
+_BINARY = 2.0**-10
+"""Multiples of this, such as halves, are not rounded."""
+
 
 def simplify(expr: Expr, chain: Chain) -> tuple[Expr, Chain]:
     """The same random quantity in as few variables as known results allow."""
@@ -43,14 +46,18 @@ def _with_ties(expr: Expr, chain: Chain) -> Expr:
     """Let a function of counts equal a fraction that it misses only by rounding, as 0.1 * 3 misses 0.3."""
 
     def widen(node: Expr) -> Expr | None:
-        if head(node) not in COMPARISONS or not any(isinstance(a, Number) and a.value % 1 for a in walk(node)):
+        if head(node) not in COMPARISONS or not any(isinstance(a, Number) and a.value % _BINARY for a in walk(node)):
             return None
         if not all(chain.variables[symbol].discrete for symbol in node.symbols if symbol in chain.variables):
             return None
         a, b = node.args
-        if not isinstance(b, Number) or not 0 < abs(b.value) < 1e12:
+        terms = [term for side in node.args for term in (side.args if head(side) == "+" else [side])]
+        if not all(abs(term.value) < 1e12 for term in terms if isinstance(term, Number)):
             return None
-        low, high = (b.value + side * 4 * EPSILON * abs(b.value) for side in (-1, 1))
+        # At a tie, the largest term is no larger than all the others together, so one of them may be left out.
+        terms.remove(max(terms, key=lambda term: (bool(term.symbols), term.size)))
+        slack = 4 * EPSILON * add(*(call("abs", term) for term in terms))
+        low, high = b - slack, b + slack
         if head(node) in ("==", "!="):
             return call(head(node), call("and", call(">=", a, low), call("<=", a, high)), 1)
         return call(head(node), a, high if head(node) in ("<=", ">") else low)
