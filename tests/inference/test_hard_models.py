@@ -34,10 +34,9 @@ _HARDEST = [
     ("mixed_locations", 221),
     ("raw_years", 221),
 ]
-_WITHOUT_A_HARDEST = [kind for kind in KINDS if kind not in dict(_HARDEST)]
 
 
-@pytest.mark.parametrize(("kind", "seed"), [*_HARDEST, *product(_WITHOUT_A_HARDEST, [2, 3])])
+@pytest.mark.parametrize(("kind", "seed"), [*product(KINDS, [2, 3]), *_HARDEST])
 def test_the_default_answer_is_within_its_stated_error(kind, seed):
     case = hard_case(kind, seed)
     reference = case.reference()
@@ -56,9 +55,8 @@ def test_an_sd_that_only_just_exists_is_right_or_unsettled():
         given = {key: own for key, own in stated.items() if key[1] != "sd" or not np.isnan(own.value)}
         assert faults(given, reference) == []
         assert len(given) == len(stated) or "unsettled" in str(fit)
-        if (complete := complete + (len(given) == len(stated))) == 2:
-            break
-    assert complete == 2
+        complete += len(given) == len(stated)
+    assert complete >= 2
 
 
 def test_chains_that_seldom_enter_a_tight_cluster_are_right_or_refused():

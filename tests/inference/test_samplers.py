@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from functools import cache
-from itertools import takewhile
 
 import jax
 import numpy as np
@@ -88,21 +87,14 @@ def scores(fit, other):
     return {what: (a - b) / math.hypot(*errors) for what, (a, b, *errors) in gaps.items()}
 
 
-ONLY_TRACED = ("normal", "gamma-poisson", "crossed", "robust", "survival")
-"""To NUTS these are only more smooth densities of single unknowns, and test_tracing.py checks those."""
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_every_method_agrees_within_its_error(name):
-    fits = [weighted := fitted(name, "importance")]
-    assert weighted.method == "importance"
-    assert weighted.diagnostics["pareto_k"] < 0.7
-    assert weighted.diagnostics["ess"] > 4000
-    if name not in ONLY_TRACED:
-        fits.append(chains := fitted(name, "nuts"))
-        assert chains.method == "nuts"
-        assert chains.diagnostics["r_hat"] < 1.01
-        assert min(chains.diagnostics["ess"], chains.diagnostics["tail_ess"]) > 1000
+    fits = [fitted(name, method) for method in ("importance", "nuts")]
+    assert [fit.method for fit in fits] == ["importance", "nuts"]
+    assert fits[0].diagnostics["pareto_k"] < 0.7
+    assert fits[0].diagnostics["ess"] > 4000
+    assert fits[1].diagnostics["r_hat"] < 1.01
+    assert min(fits[1].diagnostics["ess"], fits[1].diagnostics["tail_ess"]) > 1000
     if "logistic" not in name:
         fits.append(fitted(name, None))
         assert fits[-1].method in ("exact", "quadrature")
@@ -156,9 +148,9 @@ ASKEW = "a, b ~ Flat(); y ~ StudentT({}, a + b, 1); z ~ Normal(a - b, 1); y = 1;
 
 
 def test_a_heavy_tail_askew_to_the_axes():
-    """Along this ridge the weights have a Pareto k of just 0.7, so half of all seeds are declined, and rightly."""
+    """Along this ridge the weights have a Pareto k of just 0.7, so a seed may rightly be declined."""
     answers = []
-    for seed in takewhile(lambda _: len(answers) < 2, range(16)):
+    for seed in range(16):
         with suppress(priorly.MethodError):
             answers.append(priorly.fit(ASKEW.format(1.5), method="importance", seed=seed)["a"])
     assert answers

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from inference.test_samplers import DATA, MODELS, ONLY_TRACED
+from inference.test_samplers import DATA, MODELS
 
 from priorly.binding.binder import bind
 from priorly.inference.coordinates import Centring
@@ -12,7 +12,7 @@ from priorly.inference.mcmc.chains import log_density
 from priorly.inference.parts import collapse
 from priorly.study import Reading, Study
 
-CASES = {name: MODELS[name] for name in (*ONLY_TRACED, "ordered mixture", "change point")} | {
+CASES = {name: MODELS[name] for name in ("crossed", "gamma-poisson", "ordered mixture", "change point", "survival")} | {
     "beta groups": "m ~ Beta(2, 2); c ~ Gamma(2, 1); p[g] ~ Beta(m * c, (1 - m) * c); won ~ Bernoulli(p[g])",
     "a scale that follows the block": "v ~ InverseGamma(2, 2); u ~ HalfNormal(1); a[g] ~ Normal(0, var=v * u); "
     "y ~ Normal(a[g], var=v)",
