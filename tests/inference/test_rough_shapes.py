@@ -68,3 +68,30 @@ def test_ordered_categories_are_log_concave_in_a_linear_predictor(predictor, con
     points = ({name: at[:, [k]] for k, name in enumerate("bcd")} for at in [*ends, ends.mean(axis=0)])
     first, last, middle = map(own.log_density, points)
     assert is_log_concave(own) == concave == bool((middle >= (first + last) / 2 - 1e-9).all())
+
+
+def test_an_overflow_in_an_exact_step_makes_no_spike():
+    """Where exp(2 b x) nears the largest double, the integral over a was noise of either sign."""
+    rng = np.random.default_rng(0)
+    x, y = np.linspace(-2.4, 1.9, 40), 100 * rng.weibull(2, 40)
+    model = "a ~ Weibull(2, 0.007); b ~ Normal(0, 0.5); y ~ Weibull(2, 1 / (a * exp(b * x)))"
+    (study,) = Study.several([model], {"x": x, "y": y}, Reading())
+    (own,) = collapse(bind(study.script, study.data)[0]).parts
+    assert own.log_density({"b": np.linspace(100, 400, 30_000)[:, None]}).max() < -10_000
+
+
+def test_states_in_order_may_have_two_modes():
+    """Either state may hold all the rows, which is no exchange of labels."""
+    model = """
+        p, q ~ Beta(4, 1.5); m ~ Ordered(Normal(0, 3)^2); y ~ Normal(m[z[row]], 1)
+        z[1] ~ Categorical([0.5, 0.5]); z[row] ~ Categorical(where(z[row - 1] == 1, [p, 1 - p], [1 - q, q]))
+    """
+    y = [3.4, 3.8, 3.9, 3.9, 3.5, 3.0, 2.9, 3.2, 3.3, 2.7, 4.3, 2.0, 2.8, 4.6, 2.0, 3.8, 3.0, 2.6, 3.9, 3.6]
+    fit, rng = priorly.fit(model, {"y": y}), np.random.default_rng(0)
+    stays, m = rng.beta(4, 1.5, (2, 200_000)), np.sort(rng.normal(0, 3, (2, 200_000)), axis=0)
+    forward = np.exp(-((y[0] - m) ** 2) / 2)
+    for own in y[1:]:
+        forward = (forward * stays + (forward * (1 - stays))[::-1]) * np.exp(-((own - m) ** 2) / 2)
+    for name, values in zip(("m[1]", "m[2]"), m, strict=True):
+        mean, error = weighted_mean(values, np.log(forward.sum(axis=0) + 1e-300))
+        assert abs(fit[name].mean - mean) < 4 * np.hypot(error, fit[name].error)

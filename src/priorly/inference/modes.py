@@ -41,6 +41,7 @@ from priorly.inference.structure import (
 from priorly.inference.tails import Tails
 from priorly.inference.tempering import temper
 from priorly.inference.work import MOST_SOLVED
+from priorly.model.ordered import OrderedStep
 from priorly.numerics.arrays import Booleans, Floats
 from priorly.wording import listing
 
@@ -182,7 +183,10 @@ def _refuse_label_switching(density: LogDensity, modes: Modes) -> None:
     rivals, mixed = modes.rivals(RIVAL), mixed_unknowns(density.whole)
     apart = np.abs(rivals - rivals[0]).max(axis=0) > NEW * np.linalg.norm(modes.basis[0], axis=1)
     moved = [name for name, far in zip(density.names, apart, strict=True) if far and name in mixed]
-    if len(moved) > 1:
+    # Components that are in order cannot trade places. Their modes differ in earnest, as in which of them is empty.
+    blocks = [block for block in density.space.blocks if block.name in moved]
+    is_ordered = any(own.moving or isinstance(density.whole.prior(own.name).law, OrderedStep) for own in blocks)
+    if len(moved) > 1 and not is_ordered:
         names = list(dict.fromkeys(moved))
         observed = {name for factor in density.whole.factors if factor.observed for name in factor.unknowns}
         first, second = ([name for name in moved if name in observed] * 2 or moved)[:2]

@@ -72,12 +72,12 @@ class Ordered(VectorLaw):
                 continue
             if at:
                 lower = values[-1] if lower == self.part_bounds(at - 1)[0] else call("max", values[-1], lower)
-            step = _Step(part, lower, upper, -self.log_chance * (at == 1))
+            step = OrderedStep(part, lower, upper, -self.log_chance * (at == 1))
             values.append(step.value_of(chain.variable(step)))
         return values
 
 
-class _Step(Law):
+class OrderedStep(Law):
     """A value between two ends, as its distance from the finite one, or as its share of the way if both are.
 
     The density is that of the value, with the Jacobian, and integrates to 1 only together with the other steps.
@@ -103,7 +103,7 @@ class _Step(Law):
         return self.log_density(x) if name == "log_density" else super().method(name, x)
 
     def map(self, rewrite: Rewriter) -> Law:
-        return _Step(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper), self.constant)
+        return OrderedStep(self.base.map(rewrite), rewrite(self.lower), rewrite(self.upper), self.constant)
 
     def bounds(self) -> tuple[Expr, Expr]:
         return ZERO, ONE if self._share else INFINITY

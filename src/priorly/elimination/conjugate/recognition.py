@@ -26,6 +26,9 @@ from priorly.numerics.arrays import EPSILON, Booleans, Floats, Value
 
 Coefficients = Mapping[Statistic, Floats]
 
+_LEAST_LOG_ORDINATE = -1e4
+"""No law of doubles is so low in its bulk. The anchor was lost to overflow, and Bayes' rule there is noise."""
+
 
 class Shape(ABC):
     """A kind of kernel, cut to the bounds `lower` and `upper` of each group."""
@@ -83,7 +86,8 @@ class Shape(ABC):
         xp, density = on.xp, Operation("log_density", compute, formula=self.formula if self.is_plain else None)
         anchor = xp.clip(self.anchor(c, xp), self.lower, self.upper) if self._cut else self.anchor(c, xp)
         found = on.function(density)(anchor, *(c[statistic] for statistic in self.statistics))
-        return anchor, xp.where(xp.logical_or(*self.diverges(c)), -np.inf, xp.where(xp.isfinite(found), found, np.inf))
+        is_usable = xp.isfinite(found) & (found > _LEAST_LOG_ORDINATE)
+        return anchor, xp.where(xp.logical_or(*self.diverges(c)), -np.inf, xp.where(is_usable, found, np.inf))
 
 
 class NormalKernel(Shape):
