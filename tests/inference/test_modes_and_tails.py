@@ -66,7 +66,7 @@ def test_mass_that_the_modes_lack_is_refused(monkeypatch):
     def wide(x):
         return np.logaddexp(-(x**2) / 2, 12 - (x + 2000) ** 2 / 2)
 
-    monkeypatch.setattr(modes, "_scattered", lambda density, *_: density.guesses)
+    monkeypatch.setattr(modes, "scattered", lambda density, *_: density.guesses)
     monkeypatch.setattr(modes, "_with_more", lambda _, known, __: known)
     monkeypatch.setattr(modes, "temper", lambda density, _: temper(density, np.array([-1000.0])))
     with pytest.raises(priorly.MethodError, match="tempering gives"):

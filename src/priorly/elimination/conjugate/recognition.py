@@ -135,7 +135,7 @@ class GammaPower(Shape):
         return law
 
     def anchor(self, c: Coefficients, xp: Value) -> Value:
-        return xp.clip((xp.maximum(c[LOG] / self.k, 1) / -c[self.power]) ** (1 / self.k), 1e-300, 1e300)
+        return xp.clip((xp.maximum(c[LOG] / self.k, 1) / -c[self.power]) ** (1 / self.k), 1e-307, 1e307)
 
     def formula(self, t: Expr, of_log: Expr, of_power: Expr) -> Expr:
         log_constant = of_log / self.k * call("log", -of_power) - call("gammaln", of_log / self.k)
