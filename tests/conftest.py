@@ -1,4 +1,7 @@
-"""`--reseed N` runs the tests on other random numbers, to show that none rests on a lucky seed."""
+"""`--slow` adds the long runs of sampling, calibration and fuzzing.
+
+`--reseed N` runs the tests on other random numbers, to show that none rests on a lucky seed.
+"""
 
 import os
 import sys
@@ -8,7 +11,13 @@ import pytest
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the tests that are marked slow too")
     parser.addoption("--reseed", type=int, metavar="N", help="join N to each seed that priorly gives to NumPy")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("a long run, which --slow adds")
 
 
 def pytest_configure(config):

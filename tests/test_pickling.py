@@ -122,6 +122,7 @@ def answers(tmp_path_factory):
     return here, json.loads(there.stdout)
 
 
+@pytest.mark.slow
 def test_a_new_process_gives_the_same_answers(answers):
     here, there = answers
     assert {name: [p for p in zip(here[name], there[name], strict=True) if p[0] != p[1]] for name in here} == {

@@ -71,6 +71,7 @@ def _censored(rng):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_true_model_is_rarely_blamed(model, draw):
     rng = np.random.default_rng(2)
     assert sum(bool(complaints(model, **draw(rng))) for _ in range(50)) <= 2

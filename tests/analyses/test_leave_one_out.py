@@ -139,6 +139,7 @@ def test_rows_that_decide_their_groups_are_predicted_without_them(pages):
     assert loo.scores[0].logs == pytest.approx(expected, abs=0.1)
 
 
+@pytest.mark.slow
 def test_an_outlying_study_is_predicted_from_the_others():
     y = np.array([0.1, -0.3, 0.4, 0.0, 0.3, -0.1, 3.0])
     expected = by_grid(

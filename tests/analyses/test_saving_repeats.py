@@ -136,6 +136,7 @@ def test_a_month_is_known_again(change, kind, name, dates):
     ],
     ids=["rare", "rare, with ids", "nearly certain in each group", "shops", "sorted"],
 )
+@pytest.mark.slow
 def test_rows_that_chance_repeats_are_new(lines):
     rng = np.random.default_rng(0)
     texts = ["\n".join(map(str, lines(rng))) for _ in range(12)]

@@ -138,6 +138,7 @@ def test_refusals_name_their_cause_and_line(relation, cause):
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "jags" in case.targets])
+@pytest.mark.slow
 def test_an_export_reads_back(name, tmp_path):
     export, wanted = CASES[name].export("jags"), CASES[name].fit()
     export.write(tmp_path)

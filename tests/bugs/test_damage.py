@@ -20,6 +20,7 @@ PAST_LIMITS = {
 }
 
 
+@pytest.mark.slow
 def test_damaged_programs_are_answered_or_refused(tmp_path):
     found = list(capped.outcomes(random_program(seed, tmp_path) for seed in range(200)))
     assert [pair for pair in found if pair[1].kind not in ("answered", "refused")] == []

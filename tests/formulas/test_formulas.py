@@ -96,6 +96,7 @@ def test_families_that_r_lacks_here_are_near_their_maximum_likelihood(family):
         assert fit[name].mean == pytest.approx(value, abs=0.2 * fit[name].sd)
 
 
+@pytest.mark.slow
 def test_every_source_gives_one_answer_and_an_engine_keeps_its_rows(tmp_path):
     frame, formula = pd.DataFrame(TABLE), "y ~ f * x + (1 | g)"
     frame.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")

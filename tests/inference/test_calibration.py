@@ -29,11 +29,13 @@ def fitted(seed, method):
 
 
 @pytest.mark.parametrize(("method", "most"), [(None, 52), ("importance", 30)])
+@pytest.mark.slow
 def test_the_truth_is_uniform_within_the_posterior(method, most):
     places = [place_of_truth(fitted(seed, method), CASES[seed], seed) for seed in list(CASES)[:most]]
     assert stats.kstest(places, "uniform").pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_the_truth_is_uniform_across_the_kinds_with_structure():
     places = {}
     for kind in KINDS:
@@ -65,6 +67,7 @@ def respelt(seed, case):
 
 
 @pytest.mark.parametrize("change", [rescaled, shuffled, relabelled, respelt])
+@pytest.mark.slow
 def test_the_answer_does_not_depend_on_how_it_is_put(change):
     for seed, case in list(CASES.items())[:25]:
         found, changed = [], change(seed, case)

@@ -32,6 +32,7 @@ def test_a_log_density_near_the_limit_of_doubles_does_not_break_the_search(monke
 
 
 @pytest.mark.parametrize(("size", "method"), [(6, None), (2, "nuts")])
+@pytest.mark.slow
 def test_more_are_sampled(size, method):
     shapes = np.arange(2.0, 2 + size)
     fit = priorly.fit_density(lambda x: shapes @ x - np.exp(x).sum(), np.zeros(size), method=method)

@@ -58,6 +58,7 @@ CONDITIONALS = {
 
 
 @pytest.mark.parametrize("name", CONDITIONALS)
+@pytest.mark.slow
 def test_every_mode_of_a_group_counts(name):
     prior, likelihood, rows, log_prior, log_likelihood = CONDITIONALS[name]
     data = {"g": np.repeat(np.arange(1, 6), rows.shape[1]), "y": rows.ravel(), "se": np.full(rows.size, 1.2)}

@@ -37,6 +37,7 @@ _HARDEST = [
 
 
 @pytest.mark.parametrize(("kind", "seed"), [*product(KINDS, [2, 3]), *_HARDEST])
+@pytest.mark.slow
 def test_the_default_answer_is_within_its_stated_error(kind, seed):
     case = hard_case(kind, seed)
     reference = case.reference()
@@ -44,6 +45,7 @@ def test_the_default_answer_is_within_its_stated_error(kind, seed):
     assert faults(statements(priorly.fit(case.model, case.data), reference.summaries), reference) == [], case.model
 
 
+@pytest.mark.slow
 def test_an_sd_that_only_just_exists_is_right_or_unsettled():
     """At a tail index of 3, one draw can carry a fifth of the variance. One run in eight then withholds an sd."""
     case = hard_case("mixed_locations", 42)
@@ -59,6 +61,7 @@ def test_an_sd_that_only_just_exists_is_right_or_unsettled():
     assert complete >= 2
 
 
+@pytest.mark.slow
 def test_chains_that_seldom_enter_a_tight_cluster_are_right_or_refused():
     case = hard_case("mixed_locations", 226)
     try:

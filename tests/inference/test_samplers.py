@@ -88,6 +88,7 @@ def scores(fit, other):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_every_method_agrees_within_its_error(name):
     fits = [fitted(name, method) for method in ("importance", "nuts")]
     assert [fit.method for fit in fits] == ["importance", "nuts"]
@@ -104,6 +105,7 @@ def test_every_method_agrees_within_its_error(name):
 
 
 @pytest.mark.parametrize("name", ["robust", "schools"])
+@pytest.mark.slow
 def test_errors_are_neither_too_small_nor_far_too_large(name):
     gaps = [scores(fitted(name, "importance", seed), fitted(name, None)) for seed in range(20)]
     assert 0.6 < np.std([gap["evidence"] for gap in gaps]) < 1.4
@@ -130,6 +132,7 @@ def growth_curve():
 @pytest.mark.parametrize(
     ("method", "noise"), [("importance", "Normal("), ("nuts", "Normal("), ("importance", "StudentT(30, ")]
 )
+@pytest.mark.slow
 def test_no_sd_is_given_where_a_far_ridge_would_change_it(method, noise):
     model = "a, b ~ Normal(0, {}); g ~ Uniform(0.5, 1); s ~ LogNormal(-2, 1); length ~ {}a - b * g^age, s)"
     fit = priorly.fit(model.format(1000, noise), growth_curve(), method=method)
@@ -147,6 +150,7 @@ def test_no_sd_is_given_where_a_far_ridge_would_change_it(method, noise):
 ASKEW = "a, b ~ Flat(); y ~ StudentT({}, a + b, 1); z ~ Normal(a - b, 1); y = 1; z = 0"
 
 
+@pytest.mark.slow
 def test_a_heavy_tail_askew_to_the_axes():
     """Along this ridge the weights have a Pareto k of just 0.7, so a seed may rightly be declined."""
     answers = []

@@ -37,6 +37,7 @@ CASES = {name: MODELS[name] for name in ("crossed", "gamma-poisson", "ordered mi
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_jax_follows_numpy(name):
     (study,) = Study.several([CASES[name]], DATA, Reading())
     (collapsed,) = collapse(bind(study.script, study.data)[0], method="nuts").parts

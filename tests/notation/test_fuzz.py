@@ -34,6 +34,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.slow
 def test_damaged_texts_are_answered_or_refused():
     others = [random_of_kind(seed, kind) for kind in KINDS for seed in range(15)]
     found = list(capped.outcomes([*map(random_case, range(140)), *others]))
@@ -41,6 +42,7 @@ def test_damaged_texts_are_answered_or_refused():
     assert min(Counter(outcome.kind for _, outcome in found).values()) > 50
 
 
+@pytest.mark.slow
 def test_growth_is_answered_at_first_and_refused_past_a_limit():
     small = [blown_up(growth, 2) for growth in GROWTHS] + [blown_up("calls", 40)]
     causes = {blown_up(*key): cause for key, cause in PAST_LIMITS.items()}

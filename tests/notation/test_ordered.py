@@ -169,6 +169,7 @@ def test_refusals(model, words):
         priorly.fit(model)
 
 
+@pytest.mark.slow
 def test_cutpoints_are_calibrated():
     """With cutpoints from their prior and ratings from those, the truth is uniform within the posterior."""
     rng, ranks = np.random.default_rng(0), []
