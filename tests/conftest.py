@@ -1,4 +1,4 @@
-"""`--slow` adds the long runs of sampling, calibration and fuzzing.
+"""`--slow` adds the long runs of sampling, calibration and fuzzing, and those on servers.
 
 `--reseed N` runs the tests on other random numbers, to show that none rests on a lucky seed.
 """
@@ -11,12 +11,12 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="run the tests that are marked slow too")
+    parser.addoption("--slow", action="store_true", help="run the tests that are marked slow or servers too")
     parser.addoption("--reseed", type=int, metavar="N", help="join N to each seed that priorly gives to NumPy")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+    if any(map(item.get_closest_marker, ("slow", "servers"))) and not item.config.getoption("--slow"):
         pytest.skip("a long run, which --slow adds")
 
 
