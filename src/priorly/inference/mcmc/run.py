@@ -50,12 +50,14 @@ def solve(collapsed: Collapsed, rng: np.random.Generator) -> Part:
         )
     with stage("preparing NUTS"):
         chains = start(density, rng, budget)
+    trace: Trace | None = None
     for goal in GOALS:
         with stage("warming up NUTS"):
-            warm_up(chains, goal)
+            warm_up(chains, goal, trace)
         trace, values, diagnosis = _sample(chains, goal == GOALS[-1], rng)
         if trace.divergent.mean() <= MOST_DIVERGENT or chains.exhausted:
             break
+    assert trace is not None
     if fault := complaint(trace.divergent, diagnosis, _labelled(density, values), MOST_DIVERGENT):
         raise ConvergenceError(
             f"NUTS gave no trustworthy draws in {CHAINS} chains of {trace.z.shape[1]:,}: {fault}"
@@ -105,7 +107,7 @@ def _sample(chains: Chains, last: bool, rng: np.random.Generator) -> tuple[Trace
         ):
             return trace, values, diagnosis
         # The least of many estimates of an ESS is too low, and the more so the lower it is.
-        growth = np.clip((1.2 * LEAST_ESS / max(diagnosis.ess, 1)) ** 0.7, 1.25, 4)
+        growth = np.clip((1.1 * LEAST_ESS / max(diagnosis.ess, 1)) ** 0.7, 1.1, 4)
         wanted = int(min(growth * length, most - RUN + 1))
 
 

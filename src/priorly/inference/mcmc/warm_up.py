@@ -9,7 +9,7 @@ import numpy as np
 
 from priorly.elimination.step import Declined
 from priorly.inference.log_density import LogDensity
-from priorly.inference.mcmc.chains import GOALS, Chains, Trace
+from priorly.inference.mcmc.chains import GOALS, RUN, Chains, Trace
 from priorly.inference.mcmc.diagnosis import CHAINS
 from priorly.inference.mcmc.latent.working import rough_draws
 from priorly.inference.mcmc.metric import Metric
@@ -70,10 +70,15 @@ def _widths(density: LogDensity, z: Floats) -> Floats:
     return widths
 
 
-def warm_up(chains: Chains, goal: float) -> None:
-    """Only the step size is tuned if the metric fits from the start, as that of a good Laplace fit does."""
+def warm_up(chains: Chains, goal: float, earlier: Trace | None) -> None:
+    """Only the step size is tuned if the metric fits from the start, as that of a good Laplace fit does; or if it can
+    be learnt from `earlier` draws, at a larger step, that are more than the windows would make.
+    """
+    is_learnt = earlier is not None and goal != GOALS[-1] and earlier.z.shape[1] > RUN * sum(_WINDOWS)
+    if earlier and is_learnt:
+        _relearn(chains, earlier)
     trace = chains.run(goal)
-    if goal != GOALS[0] or chains.metric.misfit(*_pooled(trace.later)) > _GOOD_FIT:
+    if not is_learnt and (earlier or chains.metric.misfit(*_pooled(trace.later)) > _GOOD_FIT):
         _burn_in(chains, goal, trace)
         for window, runs in enumerate(_WINDOWS):
             if chains.exhausted:
