@@ -95,3 +95,26 @@ def test_states_in_order_may_have_two_modes():
     for name, values in zip(("m[1]", "m[2]"), m, strict=True):
         mean, error = weighted_mean(values, np.log(forward.sum(axis=0) + 1e-300))
         assert abs(fit[name].mean - mean) < 4 * np.hypot(error, fit[name].error)
+
+
+@pytest.mark.parametrize("steps", [3, 25])
+def test_a_series_that_is_not_linear_in_its_past(steps):
+    """Against a filter on a fine grid."""
+    y, x = np.random.default_rng(0).normal(0.5, 1, steps), np.linspace(-12, 12, 801)
+    model = "m[1] ~ Normal(0, 2); m[t] ~ Normal(tanh(m[t - 1]), 0.7); y ~ Normal(m[t], 1)"
+    fit = priorly.fit(model, {"t": np.arange(1, steps + 1), "y": y})
+    moves, masses = stats.norm.pdf(x, np.tanh(x)[:, None], 0.7) * 0.03, stats.norm.pdf(x, 0, 2) * 0.03
+    for at, own in enumerate(y):
+        masses = (masses @ moves if at else masses) * stats.norm.pdf(own, x)
+    last, evidence, errors = fit[f"m[{steps}]"], fit.log_evidence, 1 if fit.method == "quadrature" else 4
+    assert abs(last.mean - masses @ x / masses.sum()) < errors * last.error
+    assert abs(evidence.value - np.log(masses.sum())) < errors * evidence.error
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [("y ~ t + offset(t * 1e300)", "larger unit"), ("f[t] ~ GP(1e30, Matern32(2, 3)); y ~ Normal(f[t], 1)", "digits")],
+)
+def test_numbers_that_doubles_cannot_follow_are_refused(model, cause):
+    with pytest.raises(priorly.PriorlyError, match=cause):
+        priorly.fit(model, {"t": [1, 2, 3, 4], "y": [1, 2, 1, 0.5]})

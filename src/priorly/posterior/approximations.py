@@ -16,6 +16,7 @@ from priorly.model.cells import CellValues, Values, in_blocks
 from priorly.model.covariances import JITTER
 from priorly.model.graph import Factor, Model
 from priorly.model.process import Process, grid_error
+from priorly.numerics.arrays import EPSILON
 from priorly.numerics.threads import sharing_the_cores
 
 _DRAWS = 60
@@ -38,7 +39,8 @@ def with_errors_of_processes(
 def _counted(part: Part, factor: Factor, law: Process, draws: Values) -> Part:
     knots, cells, size = law.knots, CellValues({}), len(law.knots.points)
     arguments = np.hstack(np.broadcast_arrays(*cells.evaluate_all(law.arguments, draws)))
-    ratio = float(np.median(knots.covariance.sd(arguments)) / draws[knots.name].std(axis=0).min())
+    prior_sd = float(np.median(knots.covariance.sd(arguments)))
+    ratio = prior_sd / max(float(draws[knots.name].std(axis=0).min()), EPSILON * prior_sd)
     if not (of_jitter := JITTER * ratio**2) < _WORST_ERROR:
         raise MethodError(
             f"The data fix {factor.name} to within {1 / ratio:.0e} of its prior sd, which is beyond the digits of its "

@@ -18,6 +18,8 @@ from priorly.wording import listing
 
 _ADDITIONS = {"trials": ["n"], "cens": ["x"], "se": ["x", "sigma"], "trunc": ["lb", "ub"]}
 _CENSORING = {"left": -1, "none": 0, "right": 1}
+_LARGEST = 1e150
+"""Beyond this, a square is no double."""
 
 
 class Response:
@@ -101,6 +103,8 @@ class Response:
             sd = math.hypot(sd, survey.mean_and_sd(self._additions["se"]["x"].source)[0])
         if kind in ("real", "positive", "shares") and not sd > 0:
             raise DataError(f"{self.text} is the same in every row that is used, so nothing gives its priors a scale.")
+        if not abs(mean) + sd < _LARGEST:
+            raise DataError(f"{self.text}, less any offset, is over {_LARGEST:g} in size. Take a larger unit.")
         spread = mean * (1 - mean) if kind == "shares" else mean**2
         self._sizes = {"sd": writing.number(sd), "log_shape": f"{math.log(max(spread / (sd or 1) ** 2, 1e-3)):.3g}"}
         if kind in ("binary", "trials", "counts"):

@@ -54,6 +54,8 @@ class Update(Step):
         (self.prior,) = [piece.factor for piece in pieces if name in piece.factor.defines]
         if len(self.prior.targets) > 1:
             raise Declined(f"{name} is part of a vector")
+        if name in names_in(self.prior.law.expressions):
+            raise Declined(f"the groups of {name} depend on each other")
         self.given: list[str] = []
         self.left: list[Piece] = []
         self.children: list[Source] = []

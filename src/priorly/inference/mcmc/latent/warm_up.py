@@ -24,6 +24,7 @@ from priorly.model.cells import Values
 from priorly.model.graph import names_in
 from priorly.model.process import Process
 from priorly.numerics.arrays import Floats
+from priorly.numerics.elementwise import quiet
 from priorly.numerics.threads import in_threads
 from priorly.wording import listing
 
@@ -95,6 +96,7 @@ class Sampler:
         traces = in_threads(lambda chains: chains.run(length, self.tuning, thinning, weigh_every), self.chains)
         return traces[0] if len(traces) == 1 else Trace(*map(np.concatenate, zip(*traces, strict=True)))
 
+    @quiet
     def warm_up(self) -> None:
         """In phases, until one changes little. New sites that turn out worse than the old are given up for good."""
         length, before, fallback, refitting = max(_PHASE_LENGTH, _PHASE_DRAWS // self.count), None, None, True
