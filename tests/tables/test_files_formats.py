@@ -356,7 +356,11 @@ def test_the_longest_lines_are_read(save):
 def test_no_data_frame_library_is_needed(save):
     script = """
 import sys
-sys.modules.update(pandas=None, pyarrow=None, polars=None)
+class Absent:  # DuckDB 1.4 takes a None in sys.modules for a library that is loaded.
+    def find_spec(name, *_):
+        if name in ("pandas", "pyarrow", "polars"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
 from priorly.tables.files import part
 from priorly.tables.reading import open_table
 part.LARGE_ROWS = 0

@@ -149,6 +149,8 @@ def parse_assessment(text: str) -> list[Node]:
 
 def _parse(text: str, start: str) -> list[Node]:
     """Only a text that the grammar refuses is taken for typeset mathematics."""
+    if MAX_QUESTION < len(text) <= MAX_CHARACTERS:
+        _refuse_deep_brackets(text)
     try:
         return _nodes(text, start)
     except NotationError:
@@ -161,6 +163,19 @@ def _parse(text: str, start: str) -> list[Node]:
     with suppress(UnexpectedCharacters):
         text = edited(text, list(punctuation(text, list(_parser().lex(text)))))
     return _nodes(text, start)
+
+
+def _refuse_deep_brackets(text: str) -> None:
+    """A long text is spared the parser, which would take many seconds to find the same."""
+    depth = 0
+    for found in re.finditer(r"""#.*|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|[][()]""", text):
+        depth += (found[0] in ("(", "[")) - (found[0] in (")", "]"))
+        if depth > 2 * MAX_NESTING:
+            raise _too_deep(Place(text, *found.span()))
+
+
+def _too_deep(place: Place) -> NotationError:
+    return NotationError(f"This is nested more than {MAX_NESTING} deep. Name parts in definitions.", place)
 
 
 def _nodes(text: str, start: str) -> list[Node]:
@@ -228,8 +243,7 @@ def _node(tree: Tree[Token], text: str, depth: int = -1) -> Node:
             if depth >= MAX_NESTING:
                 while isinstance(child, Tree):
                     child = child.children[0]
-                place = place_of(child, text)
-                raise NotationError(f"This is nested more than {MAX_NESTING} deep. Name parts in definitions.", place)
+                raise _too_deep(place_of(child, text))
             nodes.append(_node(child, text, depth + 1))
             ends += nodes[-1].place[1:]
         elif child.type != "_END":
